@@ -1,0 +1,60 @@
+"""Flags that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hearbuild.errors import InputError
+from hearbuild.settings import Settings, load_settings
+
+Corpora = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--corpus",
+        metavar="NAME=DIR",
+        help="ami, icsi, voxmm or custom, and its folder. Repeat for several.",
+    ),
+]
+Preset = Annotated[
+    str | None, typer.Option(metavar="hear|cash", help="A benchmark, or training data.")
+]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The work folder.")]
+Split = Annotated[
+    str | None, typer.Option(metavar="S", help="train, dev, test or all. Default: the preset's.")
+]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="Decides every random choice.")]
+LimitClips = Annotated[int | None, typer.Option(metavar="N", help="Use at most N clips.")]
+TargetRows = Annotated[int | None, typer.Option(metavar="N", help="Aim at N rows.")]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="YAML, TOML or JSON settings.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="One setting; see `hearbuild settings`."),
+]
+Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first broken recording.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Worker processes.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def settings_from(
+    corpora: Sequence[str] | None,
+    config: Path | None,
+    assignments: Sequence[str] | None,
+    *,
+    strict: bool = False,
+    **flags: object,
+) -> Settings:
+    flags["reading.strict"] = strict or None
+    for corpus in corpora or ():
+        name, _, folder = corpus.partition("=")
+        if not name or not folder:
+            raise InputError(f"--corpus {corpus}: write it as NAME=DIR, e.g. ami=/data/ami.")
+        key = f"corpora.{name.strip().lower()}"
+        if key in flags:
+            raise InputError(f"--corpus {name} is given twice. Name one folder for each corpus.")
+        flags[key] = Path(folder).expanduser()
+    settings = load_settings(config, assignments or (), flags)
+    if not settings.corpora:
+        raise InputError("No corpus was named. Add --corpus NAME=DIR, e.g. ami=/data/ami.")
+    return settings

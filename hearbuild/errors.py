@@ -1,0 +1,17 @@
+"""Errors that a user can act on. The command line prints each as one line."""
+
+
+class HearbuildError(Exception):
+    """The work could not be done."""
+
+    exit_status = 1
+
+
+class InputError(HearbuildError):
+    """A file, flag or setting is wrong. The message names it and says how to mend it."""
+
+    exit_status = 2
+
+
+class BuildError(HearbuildError):
+    """The input was sound, but the build gave no usable release."""

@@ -1,0 +1,45 @@
+"""What the planner hands to the stages that make audio."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hearbuild.questions.question import Question
+from hearbuild.timeline import Clip, Excerpt, Timeline, with_speaker
+
+
+@dataclass(frozen=True, slots=True)
+class Swap:
+    """One utterance of a clip, to be said by someone else."""
+
+    id: str  # hashes the clip, the utterance and the target voice; never the recipe
+    recipe: str
+    utterance: int  # timeline index
+    from_speaker: str  # timeline labels
+    to_speaker: str
+    target_recording: str  # the `Recording.key` that holds the target's reference
+    target_speaker: str  # the corpus's id there
+
+
+Outcomes = Mapping[str, bool]
+"""Whether each swap tried so far passed its gates, by swap id."""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    question_id: str
+    pair_id: str | None
+    variant: str
+    clip: Clip
+    question: Question
+    answer_idx: int
+    overlap: str | None
+    swap: Swap | None = None  # None on originals
+    reference_voice: Excerpt | None = None  # VL and VCA
+    option_voices: tuple[Excerpt, ...] = ()  # CVA, in the options' order
+    model_labelled: bool = False
+
+    @property
+    def timeline(self) -> Timeline:
+        if self.swap is None:
+            return self.clip.timeline
+        return with_speaker(self.clip.timeline, self.swap.utterance, self.swap.to_speaker)

@@ -1,0 +1,1 @@
+"""Questions as programs over a timeline."""

@@ -1,0 +1,152 @@
+"""Settings from a file, `--set` assignments and flags, each overriding the one before."""
+
+import difflib
+import json
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from hearbuild.errors import InputError
+from hearbuild.files import MEBIBYTE, read_text
+from hearbuild.settings.schema import Settings
+
+MAX_SETTINGS_BYTES = MEBIBYTE
+_MAX_VALUES = 10_000
+
+
+def load_settings(
+    config: Path | None = None,
+    assignments: Sequence[str] = (),
+    flags: Mapping[str, object] | None = None,
+) -> Settings:
+    """`flags` has dotted keys; a flag that is None was not given."""
+    tree: dict[str, Any] = {}
+    for key, value in _read_config(config) if config else ():
+        _assign(tree, key, value)
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {assignment}: write it as KEY=VALUE, e.g. swaps.max_takes=8.")
+        _assign(tree, key.strip(), _parse_value(text, f"--set {assignment}"))
+    for key, value in (flags or {}).items():
+        if value is not None:
+            _assign(tree, key, value)
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        raise InputError(" ".join(map(_explain, error.errors()[:3]))) from error
+
+
+def setting_names(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, BaseModel):
+            yield from setting_names(type(field.default), f"{prefix}{name}.")
+        else:
+            yield prefix + name
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every scalar as text for pydantic to type: YAML alone reads `010` as 8."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"{key.value} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Any:
+        text = super().construct_scalar(node)
+        is_plain = isinstance(node, yaml.ScalarNode) and not node.style
+        return None if is_plain and text.lower() in ("", "~", "null") else text
+
+
+def _parse_value(text: str, where: str) -> Any:
+    text = text.strip()
+    # Only lists and mappings are parsed, so that a path holding "#" or ": " stays whole.
+    if text.startswith(("[", "{")) or text.lower() in ("", "null"):
+        return _parse_yaml(text, where)
+    return text
+
+
+def _parse_yaml(text: str, where: str) -> Any:
+    try:
+        return yaml.load(text, Loader=_TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{where}{line}: is not valid YAML ({error.problem}).") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{where}: is not valid YAML ({type(error).__name__}).") from error
+
+
+def _read_config(path: Path) -> list[tuple[str, Any]]:
+    text = read_text(path, MAX_SETTINGS_BYTES)
+    try:
+        match path.suffix.lower():
+            case ".toml":
+                tree = tomllib.loads(text)
+            case ".json":
+                tree = json.loads(text)
+            case _:
+                tree = _parse_yaml(text, str(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid {path.suffix[1:].upper()} ({error}).") from error
+    if tree is None:
+        return []
+    if not isinstance(tree, dict):
+        raise InputError(f"{path}: must hold settings by name, e.g. `seed: 1`.")
+    _refuse_oversized(tree, path)
+    return list(tree.items())
+
+
+def _refuse_oversized(tree: object, path: Path) -> None:
+    """YAML aliases let a small file stand for a huge tree."""
+    pending = [tree]
+    for _ in range(_MAX_VALUES):
+        if not pending:
+            return
+        value = pending.pop()
+        if isinstance(value, dict | list):
+            pending.extend(value.values() if isinstance(value, dict) else value)
+    raise InputError(f"{path}: holds more than {_MAX_VALUES:,} values.")
+
+
+def _assign(tree: dict[str, Any], key: str, value: object) -> None:
+    if key == "models" and isinstance(value, str):
+        key = "models.set"
+    *parents, name = key.split(".")
+    for parent in parents:
+        if not isinstance(tree.get(parent), dict):
+            tree[parent] = {}
+        tree = tree[parent]
+    if isinstance(value, dict) and isinstance(tree.get(name), dict):
+        tree[name] = tree[name] | value
+    elif value is not None or not any(known.startswith(f"{key}.") for known in setting_names()):
+        # A section whose lines are all commented out is None, and changes nothing.
+        tree[name] = value
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = ".".join(str(part) for part in error["loc"] if "[" not in str(part))
+    if error["type"] == "extra_forbidden":
+        value = error["input"]
+        while isinstance(value, dict) and value:
+            name, value = next(iter(value.items()))
+            key += f".{name}"
+        names = list(setting_names())
+        close = [name for name in names if name.endswith(f".{key}")]
+        close = close or difflib.get_close_matches(key, names, n=1)
+        hint = f"Did you mean {close[0]}?" if close else "`hearbuild settings` lists them all."
+        return f"Unknown setting {key}. {hint}"
+    problem = error["msg"].removeprefix("Value error, ")
+    if isinstance(error["input"], dict):
+        return f"Setting {key}: {problem}."
+    return f"Setting {key}={error['input']}: {problem[0].lower()}{problem[1:]}."

@@ -1,0 +1,68 @@
+"""All the settings of a build."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from hearbuild.settings.base import Preset, Section
+from hearbuild.settings.planning import PRESET_DEFAULTS, ClipSettings, QuestionSettings
+from hearbuild.settings.reading import CorpusName, ReadingSettings
+from hearbuild.settings.voicing import (
+    SIMILARITY_THRESHOLDS,
+    GateSettings,
+    ModelSettings,
+    SwapSettings,
+)
+
+
+class ReleaseSettings(Section):
+    shard_megabytes: PositiveFloat = 500
+    """A shard is closed once it holds this much audio."""
+
+
+class Settings(Section):
+    preset: Preset = "hear"
+    """The published layout to build."""
+    corpora: dict[CorpusName, Path] = Field(default_factory=dict)
+    """Each corpus's folder, by name."""
+    split: str | None = None
+    """`train`, `dev`, `test` or `all`. Unset: the preset's own choice."""
+    seed: int = 0
+    """Decides every random choice."""
+    limit_clips: PositiveInt | None = None
+    """Use at most this many clips."""
+    target_rows: PositiveInt | None = None
+    """Size of the release. Unset: all that the mix allows."""
+    workers: PositiveInt | None = None
+    """Worker processes. Unset: one a GPU, or as many as cores and memory allow."""
+    reading: ReadingSettings = ReadingSettings()
+    clips: ClipSettings = ClipSettings()
+    questions: QuestionSettings = QuestionSettings()
+    swaps: SwapSettings = SwapSettings()
+    gates: GateSettings = GateSettings()
+    models: ModelSettings = ModelSettings()
+    release: ReleaseSettings = ReleaseSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        preset = given.get("preset", cls.model_fields["preset"].default)
+        if preset not in tuple(PRESET_DEFAULTS):
+            return given
+        filled = dict(given)
+        for section, defaults in PRESET_DEFAULTS[preset].items():
+            values = given.get(section, {})
+            if isinstance(values, Section):
+                values = {name: getattr(values, name) for name in values.model_fields_set}
+            if isinstance(values, dict):
+                filled[section] = defaults | values
+        return filled
+
+    @property
+    def similarity_threshold(self) -> float:
+        if self.gates.similarity is None:
+            return SIMILARITY_THRESHOLDS[self.models.verifier]
+        return self.gates.similarity

@@ -1,0 +1,183 @@
+"""Who said what, and when: the types that every stage shares.
+
+Times are seconds in the recording, rounded to the millisecond, except in a `Turn`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from hearbuild.hashing import digest
+
+UNINTELLIGIBLE = "[unintelligible]"
+"""Stands in an utterance's text for speech that was left untranscribed."""
+
+
+class Span(NamedTuple):
+    start: float
+    end: float
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    def meets(self, other: "Span", margin: float = 0.0) -> bool:
+        return self.start < other.end + margin and other.start < self.end + margin
+
+
+class Word(NamedTuple):
+    text: str
+    start: float
+    end: float
+
+
+class Mark(StrEnum):
+    """What a transcript says about an utterance, beyond its words."""
+
+    CUT_OFF = "cut_off"
+    UNCERTAIN = "uncertain"
+    LAUGHTER = "laughter"
+    NOISE = "noise"
+    OVERLAP = "overlap"  # flagged by the corpus or a model, whether or not the times show it
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    """One speaker's sentence, or one transcript segment.
+
+    `text` is what a question quotes: no markup, a cut-off word ends in "-", and letters are
+    joined ("TV"). `spoken` is set where an engine needs another form ("T V").
+    """
+
+    speaker: str
+    start: float
+    end: float
+    text: str
+    words: tuple[Word, ...] = ()  # empty where the transcript has no word times
+    marks: frozenset[Mark] = frozenset()
+    spoken: str | None = None
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)
+
+
+class Sound(NamedTuple):
+    """A voice that says no word: a laugh, a cough, a hum."""
+
+    speaker: str
+    start: float
+    end: float
+    kind: str  # "laugh", or the corpus's own name for it
+
+
+class Barrier(NamedTuple):
+    """A stretch that stays out of clips and voice samples, such as singing or a censor tone."""
+
+    start: float
+    end: float
+    reason: str
+
+
+class Track(NamedTuple):
+    path: Path
+    channel: int | None = None  # None averages the file's channels
+
+
+@dataclass(frozen=True)
+class Recording:
+    corpus: str
+    id: str
+    seconds: float
+    utterances: tuple[Utterance, ...]  # by start
+    sounds: tuple[Sound, ...] = ()
+    barriers: tuple[Barrier, ...] = ()
+    audio: tuple[Track, ...] = ()  # summed; empty where only the transcript is at hand
+    headsets: Mapping[str, Track] = field(default_factory=dict)  # by speaker
+    sexes: Mapping[str, Literal["f", "m"]] = field(default_factory=dict)
+    split: str | None = None
+    global_speakers: bool = True  # whether an id means the same person in every recording
+    model_labelled: bool = False
+    drops: Mapping[str, int] = field(default_factory=dict)  # words left out, by reason
+
+    @property
+    def key(self) -> str:
+        return f"{self.corpus}/{self.id}"
+
+    def voice_id(self, speaker: str) -> str:
+        """Names one person across all recordings, as far as the corpus can tell."""
+        return f"{self.corpus if self.global_speakers else self.key}/{speaker}"
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """One speaker's real speech: spans of one recording, played one after another."""
+
+    recording: str  # a `Recording.key`
+    speaker: str
+    spans: tuple[Span, ...]
+
+    @property
+    def seconds(self) -> float:
+        return sum(span.seconds for span in self.spans)
+
+
+class Turn(NamedTuple):
+    """An utterance as a listener hears it: in clip seconds, by `S1`, `S2`... or `X1`..."""
+
+    speaker: str
+    start: float
+    end: float
+    text: str
+
+
+Timeline = tuple[Turn, ...]
+
+
+@dataclass(frozen=True)
+class Clip:
+    corpus: str
+    recording_id: str
+    start: float
+    end: float
+    utterances: tuple[Utterance, ...]  # by start; the timeline has the same indexes
+    sounds: tuple[Sound, ...] = ()
+
+    @property
+    def recording(self) -> str:
+        return f"{self.corpus}/{self.recording_id}"
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.end)
+
+    @cached_property
+    def id(self) -> str:
+        # A hash, because a recording's own name may not be safe as a file name.
+        return f"{self.corpus}_{digest(self.recording, self.start, self.end, length=12)}"
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Corpus speaker id to `S1`, `S2`... by first appearance."""
+        speakers = dict.fromkeys(utterance.speaker for utterance in self.utterances)
+        return {speaker: f"S{number}" for number, speaker in enumerate(speakers, start=1)}
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return tuple(
+            Turn(
+                self.labels[utterance.speaker],
+                round(utterance.start - self.start, 3),
+                round(utterance.end - self.start, 3),
+                utterance.text,
+            )
+            for utterance in self.utterances
+        )
+
+
+def with_speaker(timeline: Timeline, index: int, speaker: str) -> Timeline:
+    """The timeline of a twin: the same words and times, one utterance in another voice."""
+    return (*timeline[:index], timeline[index]._replace(speaker=speaker), *timeline[index + 1 :])

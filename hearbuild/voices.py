@@ -1,0 +1,124 @@
+"""Where in a recording each speaker is heard alone, and the references made from that speech."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+from hearbuild.timeline import UNINTELLIGIBLE, Excerpt, Mark, Recording, Span, Utterance
+
+CROSS_FADE_SECONDS = 0.02
+MIN_REFERENCE_SECONDS = 10.0
+REFERENCE_SECONDS = 30.0
+
+# Transcript times are not exact, so another voice must be this far away.
+_CLEARANCE_SECONDS = 0.05
+_MIN_STRETCH_SECONDS = 0.6
+# A longer word has swallowed a pause, in which anything may be heard.
+_MAX_WORD_SECONDS = 1.5
+_UNCLEAN = frozenset({Mark.LAUGHTER, Mark.NOISE})
+
+
+class CleanSpeech:
+    """Answers "is anyone else heard here?" for one recording."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        # A sound or a barrier belongs to nobody: it spoils everyone's speech.
+        heard: list[tuple[Span, str | None]] = [(u.span, u.speaker) for u in recording.utterances]
+        heard += [(Span(s.start, s.end), None) for s in recording.sounds if s.end > s.start]
+        heard += [(Span(b.start, b.end), None) for b in recording.barriers]
+        self._heard = sorted(heard, key=lambda event: event[0])
+        self._starts = [span.start for span, _ in self._heard]
+        self._latest_ends = list(accumulate((span.end for span, _ in self._heard), max))
+        self._utterances: dict[str, list[Utterance]] = defaultdict(list)
+        for utterance in recording.utterances:
+            self._utterances[utterance.speaker].append(utterance)
+        self._stretches: dict[str, tuple[Span, ...]] = {}
+
+    def is_alone(self, speaker: str, span: Span) -> bool:
+        """Whether nothing but this speaker's speech is heard in the span, or right beside it."""
+        index = bisect_left(self._starts, span.end + _CLEARANCE_SECONDS) - 1
+        while index >= 0 and self._latest_ends[index] > span.start - _CLEARANCE_SECONDS:
+            other, owner = self._heard[index]
+            if owner != speaker and other.meets(span, _CLEARANCE_SECONDS):
+                return False
+            index -= 1
+        return True
+
+    def stretches(self, speaker: str) -> tuple[Span, ...]:
+        """The speaker's clean speech in order: whole utterances, or runs of clean words."""
+        if speaker not in self._stretches:
+            self._stretches[speaker] = tuple(
+                span
+                for utterance in self._utterances.get(speaker, ())
+                for span in self._clean_parts(utterance)
+                if span.seconds >= _MIN_STRETCH_SECONDS
+            )
+        return self._stretches[speaker]
+
+    def _clean_parts(self, utterance: Utterance) -> Iterator[Span]:
+        if utterance.marks & _UNCLEAN or Mark.OVERLAP in utterance.marks:
+            return
+        alone = self.is_alone(utterance.speaker, utterance.span)
+        if not utterance.words:
+            if alone and UNINTELLIGIBLE not in utterance.text:
+                yield utterance.span
+            return
+        run: Span | None = None
+        for word in utterance.words:
+            span = Span(word.start, word.end)
+            if (
+                word.text != UNINTELLIGIBLE
+                and span.seconds <= _MAX_WORD_SECONDS
+                and (alone or self.is_alone(utterance.speaker, span))
+            ):
+                run = Span(run.start if run else span.start, span.end)
+            elif run:
+                yield run
+                run = None
+        if run:
+            yield run
+
+    def has_reference(self, speaker: str, slot: Span | None) -> bool:
+        """Whether `references` has any to offer. `slot` is None for another recording's clip."""
+        total = 0.0
+        for span in self.stretches(speaker):
+            total += 0 if slot and span.meets(slot) else span.seconds
+            if total >= MIN_REFERENCE_SECONDS:
+                return True
+        return False
+
+    def references(self, speaker: str, clip: Span | None, slot: Span | None) -> list[Excerpt]:
+        """Disjoint references of 10 s or more, best first, from outside the clip if possible.
+
+        They are cut the same way for every clip, so that a prepared voice serves many swaps.
+        """
+        stretches = self.stretches(speaker)
+        bundles = [b for b in _bundles(stretches) if b == _outside(b, clip)]
+        bundles = bundles or _bundles(_outside(stretches, clip))
+        bundles = bundles or _bundles(_outside(stretches, slot))
+        excerpts = [Excerpt(self._recording.key, speaker, bundle) for bundle in bundles]
+        # Few long stretches make a more natural reference than many scraps.
+        return sorted(
+            excerpts, key=lambda e: (e.seconds < REFERENCE_SECONDS, len(e.spans) / e.seconds)
+        )
+
+
+def _outside(spans: Iterable[Span], avoided: Span | None) -> tuple[Span, ...]:
+    return tuple(span for span in spans if not (avoided and span.meets(avoided)))
+
+
+def _bundles(spans: Iterable[Span]) -> list[tuple[Span, ...]]:
+    bundles: list[tuple[Span, ...]] = []
+    bundle: list[Span] = []
+    seconds = 0.0
+    for span in spans:
+        bundle.append(span)
+        seconds += span.seconds
+        if seconds >= REFERENCE_SECONDS:
+            bundles.append(tuple(bundle))
+            bundle, seconds = [], 0.0
+    if seconds >= MIN_REFERENCE_SECONDS:
+        bundles.append(tuple(bundle))
+    return bundles

@@ -1,0 +1,38 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import hearbuild  # noqa: F401  Switches telemetry off before a test imports anything else.
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("HEARBUILD_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs real corpora: point HEARBUILD_TEST_DATA at them")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the real program, as a user would."""
+
+    def run(*arguments, env=None):
+        return subprocess.run(
+            [sys.executable, "-m", "hearbuild", *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env=os.environ | (env or {}),
+            check=False,
+        )
+
+    return run
