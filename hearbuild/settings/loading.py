@@ -3,12 +3,13 @@
 import difflib
 import json
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from hearbuild.errors import InputError
@@ -42,12 +43,15 @@ def load_settings(
         raise InputError(" ".join(map(_explain, error.errors()[:3]))) from error
 
 
-def setting_names(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[str]:
+def setting_fields(model: type[BaseModel] = Settings, prefix: str = "") -> dict[str, FieldInfo]:
+    """Every setting, by its dotted name."""
+    fields: dict[str, FieldInfo] = {}
     for name, field in model.model_fields.items():
         if isinstance(field.default, BaseModel):
-            yield from setting_names(type(field.default), f"{prefix}{name}.")
+            fields |= setting_fields(type(field.default), f"{prefix}{name}.")
         else:
-            yield prefix + name
+            fields[prefix + name] = field
+    return fields
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -63,10 +67,9 @@ class _TextLoader(yaml.BaseLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
-    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Any:
+    def construct_scalar(self, node: yaml.ScalarNode) -> Any:
         text = super().construct_scalar(node)
-        is_plain = isinstance(node, yaml.ScalarNode) and not node.style
-        return None if is_plain and text.lower() in ("", "~", "null") else text
+        return None if not node.style and text.lower() in ("", "~", "null") else text
 
 
 def _parse_value(text: str, where: str) -> Any:
@@ -129,7 +132,7 @@ def _assign(tree: dict[str, Any], key: str, value: object) -> None:
         tree = tree[parent]
     if isinstance(value, dict) and isinstance(tree.get(name), dict):
         tree[name] = tree[name] | value
-    elif value is not None or not any(known.startswith(f"{key}.") for known in setting_names()):
+    elif value is not None or not any(known.startswith(f"{key}.") for known in setting_fields()):
         # A section whose lines are all commented out is None, and changes nothing.
         tree[name] = value
 
@@ -141,7 +144,7 @@ def _explain(error: ErrorDetails) -> str:
         while isinstance(value, dict) and value:
             name, value = next(iter(value.items()))
             key += f".{name}"
-        names = list(setting_names())
+        names = list(setting_fields())
         close = [name for name in names if name.endswith(f".{key}")]
         close = close or difflib.get_close_matches(key, names, n=1)
         hint = f"Did you mean {close[0]}?" if close else "`hearbuild settings` lists them all."

@@ -1,0 +1,52 @@
+from collections import Counter
+
+from hearbuild.cli import options
+
+
+def command(
+    out: options.Out,
+    preset: options.Preset = None,
+    corpus: options.Corpora = None,
+    split: options.Split = None,
+    seed: options.Seed = None,
+    limit_clips: options.LimitClips = None,
+    target_rows: options.TargetRows = None,
+    workers: options.Workers = None,
+    strict: options.Strict = False,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Plan questions and swaps from transcripts alone, into DIR/plan.jsonl."""
+    from hearbuild.cli.printing import print_notes, print_table
+    from hearbuild.pipeline.planning import write_plan
+    from hearbuild.workfolder import WorkFolder
+
+    settings = options.settings_from(
+        corpus,
+        config,
+        assignments,
+        strict=strict,
+        preset=preset,
+        split=split,
+        seed=seed,
+        limit_clips=limit_clips,
+        target_rows=target_rows,
+        workers=workers,
+    )
+    work = WorkFolder.open(out)
+    with work.locked():
+        planned = write_plan(settings, work, need_audio=False)
+    rows = planned.first_choice.rows
+    tasks = Counter(row.question.task for row in rows)
+    print_notes((*planned.notes, *planned.first_choice.notes))
+    print_table(
+        [
+            ("Recordings", len(planned.reading.recordings)),
+            ("Clips", len({row.clip.id for row in rows})),
+            ("Swaps", len({row.swap.id for row in rows if row.swap})),
+            ("Pairs", len({row.pair_id for row in rows if row.swap})),
+            ("Rows", len(rows)),
+            *((f"  {task}", count) for task, count in sorted(tasks.items())),
+        ]
+    )
+    print(f"Plan: {work.plan}")

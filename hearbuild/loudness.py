@@ -1,0 +1,42 @@
+"""Where a signal is loud enough to be speech."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearbuild.audio import RATE, Samples
+
+FRAME = RATE // 100
+
+_SILENT_DB = -80.0
+
+
+def frame_decibels(samples: Samples) -> NDArray[np.float64]:
+    """Level of each whole 10 ms frame, in dB below full scale."""
+    frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME).astype(np.float64)
+    return np.asarray(10 * np.log10(np.mean(frames**2, axis=1) + 1e-12))
+
+
+def active_frames(samples: Samples, within_db: float = 30.0) -> NDArray[np.bool_]:
+    """Frames within so many dB of the loud ones."""
+    levels = frame_decibels(samples)
+    if not len(levels):
+        return np.zeros(0, dtype=bool)
+    return levels > max(float(np.percentile(levels, 95)) - within_db, _SILENT_DB)
+
+
+def speech_level(samples: Samples) -> float:
+    """Root mean square of the active frames, so that pauses do not count."""
+    levels = frame_decibels(samples)[active_frames(samples)]
+    return float(np.sqrt(np.mean(10 ** (levels / 10)))) if len(levels) else 0.0
+
+
+def sounding_range(samples: Samples, within_db: float) -> slice:
+    active = np.flatnonzero(active_frames(samples, within_db))
+    return (
+        slice(int(active[0]) * FRAME, int(active[-1] + 1) * FRAME) if len(active) else slice(0, 0)
+    )
+
+
+def trim_silence(samples: Samples) -> Samples:
+    """Generous enough to keep a soft first or last consonant."""
+    return samples[sounding_range(samples, within_db=40.0)]

@@ -1,0 +1,26 @@
+"""The one normaliser that the word gate applies to both the expected and the heard text."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+_BRACKETS = re.compile(r"[\[\]()<>]")
+_SPELLED_LETTERS = re.compile(r"\b[a-z](?: [a-z]\b)+")
+_SAME_WORDS = {"ok": "okay", "alright": "all right", "cause": "because"}
+
+
+@cache
+def _whisper_normaliser() -> Callable[[str], str]:
+    from whisper.normalizers import EnglishTextNormalizer
+
+    normaliser: Callable[[str], str] = EnglishTextNormalizer()
+    return normaliser
+
+
+def normalise(text: str) -> str:
+    """Whisper's English normaliser, mended where it loses words or splits equal ones."""
+    # It would drop bracketed text, and with it any words that a take added there.
+    text = _BRACKETS.sub(" ", text.replace("_", " ").replace("\u2019", "'"))
+    words = " ".join(_whisper_normaliser()(text).split())
+    words = _SPELLED_LETTERS.sub(lambda letters: letters[0].replace(" ", ""), words)
+    return " ".join(_SAME_WORDS.get(word, word) for word in words.split())

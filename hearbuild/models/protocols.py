@@ -1,0 +1,45 @@
+"""What the pipeline asks of a model. All audio is 16 kHz mono."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearbuild.audio import Samples
+
+Voice = dict[str, NDArray[Any]]
+"""What an engine keeps of a reference. Plain arrays, so that it can be cached."""
+
+Embedding = NDArray[np.float32]
+
+
+class Line(NamedTuple):
+    text: str
+    seconds: float  # the length to aim at, by the engine's own speed control
+    seed: int
+    attempt: int  # from 0; an engine may change its approach on a retry
+
+
+class Heard(NamedTuple):
+    text: str
+    last_word_end: float
+
+
+class Engine(Protocol):
+    def prepare(self, reference: Samples) -> Voice: ...
+
+    def speak(self, line: Line, voice: Voice) -> Samples: ...
+
+
+class Verifier(Protocol):
+    def embed(self, samples: Samples) -> Embedding:
+        """A vector of unit length, or all zeros where no speech is found."""
+
+
+class Transcriber(Protocol):
+    def hear(self, samples: Samples) -> Heard: ...
+
+
+def unit_length(vector: NDArray[np.floating[Any]]) -> Embedding:
+    norm = float(np.linalg.norm(vector))
+    return (vector / norm if 0 < norm < np.inf else np.zeros_like(vector)).astype(np.float32)

@@ -1,0 +1,146 @@
+"""openai-whisper, as the word gate hears: greedy, at temperature 0, with no prompt."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from hearbuild.audio import RATE, Samples
+from hearbuild.models.protocols import Heard
+from hearbuild.models.weights import fetch_weights, require_packages
+
+_HUB_FILES = ("model.safetensors", "config.json", "generation_config.json")
+_MAX_TOKENS = 128
+
+# The hub's checkpoints hold the same tensors as OpenAI's, under other names.
+_RENAMES = (
+    (r"^model\.", ""),
+    (r"\.layers\.", ".blocks."),
+    (r"\.self_attn_layer_norm\.", ".attn_ln."),
+    (r"\.encoder_attn_layer_norm\.", ".cross_attn_ln."),
+    (r"\.final_layer_norm\.", ".mlp_ln."),
+    (r"\.self_attn\.", ".attn."),
+    (r"\.encoder_attn\.", ".cross_attn."),
+    (r"\.q_proj\.", ".query."),
+    (r"\.k_proj\.", ".key."),
+    (r"\.v_proj\.", ".value."),
+    (r"\.out_proj\.", ".out."),
+    (r"\.fc1\.", ".mlp.0."),
+    (r"\.fc2\.", ".mlp.2."),
+    (r"\.embed_positions\.weight", ".positional_embedding"),
+    (r"\.embed_tokens\.", ".token_embedding."),
+    (r"^encoder\.layer_norm\.", "encoder.ln_post."),
+    (r"^decoder\.layer_norm\.", "decoder.ln."),
+)
+
+
+def whisper_files(source: str, setting: str = "models.whisper") -> list[Path]:
+    """The files of a hub name, of a folder in the hub's format, or one OpenAI `.pt` file."""
+    require_packages("whisper", "torch", "whisper", "safetensors")
+    path = Path(source).expanduser()
+    return [path.resolve()] if path.is_file() else fetch_weights(source, _HUB_FILES, setting)
+
+
+def load_whisper(files: list[Path], device: str) -> Any:
+    """A `whisper.model.Whisper` from what `whisper_files` gave."""
+    import torch
+    import whisper
+    from safetensors.torch import load_file
+
+    if len(files) == 1:
+        model = whisper.load_model(str(files[0]), device=device).eval()
+        # OpenAI's files do not say which heads follow the time; its package knows them by name.
+        if heads := whisper._ALIGNMENT_HEADS.get(files[0].stem):
+            model.set_alignment_heads(heads)
+        return model
+    tensors, config_file, generation_file = files
+    config = json.loads(config_file.read_bytes())
+    model = whisper.model.Whisper(_dimensions(config))
+    state = {_openai_name(name): tensor for name, tensor in load_file(tensors).items()}
+    state.pop("proj_out.weight", None)  # tied to the token embedding
+    model.load_state_dict(state)
+    if pairs := json.loads(generation_file.read_bytes()).get("alignment_heads"):
+        mask = torch.zeros(model.alignment_heads.shape, dtype=torch.bool)
+        for layer, head in pairs:
+            mask[layer, head] = True
+        model.register_buffer("alignment_heads", mask.to_sparse(), persistent=False)
+    return model.to(device).eval()
+
+
+def _openai_name(name: str) -> str:
+    for pattern, replacement in _RENAMES:
+        name = re.sub(pattern, replacement, name)
+    return name
+
+
+def _dimensions(config: dict[str, int]) -> Any:
+    from whisper.model import ModelDimensions
+
+    return ModelDimensions(
+        n_mels=config["num_mel_bins"],
+        n_audio_ctx=config["max_source_positions"],
+        n_audio_state=config["d_model"],
+        n_audio_head=config["encoder_attention_heads"],
+        n_audio_layer=config["encoder_layers"],
+        n_vocab=config["vocab_size"],
+        n_text_ctx=config["max_target_positions"],
+        n_text_state=config["d_model"],
+        n_text_head=config["decoder_attention_heads"],
+        n_text_layer=config["decoder_layers"],
+    )
+
+
+class WhisperTranscriber:
+    def __init__(self, files: list[Path], device: str) -> None:
+        from whisper.tokenizer import get_tokenizer
+
+        self._model = load_whisper(files, device)
+        self._half = device != "cpu"
+        self._tokenizer = get_tokenizer(
+            self._model.is_multilingual,
+            num_languages=self._model.num_languages,
+            language="en",
+            task="transcribe",
+        )
+
+    def hear(self, samples: Samples) -> Heard:
+        import torch
+        import whisper
+
+        mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(samples), self._model.dims.n_mels)
+        options = whisper.DecodingOptions(
+            language="en",
+            temperature=0.0,
+            without_timestamps=True,
+            sample_len=_MAX_TOKENS,
+            fp16=self._half,
+        )
+        with torch.no_grad():
+            result = whisper.decode(self._model, mel.to(self._model.device), options)
+            return Heard(result.text, self._last_word_end(result, len(samples)))
+
+    def _last_word_end(self, result: Any, length: int) -> float:
+        from whisper.audio import HOP_LENGTH
+        from whisper.timing import find_alignment
+
+        tokens = [token for token in result.tokens if token < self._tokenizer.eot]
+        frames = length // HOP_LENGTH
+        if not tokens or frames < 20:
+            return length / RATE
+        model = _Encoded(self._model)
+        timings = find_alignment(model, self._tokenizer, tokens, result.audio_features, frames)
+        words = [timing for timing in timings if any(c.isalnum() for c in timing.word)]
+        return float(words[-1].end) if words else 0.0
+
+
+class _Encoded:
+    """A Whisper that is called with encoded audio, so that aligning skips the costly encoder."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    def __call__(self, features: Any, tokens: Any) -> Any:
+        return self._model.decoder(tokens, features)

@@ -1,0 +1,1 @@
+"""What is published: prompts, shards, records, card and manifest."""

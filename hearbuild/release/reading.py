@@ -1,0 +1,66 @@
+"""Reading row records back from a plan or a release."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import ValidationError
+
+from hearbuild.errors import InputError
+from hearbuild.questions.question import TASKS_BY_NAME
+from hearbuild.records import RowRecord
+from hearbuild.workfolder import WorkFolder
+
+RECORDS_FILE = "meta/rows.parquet"
+
+
+def find_release(path: Path) -> Path:
+    """The release folder, given it or the work folder around it."""
+    for folder in (WorkFolder(path).release, path):
+        if (folder / "manifest.json").is_file() or any(folder.glob("data/*.parquet")):
+            return folder
+    raise InputError(f"{path}: holds no release. Name the `release` folder that a build wrote.")
+
+
+def read_records(path: Path) -> list[RowRecord]:
+    """Records of a plan file, a release, or a work folder (its release, else its plan)."""
+    work = WorkFolder(path)
+    for file in (path / RECORDS_FILE, work.release / RECORDS_FILE, work.plan, path):
+        if file.is_file():
+            records = _read_parquet(file) if file.suffix == ".parquet" else _read_plan(file)
+            for record in records:
+                if (record.taxonomy, record.subtaxonomy, record.task_name) not in TASKS_BY_NAME:
+                    raise InputError(f"{file}: {record.question_id} has an unknown task.")
+            return records
+    raise InputError(f"{path}: holds no plan.jsonl or {RECORDS_FILE}. Name a plan or a release.")
+
+
+def _read_parquet(file: Path) -> list[RowRecord]:
+    try:
+        batches = pq.ParquetFile(file).iter_batches(batch_size=1000)
+        return [RowRecord.model_validate(row) for batch in batches for row in batch.to_pylist()]
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{file}: is not readable parquet ({error}).") from error
+    except ValidationError as error:
+        raise InputError(f"{file}: does not hold row records ({_first(error)}).") from error
+
+
+def _read_plan(file: Path) -> list[RowRecord]:
+    records = []
+    with file.open("rb") as lines:
+        for number, line in enumerate(lines, start=1):
+            try:
+                if line.strip():
+                    records.append(
+                        RowRecord.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
+                    )
+            except ValidationError as error:
+                raise InputError(
+                    f"{file}, line {number}: is not a row record ({_first(error)})."
+                ) from error
+    return records
+
+
+def _first(error: ValidationError) -> str:
+    detail = error.errors()[0]
+    return " ".join([*map(str, detail["loc"]), detail["msg"]])
