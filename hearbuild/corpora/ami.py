@@ -1,0 +1,168 @@
+"""The AMI Meeting Corpus: its manual annotations, and its audio where that is at hand."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from hearbuild.corpora import nite
+from hearbuild.corpora.documents import read_xml
+from hearbuild.corpora.draft import Draft
+from hearbuild.corpora.folders import FileIndex, corpus_root
+from hearbuild.corpora.sentences import add_sentences, ends_sentence
+from hearbuild.corpora.source import Catalogue, MissingError, Source, tracks_of
+from hearbuild.corpora.spelling import join_letters
+from hearbuild.corpora.splits import ami_split
+from hearbuild.corpora.tokens import NO_TIME, Token, place_sound, place_words
+from hearbuild.errors import InputError
+from hearbuild.settings.reading import Microphone, ReadingSettings
+from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span
+
+_OWN_FOLDERS = re.compile(
+    r"ami_public_manual.*|amicorpus|annotations|words|segments|corpusresources|audio"
+    r"|wav_db|[eit][bns]\d{4}[a-e]?"
+)
+_INNER_PUNCTUATION = re.compile(r"([,.?])(?=[A-Za-z'])")
+
+
+def catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
+    files = FileIndex(corpus_root(folder, lambda name: bool(_OWN_FOLDERS.fullmatch(name))))
+    listing = files.named("meetings.xml")
+    if listing is None:
+        raise InputError(
+            f"{folder}: holds no AMI annotations (corpusResources/meetings.xml). Unpack "
+            f"ami_public_manual_1.6.2.zip there, or run `hearbuild download ami {folder}`."
+        )
+    speakers = {
+        name: meeting.findall("speaker")
+        for meeting in read_xml(listing).iter("meeting")
+        if (name := meeting.get("observation"))
+    }
+    words: dict[str, dict[str, Path]] = defaultdict(dict)
+    for path in files.ending(".words.xml"):
+        meeting, _, agent = path.name[: -len(".words.xml")].rpartition(".")
+        if meeting in speakers:
+            words[meeting][agent] = path
+    return Catalogue(
+        [
+            Source(
+                name,
+                ami_split(name, settings.ami_partition),
+                partial(_read, name, speakers[name], words[name], files, settings.microphone),
+            )
+            for name in speakers
+        ]
+    )
+
+
+def _read(
+    meeting: str,
+    speakers: Sequence[Element],
+    words: dict[str, Path],
+    files: FileIndex,
+    microphone: Microphone,
+) -> Draft:
+    names = {s.get("nxt_agent", ""): s.get("global_name", "") for s in speakers}
+    # One absent speaker would leave a timeline that looks whole and is not.
+    if absent := sorted(names.keys() - words.keys()):
+        raise MissingError(
+            "missing_transcript", f"{files.folder}: has no {meeting}.{absent[0]}.words.xml."
+        )
+    draft = Draft()
+    for agent, path in words.items():
+        segments = files.named(f"{meeting}.{agent}.segments.xml")
+        if speaker := names.get(agent):
+            _read_speaker(draft, speaker, path, segments)
+            if speaker[0] in "FM":
+                draft.sexes[speaker] = "f" if speaker[0] == "F" else "m"
+        else:
+            unlisted = Draft()
+            _read_speaker(unlisted, agent, path, segments)
+            draft.drops += unlisted.drops
+            draft.set_aside(unlisted.utterances, "unknown_speaker")
+    _attach_audio(draft, meeting, speakers, files, microphone)
+    return draft
+
+
+def _attach_audio(
+    draft: Draft,
+    meeting: str,
+    speakers: Sequence[Element],
+    files: FileIndex,
+    microphone: Microphone,
+) -> None:
+    # Only meetings.xml has the channels right: neither the letter nor the segments always do.
+    headsets = {s.get("global_name", ""): f"Headset-{s.get('channel')}" for s in speakers}
+    wanted = {"mix": ["Mix-Headset"], "far": ["Array1-01"], "headsets": sorted(headsets.values())}
+    found = {name: files.track(f"{meeting}.{name}") for name in wanted[microphone]}
+    draft.audio = tracks_of(*found.values())
+    draft.audio_hint = f"{files.folder}: has no " + ", ".join(
+        f"{meeting}.{name}.wav" for name, track in found.items() if not track
+    )
+    if microphone != "far":
+        tracks = {speaker: files.track(f"{meeting}.{name}") for speaker, name in headsets.items()}
+        draft.headsets = {speaker: track for speaker, track in tracks.items() if track}
+
+
+def _read_speaker(draft: Draft, speaker: str, path: Path, segments_path: Path | None) -> None:
+    segments = list(read_xml(segments_path)) if segments_path else []
+    segments_path = segments_path or path
+    said: list[Token] = []
+    for segment, elements in nite.runs(list(read_xml(path)), segments, segments_path):
+        stated = Span(NO_TIME, NO_TIME)
+        if segment is not None:
+            stated = Span(
+                nite.time_of(segment, "transcriber_start", segments_path),
+                nite.time_of(segment, "transcriber_end", segments_path),
+            )
+        after_last = said[-1].end if said else 0.0
+        span = nite.bounds(stated, elements, path) or Span(after_last, after_last)
+        tokens, sounds = _read_elements(draft, elements, said[-1] if said else None, path)
+        place_words(tokens, span)
+        for position, times, description in sounds:
+            draft.add_sound(speaker, place_sound(times, position, tokens, span), description)
+        said += tokens
+    add_sentences(draft, speaker, said)
+
+
+def _read_elements(
+    draft: Draft, elements: Sequence[Element], last: Token | None, path: Path
+) -> tuple[list[Token], list[tuple[int, Span, str]]]:
+    tokens: list[Token] = []
+    sounds = []
+    for element in elements:
+        tag, text = element.tag, element.text or ""
+        if tag == "w" and (element.get("punc") == "true" or not text.strip(".,?!:;- \n")):
+            if element.get("punc") != "true":
+                draft.drops["only_punctuation"] += 1
+            if last:
+                last.after += text.strip()
+                last.ends_utterance |= ends_sentence(text)
+        elif tag in ("w", "gap", "vocalsound"):
+            start = nite.time_of(element, "starttime", path)
+            end = nite.time_of(element, "endtime", path)
+            description = element.get("type", "")
+            if tag == "vocalsound" and not description.startswith("whisper"):
+                sounds.append((len(tokens), Span(start, end), description))
+                continue
+            last = Token(text if tag == "w" else UNINTELLIGIBLE, start, end)
+            if tag == "w" and not text.isalpha():
+                _tidy(last)
+            if element.get("trunc") == "true":
+                last.text = last.text.rstrip("-") + "-"
+                last.marks = (Mark.CUT_OFF,)
+            tokens.append(last)
+    return tokens, sounds
+
+
+def _tidy(token: Token) -> None:
+    """Spelt letters, and punctuation that was typed into the word."""
+    text = " ".join(token.text.replace("*", "").split()).lstrip(".,") or token.text
+    word = text.rstrip(".,?!") or text
+    token.after = text[len(word) :]
+    token.ends_utterance = ends_sentence(token.after)
+    token.text, token.spoken = join_letters(_INNER_PUNCTUATION.sub(r"\1 ", word))
+    if "@" in word:
+        token.marks = (Mark.UNCERTAIN,)

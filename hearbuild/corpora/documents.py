@@ -1,0 +1,118 @@
+"""XML and JSON files, read within limits and with errors that say where."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+from xml.parsers.expat import ErrorString
+
+import defusedxml.ElementTree
+from defusedxml import DefusedXmlException
+from pydantic import TypeAdapter, ValidationError
+
+from hearbuild.errors import InputError
+from hearbuild.files import MEBIBYTE, read_bytes, read_text
+
+Shape = TypeVar("Shape")
+
+MAX_TRANSCRIPT_BYTES = 256 * MEBIBYTE
+MAX_XML_BYTES = 32 * MEBIBYTE
+MAX_DEPTH = 50
+
+_LONE_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def read_xml(path: Path) -> Element:
+    data = read_bytes(path, MAX_XML_BYTES)
+    # Entities need a DOCTYPE. Without one the C parser is as safe, and several times as fast.
+    is_plain = b"<!DOCTYPE" not in data and b"\0" not in data
+    try:
+        root: Element = (ElementTree if is_plain else defusedxml.ElementTree).fromstring(data)
+    except DefusedXmlException as error:
+        raise InputError(
+            f"{path}: declares XML entities, which are never loaded. Use the corpus's own file."
+        ) from error
+    except ElementTree.ParseError as error:
+        raise InputError(
+            f"{path}, line {error.position[0]}: is not valid XML ({ErrorString(error.code)}). "
+            "Unpack or download it again."
+        ) from error
+    except (ValueError, LookupError) as error:
+        raise InputError(f"{path}: names an unknown encoding. Save it as UTF-8.") from error
+    level = [root]
+    for _ in range(MAX_DEPTH):
+        level = [child for parent in level for child in parent if len(child)]
+        if not level:
+            return root
+    raise _too_deep(path)
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path, MAX_TRANSCRIPT_BYTES), path)
+
+
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    try:
+        tree = json.loads(text, strict=False, object_pairs_hook=_without_repeats)
+        if _LONE_SURROGATE.search(text):
+            json.dumps(tree, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {first_line + error.lineno - 1}: is not valid JSON "
+            f"({error.msg.removesuffix(' at')}). Mend or export it again."
+        ) from error
+    except RecursionError as error:
+        raise _too_deep(path) from error
+    except ValueError as error:
+        raise InputError(f"{path}: is not valid JSON ({error}). Export it again.") from error
+    level = [tree]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return tree
+    raise _too_deep(path)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        for key, value in pairs:
+            if mapping[key] is not value and mapping[key] != value:
+                raise ValueError(f"{quoted(key)} is given twice in one object")
+    return mapping
+
+
+def _too_deep(path: Path) -> InputError:
+    return InputError(f"{path}: is nested deeper than the limit of {MAX_DEPTH} levels.")
+
+
+def checked(shape: TypeAdapter[Shape], value: object, where: object) -> Shape:
+    """The value in its expected shape, or an error that names the first field at fault."""
+    try:
+        return shape.validate_python(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
+        problem = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "missing":
+            problem = "is missing"
+        elif fault["type"] == "model_type":
+            problem = "should be an object"
+        elif fault["type"] != "value_error":
+            problem = f"{problem.removeprefix('Input ')}, not {quoted(fault['input'])}"
+        place = f"{where}, {field.lstrip('.')}" if field else where
+        raise InputError(f"{place}: {problem.rstrip('.')}.") from error
+
+
+def quoted(value: object) -> str:
+    """A user's value, short and on one line, for a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

@@ -1,0 +1,136 @@
+"""A recording while it is being read, and the last steps that every reader shares."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeVar
+
+from hearbuild.corpora.spans import SpanIndex
+from hearbuild.timeline import (
+    UNINTELLIGIBLE,
+    Barrier,
+    Mark,
+    Recording,
+    Sound,
+    Span,
+    Track,
+    Utterance,
+)
+
+Event = TypeVar("Event", Sound, Barrier)
+
+LAUGH = "laugh"
+# Transcribers pad a segment, so one that ends this little after the audio has lost no word.
+_PADDING_SECONDS = 0.25
+_LAUGHING = re.compile(r"laugh|chuckl|giggl", re.IGNORECASE)
+_SINGING = re.compile(r"\b(sing|sings|singing|sung|sang)\b", re.IGNORECASE)
+
+
+def count_words(text: str) -> int:
+    return sum(any(map(str.isalnum, word)) for word in text.replace(UNINTELLIGIBLE, " ").split())
+
+
+def words_in(utterance: Utterance) -> int:
+    if utterance.words:
+        return sum(word.text != UNINTELLIGIBLE for word in utterance.words)
+    return count_words(utterance.text)
+
+
+@dataclass
+class Draft:
+    utterances: list[Utterance] = field(default_factory=list)
+    sounds: list[Sound] = field(default_factory=list)
+    barriers: list[Barrier] = field(default_factory=list)
+    drops: Counter[str] = field(default_factory=Counter)
+    audio: tuple[Track, ...] = ()
+    audio_hint: str = ""  # what to tell a user whose copy lacks the audio
+    headsets: dict[str, Track] = field(default_factory=dict)
+    sexes: dict[str, Literal["f", "m"]] = field(default_factory=dict)
+    global_speakers: bool = True
+    model_labelled: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+    def add_sound(self, speaker: str, span: Span, description: str) -> None:
+        if _SINGING.search(description):
+            self.bar(span, "singing")
+        else:
+            kind = LAUGH if _LAUGHING.search(description) else description or "other"
+            self.sounds.append(Sound(speaker, span.start, span.end, kind))
+
+    def bar(self, span: Span, reason: str, words: int = 0) -> None:
+        """Keep a stretch out of clips, and count the words that go with it."""
+        self.barriers.append(Barrier(span.start, span.end, reason))
+        self.drops[reason] += words
+
+    def set_aside(self, utterances: Iterable[Utterance], reason: str) -> None:
+        for utterance in utterances:
+            self.bar(utterance.span, reason, words_in(utterance))
+
+    def mark(self, spans: Iterable[Span], mark: Mark, speaker: str | None = None) -> None:
+        """Mark the utterances, of one speaker or of all, that meet any of the spans."""
+        index = SpanIndex(spans)
+        for position, utterance in enumerate(self.utterances):
+            if speaker in (None, utterance.speaker) and index.meets(utterance.start, utterance.end):
+                self.utterances[position] = replace(utterance, marks=utterance.marks | {mark})
+
+    def finish(self, corpus: str, name: str, split: str | None, seconds: float | None) -> Recording:
+        """`seconds` is the length of the audio, where that is at hand."""
+        for speaker in {sound.speaker for sound in self.sounds}:
+            laughs = (s for s in self.sounds if s.kind == LAUGH and s.speaker == speaker)
+            self.mark((Span(s.start, s.end) for s in laughs), Mark.LAUGHTER, speaker)
+        last = max((utterance.end for utterance in self.utterances), default=0.0)
+        if seconds is None:
+            seconds = max([last, *(sound.end for sound in self.sounds)])
+        elif last > seconds:
+            self.utterances = list(self._cut_to(seconds))
+            if last > seconds + _PADDING_SECONDS or self.drops["beyond_audio"]:
+                self.warnings.append(
+                    f"the transcript runs to {last:g} s but the audio ends at {seconds:g} s; "
+                    f"it was cut there, and {self.drops['beyond_audio']} words were left out."
+                )
+        return Recording(
+            corpus=corpus,
+            id=name,
+            seconds=seconds,
+            utterances=tuple(
+                sorted(self.utterances, key=lambda u: (u.start, u.end, u.speaker, u.text))
+            ),
+            sounds=_within(self.sounds, seconds),
+            barriers=_within(self.barriers, seconds),
+            audio=self.audio,
+            headsets=dict(sorted(self.headsets.items())),
+            sexes=dict(sorted(self.sexes.items())),
+            split=split,
+            global_speakers=self.global_speakers,
+            model_labelled=self.model_labelled,
+            drops=dict(sorted((+self.drops).items())),
+        )
+
+    def _cut_to(self, seconds: float) -> Iterator[Utterance]:
+        for utterance in self.utterances:
+            if utterance.end <= seconds:
+                yield utterance
+                continue
+            words = tuple(
+                word._replace(end=min(word.end, seconds))
+                for word in utterance.words
+                if word.start < seconds
+            )
+            is_padding = utterance.start < seconds and utterance.end <= seconds + _PADDING_SECONDS
+            if is_padding and len(words) == len(utterance.words):
+                yield replace(utterance, end=seconds, words=words)
+            elif words:
+                text = " ".join(word.text for word in words)
+                marks = utterance.marks | {Mark.CUT_OFF}
+                cut = Utterance(utterance.speaker, utterance.start, seconds, text, words, marks)
+                self.drops["beyond_audio"] += words_in(utterance) - words_in(cut)
+                yield cut
+            else:
+                # Without word times there is no telling which of its words can be heard.
+                self.set_aside([utterance], "beyond_audio")
+
+
+def _within(events: Iterable[Event], seconds: float) -> tuple[Event, ...]:
+    kept = {event._replace(end=min(event.end, seconds)) for event in events}
+    return tuple(sorted((e for e in kept if e.start < seconds), key=lambda e: (e.start, e.end, e)))

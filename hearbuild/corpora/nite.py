@@ -1,0 +1,66 @@
+"""The NITE XML that AMI and ICSI share: a file of words, and segments that point into it."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from hearbuild.corpora.documents import quoted
+from hearbuild.corpora.times import MAX_SECONDS, seconds_at
+from hearbuild.corpora.tokens import NO_TIME
+from hearbuild.errors import InputError
+from hearbuild.timeline import Span
+
+ID = "{http://nite.sourceforge.net/}id"
+_CHILD = "{http://nite.sourceforge.net/}child"
+_POINTER = re.compile(r"id\(([^()]*)\)")
+
+
+def time_of(element: Element, attribute: str, path: Path) -> float:
+    text = element.get(attribute)
+    if not text:
+        return NO_TIME
+    try:
+        if 0 <= (seconds := float(text)) <= MAX_SECONDS:
+            # Rounding is slow, and there are two million of these.
+            return seconds if text.find(".") + 4 >= len(text) else round(seconds, 3)
+    except ValueError:
+        pass
+    return seconds_at(text, f"{path}, {element.get(ID, element.tag)}")
+
+
+def runs(
+    elements: Sequence[Element], segments: Sequence[Element], path: Path
+) -> Iterator[tuple[Element | None, Sequence[Element]]]:
+    """Each of the elements once, in document order, with the segment that points at it, if any."""
+    positions = {element.get(ID): position for position, element in enumerate(elements)}
+    ranges = []
+    for segment in segments:
+        for child in segment.findall(_CHILD):
+            ids = _POINTER.findall(child.get("href", ""))
+            if not ids or not all(name in positions for name in ids):
+                raise InputError(
+                    f"{path}, {segment.get(ID)}: points at {quoted(ids)}, which the words file "
+                    "lacks. Take both files from the same release."
+                )
+            ranges.append((positions[ids[0]], positions[ids[-1]] + 1, segment))
+    done = 0
+    for first, stop, segment in sorted(ranges, key=lambda found: found[:2]):
+        if first > done:
+            yield None, elements[done:first]
+            done = first
+        if stop > done:
+            yield segment, elements[done:stop]
+            done = stop
+    if done < len(elements):
+        yield None, elements[done:]
+
+
+def bounds(stated: Span, elements: Sequence[Element], path: Path) -> Span | None:
+    """A segment's own times if they are sound, else those of what it holds."""
+    if stated.end > stated.start:
+        return stated
+    times = [time_of(e, name, path) for e in elements for name in ("starttime", "endtime")]
+    times = [time for time in (*times, *stated) if not math.isnan(time)]
+    return Span(min(times), max(times)) if times else None

@@ -1,0 +1,24 @@
+"""Words that are said letter by letter."""
+
+import re
+
+# AMI writes T_V_ and T_V_s; ICSI writes O_K and P_Z_Ms.
+_LETTERS = re.compile(r"(?<![A-Za-z])(?:[A-Za-z]_)+(?:[A-Z](?![A-Z]))?")
+_SUFFIX = re.compile(r"'?s\b")
+
+
+def join_letters(word: str) -> tuple[str, str | None]:
+    """The written form, and the spoken one where it differs: `T_V_s` gives `TVs` and `T V's`."""
+    if "_" not in word:
+        return word, None
+
+    def spell(match: re.Match[str]) -> str:
+        letters = " ".join(match[0].replace("_", "").upper())
+        rest = word[match.end() :]
+        if _SUFFIX.match(rest):
+            return letters + ("'" if rest[0] == "s" else "")
+        return letters + (" " if rest[:1].isalnum() else "")
+
+    written = _LETTERS.sub(lambda match: match[0].replace("_", ""), word).replace("_", "")
+    spoken = "okay" if written == "OK" else _LETTERS.sub(spell, word).replace("_", " ").strip()
+    return written, None if spoken == written else spoken

@@ -1,0 +1,109 @@
+"""Timed words as a transcript gives them, and times for those that it leaves without."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span
+
+NO_TIME = math.nan
+"""Compares as false with everything, so `end > start` alone tells a well-timed token."""
+
+_LEAST_SECONDS = 0.05
+_USUAL_SECONDS = 0.3
+_MOST_SECONDS = 3.0
+
+
+@dataclass(slots=True)
+class Token:
+    """A word, or a stretch of untranscribed speech."""
+
+    text: str
+    start: float = NO_TIME
+    end: float = NO_TIME
+    spoken: str | None = None
+    marks: tuple[Mark, ...] = ()
+    before: str = ""  # opening punctuation
+    after: str = ""  # closing punctuation
+    ends_utterance: bool = False
+    is_swallowed: bool = False  # its sound lies inside the previous word's time
+
+
+def place_words(tokens: Sequence[Token], segment: Span) -> None:
+    """Give each untimed, empty or reversed token of one segment the room that it must be in."""
+    index = 0
+    while index < len(tokens):
+        token = tokens[index]
+        stop = index + 1
+        if not token.end > token.start:
+            while stop < len(tokens) and _joins_run(tokens[stop - 1], tokens[stop]):
+                stop += 1
+            _share_room(tokens, index, stop, segment)
+        index = stop
+
+
+def _only_start(token: Token) -> bool:
+    return math.isnan(token.end) and not math.isnan(token.start)
+
+
+def _only_end(token: Token) -> bool:
+    return math.isnan(token.start) and not math.isnan(token.end)
+
+
+def _joins_run(previous: Token, token: Token) -> bool:
+    return not (token.end > token.start or _only_start(token) or _only_end(previous))
+
+
+def _share_room(tokens: Sequence[Token], first: int, stop: int, segment: Span) -> None:
+    run = tokens[first:stop]
+    left, right = _room(tokens, first, stop, segment)
+    left = run[0].start if _only_start(run[0]) else left
+    right = run[-1].end if _only_end(run[-1]) else right
+    if not right - left >= _LEAST_SECONDS * len(run):
+        # Aligners hand the time of what they cannot align to the word before it.
+        wanted = _USUAL_SECONDS * len(run)
+        if first:
+            left, right = max(tokens[first - 1].start, left - wanted), max(left, right)
+        else:
+            left = min(left, right)
+            right = left + wanted
+        for token in run:
+            token.is_swallowed = first > 0
+    else:
+        left, right = _narrow(Span(left, right), run[0].start, _MOST_SECONDS * len(run))
+    weights = [4 if token.text == UNINTELLIGIBLE else len(token.text) + 2 for token in run]
+    step = (right - left) / sum(weights)
+    for token, weight in zip(run, weights, strict=True):
+        token.start, token.end = round(left, 3), round(left + weight * step, 3)
+        left += weight * step
+
+
+def place_sound(stated: Span, position: int, tokens: Sequence[Token], segment: Span) -> Span:
+    """The extent of a laugh or cough that stands before `tokens[position]`."""
+    if stated.end > stated.start:
+        return stated
+    room = _room(tokens, position, position, segment)
+    if room.seconds >= 2 * _LEAST_SECONDS:
+        start, end = _narrow(room, stated.start, _MOST_SECONDS)
+    elif position:
+        start = max(tokens[position - 1].start, room.start - _MOST_SECONDS)
+        end = room.start + _LEAST_SECONDS
+    else:
+        start, end = min(room), min(room) + _USUAL_SECONDS
+    return Span(round(start, 3), round(end, 3))
+
+
+def _room(tokens: Sequence[Token], first: int, stop: int, segment: Span) -> Span:
+    right = tokens[stop].start if stop < len(tokens) else segment.end
+    return Span(
+        tokens[first - 1].end if first else segment.start,
+        segment.end if math.isnan(right) else right,
+    )
+
+
+def _narrow(room: Span, near: float, most: float) -> Span:
+    """At most `most` seconds of the room, from the stated time if there is one."""
+    if room.seconds <= most or math.isnan(near):
+        return room
+    start = max(room.start, min(near, room.end - most))
+    return Span(start, start + most)
