@@ -63,3 +63,12 @@ class Question:
     reference_speaker: str | None = None
     phrase: str | None = None
     rank: int | None = None
+
+
+def tasks_named(name: str) -> tuple[Task, ...]:
+    """The tasks under a task's, subtaxonomy's or taxonomy's name, in any case."""
+    return tuple(
+        task
+        for task, published in PUBLISHED_NAMES.items()
+        if name.lower() in (task.lower(), published.subtaxonomy.lower(), published.taxonomy.lower())
+    )

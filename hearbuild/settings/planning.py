@@ -1,10 +1,21 @@
 """Settings that decide the plan."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from hearbuild.questions.question import Task, tasks_named
 from hearbuild.settings.base import Preset, Section
+
+_HEAR_MIX = {"VC": 190, "VL": 237, "VCD": 200, "CVA": 307, "VCA": 301, "IR": 370, "QR": 560}
+_HEAR_MIX |= {"TR": 230}
 
 
 class ClipSettings(Section):
@@ -12,21 +23,89 @@ class ClipSettings(Section):
     """Shortest clip."""
     max_seconds: PositiveFloat = 150
     """Longest clip."""
+    min_speakers: Annotated[int, Field(ge=2)] = 2
+    """Fewest speakers in a clip."""
+    max_speakers: Annotated[int, Field(ge=2)] = 12
+    """Most speakers in a clip."""
+    stride: PositiveFloat | None = None
+    """Seconds from one clip's start to the next. Unset: clips follow on and never overlap."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
         if self.min_seconds > self.max_seconds:
             raise ValueError("min_seconds must not be above max_seconds")
+        if self.min_speakers > self.max_speakers:
+            raise ValueError("min_speakers must not be above max_speakers")
         return self
 
 
 class QuestionSettings(Section):
-    pass
+    mix: dict[str, float] | Literal["all"] = Field(default_factory=lambda: dict(_HEAR_MIX))
+    """Weights by rows, e.g. `{IR: 2, TR: 1}`, or `all` for every question that passes."""
+    per_clip: PositiveInt | None = None
+    """Most questions a clip. Twins count as one."""
+    per_task: PositiveInt = 2
+    """Most questions of one task for each swap, or for each clip where the task has no twin."""
+    overlap_share: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Share of rows labelled `overlap`, VC and VCD aside. Unset: as they come."""
+    keep_unpaired: bool = False
+    """In `cash`, keep an original whose hard negatives all failed."""
+    balance: bool = True
+    """Choose and drop questions so that none can be guessed. Off gives random distractors."""
+
+    @field_validator("mix", mode="before")
+    @classmethod
+    def _check_mix(cls, mix: Any) -> Any:
+        if mix == "all":
+            return mix
+        if not isinstance(mix, dict):
+            raise ValueError("write `all`, or weights such as {IR: 2, TR: 1}")
+        named: list[Task] = []
+        for name, weight in mix.items():
+            if not tasks_named(str(name)):
+                raise ValueError(f"{name} is no task. Use {', '.join(Task)}, or a group's name")
+            if not _is_weight(weight):
+                raise ValueError(f"the weight of {name} must be a number, 0 or more")
+            named += tasks_named(name)
+        if twice := [task for task in named if named.count(task) > 1]:
+            raise ValueError(f"{twice[0]} is weighted twice. Name it or its group, not both")
+        if not any(float(weight) for weight in mix.values()):
+            raise ValueError("give at least one task a weight above 0")
+        return mix
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        """The tasks that the mix asks for."""
+        if self.mix == "all":
+            return tuple(Task)
+        wanted = {task for name, weight in self.mix.items() if weight for task in tasks_named(name)}
+        return tuple(task for task in Task if task in wanted)
+
+
+def _is_weight(value: Any) -> bool:
+    try:
+        return 0 <= float(value) < float("inf")
+    except (TypeError, ValueError):
+        return False
 
 
 class SwapChoiceSettings(Section):
     """The part of `swaps` that the planner reads."""
 
+    per_clip: PositiveInt = 1
+    """Swaps wanted in a clip."""
+    spares: NonNegativeInt = 11
+    """Further swaps of a clip, tried in turn when one fails."""
 
-PRESET_DEFAULTS: dict[Preset, dict[str, dict[str, Any]]] = {"hear": {}, "cash": {}}
+
+PRESET_DEFAULTS: dict[Preset, dict[str, dict[str, Any]]] = {
+    "hear": {},
+    "cash": {
+        "questions": {
+            "mix": {"Attribution": 52, "Reasoning": 34, "Discrimination": 14},
+            "per_task": 3,
+        },
+        "swaps": {"per_clip": 2},
+    },
+}
 """What a preset changes, by section and key. The user's own value wins."""

@@ -1,0 +1,145 @@
+"""Cutting a recording into clips whose edges cut no utterance."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hearbuild.settings.planning import ClipSettings
+from hearbuild.timeline import Clip, Recording, Span
+
+_PADDING_SECONDS = 0.25
+_LONGEST_SILENCE_SECONDS = 20.0
+# Gives the published mean of 93 s under the published limit of 150 s.
+_USUAL_SHARE_OF_MAX = 0.6
+# A cut in a full pause is worth missing the usual length by this share of it.
+_PAUSE_WORTH = 0.15
+
+
+@dataclass(slots=True)
+class _Block:
+    """Utterances that overlap in a chain, and so cannot be parted."""
+
+    first: int
+    stop: int
+    start: float
+    end: float
+    lead_in: float = 0.0  # where a clip that opens with it may start
+    lead_out: float = 0.0
+
+
+def cut_clips(recording: Recording, settings: ClipSettings, drops: Counter[str]) -> list[Clip]:
+    """The recording's clips, in order. What is left out is counted in `drops`."""
+    clips = []
+    for run in _runs(recording, settings, drops):
+        for blocks in _divide(run, settings, drops):
+            span = _padded(blocks, settings)
+            utterances = recording.utterances[blocks[0].first : blocks[-1].stop]
+            speakers = len({utterance.speaker for utterance in utterances})
+            if speakers < settings.min_speakers:
+                drops["clips with too few speakers"] += 1
+            elif speakers > settings.max_speakers:
+                drops["clips with too many speakers"] += 1
+            else:
+                sounds = tuple(
+                    s for s in recording.sounds if s.start <= span.end and s.end >= span.start
+                )
+                clips.append(Clip(recording.corpus, recording.id, *span, utterances, sounds))
+    return clips
+
+
+def _blocks(recording: Recording) -> list[_Block]:
+    blocks: list[_Block] = []
+    for index, utterance in enumerate(recording.utterances):
+        if blocks and utterance.start < blocks[-1].end:
+            blocks[-1].stop = index + 1
+            blocks[-1].end = max(blocks[-1].end, utterance.end)
+        else:
+            blocks.append(_Block(index, index + 1, utterance.start, utterance.end))
+    for index, block in enumerate(blocks):
+        earliest = (blocks[index - 1].end + block.start) / 2 if index else 0.0
+        is_last = index + 1 == len(blocks)
+        latest = recording.seconds if is_last else (block.end + blocks[index + 1].start) / 2
+        block.lead_in = max(block.start - _PADDING_SECONDS, earliest)
+        block.lead_out = min(block.end + _PADDING_SECONDS, latest, recording.seconds)
+    return blocks
+
+
+def _runs(
+    recording: Recording, settings: ClipSettings, drops: Counter[str]
+) -> Iterator[list[_Block]]:
+    """Stretches of talk with no barrier and no long silence in them."""
+    run: list[_Block] = []
+    for block in _blocks(recording):
+        since = run[-1].end if run else block.lead_in
+        near = [b for b in recording.barriers if b.start <= block.lead_out and b.end >= since]
+        fault = None
+        if any(b.start < block.end and b.end > block.start for b in near):
+            fault = "utterances at a barrier"
+        elif block.start < 0 or block.end > recording.seconds:
+            fault = "utterances outside the audio"
+        elif block.end - block.start > settings.max_seconds:
+            fault = "utterances in talk too long to cut"
+        for barrier in near:
+            if barrier.end <= block.start:
+                block.lead_in = max(block.lead_in, barrier.end)
+            elif barrier.start >= block.end:
+                block.lead_out = min(block.lead_out, barrier.start)
+        is_parted = any(barrier.start < block.start for barrier in near)
+        if run and (fault or is_parted or block.start - since > _LONGEST_SILENCE_SECONDS):
+            yield run
+            run = []
+        if fault:
+            drops[fault] += block.stop - block.first
+        else:
+            run.append(block)
+    if run:
+        yield run
+
+
+def _divide(
+    run: list[_Block], settings: ClipSettings, drops: Counter[str]
+) -> Iterator[list[_Block]]:
+    first = used = 0
+    while first < len(run) and used < len(run):
+        stop = _best_stop(run, first, settings)
+        if stop is None or stop <= used:
+            if first >= used:
+                drops["utterances in talk too short for a clip"] += (
+                    run[first].stop - run[first].first
+                )
+            first += 1
+            continue
+        yield run[first:stop]
+        used = stop
+        if settings.stride is None:
+            first = stop
+        else:
+            due = run[first].start + settings.stride
+            first = next((i for i in range(first + 1, len(run)) if run[i].start >= due), len(run))
+
+
+def _best_stop(run: list[_Block], first: int, settings: ClipSettings) -> int | None:
+    usual = max(settings.min_seconds, _USUAL_SHARE_OF_MAX * settings.max_seconds)
+    costs = {}
+    for last in range(first, len(run)):
+        if run[last].end - run[first].start > settings.max_seconds:
+            break
+        seconds = run[last].lead_out - run[first].lead_in
+        if seconds < settings.min_seconds + 0.002:  # edges are rounded inwards
+            continue
+        if last + 1 == len(run):
+            return len(run)
+        pause = min(run[last + 1].start - run[last].end, 1.0)
+        strands_the_rest = run[-1].end - run[last + 1].start < settings.min_seconds
+        costs[last + 1] = abs(seconds / usual - 1) - _PAUSE_WORTH * pause + strands_the_rest
+    return min(costs, key=costs.__getitem__, default=None)
+
+
+def _padded(blocks: list[_Block], settings: ClipSettings) -> Span:
+    first, last = blocks[0], blocks[-1]
+    room = settings.max_seconds - (last.end - first.start)
+    before = min(first.start - first.lead_in, max(room / 2, room - (last.lead_out - last.end)))
+    after = min(last.lead_out - last.end, room - before)
+    # Whole milliseconds, rounded inwards, so that neighbours never share one.
+    before, after = (int(seconds * 1000 + 1e-6) / 1000 for seconds in (before, after))
+    return Span(round(first.start - before, 3), round(last.end + after, 3))

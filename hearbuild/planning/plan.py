@@ -1,0 +1,26 @@
+"""What a plan is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from hearbuild.planning.drafting import Drafter
+from hearbuild.planning.rows import Swap
+from hearbuild.settings import Settings
+from hearbuild.timeline import Clip
+
+
+@dataclass(frozen=True)
+class ClipPlan:
+    clip: Clip
+    swaps: tuple[Swap, ...]  # best first; those after the wanted number are spares
+    wanted: int = 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    clips: tuple[ClipPlan, ...]  # by recording, then by start
+    drops: Mapping[str, int]
+    notes: tuple[str, ...]
+    settings: Settings = field(repr=False)
+    drafter: Drafter = field(repr=False, compare=False)
+    """Writes a swap's questions when they are first needed, so that spares cost next to nothing."""

@@ -1,0 +1,70 @@
+"""From recordings to a plan."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from hearbuild.hashing import digest
+from hearbuild.planning.clips import cut_clips
+from hearbuild.planning.drafting import Drafter, twinned_tasks
+from hearbuild.planning.plan import ClipPlan, Plan
+from hearbuild.planning.samples import VoiceBank
+from hearbuild.planning.swaps import candidate_swaps, rank_swaps
+from hearbuild.settings import Settings
+from hearbuild.timeline import Clip, Recording
+from hearbuild.voices import CleanSpeech
+
+__all__ = ["ClipPlan", "Plan", "make_plan"]
+
+
+def make_plan(recordings: Sequence[Recording], settings: Settings) -> Plan:
+    by_key = {recording.key: recording for recording in sorted(recordings, key=lambda r: r.key)}
+    drops: Counter[str] = Counter()
+    bank = VoiceBank()
+    clips: list[Clip] = []
+    for recording in by_key.values():
+        bank.add(recording)
+        clips += cut_clips(recording, settings.clips, drops)
+    clips = _limited(clips, settings, drops)
+    model_labelled = frozenset(key for key in by_key if by_key[key].model_labelled)
+    drafter = Drafter(settings, bank, model_labelled)
+
+    tasks = twinned_tasks(settings)
+    wanted = settings.swaps.per_clip
+    plans = []
+    for key, own_clips in groupby(clips, key=lambda clip: clip.recording):
+        speech = CleanSpeech(by_key[key])
+        for clip in own_clips:
+            scene = drafter.scene(clip)
+            candidates = candidate_swaps(scene, speech, bank.labels(clip)) if tasks else []
+            count = wanted + settings.swaps.spares
+            swaps = rank_swaps(scene, candidates, tasks, count, settings.seed)
+            plans.append(ClipPlan(clip, swaps, wanted))
+    return Plan(
+        tuple(plans), dict(sorted(drops.items())), _notes(plans, settings), settings, drafter
+    )
+
+
+def _limited(clips: list[Clip], settings: Settings, drops: Counter[str]) -> list[Clip]:
+    """A seeded sample, so that a trial run hears more than the first recording."""
+    if settings.limit_clips is None or len(clips) <= settings.limit_clips:
+        return clips
+    ids = sorted((clip.id for clip in clips), key=lambda name: digest(settings.seed, name))
+    kept = set(ids[: settings.limit_clips])
+    drops["clips over the limit"] += len(clips) - len(kept)
+    return [clip for clip in clips if clip.id in kept]
+
+
+def _notes(plans: Sequence[ClipPlan], settings: Settings) -> tuple[str, ...]:
+    if not plans:
+        limits = settings.clips
+        return (
+            f"No stretch of {limits.min_seconds:g} to {limits.max_seconds:g} s holds"
+            f" {limits.min_speakers} speakers or more. Try a lower clips.min_seconds.",
+        )
+    if twinned_tasks(settings) and not any(plan.swaps for plan in plans):
+        return (
+            "No swap is possible. One needs a clean utterance of 1.5 to 12 s that nobody talks"
+            " over, and another speaker with 10 s of clean speech.",
+        )
+    return ()

@@ -1,0 +1,90 @@
+"""Voice samples: a few seconds of one person's clean speech, from outside the clip."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from hearbuild.hashing import rng_for
+from hearbuild.questions.question import LETTERS
+from hearbuild.timeline import Clip, Excerpt, Recording, Span
+from hearbuild.voices import CleanSpeech
+
+MIN_SAMPLE_SECONDS = 3.0
+MAX_SAMPLE_SECONDS = 10.0
+_SAMPLES_KEPT = 12
+
+
+def samples_of(speech: CleanSpeech, recording: Recording, speaker: str) -> list[Excerpt]:
+    """Whole stretches where there are enough of them, else cut or joined ones as well."""
+    stretches = speech.stretches(speaker)
+    whole = [s for s in stretches if MIN_SAMPLE_SECONDS <= s.seconds <= MAX_SAMPLE_SECONDS]
+    found: list[tuple[Span, ...]] = [(span,) for span in whole]
+    if len(found) < _SAMPLES_KEPT // 3:
+        found += [
+            (Span(span.start, round(span.start + MAX_SAMPLE_SECONDS - 0.001, 3)),)
+            for span in stretches
+            if span.seconds > MAX_SAMPLE_SECONDS
+        ]
+        found += _joined([span for span in stretches if span.seconds < MIN_SAMPLE_SECONDS])
+    step = max(len(found) // _SAMPLES_KEPT, 1)
+    return [Excerpt(recording.key, speaker, spans) for spans in found[::step]]
+
+
+def _joined(scraps: Sequence[Span]) -> Iterator[tuple[Span, ...]]:
+    spans: list[Span] = []
+    for scrap in scraps:
+        spans.append(scrap)
+        if sum(span.seconds for span in spans) >= MIN_SAMPLE_SECONDS:
+            yield tuple(spans)
+            spans = []
+
+
+class VoiceBank:
+    """The samples of every recording, and the choice of those that a clip's questions offer."""
+
+    def __init__(self) -> None:
+        self._samples: dict[str, dict[str, list[Excerpt]]] = {}
+        self._lenders: dict[tuple[str, str | None], dict[str, list[Excerpt]]] = defaultdict(dict)
+        self._pool_of: dict[str, tuple[str, str | None]] = {}
+
+    def add(self, recording: Recording) -> None:
+        speech = CleanSpeech(recording)
+        speakers = dict.fromkeys(utterance.speaker for utterance in recording.utterances)
+        samples = {speaker: samples_of(speech, recording, speaker) for speaker in speakers}
+        self._samples[recording.key] = samples
+        # With ids local to a recording, a voice from elsewhere could be one of this clip's own.
+        if recording.global_speakers:
+            pool = self._pool_of[recording.key] = (recording.corpus, recording.split)
+            for speaker, excerpts in samples.items():
+                if excerpts:
+                    self._lenders[pool].setdefault(speaker, []).append(excerpts[0])
+
+    def labels(self, clip: Clip) -> dict[str, str]:
+        """Each of the recording's speakers' label in this clip: `X1`... where not heard in it."""
+        outside = [name for name in self._samples[clip.recording] if name not in clip.labels]
+        return clip.labels | {name: f"X{number}" for number, name in enumerate(outside, start=1)}
+
+    def voices(self, clip: Clip, seed: int) -> dict[str, Excerpt]:
+        """A sample by label: the clip's speakers, the recording's others, then borrowed voices."""
+        rng = rng_for(seed, clip.id, "voices")
+        labels = self.labels(clip)
+        voices = {}
+        for speaker in sorted(labels, key=lambda name: (name not in clip.labels, rng.random())):
+            usable = [
+                excerpt
+                for excerpt in self._samples[clip.recording][speaker]
+                if not any(span.meets(clip.span) for span in excerpt.spans)
+            ]
+            if usable:
+                voices[labels[speaker]] = rng.choice(usable)
+        taken = len(labels) - len(clip.labels)
+        borrowed = self._borrow(clip, len(LETTERS) - len(voices), rng)
+        return voices | {f"X{n}": excerpt for n, excerpt in enumerate(borrowed, start=taken + 1)}
+
+    def _borrow(self, clip: Clip, count: int, rng: Random) -> list[Excerpt]:
+        if count <= 0 or clip.recording not in self._pool_of:
+            return []
+        lenders = self._lenders[self._pool_of[clip.recording]]
+        strangers = [name for name in lenders if name not in self._samples[clip.recording]]
+        chosen = rng.sample(strangers, min(count, len(strangers)))
+        return [rng.choice(lenders[name]) for name in chosen]

@@ -1,0 +1,108 @@
+"""Phrases that can be counted by ear, and the forms that a listener might count with them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+from hearbuild.questions.script import (
+    ACKNOWLEDGEMENTS,
+    FILLERS,
+    FUNCTION_WORDS,
+    Script,
+    word_set,
+    words_of,
+)
+
+MIN_UTTERANCES = 3
+
+_UNSTRESSED = FUNCTION_WORDS | FILLERS | ACKNOWLEDGEMENTS
+# Alone, each sounds like another word; only its spelling would settle the count.
+_HOMOPHONES = word_set(
+    "board bored buy bye cell eight four hear hole hour knew know meat meet new peace piece plain"
+    " plane read red sale sail sea see seen scene sell sight site son sum sun wait way wear weak"
+    " weather week weigh weight whether whole won wood write"
+)
+_RUN_TOGETHER = {
+    "dunno": "don't know",
+    "gonna": "going to",
+    "gotta": "got to",
+    "kinda": "kind of",
+    "sorta": "sort of",
+    "wanna": "want to",
+    "y'know": "you know",
+    "ya": "you",
+}
+_DANGLING = word_set("a an and as but if in is it or so that the then to we you i")
+
+
+def utterances_with(script: Script, phrase: str) -> list[int]:
+    """The utterances that hold exactly these whole words, in this order."""
+    wanted = f" {' '.join(words_of(phrase))} "
+    return [index for index, words in enumerate(script.words) if wanted in f" {' '.join(words)} "]
+
+
+def might_say(said: Sequence[str], phrase: str) -> bool:
+    """Whether the words hold the phrase or a near-form of it: inflected, cut off or compounded."""
+    wanted = _parts(words_of(phrase))
+    heard = _parts(said)
+    return any(
+        _is_near(wanted[0], heard[start]) and all(map(_is_near, wanted[1:], heard[start + 1 :]))
+        for start in range(len(heard) - len(wanted) + 1)
+    ) or (len(wanted) > 1 and any(word.startswith("".join(wanted)) for word in heard))
+
+
+def _parts(words: Sequence[str]) -> list[str]:
+    return " ".join(_RUN_TOGETHER.get(word, word) for word in words).replace("-", " ").split()
+
+
+def _is_near(wanted: str, heard: str) -> bool:
+    if wanted[0] != heard[0]:
+        return len(wanted) > 3 and wanted in heard
+    return heard.startswith(_root(wanted)) or (len(heard) > 2 and wanted.startswith(_root(heard)))
+
+
+def _root(word: str) -> str:
+    for ending in ("'s", "ies", "ing", "ed", "es", "ly", "s", "e", "y"):
+        if word.endswith(ending) and len(word) - len(ending) >= 2:
+            return word.removesuffix(ending)
+    return word
+
+
+def repeated_phrases(script: Script) -> dict[str, list[int]]:
+    """Words and word pairs that stand out in speech, with the utterances that hold each."""
+    found: dict[str, list[int]] = defaultdict(list)
+    for index, words in enumerate(script.words):
+        held = [word for word in words if word not in _UNSTRESSED]
+        held += [
+            f"{first} {second}"
+            for first, second in pairwise(words)
+            if first not in _UNSTRESSED or second not in _UNSTRESSED
+        ]
+        for phrase in dict.fromkeys(held):
+            found[phrase].append(index)
+    return {
+        written: holders
+        for phrase, holders in found.items()
+        if len(holders) >= MIN_UTTERANCES
+        and _reads_well(phrase.split())
+        and (written := _as_written(phrase, [script.texts[index] for index in holders]))
+    }
+
+
+def _reads_well(words: list[str]) -> bool:
+    if any(not word.replace("'", "").isalpha() or word in FILLERS for word in words):
+        return False
+    if len(words) == 1:
+        return len(words[0]) > 3 and words[0] not in _HOMOPHONES
+    return words[1] not in _DANGLING and all(len(word) > 1 or word in "ai" for word in words)
+
+
+def _as_written(phrase: str, texts: list[str]) -> str | None:
+    """With the capitals that it always has ("I think", "LCD"); None if punctuation parts it."""
+    spellings = []
+    for text in texts:
+        start = text.lower().find(phrase)
+        if start < 0:
+            return None
+        spellings.append(text[start : start + len(phrase)])
+    return max(spellings) if max(spellings).lower() == phrase else phrase

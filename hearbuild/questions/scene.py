@@ -1,0 +1,89 @@
+"""What a task sees while it looks for questions, and what it finds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from hearbuild.questions.intervals import speaking_times
+from hearbuild.questions.phrases import repeated_phrases
+from hearbuild.questions.question import LETTERS, Task
+from hearbuild.questions.script import script_of
+from hearbuild.timeline import Clip, Mark, Timeline, with_speaker
+
+
+class Lead(NamedTuple):
+    """A question whose wrong options are still to be chosen.
+
+    An item is a timeline index, a count, a range's first second, or an index into `voices`.
+    """
+
+    task: Task
+    right: tuple[int, ...]  # the original's answer, then the twin's
+    wrong: Sequence[int]  # items that are wrong in both
+    anchors: tuple[int, ...] = ()
+    range_seconds: int = 0
+    voices: tuple[str, ...] = ()
+    reference_speaker: str | None = None
+    phrase: str | None = None
+    rank: int | None = None
+
+    @property
+    def has_enough_options(self) -> bool:
+        return len(self.right) + len(self.wrong) >= len(LETTERS)
+
+
+class Scene:
+    """A clip, with what its transcript says beyond the timeline.
+
+    `voices` are the labels of those who have a voice sample: the clip's speakers first.
+    """
+
+    def __init__(self, clip: Clip, voices: tuple[str, ...] = ()) -> None:
+        self.clip = clip
+        self.voices = voices
+        self.timeline = clip.timeline
+        self.script = script_of(self.timeline)
+        self.quotable = [
+            index
+            for index in sorted(self.script.quotable)
+            if Mark.UNCERTAIN not in clip.utterances[index].marks
+        ]
+        self.quotes: dict[str, list[int]] = defaultdict(list)
+        for index in self.quotable:
+            self.quotes[self.timeline[index].speaker].append(index)
+
+    def quotes_by(self, speaker: str, besides: int = -1) -> list[int]:
+        return [index for index in self.quotes.get(speaker, ()) if index != besides]
+
+    def quotes_by_others(self, *speakers: str) -> list[int]:
+        return [index for index in self.quotable if self.timeline[index].speaker not in speakers]
+
+    @cached_property
+    def speaking_times(self) -> dict[str, float]:
+        return speaking_times(self.timeline)
+
+    @cached_property
+    def phrases(self) -> dict[str, list[int]]:
+        return repeated_phrases(self.script)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A swap as the tasks see it. Its utterance overlaps no other."""
+
+    utterance: int
+    from_speaker: str
+    to_speaker: str
+    twin: Timeline
+
+    @classmethod
+    def of(cls, timeline: Timeline, utterance: int, to_speaker: str) -> "Change":
+        twin = with_speaker(timeline, utterance, to_speaker)
+        return cls(utterance, timeline[utterance].speaker, to_speaker, twin)
+
+
+def only(matches: Sequence[bool]) -> int | None:
+    """The index of the one match, if there is exactly one."""
+    return matches.index(True) if sum(matches) == 1 else None

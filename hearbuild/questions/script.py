@@ -1,0 +1,80 @@
+"""What the words of a clip say about each utterance, whoever speaks them."""
+
+import re
+from functools import cached_property, lru_cache
+
+from hearbuild.timeline import UNINTELLIGIBLE, Timeline
+
+MIN_QUOTED_WORDS = 4
+MAX_QUOTED_WORDS = 40
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+FILLERS = word_set(
+    "ah ahem eh ehm er erm hm hmm hmmm huh mhm mm mmm mm-hm mm-hmm mm-mm oh ooh uh uh-huh uh-uh uhh"
+    " uhm um umm"
+)
+ACKNOWLEDGEMENTS = word_set("alright aye kay ok okay right sure yeah yeh yep yes yup")
+FUNCTION_WORDS = word_set(
+    "a about all also am an and any are aren't as at be because been being but by can can't cause"
+    " could did didn't do does doesn't don't for from get go going gonna got had has have he he's"
+    " her here him his how i i'd i'll i'm i've if in into is isn't it it'd it'll it's its just let"
+    " let's like me might my no not now of off on one or our out she should so some than that"
+    " that's the their them then there there's these they they'd they'll they're they've this"
+    " those to too two up us very wanna was wasn't we we'd we'll we're we've well were what what's"
+    " when where which who why will with won't would wouldn't you you'd you'll you're you've your"
+)
+
+_WORD = re.compile(r"\w+(?:['-]\w+)*-?")
+
+
+def words_of(text: str) -> list[str]:
+    """Lower-case words without punctuation. A cut-off word keeps its hyphen."""
+    plain = text.replace(UNINTELLIGIBLE, " ").replace("\u2019", "'")
+    return _WORD.findall(plain.lower())
+
+
+class Script:
+    """The utterances' text in order: all that twins share, and all that a blind solver reads."""
+
+    def __init__(self, texts: tuple[str, ...]) -> None:
+        self.texts = texts
+        self.words = [words_of(text) for text in texts]
+        self.said = [[word for word in words if word not in FILLERS] for words in self.words]
+        """Each utterance's words besides fillers."""
+        self.is_backchannel = [
+            UNINTELLIGIBLE not in text and _only_acknowledges(said)
+            for text, said in zip(texts, self.said, strict=True)
+        ]
+
+    @cached_property
+    def quotable(self) -> frozenset[int]:
+        lines = [f" {' '.join(said)} " for said in self.said]
+        # Joined as they are heard, since a listener does not know where a transcript broke them.
+        whole = f" {' '.join(word for said in self.said for word in said)} "
+        return frozenset(
+            index
+            for index, line in enumerate(lines)
+            if MIN_QUOTED_WORDS <= len(self.said[index]) <= MAX_QUOTED_WORDS
+            and UNINTELLIGIBLE not in self.texts[index]
+            and not self.is_backchannel[index]
+            and whole.find(line) == whole.rfind(line)
+        )
+
+
+def _only_acknowledges(said: list[str]) -> bool:
+    if len(said) > 1 and "all" in said:
+        said = " ".join(said).replace("all right", "alright").split()
+    return ACKNOWLEDGEMENTS.issuperset(said)
+
+
+@lru_cache(maxsize=16)
+def script_from(texts: tuple[str, ...]) -> Script:
+    return Script(texts)
+
+
+def script_of(timeline: Timeline) -> Script:
+    return script_from(tuple([turn.text for turn in timeline]))
