@@ -1,7 +1,21 @@
 """Build spoken question-answering datasets in which the answer depends on who spoke."""
 
+from hearbuild.api import build, plan, verify
+from hearbuild.errors import BuildError, HearbuildError, InputError
+from hearbuild.settings import Settings, load_settings
 from hearbuild.telemetry import switch_off_telemetry
 
 __version__ = "0.1.0"
+__all__ = [
+    "BuildError",
+    "HearbuildError",
+    "InputError",
+    "Settings",
+    "build",
+    "load_settings",
+    "plan",
+    "verify",
+]
 
+# None of the imports above loads a library that reads these switches.
 switch_off_telemetry()

@@ -68,7 +68,7 @@ class WorkFolder:
     def _owned(self) -> tuple[Path, ...]:
         return (
             *(self.plan, self.settings, self.speakers, self.drops, self.takes, self.funnel),
-            *(self.cache, self.jobs, self.swaps, self.release),
+            *(self.cache, self.release),
         )
 
     @property
@@ -102,14 +102,6 @@ class WorkFolder:
     @property
     def cache(self) -> Path:
         return self.root / "cache"
-
-    @property
-    def jobs(self) -> Path:
-        return self.root / "jobs"
-
-    @property
-    def swaps(self) -> Path:
-        return self.root / "swaps"
 
     @property
     def release(self) -> Path:

@@ -22,7 +22,8 @@ class Line(NamedTuple):
 
 class Heard(NamedTuple):
     text: str
-    last_word_end: float
+    words: tuple[str, ...]
+    word_ends: tuple[float, ...]  # seconds
 
 
 class Engine(Protocol):

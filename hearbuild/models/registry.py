@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from hearbuild.errors import InputError
 from hearbuild.hashing import digest, file_sha256
@@ -12,7 +12,7 @@ from hearbuild.models.ecapa import ECAPA_HUB_NAME, EcapaVerifier, ecapa_files
 from hearbuild.models.ge2e import Ge2eVerifier, ge2e_files
 from hearbuild.models.lite import LITE_LICENCE, LiteEngine, lite_files
 from hearbuild.models.piper import PIPER_HUB_NAME
-from hearbuild.models.protocols import Engine, Transcriber, Verifier
+from hearbuild.models.protocols import Transcriber, Verifier
 from hearbuild.models.whisper import WhisperTranscriber, whisper_files
 from hearbuild.models.xtts import (
     XTTS_HUB_NAME,
@@ -31,7 +31,9 @@ _ADAPTERS: dict[str, Callable[[list[Path], str], Any]] = {
     "openai-whisper": WhisperTranscriber,
 }
 ENGINE_LICENCES = {"xtts": XTTS_LICENCE, "piper": LITE_LICENCE}
-LOCAL_WEIGHTS = "local files"
+LOCAL_FILES = "local files"
+
+Adapter = TypeVar("Adapter")
 
 
 @dataclass(frozen=True)
@@ -57,19 +59,23 @@ class ModelChoice:
     threads: int
 
 
-class Models(Protocol):
-    """Loads on first use, so that a cached build loads nothing."""
+@dataclass(frozen=True)
+class Model(Generic[Adapter]):
+    """Loads when it is first called, so that a cached build loads nothing."""
 
-    @property
-    def choice(self) -> ModelChoice: ...
+    fingerprint: str
+    load: Callable[[], Adapter]
 
-    def engine(self) -> Engine: ...
-
-    def verifier(self) -> Verifier: ...
-
-    def transcriber(self) -> Transcriber: ...
+    def __call__(self) -> Adapter:
+        return self.load()
 
 
+class Listeners(NamedTuple):
+    verifier: Model[Verifier]
+    transcriber: Model[Transcriber]
+
+
+@cache
 def find_models(settings: ModelSettings) -> ModelChoice:
     """Fetch and hash all weights, or say what is missing. No other model is ever put in."""
     return ModelChoice(
@@ -101,7 +107,7 @@ def find_transcriber(settings: ModelSettings) -> Weights:
 
 
 def public_name(source: str) -> str:
-    return LOCAL_WEIGHTS if Path(source).expanduser().exists() else source
+    return LOCAL_FILES if Path(source).expanduser().exists() else source
 
 
 def _weights(kind: str, source: str, files: list[Path]) -> Weights:
@@ -140,20 +146,5 @@ def load(weights: Weights, device: str, threads: int) -> Any:
     return model
 
 
-@dataclass(frozen=True)
-class LoadedModels:
-    choice: ModelChoice
-    gpu: int = 0
-
-    def engine(self) -> Engine:
-        return cast(Engine, self._load(self.choice.engine))
-
-    def verifier(self) -> Verifier:
-        return cast(Verifier, self._load(self.choice.verifier))
-
-    def transcriber(self) -> Transcriber:
-        return cast(Transcriber, self._load(self.choice.transcriber))
-
-    def _load(self, weights: Weights) -> Any:
-        device = "cpu" if self.choice.device == "cpu" else f"cuda:{self.gpu}"
-        return load(weights, device, self.choice.threads)
+def on_demand(weights: Weights, device: str, threads: int) -> Model[Any]:
+    return Model(weights.fingerprint, partial(load, weights, device, threads))

@@ -5,12 +5,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from hearbuild.audio import RATE, Samples
+from hearbuild.audio import Samples
 from hearbuild.models.protocols import Heard
 from hearbuild.models.weights import fetch_weights, require_packages
 
 _HUB_FILES = ("model.safetensors", "config.json", "generation_config.json")
 _MAX_TOKENS = 128
+_MIN_FRAMES = 20
 
 # The hub's checkpoints hold the same tensors as OpenAI's, under other names.
 _RENAMES = (
@@ -117,20 +118,18 @@ class WhisperTranscriber:
         )
         with torch.no_grad():
             result = whisper.decode(self._model, mel.to(self._model.device), options)
-            return Heard(result.text, self._last_word_end(result, len(samples)))
+            words = self._timed_words(result, len(samples))
+        return Heard(result.text, tuple(w.word for w in words), tuple(float(w.end) for w in words))
 
-    def _last_word_end(self, result: Any, length: int) -> float:
+    def _timed_words(self, result: Any, length: int) -> list[Any]:
         from whisper.audio import HOP_LENGTH
         from whisper.timing import find_alignment
 
         tokens = [token for token in result.tokens if token < self._tokenizer.eot]
-        frames = length // HOP_LENGTH
-        if not tokens or frames < 20:
-            return length / RATE
+        frames = max(length // HOP_LENGTH, _MIN_FRAMES)
         model = _Encoded(self._model)
         timings = find_alignment(model, self._tokenizer, tokens, result.audio_features, frames)
-        words = [timing for timing in timings if any(c.isalnum() for c in timing.word)]
-        return float(words[-1].end) if words else 0.0
+        return [timing for timing in timings if any(c.isalnum() for c in timing.word)]
 
 
 class _Encoded:

@@ -1,6 +1,8 @@
-"""Reading row records back from a plan or a release."""
+"""Reading a plan or a release back."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,17 +11,27 @@ from pydantic import ValidationError
 from hearbuild.errors import InputError
 from hearbuild.questions.question import TASKS_BY_NAME
 from hearbuild.records import RowRecord
+from hearbuild.release.layout import RECORDS_FILE
 from hearbuild.workfolder import WorkFolder
-
-RECORDS_FILE = "meta/rows.parquet"
 
 
 def find_release(path: Path) -> Path:
     """The release folder, given it or the work folder around it."""
     for folder in (WorkFolder(path).release, path):
-        if (folder / "manifest.json").is_file() or any(folder.glob("data/*.parquet")):
+        if (folder / "manifest.json").is_file() or shard_files(folder):
             return folder
     raise InputError(f"{path}: holds no release. Name the `release` folder that a build wrote.")
+
+
+def shard_files(release: Path) -> list[Path]:
+    return sorted(release.glob("data/[!.]*.parquet"))
+
+
+def shard_rows(file: Path, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
+    """One row group in memory at a time."""
+    parquet = pq.ParquetFile(file)
+    for group in range(parquet.num_row_groups):
+        yield from parquet.read_row_group(group, columns).to_pylist()
 
 
 def read_records(path: Path) -> list[RowRecord]:

@@ -18,7 +18,9 @@ from hearbuild.settings.voicing import (
 
 class ReleaseSettings(Section):
     shard_megabytes: PositiveFloat = 500
-    """A shard is closed once it holds this much audio."""
+    """A shard is closed once it holds about this much audio."""
+    synthetic_source: bool = False
+    """The recordings are the demo's, so the card credits no corpus."""
 
 
 class Settings(Section):

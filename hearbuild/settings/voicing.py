@@ -54,7 +54,7 @@ class SwapSettings(SwapChoiceSettings):
     max_takes: PositiveInt = 6
     """Takes of one swap, before a spare swap is tried."""
     give_up_after: PositiveInt = 4
-    """Failed swaps in a row, after which a recording's other swaps to that voice are skipped."""
+    """A voice with this many failed swaps in a recording, and none passed, is given up there."""
 
 
 class GateSettings(Section):
@@ -64,5 +64,5 @@ class GateSettings(Section):
     """Gate on the engine's reference, or on real speech that the engine was not given."""
     max_wer: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Highest word error rate that passes."""
-    max_tail_seconds: Annotated[float, Field(ge=0)] = 0.2
-    """Most sound allowed after the last word, whose end is known only roughly."""
+    max_tail_seconds: Annotated[float, Field(ge=0)] = 0.1
+    """Most sound allowed after the last word, so that a click does not fail a take."""

@@ -3,9 +3,14 @@
 import numpy as np
 
 from hearbuild.audio import Samples, sample_at
+from hearbuild.timeline import Turn
 from hearbuild.voices import CROSS_FADE_SECONDS
 
 FADE = sample_at(CROSS_FADE_SECONDS)
+
+
+def slot_of(turn: Turn) -> slice:
+    return slice(sample_at(turn.start), sample_at(turn.end))
 
 
 def within_slot(take: Samples) -> Samples:

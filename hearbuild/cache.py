@@ -1,0 +1,75 @@
+"""Costly results, each stored under a hash of just what decides it."""
+
+import hashlib
+import time
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearbuild.audio import Samples, decode_flac, encode_flac, to_pcm
+from hearbuild.files import replacing
+
+Arrays = dict[str, NDArray[Any]]
+
+_SOURCES = "_sources"
+
+
+def audio_digest(samples: Samples) -> str:
+    return hashlib.sha256(to_pcm(samples).tobytes()).hexdigest()[:32]
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.calls: Counter[str] = Counter()
+        self.seconds: dict[str, float] = {}
+
+    def fetch(
+        self, stage: str, key: str, sources: Sequence[str], compute: Callable[[], Arrays]
+    ) -> Arrays:
+        """`sources` names the recordings and voices in the result, so that it can be purged."""
+        if (stored := self.read(stage, key)) is not None:
+            return stored
+        started = time.perf_counter()
+        arrays = compute()
+        self.calls[stage] += 1
+        self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - started
+        contents: dict[str, Any] = {**arrays, _SOURCES: np.array(sorted(set(sources)), dtype=str)}
+        with replacing(self._path(stage, key)) as temporary, temporary.open("wb") as file:
+            np.savez(file, **contents)
+        return arrays
+
+    def fetch_audio(
+        self, stage: str, key: str, sources: Sequence[str], compute: Callable[[], Samples]
+    ) -> Samples:
+        """Always gives the 16-bit samples that are stored, so a first run equals a resumed one."""
+        return _decoded(self.fetch(stage, key, sources, lambda: _encoded(compute())))
+
+    def read(self, stage: str, key: str) -> Arrays | None:
+        """None if the result is absent or damaged: either way it must be made again."""
+        try:
+            with self._path(stage, key).open("rb") as file, np.load(file) as stored:
+                return {name: stored[name] for name in stored.files if name != _SOURCES}
+        except (FileNotFoundError, zipfile.BadZipFile, ValueError, EOFError):
+            return None
+
+    def read_audio(self, stage: str, key: str) -> Samples | None:
+        stored = self.read(stage, key)
+        return None if stored is None else _decoded(stored)
+
+    def _path(self, stage: str, key: str) -> Path:
+        return self._folder / stage / key[:2] / f"{key}.npz"
+
+
+def _encoded(samples: Samples) -> Arrays:
+    return {"flac": np.frombuffer(encode_flac(samples) if len(samples) else b"", dtype=np.uint8)}
+
+
+def _decoded(stored: Arrays) -> Samples:
+    data = stored["flac"].tobytes()
+    return decode_flac(data) if data else np.zeros(0, dtype=np.float32)

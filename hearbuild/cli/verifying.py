@@ -1,0 +1,46 @@
+"""Verifying from the command line, and printing what was found."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hearbuild.api import verify
+from hearbuild.cli.printing import print_notes
+from hearbuild.errors import HearbuildError
+
+_MOST_SHOWN = 30
+
+
+def verify_and_report(release: Path) -> None:
+    result = verify(release)
+    _fail_on(result.problems, release)
+    print(f"Verified: {result.rows:,} rows and {result.pairs:,} pairs.")
+
+
+def regate_and_report(release: Path, assignments: Sequence[str]) -> None:
+    from hearbuild.pipeline.progress import Stages
+    from hearbuild.release.reading import find_release
+    from hearbuild.verifying.regating import regate
+
+    with Stages()("Regating") as stage:
+        result = regate(
+            find_release(release),
+            assignments,
+            lambda done, total: stage.update(done, total, f"{done} of {total} swaps"),
+        )
+    _fail_on(result.problems, release)
+    both = result.swaps - result.without_reference
+    print(f"Regated: {result.swaps:,} swaps pass the word gate, {both:,} the speaker gate too.")
+    if result.without_reference:
+        print_notes(
+            [
+                f"The speaker gate did not run on {result.without_reference:,} swaps. Their "
+                "references are private: it needs the work folder around it, and the corpus."
+            ]
+        )
+
+
+def _fail_on(problems: Sequence[str], release: Path) -> None:
+    if problems:
+        print(*problems[:_MOST_SHOWN], sep="\n")
+        shown = f", the first {_MOST_SHOWN} above" if len(problems) > _MOST_SHOWN else ""
+        raise HearbuildError(f"{release} failed its checks. Problems: {len(problems):,}{shown}.")

@@ -1,0 +1,1 @@
+"""A small made-up meeting, so that the whole pipeline can run with no corpus."""

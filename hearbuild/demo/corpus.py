@@ -1,0 +1,69 @@
+"""Speaking the demo's script in stock Piper voices, into a corpus in VoxMM's layout."""
+
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from hearbuild.audio import RATE, Samples, encode_flac, sample_at
+from hearbuild.files import write_bytes, write_json
+from hearbuild.hashing import digest, rng_for
+from hearbuild.loudness import speech_level, trim_silence
+from hearbuild.models.piper import PiperSpeaker, piper_files
+
+_VOICES = {
+    "john": "en_US-john-medium",
+    "bryce": "en_US-bryce-medium",
+    "kristin": "en_US-kristin-medium",
+    "cori": "en_GB-cori-high",
+}
+_NAME = "street-fair"
+_LEVEL = 0.06
+_ROOM_TONE = 0.0004
+_PAUSE_SECONDS = (0.35, 0.7)
+_PACE = 1.15
+
+
+def write_demo_corpus(parent: Path, on_line: Callable[[int, int], None]) -> Path:
+    script = (files(__package__) / "meeting.txt").read_text(encoding="utf-8")
+    folder = parent / f"corpus-{digest(script, _VOICES, length=8)}"
+    metadata = folder / "metadata" / f"{_NAME}.json"
+    if metadata.is_file():
+        return folder
+    speakers = {
+        name: PiperSpeaker(piper_files(voice), threads=2) for name, voice in _VOICES.items()
+    }
+    lines = [line.split(": ", 1) for line in script.splitlines() if not line.startswith("#")]
+    parts: list[Samples] = []
+    segments = []
+    for index, (name, text) in enumerate(lines):
+        parts.append(_silence(round(rng_for(text).uniform(*_PAUSE_SECONDS), 2)))
+        start = sum(map(len, parts)) / RATE
+        speech = trim_silence(speakers[name].say(text, _PACE))
+        parts.append(speech * np.float32(_LEVEL / speech_level(speech)))
+        segments.append(_segment(index, name, start, start + len(speech) / RATE, text))
+        on_line(index + 1, len(lines))
+    audio = np.concatenate([*parts, _silence(0.5)])
+    audio += _ROOM_TONE * np.random.default_rng(0).standard_normal(len(audio), dtype=np.float32)
+    write_bytes(folder / "wav" / f"{_NAME}.flac", encode_flac(audio))
+    about = {"metadata_version": "1.0.0", "video_infos": {"file_name": _NAME, "index": 0}}
+    write_json(metadata, {**about, "segments": segments})  # last: it marks the corpus as whole
+    return folder
+
+
+def _silence(seconds: float) -> Samples:
+    return np.zeros(sample_at(seconds), dtype=np.float32)
+
+
+def _segment(index: int, name: str, start: float, end: float, text: str) -> dict[str, object]:
+    return {
+        "segment_index": index,
+        "speaker_id": f"id{list(_VOICES).index(name):05}",
+        "start": round(start, 3),
+        "end": round(end, 3),
+        "text": text,
+        "singing": False,
+        "background_noise": "N/A",
+        "overlapped_duration": 0,
+    }

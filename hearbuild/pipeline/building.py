@@ -1,0 +1,134 @@
+"""A build from start to end. It knows nothing of Prefect: a runner carries out its jobs."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from hearbuild.errors import BuildError, InputError
+from hearbuild.files import write_json
+from hearbuild.models.registry import ModelChoice, find_models
+from hearbuild.pipeline.funnel import BuildResult, Funnel
+from hearbuild.pipeline.jobs import Runner, StudioSetup, batches, make_swaps
+from hearbuild.pipeline.planning import Planned, write_plan
+from hearbuild.pipeline.progress import Stage, Stages
+from hearbuild.planning.rows import Row
+from hearbuild.planning.selection import choose_rows
+from hearbuild.questions.question import PUBLISHED_NAMES
+from hearbuild.release.packing import packed_row, recordings_heard, write_release
+from hearbuild.release.shards import Shard, write_shard
+from hearbuild.settings import Settings
+from hearbuild.swapping.gates import Thresholds
+from hearbuild.swapping.log import write_log
+from hearbuild.swapping.orders import Order
+from hearbuild.swapping.rounds import Rounds
+from hearbuild.swapping.takes import SwapResult
+from hearbuild.workfolder import WorkFolder
+
+
+def preflight(settings: Settings) -> ModelChoice:
+    """Stop before any work if a folder, a licence or a model is missing."""
+    if not settings.corpora:
+        raise InputError("No corpus was named. Set corpora.NAME to its folder.")
+    for name, folder in settings.corpora.items():
+        if not folder.expanduser().exists():
+            raise InputError(f"--corpus {name}={folder}: there is no such folder. Check the path.")
+    return find_models(settings.models)
+
+
+class Build:
+    def __init__(
+        self, settings: Settings, work: WorkFolder, models: ModelChoice, runner: Runner
+    ) -> None:
+        self._settings = settings
+        self._work = work
+        self._models = models
+        self._runner = runner
+        self._stages = Stages()
+        self._calls: Counter[str] = Counter()
+
+    def run(self) -> BuildResult:
+        with self._work.locked():
+            with self._stages("Planning"):
+                planned = write_plan(self._settings, self._work, need_audio=True)
+            self._check_swaps_planned(planned)
+            with self._stages("Swapping") as stage:
+                rounds = self._swap(planned, stage)
+            selection = choose_rows(planned.plan, rounds.outcomes)
+            funnel = Funnel.of(planned.first_choice.rows, rounds.results.values(), selection.rows)
+            write_json(self._work.funnel, asdict(funnel))
+            self._check_yield(funnel)
+            with self._stages("Packing") as stage:
+                self._pack(planned, rounds, selection.rows, stage)
+        notes = (*planned.notes, *selection.notes)
+        return BuildResult(
+            self._work.release, funnel, notes, dict(self._calls), self._stages.seconds
+        )
+
+    def _check_swaps_planned(self, planned: Planned) -> None:
+        tasks = self._settings.questions.tasks
+        wanted = any(PUBLISHED_NAMES[task].taxonomy == "Reasoning" for task in tasks)
+        if wanted and not any(row.swap for row in planned.first_choice.rows):
+            raise BuildError(
+                "No swap could be planned: no clip has a clean utterance whose new voice would "
+                f"flip an answer (see {self._work.drops}). Add recordings, or leave the Reasoning "
+                "tasks out of questions.mix."
+            )
+
+    def _swap(self, planned: Planned, stage: Stage) -> Rounds:
+        settings = self._settings
+        setup = StudioSetup(
+            self._models,
+            Thresholds.of(settings),
+            self._work.cache,
+            settings.seed,
+            settings.swaps.max_takes,
+        )
+
+        def attempt(orders: Sequence[Order]) -> Iterator[SwapResult]:
+            for done in self._runner.map(make_swaps, batches(setup, orders, self._runner.workers)):
+                self._calls.update(done.calls)
+                yield from done.results
+
+        rounds = Rounds(planned.plan, planned.recordings, settings.swaps.give_up_after)
+        wanted = len({row.swap.id for row in planned.first_choice.rows if row.swap})
+        available = sum(len(clip.swaps) for clip in planned.plan.clips)
+        passed = 0
+        try:
+            for tried, result in enumerate(rounds.run(attempt), start=1):
+                passed += result.winner is not None
+                pass_rate = (passed + 1) / (tried + 2)
+                to_try = min(max(1, wanted - passed) / pass_rate, available - len(rounds.results))
+                status = f"{passed} of {wanted} wanted, from {tried} tried"
+                stage.update(tried, tried + to_try, status)
+        finally:
+            write_log(self._work.takes, rounds.results.values())
+        return rounds
+
+    def _check_yield(self, funnel: Funnel) -> None:
+        if funnel.swaps_tried and not funnel.swaps_passed:
+            raise BuildError(
+                f"No swap passed: {funnel.why_no_swap()}. Raise swaps.max_takes or add "
+                f"recordings; each take's scores are in {self._work.takes}."
+            )
+        if not funnel.rows or (funnel.swaps_tried and not funnel.pairs):
+            raise BuildError(
+                f"{funnel.swaps_passed} of {funnel.swaps_tried} swaps passed the gates, but "
+                "balancing left no pair. Add recordings."
+            )
+
+    def _pack(self, planned: Planned, rounds: Rounds, rows: Sequence[Row], stage: Stage) -> None:
+        def write_shards(shards: Sequence[Shard]) -> Iterator[tuple[Path, str]]:
+            for done, written in enumerate(self._runner.map(write_shard, shards), start=1):
+                stage.update(done, len(shards), f"{done} of {len(shards)} shards")
+                yield written
+
+        recordings, engine = planned.recordings, self._models.engine.kind
+        write_release(
+            [packed_row(row, rounds.results, recordings, engine) for row in rows],
+            [recordings[key] for key in recordings_heard(rows)],
+            self._settings,
+            self._models,
+            self._work,
+            write_shards,
+        )

@@ -1,0 +1,46 @@
+"""The Prefect flows."""
+
+from pathlib import Path
+from typing import Literal
+
+from prefect import flow
+
+from hearbuild.pipeline.building import Build, preflight
+from hearbuild.pipeline.funnel import BuildResult
+from hearbuild.pipeline.runner import default_workers, local_workers
+from hearbuild.settings import Settings
+from hearbuild.workfolder import WorkFolder
+
+
+class HearSettings(Settings):
+    preset: Literal["hear"] = "hear"
+
+
+class CashSettings(Settings):
+    preset: Literal["cash"] = "cash"
+
+
+@flow(name="build-hear", persist_result=False)
+def build_hear(out: Path, settings: HearSettings) -> BuildResult:
+    """Build a benchmark in the layout of HEAR."""
+    return _build(out, settings)
+
+
+@flow(name="build-cash", persist_result=False)
+def build_cash(out: Path, settings: CashSettings) -> BuildResult:
+    """Build training data with hard negatives, in the layout of CASH-60K."""
+    return _build(out, settings)
+
+
+def run_flow(out: Path, settings: Settings) -> BuildResult:
+    values = settings.model_dump()
+    if settings.preset == "hear":
+        return build_hear(out, HearSettings.model_validate(values))
+    return build_cash(out, CashSettings.model_validate(values))
+
+
+def _build(out: Path, settings: Settings) -> BuildResult:
+    models = preflight(settings)
+    work = WorkFolder.open(out)
+    with local_workers(settings.workers or default_workers(models), models) as runner:
+        return Build(settings, work, models, runner).run()

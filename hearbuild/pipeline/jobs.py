@@ -1,0 +1,74 @@
+"""The work that a worker process does. Jobs hold paths and spans, never audio or models."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from hearbuild.cache import Cache
+from hearbuild.models.registry import Listeners, ModelChoice, on_demand
+from hearbuild.swapping.gates import Thresholds
+from hearbuild.swapping.judge import Judge
+from hearbuild.swapping.orders import Order
+from hearbuild.swapping.sound_check import sound_check
+from hearbuild.swapping.takes import Studio, SwapResult
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_MAX_BATCH = 8
+_BATCHES_A_WORKER = 8
+
+
+class Runner(Protocol):
+    @property
+    def workers(self) -> int: ...
+
+    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+        """Results in the order in which they finish."""
+
+
+@dataclass(frozen=True)
+class StudioSetup:
+    models: ModelChoice
+    thresholds: Thresholds
+    cache: Path
+    seed: int
+    max_takes: int
+
+    def open(self) -> Studio:
+        models, cache = self.models, Cache(self.cache)
+        engine, verifier, transcriber = (
+            on_demand(weights, models.device, models.threads)
+            for weights in (models.engine, models.verifier, models.transcriber)
+        )
+        return Studio(
+            engine, Judge(Listeners(verifier, transcriber), self.thresholds, cache), cache
+        )
+
+
+@dataclass(frozen=True)
+class SwapBatch:
+    setup: StudioSetup
+    orders: tuple[Order, ...]
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    results: tuple[SwapResult, ...]
+    calls: dict[str, int]
+
+
+def batches(setup: StudioSetup, orders: Sequence[Order], workers: int) -> list[SwapBatch]:
+    """Swaps to one voice go together, so that two workers seldom prepare the same one."""
+    ordered = sorted(orders, key=lambda order: (order.references[0].sources, order.swap_id))
+    size = min(_MAX_BATCH, max(1, len(ordered) // (workers * _BATCHES_A_WORKER)))
+    return [SwapBatch(setup, tuple(ordered[n : n + size])) for n in range(0, len(ordered), size)]
+
+
+def make_swaps(batch: SwapBatch) -> BatchResult:
+    setup, studio = batch.setup, batch.setup.open()
+    # Cached after the first batch. In each batch, it leaves no worker idle at the start.
+    sound_check(studio)
+    results = tuple(studio.attempt(order, setup.seed, setup.max_takes) for order in batch.orders)
+    return BatchResult(results, dict(studio.cache.calls))

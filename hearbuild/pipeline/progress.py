@@ -1,0 +1,57 @@
+"""Progress and time left, on standard error."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+_LOG_EVERY_SECONDS = 30
+
+
+class Stage:
+    """A bar on a terminal; in a log, a line now and then."""
+
+    def __init__(self, name: str, bar: Progress) -> None:
+        self._name = name
+        self._bar = bar
+        self._task = bar.add_task(name, total=None, status="")
+        self._started = self._logged = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def update(self, done: float, total: float, status: str) -> None:
+        if 0 < done < total:
+            left = timedelta(seconds=round(self.seconds * (total - done) / done))
+            status = f"{status}, about {left} left"
+        self._bar.update(self._task, completed=done, total=total, status=status)
+        if self._bar.disable and time.monotonic() - self._logged >= _LOG_EVERY_SECONDS:
+            self._logged = time.monotonic()
+            self._bar.console.out(f"{self._name}: {status}", highlight=False)
+
+
+class Stages:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[Stage]:
+        console = Console(stderr=True)
+        if not console.is_terminal:
+            console.out(f"{name}...", highlight=False)
+        with Progress(
+            TextColumn("{task.description:<9}"),
+            BarColumn(bar_width=20),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[status]}", markup=False),
+            console=console,
+            disable=not console.is_terminal,
+        ) as bar:
+            stage = Stage(name, bar)
+            yield stage
+            bar.update(bar.task_ids[0], completed=1, total=1)
+        self.seconds[name.lower()] = round(stage.seconds, 1)

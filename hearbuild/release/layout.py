@@ -1,0 +1,90 @@
+"""The parquet schemas: the two published layouts, and the row records."""
+
+import json
+
+import pyarrow as pa
+
+from hearbuild.questions.question import LETTERS
+from hearbuild.settings.base import Preset
+
+CARD_FILE = "README.md"
+RECORDS_FILE = "meta/rows.parquet"
+SPLITS: dict[Preset, str] = {"hear": "test", "cash": "train"}
+OPTION_AUDIO_COLUMNS = tuple(f"option_audio_{letter}" for letter in LETTERS)
+
+AUDIO = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
+_TEXTS = pa.list_(pa.string())
+_INDEXES = pa.list_(pa.int32())
+_SECONDS = pa.float64()
+
+_TEXT_COLUMNS = [
+    *(
+        (name, pa.string())
+        for name in (
+            *("question_id", "clip_id", "source_corpus", "taxonomy", "subtaxonomy"),
+            *("task_name", "overlap", "variant", "question"),
+        )
+    ),
+    ("options", _TEXTS),
+    ("answer_idx", pa.int32()),
+    ("answer", pa.string()),
+]
+_PAIR_COLUMNS = [("hn_version", pa.string()), ("pair_id", pa.string())]
+
+_TURN = pa.struct(
+    [("speaker", pa.string()), ("start", _SECONDS), ("end", _SECONDS), ("text", pa.string())]
+)
+_SWAP = pa.struct(
+    [
+        ("utterance", pa.int32()),
+        ("from_speaker", pa.string()),
+        ("to_speaker", pa.string()),
+        ("engine", pa.string()),
+        ("seed", pa.int64()),
+        ("similarity", pa.float64()),
+        ("source_similarity", pa.float64()),
+        ("held_out_similarity", pa.float64()),
+        ("wer", pa.float64()),
+        ("heard_text", pa.string()),
+        ("tail_seconds", _SECONDS),
+        ("reviewed", pa.bool_()),
+    ]
+)
+RECORD_SCHEMA = pa.schema(
+    [
+        *_TEXT_COLUMNS,
+        *_PAIR_COLUMNS,
+        ("recording_id", pa.string()),
+        ("clip_start", _SECONDS),
+        ("clip_end", _SECONDS),
+        ("timeline", pa.list_(_TURN)),
+        ("anchors", _INDEXES),
+        ("option_utterances", _INDEXES),
+        ("option_speakers", _TEXTS),
+        ("option_ranges", pa.list_(pa.list_(_SECONDS))),
+        ("reference_speaker", pa.string()),
+        ("phrase", pa.string()),
+        ("rank", pa.int32()),
+        ("swap", _SWAP),
+        ("model_labelled", pa.bool_()),
+    ]
+)
+
+
+def data_schema(preset: Preset) -> pa.Schema:
+    """With the metadata from which `datasets` learns that a column is audio."""
+    columns = [*_TEXT_COLUMNS, *((name, AUDIO) for name in ("audio", *OPTION_AUDIO_COLUMNS))]
+    columns += [("answer_audio", AUDIO)] if preset == "hear" else _PAIR_COLUMNS
+    features = {name: _feature(kind) for name, kind in columns}
+    return pa.schema(
+        columns, metadata={"huggingface": json.dumps({"info": {"features": features}})}
+    )
+
+
+def _feature(kind: pa.DataType) -> dict[str, object]:
+    if kind == AUDIO:
+        return {"_type": "Audio", "sampling_rate": 16_000}
+    if kind == _TEXTS:
+        # Every version of `datasets` reads "Sequence"; only the newer ones read "List".
+        return {"_type": "Sequence", "feature": _feature(pa.string())}
+    return {"_type": "Value", "dtype": str(kind)}

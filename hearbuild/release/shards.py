@@ -1,0 +1,140 @@
+"""Dividing rows among parquet shards, and writing one shard."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hearbuild.audio import RATE, Samples, encode_flac, read_span, sample_at
+from hearbuild.cache import Cache
+from hearbuild.errors import BuildError
+from hearbuild.hashing import file_sha256
+from hearbuild.loudness import speech_level
+from hearbuild.records import RowRecord
+from hearbuild.release.layout import AUDIO, OPTION_AUDIO_COLUMNS, data_schema
+from hearbuild.release.prompts import appendix, at_level
+from hearbuild.settings.base import Preset
+from hearbuild.swapping.orders import Speech
+from hearbuild.swapping.splice import splice
+from hearbuild.swapping.takes import FITTED_STAGE
+from hearbuild.timeline import Span, Track
+
+# The Hub's viewer reads a whole row group at once.
+_ROW_GROUP_BYTES = 64_000_000
+_FLAC_BYTES_A_SECOND = RATE * 2 * 0.55
+
+Cell = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class PackedRow:
+    """A record, and where its audio comes from."""
+
+    record: RowRecord
+    tracks: tuple[Track, ...]
+    fitted_key: str | None
+    reference_voice: Speech | None
+    option_voices: tuple[Speech, ...]
+
+    @property
+    def estimated_bytes(self) -> float:
+        # Option voices are stored twice: in the prompt, and in columns of their own.
+        voices = [self.reference_voice] if self.reference_voice else self.option_voices * 2
+        seconds = sum(span.seconds for voice in voices for span in voice.spans)
+        return (self.record.clip_end - self.record.clip_start + seconds) * _FLAC_BYTES_A_SECOND
+
+
+@dataclass(frozen=True)
+class Shard:
+    path: Path
+    preset: Preset
+    rows: tuple[PackedRow, ...]
+    cache: Path
+
+
+def divide(rows: Sequence[PackedRow], shard_bytes: float) -> list[tuple[PackedRow, ...]]:
+    """No shard is empty, and none parts a pair."""
+    shards: list[list[PackedRow]] = [[]]
+    size = 0.0
+    for row in rows:
+        if size >= shard_bytes and row.record.swap is None:
+            shards.append([])
+            size = 0.0
+        shards[-1].append(row)
+        size += row.estimated_bytes
+    return [tuple(shard) for shard in shards if shard]
+
+
+def write_shard(shard: Shard) -> tuple[Path, str]:
+    """Returns the file and its SHA-256."""
+    schema = data_schema(shard.preset)
+    audio_columns = [field.name for field in schema if field.type == AUDIO]
+    text_columns = [name for name in schema.names if name not in audio_columns]
+    cache = Cache(shard.cache)
+    rendered = (
+        cells
+        for _, rows in groupby(shard.rows, key=lambda row: row.record.clip_id)
+        for cells in _render_clip(list(rows), cache)
+    )
+    # FLAC neither compresses further nor has useful statistics.
+    with pq.ParquetWriter(
+        shard.path, schema, compression="none", use_dictionary=False, write_statistics=text_columns
+    ) as writer:
+        for group in _row_groups(rendered, audio_columns):
+            writer.write_table(pa.Table.from_pylist(group, schema))
+    return shard.path, file_sha256(shard.path)
+
+
+def _row_groups(rows: Iterable[Cell], audio_columns: Sequence[str]) -> Iterator[list[Cell]]:
+    group: list[Cell] = []
+    size = 0
+    for row in rows:
+        row_size = sum(len(row[name]["bytes"]) for name in audio_columns if row.get(name))
+        if group and size + row_size > _ROW_GROUP_BYTES:
+            yield group
+            group, size = [], 0
+        group.append(row)
+        size += row_size
+    yield group
+
+
+def _render_clip(rows: Sequence[PackedRow], cache: Cache) -> Iterator[Cell]:
+    first = rows[0].record
+    original = read_span(rows[0].tracks, Span(first.clip_start, first.clip_end))
+    level = speech_level(original)
+    # Most questions about a clip share their audio, and encoding is the cost of packing.
+    encoded: dict[object, tuple[bytes, list[bytes]]] = {}
+    for row in rows:
+        record = row.record
+        key = (row.fitted_key, row.reference_voice, row.option_voices)
+        if key not in encoded:
+            encoded[key] = _encode(row, _as_heard(original, row, cache), level)
+        prompt, options = encoded[key]
+        cells = record.model_dump(exclude={"timeline"})
+        cells["audio"] = {"bytes": prompt, "path": f"{record.question_id}.flac"}
+        for column, option in zip(OPTION_AUDIO_COLUMNS, options, strict=False):
+            cells[column] = {"bytes": option, "path": f"{record.question_id}_{column[-1]}.flac"}
+        cells["answer_audio"] = cells.get(OPTION_AUDIO_COLUMNS[record.answer_idx])
+        yield cells
+
+
+def _as_heard(original: Samples, row: PackedRow, cache: Cache) -> Samples:
+    record = row.record
+    if record.swap is None or row.fitted_key is None:
+        return original
+    take = cache.read_audio(FITTED_STAGE, row.fitted_key)
+    if take is None:
+        raise BuildError(f"The take of {record.question_id} left the cache. Run the build again.")
+    return splice(original, take, sample_at(record.timeline[record.swap.utterance].start))
+
+
+def _encode(row: PackedRow, clip: Samples, level: float) -> tuple[bytes, list[bytes]]:
+    reference = at_level(row.reference_voice.read(), level) if row.reference_voice else None
+    options = [at_level(voice.read(), level) for voice in row.option_voices]
+    prompt = np.concatenate([clip, *appendix(reference, options, level)])
+    return encode_flac(prompt), [encode_flac(option) for option in options]

@@ -1,0 +1,105 @@
+"""All that a worker needs to make one swap: which audio to read, and what to say."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from hearbuild.audio import Samples, read_span
+from hearbuild.planning.rows import Swap
+from hearbuild.timeline import Clip, Excerpt, Recording, Span, Track
+from hearbuild.voices import CleanSpeech
+
+_MAX_REFERENCES = 3
+_MIN_HELD_OUT_SECONDS = 3.0
+_SURROUNDING_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class Speech:
+    """Real audio of one voice, not yet read."""
+
+    recording: str
+    voice: str
+    tracks: tuple[Track, ...]
+    spans: tuple[Span, ...]
+
+    @classmethod
+    def of(cls, excerpt: Excerpt, recordings: Mapping[str, Recording]) -> "Speech":
+        recording = recordings[excerpt.recording]
+        voice = recording.voice_id(excerpt.speaker)
+        return cls(recording.key, voice, recording.audio, excerpt.spans)
+
+    @property
+    def sources(self) -> tuple[str, str]:
+        return (f"recording:{self.recording}", f"voice:{self.voice}")
+
+    def read(self) -> Samples:
+        return np.concatenate([read_span(self.tracks, span) for span in self.spans])
+
+
+@dataclass(frozen=True)
+class Order:
+    swap_id: str
+    clip_id: str
+    utterance: int
+    text: str
+    slot: Speech
+    surroundings: Span
+    references: tuple[Speech, ...]  # of the target, best first
+    held_out: Speech | None  # the target's speech that is in no reference
+    replaced: Speech  # the speaker who is replaced
+
+
+class OrderBook:
+    def __init__(self, recordings: Mapping[str, Recording]) -> None:
+        self._recordings = recordings
+        self._clean: dict[str, CleanSpeech] = {}
+
+    def order_for(self, clip: Clip, swap: Swap) -> Order:
+        utterance = clip.utterances[swap.utterance]
+        slot = Excerpt(clip.recording, utterance.speaker, (utterance.span,))
+        is_local = swap.target_recording == clip.recording
+        references = self._clean_speech(swap.target_recording).references(
+            swap.target_speaker,
+            clip.span if is_local else None,
+            utterance.span if is_local else None,
+        )
+        # With speech to spare, one part is kept from the engine as an independent check.
+        references = references[: max(1, min(_MAX_REFERENCES, len(references) - 1))]
+        held_out = self._held_out(references)
+        replaced = self._clean_speech(clip.recording).references(utterance.speaker, None, None)
+        return Order(
+            swap_id=swap.id,
+            clip_id=clip.id,
+            utterance=swap.utterance,
+            text=utterance.spoken or utterance.text,
+            slot=self._speech(slot),
+            surroundings=Span(
+                max(clip.start, utterance.start - _SURROUNDING_SECONDS),
+                min(clip.end, utterance.end + _SURROUNDING_SECONDS),
+            ),
+            references=tuple(map(self._speech, references)),
+            held_out=self._speech(held_out) if held_out else None,
+            replaced=self._speech(replaced[0] if replaced else slot),
+        )
+
+    def _held_out(self, references: list[Excerpt]) -> Excerpt | None:
+        recording, speaker = references[0].recording, references[0].speaker
+        given = {span for reference in references for span in reference.spans}
+        clean = self._clean_speech(recording)
+        for other in clean.references(speaker, None, None):
+            if given.isdisjoint(other.spans):
+                return other
+        rest = Excerpt(
+            recording, speaker, tuple(s for s in clean.stretches(speaker) if s not in given)
+        )
+        return rest if rest.seconds >= _MIN_HELD_OUT_SECONDS else None
+
+    def _speech(self, excerpt: Excerpt) -> Speech:
+        return Speech.of(excerpt, self._recordings)
+
+    def _clean_speech(self, recording: str) -> CleanSpeech:
+        if recording not in self._clean:
+            self._clean[recording] = CleanSpeech(self._recordings[recording])
+        return self._clean[recording]

@@ -1,0 +1,103 @@
+"""Checks that need no audio: answers, pairs and gate scores."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+
+from hearbuild.questions import answer, is_consistent
+from hearbuild.questions.question import LETTERS
+from hearbuild.records import RowRecord, SwapRecord, answer_text
+from hearbuild.release.manifest import Manifest
+from hearbuild.swapping.gates import Scores, speaker_rejection, word_rejection
+from hearbuild.timeline import with_speaker
+
+_SAFE_ID = re.compile(r"\w[\w.+-]*", re.ASCII)
+_MAY_DIFFER_IN_TWINS = {
+    *("question_id", "variant", "hn_version", "answer_idx", "answer", "timeline", "swap")
+}
+
+
+def check_records(records: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
+    for question_id, count in Counter(record.question_id for record in records).items():
+        if count > 1:
+            yield f"{question_id}: occurs {count} times"
+    pairs: dict[str, list[RowRecord]] = defaultdict(list)
+    for record in records:
+        for problem in (*_check_answer(record), *_check_labels(record, manifest)):
+            yield f"{record.question_id}: {problem}"
+        if record.swap and (reason := _gate_failure(record.swap, manifest)):
+            yield f"{record.question_id}: its scores fail the stated gates ({reason})"
+        if record.pair_id is not None:
+            pairs[record.pair_id].append(record)
+    for pair_id, rows in pairs.items():
+        for problem in _check_pair(rows, manifest):
+            yield f"pair {pair_id}: {problem}"
+
+
+def _check_answer(record: RowRecord) -> Iterator[str]:
+    if not len(set(record.options)) == len(record.options) == len(LETTERS):
+        yield "does not have five distinct options"
+        return
+    question, timeline = record.as_question(), record.as_timeline()
+    try:
+        consistent, right = is_consistent(question, timeline), answer(question, timeline)
+    except (LookupError, TypeError, ValueError, AssertionError):
+        yield "its question does not fit its timeline"
+        return
+    if not consistent:
+        yield "its question or options do not say what its record says"
+    if right is None:
+        yield "its timeline gives no single right answer"
+    elif right != record.answer_idx:
+        yield f"its timeline gives answer_idx {right}, not {record.answer_idx}"
+    elif record.answer != answer_text(record.options, right):
+        yield "its answer text is not that of its answer_idx"
+
+
+def _check_labels(record: RowRecord, manifest: Manifest) -> Iterator[str]:
+    if not _SAFE_ID.fullmatch(record.question_id):
+        yield "its id is not safe as a file name"
+    if manifest.preset == "cash":
+        variant = "hard_negative" if record.swap else "original"
+        if record.pair_id is None:
+            yield "has no pair_id"
+    elif record.taxonomy == "Reasoning":
+        variant = "hallucinated" if record.swap else "original"
+        if record.question_id != f"{record.pair_id}_{variant}":
+            yield "its id is not its pair_id and variant"
+    else:
+        variant = "none"
+        if record.swap or record.pair_id:
+            yield "is paired, though it is no Reasoning question"
+    if record.variant != variant:
+        yield f"its variant should be {variant}"
+    if (record.hn_version is not None) != (variant == "hard_negative"):
+        yield "hn_version belongs on hard negatives, and only there"
+
+
+def _gate_failure(swap: SwapRecord, manifest: Manifest) -> str | None:
+    scores = Scores(**{field.name: getattr(swap, field.name) for field in fields(Scores)})
+    return speaker_rejection(scores, manifest.gates) or word_rejection(scores, manifest.gates)
+
+
+def _check_pair(rows: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
+    originals = [row for row in rows if row.swap is None]
+    twins = [(row, row.swap) for row in rows if row.swap]
+    if len(originals) != 1 or (manifest.preset == "hear" and len(twins) != 1):
+        yield f"is incomplete: {len(originals)} originals and {len(twins)} twins"
+        return
+    original = originals[0]
+    shared, timeline = original.model_dump(exclude=_MAY_DIFFER_IN_TWINS), original.as_timeline()
+    for twin, swap in twins:
+        if twin.answer_idx == original.answer_idx:
+            yield "the answer does not flip"
+        for name, value in twin.model_dump(exclude=_MAY_DIFFER_IN_TWINS).items():
+            if value != shared[name]:
+                yield f"twins differ in {name}"
+        if not (
+            0 <= swap.utterance < len(timeline)
+            and timeline[swap.utterance].speaker == swap.from_speaker != swap.to_speaker
+            and twin.as_timeline() == with_speaker(timeline, swap.utterance, swap.to_speaker)
+        ):
+            yield "the timelines differ by something other than the swap"
