@@ -1,6 +1,7 @@
 """Audio in and out. Inside hearbuild it is always 16 kHz mono float32."""
 
 import io
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import soundfile
 import soxr
 from numpy.typing import NDArray
 
+from hearbuild import sphere
 from hearbuild.errors import InputError
 from hearbuild.timeline import Span, Track
 
@@ -29,8 +31,22 @@ def resample(samples: Samples, rate: int, to_rate: int = RATE) -> Samples:
 
 
 def audio_seconds(path: Path) -> float:
+    if header := sphere.shortened(path):
+        return header.frames / header.rate
     with _open(path) as file:
         return float(file.frames / file.samplerate)
+
+
+def check_audio(track: Track) -> None:
+    """Refuses a file whose end cannot be read, as after a download that broke off."""
+    if sphere.shortened(track.path):
+        sphere.require_ffmpeg(track.path)  # Unpacking, which checks the rest, waits for a need.
+        return
+    end = audio_seconds(track.path)
+    span = Span(max(0.0, end - 1), end)
+    # An MP3 file's length can be an estimate.
+    if not len(_read_track(track, span)) and track.path.suffix.lower() != ".mp3":
+        raise _damaged(track.path, "it is empty or cut short")
 
 
 def read_span(tracks: Sequence[Track], span: Span) -> Samples:
@@ -46,23 +62,40 @@ def _read_track(track: Track, span: Span) -> Samples:
     with _open(track.path) as file:
         rate = file.samplerate
         context = 0.0 if rate == RATE else _RESAMPLER_CONTEXT_SECONDS
-        first = min(max(0, round((span.start - context) * rate)), file.frames)
+        first = max(0, round((span.start - context) * rate))
+        if first >= file.frames:
+            return np.zeros(0, dtype=np.float32)
+        # Start on a frame that is a whole sample at our rate too, or every span would be shifted.
+        first -= first % (rate // math.gcd(rate, RATE))
         try:
             file.seek(first)
             frames = file.read(
                 max(0, round((span.end + context) * rate) - first), "float32", always_2d=True
             )
         except soundfile.SoundFileError as error:
-            raise InputError(f"{track.path}: the audio is damaged ({error}).") from error
+            raise _damaged(track.path, str(error).rstrip(".")) from error
+    if not np.isfinite(frames).all():
+        raise _damaged(track.path, "some samples are not numbers")
+    if track.channel is not None and track.channel >= frames.shape[1]:
+        raise InputError(f"{track.path}: has no channel {track.channel}, counting from 0.")
     mono = frames.mean(axis=1) if track.channel is None else frames[:, track.channel]
     return resample(mono, rate)[sample_at(span.start) - sample_at(first / rate) :]
 
 
 def _open(path: Path) -> soundfile.SoundFile:
+    header = sphere.shortened(path)
     try:
-        return soundfile.SoundFile(path)
-    except (soundfile.SoundFileError, OSError) as error:
-        raise InputError(f"{path}: cannot be read as audio ({error}).") from error
+        return soundfile.SoundFile(sphere.unpacked(path, header) if header else path)
+    except (soundfile.SoundFileError, OSError, UnicodeError) as error:
+        cause = str(getattr(error, "error_string", error)).rstrip(".")
+        raise InputError(
+            f"{path}: cannot be read as audio ({cause if path.exists() else 'no such file'}). "
+            "Use a whole WAV, FLAC, MP3, OGG or SPHERE file."
+        ) from error
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path}: the audio is damaged ({cause}). Copy or download it again.")
 
 
 def to_pcm(samples: Samples) -> NDArray[np.int16]:

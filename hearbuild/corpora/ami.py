@@ -75,8 +75,7 @@ def _read(
         segments = files.named(f"{meeting}.{agent}.segments.xml")
         if speaker := names.get(agent):
             _read_speaker(draft, speaker, path, segments)
-            if speaker[0] in "FM":
-                draft.sexes[speaker] = "f" if speaker[0] == "F" else "m"
+            draft.note_sex(speaker, speaker[0])
         else:
             unlisted = Draft()
             _read_speaker(unlisted, agent, path, segments)
@@ -86,6 +85,17 @@ def _read(
     return draft
 
 
+def ami_signals(speakers: Sequence[Element], microphone: Microphone) -> list[str]:
+    if microphone == "headsets":
+        return sorted(map(_headset, speakers))
+    return ["Mix-Headset" if microphone == "mix" else "Array1-01"]
+
+
+def _headset(speaker: Element) -> str:
+    # Only meetings.xml has the channels right: neither the letter nor the segments always do.
+    return f"Headset-{speaker.get('channel')}"
+
+
 def _attach_audio(
     draft: Draft,
     meeting: str,
@@ -93,16 +103,15 @@ def _attach_audio(
     files: FileIndex,
     microphone: Microphone,
 ) -> None:
-    # Only meetings.xml has the channels right: neither the letter nor the segments always do.
-    headsets = {s.get("global_name", ""): f"Headset-{s.get('channel')}" for s in speakers}
-    wanted = {"mix": ["Mix-Headset"], "far": ["Array1-01"], "headsets": sorted(headsets.values())}
-    found = {name: files.track(f"{meeting}.{name}") for name in wanted[microphone]}
+    found = {name: files.track(f"{meeting}.{name}") for name in ami_signals(speakers, microphone)}
     draft.audio = tracks_of(*found.values())
     draft.audio_hint = f"{files.folder}: has no " + ", ".join(
         f"{meeting}.{name}.wav" for name, track in found.items() if not track
     )
     if microphone != "far":
-        tracks = {speaker: files.track(f"{meeting}.{name}") for speaker, name in headsets.items()}
+        tracks = {
+            s.get("global_name", ""): files.track(f"{meeting}.{_headset(s)}") for s in speakers
+        }
         draft.headsets = {speaker: track for speaker, track in tracks.items() if track}
 
 

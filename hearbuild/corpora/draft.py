@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
+from hearbuild.corpora.entries import Labels
 from hearbuild.corpora.spans import SpanIndex
 from hearbuild.timeline import (
     UNINTELLIGIBLE,
@@ -23,8 +24,18 @@ Event = TypeVar("Event", Sound, Barrier)
 LAUGH = "laugh"
 # Transcribers pad a segment, so one that ends this little after the audio has lost no word.
 _PADDING_SECONDS = 0.25
+_LONGEST_SLACK_SECONDS = 8.0
+_SLOWEST_SECONDS_A_WORD = 1.5
 _LAUGHING = re.compile(r"laugh|chuckl|giggl", re.IGNORECASE)
 _SINGING = re.compile(r"\b(sing|sings|singing|sung|sang)\b", re.IGNORECASE)
+
+
+def is_laughing(description: str) -> bool:
+    return bool(_LAUGHING.search(description))
+
+
+def is_singing(description: str) -> bool:
+    return bool(_SINGING.search(description))
 
 
 def count_words(text: str) -> int:
@@ -49,14 +60,21 @@ class Draft:
     sexes: dict[str, Literal["f", "m"]] = field(default_factory=dict)
     global_speakers: bool = True
     model_labelled: bool = False
+    unfinished: Labels | None = None  # words and speakers that are still to be matched
     warnings: list[str] = field(default_factory=list)
 
     def add_sound(self, speaker: str, span: Span, description: str) -> None:
-        if _SINGING.search(description):
+        if is_singing(description):
             self.bar(span, "singing")
         else:
-            kind = LAUGH if _LAUGHING.search(description) else description or "other"
+            kind = LAUGH if is_laughing(description) else description or "other"
             self.sounds.append(Sound(speaker, span.start, span.end, kind))
+
+    def note_sex(self, speaker: str, stated: str) -> None:
+        if stated.lower() in ("f", "female"):
+            self.sexes[speaker] = "f"
+        elif stated.lower() in ("m", "male"):
+            self.sexes[speaker] = "m"
 
     def bar(self, span: Span, reason: str, words: int = 0) -> None:
         """Keep a stretch out of clips, and count the words that go with it."""
@@ -79,6 +97,9 @@ class Draft:
         for speaker in {sound.speaker for sound in self.sounds}:
             laughs = (s for s in self.sounds if s.kind == LAUGH and s.speaker == speaker)
             self.mark((Span(s.start, s.end) for s in laughs), Mark.LAUGHTER, speaker)
+        for utterance in self.utterances:
+            if _is_mostly_silence(utterance):
+                self.bar(utterance.span, "unreliable_timing")
         last = max((utterance.end for utterance in self.utterances), default=0.0)
         if seconds is None:
             seconds = max([last, *(sound.end for sound in self.sounds)])
@@ -129,6 +150,14 @@ class Draft:
             else:
                 # Without word times there is no telling which of its words can be heard.
                 self.set_aside([utterance], "beyond_audio")
+
+
+def _is_mostly_silence(utterance: Utterance) -> bool:
+    """Whether a segment is so long for its words that there is no telling when they are said."""
+    spare = utterance.end - utterance.start - _LONGEST_SLACK_SECONDS
+    if utterance.words or spare <= 0 or UNINTELLIGIBLE in utterance.text:
+        return False
+    return spare > _SLOWEST_SECONDS_A_WORD * count_words(utterance.text)
 
 
 def _within(events: Iterable[Event], seconds: float) -> tuple[Event, ...]:

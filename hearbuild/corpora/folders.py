@@ -62,15 +62,18 @@ class FileIndex:
         for path in self.paths:
             self._by_name[plain_name(path.name)].append(path)
 
+    def all_named(self, name: str) -> list[Path]:
+        return self._by_name.get(plain_name(name), [])
+
     def named(self, name: str, inside: str | None = None) -> Path | None:
-        for path in self._by_name.get(plain_name(name), ()):
+        for path in self.all_named(name):
             if inside is None or plain_name(inside) == plain_name(path.parent.name):
                 return path
         return None
 
     def ending(self, suffix: str) -> list[Path]:
         """One file of each name that ends so."""
-        return [paths[0] for name, paths in sorted(self._by_name.items()) if name.endswith(suffix)]
+        return [paths[0] for name, paths in self._by_name.items() if name.endswith(suffix)]
 
     def track(self, stem: str, inside: str | None = None) -> Track | None:
         found = (self.named(stem + suffix, inside) for suffix in AUDIO_SUFFIXES)

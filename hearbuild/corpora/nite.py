@@ -30,6 +30,10 @@ def time_of(element: Element, attribute: str, path: Path) -> float:
     return seconds_at(text, f"{path}, {element.get(ID, element.tag)}")
 
 
+def span_of(element: Element, path: Path) -> Span:
+    return Span(time_of(element, "starttime", path), time_of(element, "endtime", path))
+
+
 def runs(
     elements: Sequence[Element], segments: Sequence[Element], path: Path
 ) -> Iterator[tuple[Element | None, Sequence[Element]]]:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from hearbuild.audio import audio_seconds
-from hearbuild.corpora import ami, voxmm
+from hearbuild.audio import audio_seconds, check_audio
+from hearbuild.corpora import ami, custom, icsi, voxmm
+from hearbuild.corpora.findings import Findings
+from hearbuild.corpora.labelling import apply_findings
 from hearbuild.corpora.source import Catalogue, MissingError, Source
-from hearbuild.corpora.splits import SPLITS, preset_splits
+from hearbuild.corpora.splits import chosen_split, preset_splits
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings
 from hearbuild.settings.reading import CorpusName, ReadingSettings
@@ -22,7 +24,9 @@ MAX_BROKEN_SHARE = 0.1
 
 _READERS: dict[str, Callable[[Path, ReadingSettings], Catalogue]] = {
     "ami": ami.catalogue,
+    "icsi": icsi.catalogue,
     "voxmm": voxmm.catalogue,
+    "custom": custom.catalogue,
 }
 
 
@@ -46,13 +50,14 @@ def read_corpora(
     recordings: list[Recording] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
+    findings = Findings(settings, work)
     for corpus in sorted(settings.corpora):
         sources = wanted_sources(settings, corpus, use_preset_split, warnings)
         missed: list[Skipped] = []
         with _without_garbage_collection():
             for source in sources:
                 try:
-                    recordings.append(_read_source(corpus, source, need_audio, warnings))
+                    recordings.append(read_source(corpus, source, need_audio, findings, warnings))
                 except MissingError as error:
                     missed.append(Skipped(f"{corpus}/{source.id}", error.reason, str(error)))
                 except InputError as error:
@@ -71,9 +76,7 @@ def wanted_sources(
     settings: Settings, corpus: CorpusName, use_preset_split: bool, warnings: list[str]
 ) -> list[Source]:
     """The corpus's recordings in the chosen split, by id."""
-    split = settings.split and settings.split.lower()
-    if split not in (None, "all", *SPLITS):
-        raise InputError(f"--split {settings.split}: choose train, dev, test or all.")
+    split = chosen_split(settings.split)
     folder = settings.corpora[corpus].expanduser()
     catalogue = _READERS[corpus](folder, settings.reading)
     warnings += catalogue.warnings
@@ -99,12 +102,17 @@ def wanted_sources(
     return wanted
 
 
-def _read_source(corpus: str, source: Source, need_audio: bool, warnings: list[str]) -> Recording:
+def read_source(
+    corpus: str, source: Source, need_audio: bool, findings: Findings, warnings: list[str]
+) -> Recording:
     draft = source.read()
     if need_audio and not draft.audio:
         raise MissingError("missing_audio", f"{draft.audio_hint}.")
+    for track in draft.audio if need_audio else ():
+        check_audio(track)
     lengths = [audio_seconds(track.path) for track in draft.audio]
     seconds = int(min(lengths) * 1000 + 1e-6) / 1000 if lengths else None
+    apply_findings(draft, f"{corpus}/{source.id}", findings)
     recording = draft.finish(corpus, source.id, source.split, seconds)
     if not recording.utterances and recording.drops.get("beyond_audio"):
         raise InputError(

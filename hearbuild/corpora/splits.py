@@ -59,6 +59,12 @@ def listed_splits(files: FileIndex) -> dict[str, tuple[str, str]]:
     return listed
 
 
+def chosen_split(given: str | None) -> str | None:
+    if given is not None and given.lower() not in ("all", *SPLITS):
+        raise InputError(f"--split {given}: choose train, dev, test or all.")
+    return given and given.lower()
+
+
 def preset_splits(preset: Preset, corpus: str) -> tuple[str, ...]:
     if preset == "cash":
         return ("train",)

@@ -1,6 +1,7 @@
 """Timed words as a transcript gives them, and times for those that it leaves without."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ NO_TIME = math.nan
 _LEAST_SECONDS = 0.05
 _USUAL_SECONDS = 0.3
 _MOST_SECONDS = 3.0
+# An apostrophe before a word belongs to it ('cause), as one hyphen after it does (th-).
+_WORD = re.compile(r"'?[$£€#]?[^\W_](?:.*[^\W_])?[\u0300-\u036f_%']*(?:-(?!-))?")
 
 
 @dataclass(slots=True)
@@ -27,6 +30,12 @@ class Token:
     after: str = ""  # closing punctuation
     ends_utterance: bool = False
     is_swallowed: bool = False  # its sound lies inside the previous word's time
+
+
+def split_punctuation(piece: str) -> tuple[str, str, str]:
+    """What opens, the word, and what closes. The word is empty in mere punctuation."""
+    word = _WORD.search(piece)
+    return (piece[: word.start()], word[0], piece[word.end() :]) if word else ("", "", piece)
 
 
 def place_words(tokens: Sequence[Token], segment: Span) -> None:

@@ -1,0 +1,116 @@
+"""Which parser reads which file."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from hearbuild.corpora.custom import lhotse
+from hearbuild.corpora.custom.nist import parse_rttm, parse_stm
+from hearbuild.corpora.custom.segments_json import parse_segments
+from hearbuild.corpora.custom.table import parse_table
+from hearbuild.corpora.custom.textgrid import parse_textgrid
+from hearbuild.corpora.custom.transcript import NotATranscriptError, Transcript
+from hearbuild.corpora.custom.webvtt import parse_webvtt
+from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES, parse_json
+from hearbuild.errors import InputError
+from hearbuild.files import MEBIBYTE, decode_text, read_bytes
+
+_SLOWEST_SECONDS_A_WORD = 30
+
+
+def _parse_json(text: str, path: Path) -> Transcript:
+    tree = parse_json(text, path)
+    if isinstance(tree, dict) and isinstance(tree.get("segments"), list):
+        return parse_segments(tree["segments"], path, is_whisper=True)
+    return _parse_items(tree if isinstance(tree, list) else [], path)
+
+
+def _parse_json_lines(text: str, path: Path) -> Transcript:
+    lines = enumerate(text.split("\n"), start=1)
+    items = [parse_json(line.lstrip("\ufeff"), path, n) for n, line in lines if line.strip()]
+    return _parse_items(items, path)
+
+
+def _parse_items(items: list[Any], path: Path) -> Transcript:
+    first = items[0] if items and isinstance(items[0], dict) else {}
+    if lhotse.is_manifest(first):
+        return lhotse.parse_manifest(items, path)
+    if first.keys() & {"start_time", "end_time", "end", "words"}:
+        return parse_segments(items, path, is_whisper=False)
+    raise NotATranscriptError(
+        f"{path}: is not SegLST, WhisperX output or a Lhotse manifest. List segments, each with "
+        "start, end, speaker and text."
+    )
+
+
+# Best first: where a recording has several transcripts, the richest is read.
+_PARSERS: dict[str, Callable[[str, Path], Transcript]] = {
+    ".jsonl": _parse_json_lines,
+    ".json": _parse_json,
+    ".textgrid": parse_textgrid,
+    ".stm": parse_stm,
+    ".csv": parse_table,
+    ".vtt": parse_webvtt,
+    ".tsv": parse_table,
+    ".txt": parse_table,
+    ".rttm": parse_rttm,
+}
+
+
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def is_transcript(path: Path) -> bool:
+    return suffix_of(path) in _PARSERS
+
+
+def rank(path: Path) -> int:
+    return list(_PARSERS).index(suffix_of(path))
+
+
+def stem_of(path: Path) -> str:
+    """`talk.seglst.json.gz` and `talk.vtt` are both about `talk`."""
+    name = path.name
+    for ending in (".gz", suffix_of(path), ".seglst"):
+        name = name[: -len(ending)] if name.lower().endswith(ending) else name
+    return name
+
+
+def read_transcript(path: Path) -> Transcript:
+    data = read_bytes(path, MAX_TRANSCRIPT_BYTES)
+    if path.suffix.lower() == ".gz":
+        data = _unzip(data, path)
+    # DOS programs end a file with Ctrl-Z.
+    transcript = _PARSERS[suffix_of(path)](decode_text(data, path).rstrip("\x1a"), path)
+    sessions = transcript.sessions.values()
+    if not any(session.entries or session.audio is not None for session in sessions):
+        raise InputError(f"{path}: holds no speech. Fill it in, or take it out of the folder.")
+    paces = [
+        entry.span.seconds / words
+        for session in sessions
+        for entry in session.entries
+        if entry.text and (words := len(entry.text.split()))
+    ]
+    if paces and median(paces) > _SLOWEST_SECONDS_A_WORD:
+        raise InputError(
+            f"{path}: a word takes {median(paces):.0f} s, so its times cannot be seconds. "
+            "Convert them, or in a table head the columns start_ms and end_ms."
+        )
+    return transcript
+
+
+def _unzip(data: bytes, path: Path) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(data)) as file:
+            data = file.read(MAX_TRANSCRIPT_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: is not a whole gzip file. Copy it again.") from error
+    if len(data) > MAX_TRANSCRIPT_BYTES:
+        limit = MAX_TRANSCRIPT_BYTES // MEBIBYTE
+        raise InputError(f"{path}: unpacks to more than the limit of {limit} MiB. Split it.")
+    return data

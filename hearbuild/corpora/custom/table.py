@@ -1,0 +1,171 @@
+"""A table with one row for each utterance, as spreadsheets and scripts save it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from hearbuild.corpora.custom.transcript import NotATranscriptError, Transcript
+from hearbuild.corpora.documents import quoted
+from hearbuild.corpora.entries import Entry, TimedWord
+from hearbuild.corpora.prose import clean
+from hearbuild.corpora.times import seconds_at, span_at
+from hearbuild.errors import InputError
+from hearbuild.timeline import UNINTELLIGIBLE
+
+# Headers without spaces, signs or unit. Where two fit a column, the earlier one is taken.
+_HEADERS = {
+    "start": ("start", "starttime", "begin", "begintime", "onset", "tmin", "from"),
+    "end": ("end", "endtime", "stop", "stoptime", "offset", "tmax", "to"),
+    "duration": ("duration", "dur"),
+    "speaker": ("speaker", "speakerid", "speakername", "speakerlabel", "spk", "participant", "who"),
+    "text": ("text", "transcript", "transcription", "words", "utterance", "sentence", "word"),
+    "recording": ("recording", "recordingid", "session", "sessionid", "file", "filename", "audio"),
+}
+_UNIT = re.compile(r"(?<![a-z])(ms|msec|millis(econds)?|s|secs?|seconds|h*:?mm:ss[.a-z]*)\W*$")
+_MAX_TITLE_ROWS = 50
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+
+
+@dataclass(frozen=True)
+class _Header:
+    delimiter: str
+    line: int
+    cells: list[str]
+    columns: dict[str, int]
+
+
+def parse_table(text: str, path: Path) -> Transcript:
+    header = _find_header(text, path)
+    transcript = Transcript(path, "table")
+    times: list[tuple[str, str]] = []
+    is_word_list = _name(header.cells[header.columns.get("text", 0)]) == "word"
+    for where, row in _rows(text, header, path):
+        cells = {name: row[i] if i < len(row) else "" for name, i in header.columns.items()}
+        times += [(cells[name], where) for name in ("start", "end", "duration") if name in cells]
+        start = _seconds(cells, "start", header, where)
+        if "end" in cells:
+            span = span_at(start, _seconds(cells, "end", header, where), where)
+        else:
+            span = span_at(start, start + _seconds(cells, "duration", header, where), where)
+        if cells.get("recording") == "":
+            raise InputError(f"{where}: names no recording. Fill that column in every row.")
+        said = (cells["text"] or UNINTELLIGIBLE) if "text" in cells else None
+        words = (TimedWord(said, *span),) if said and is_word_list else ()
+        entry = Entry(cells["speaker"], span, said, words)
+        transcript.session(cells.get("recording")).entries.append(entry)
+    _refuse_mixed_decimals(times)
+    return transcript
+
+
+def _name(cell: str) -> str:
+    cell = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", clean(cell[:100])).lower()
+    return re.sub(r"[\W_]", "", _UNIT.sub("", cell))
+
+
+def _find_header(text: str, path: Path) -> _Header:
+    best = _Header(",", 0, [], {})
+    for number, line in enumerate(islice(io.StringIO(text), _MAX_TITLE_ROWS + 1), start=1):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
+            names = [_name(cell) for cell in cells]
+            columns = {
+                column: names.index(found)
+                for column, known in _HEADERS.items()
+                if (found := next((name for name in known if name in names), None))
+            }
+            if len(columns) > len(best.columns):
+                best = _Header(delimiter, number, cells, columns)
+    advice = "Head the columns start, end, speaker and text."
+    if len(best.columns) < 2 or not best.columns.keys() & {"start", "end", "text"}:
+        raise NotATranscriptError(f"{path}: has no header row that we know. {advice}")
+    absent = [name for name in ("start", "speaker") if name not in best.columns]
+    absent += [] if best.columns.keys() & {"end", "duration"} else ["end"]
+    # Without text it lists speaker turns, unless a column that we do not know may be the text.
+    if "text" not in best.columns and sum(map(bool, best.cells)) > len(best.columns):
+        absent.append("text")
+    if absent:
+        raise InputError(f"{path}, line {best.line}: has no {' or '.join(absent)} column. {advice}")
+    names = [_name(cell) for cell in best.cells]
+    for index in best.columns.values():
+        if names.count(names[index]) > 1:
+            raise InputError(f"{path}, line {best.line}: has two {names[index]} columns. Keep one.")
+    return best
+
+
+def _rows(text: str, header: _Header, path: Path) -> Iterator[tuple[str, list[str]]]:
+    body = "\n".join(line.rstrip(" ") for line in text.split("\n")[header.line :])
+    try:
+        rows = list(_split(body, header, path, csv.QUOTE_MINIMAL))
+    except InputError:
+        # Scripts write tab-separated text with no quoting, so a quotation mark is just text.
+        if header.delimiter != "\t" or f'"{header.delimiter}' in body:
+            raise
+        rows = list(_split(body, header, path, csv.QUOTE_NONE))
+    titles = [cell.strip() for cell in header.cells]
+    last_title = max(index for index, title in enumerate(titles) if title)
+    for where, row in rows:
+        is_comment = row and row[0].startswith("#") and not any(row[1:])
+        if not any(cell.strip("-: ") for cell in row) or is_comment or row == titles:
+            continue
+        if any(row[last_title + 1 :]):
+            raise InputError(
+                f"{where}: has more cells than the header. Put a value that holds "
+                f"{header.delimiter!r} in double quotes."
+            )
+        yield where, row
+
+
+def _split(body: str, header: _Header, path: Path, quoting: int) -> Iterator[tuple[str, list[str]]]:
+    reader = csv.reader(
+        io.StringIO(body),
+        delimiter=header.delimiter,
+        quoting=quoting,  # type: ignore[arg-type]
+        skipinitialspace=True,
+        strict=True,
+    )
+    # A later line of a cell that looks like a row is one, taken in by a stray quotation mark.
+    sign = re.escape(header.delimiter)
+    swallowed = re.compile(rf"\n(?:[^\n{sign}]*{sign})*?[\d:.,]++ *{sign} *\d")
+    while True:
+        where = f"{path}, line {header.line + reader.line_num + 1}"
+        try:
+            row = next(reader, None)
+            if any(swallowed.search(cell) for cell in row or () if "\n" in cell):
+                raise csv.Error
+        except csv.Error as error:
+            raise InputError(
+                f"{where}: a quotation mark is not closed, or text follows it. Put the whole "
+                'cell in quotes, and write "" for a mark inside it.'
+            ) from error
+        if row is None:
+            return
+        yield where, [cell.strip() for cell in row]
+
+
+def _seconds(cells: dict[str, str], column: str, header: _Header, where: str) -> float:
+    title = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header.cells[header.columns[column]]).lower()
+    unit = _UNIT.search(title)
+    cell = cells[column]
+    if unit and unit[1].startswith(("ms", "milli")):
+        if not re.fullmatch(r"\d{1,12}([.,]\d{1,2}|\.\d{4,})?", cell):
+            raise InputError(f"{where}: {quoted(cell)} is not milliseconds. Write them as 62500.")
+        return seconds_at(float(cell.replace(",", ".")) / 1000, where)
+    return seconds_at(cell, f"{where}, {column}")
+
+
+def _refuse_mixed_decimals(times: list[tuple[str, str]]) -> None:
+    """Beside 12.5, the value 1,234 may be a thousand times what a decimal comma would make it."""
+    signs = {found[1] for cell, _ in times if (found := re.search(r"([.,])\d+$", cell))}
+    if len(signs) < 2:
+        return
+    doubtful = [(m[1], cell, at) for cell, at in times if (m := _MAYBE_THOUSANDS.fullmatch(cell))]
+    if doubtful:
+        _, cell, where = min(doubtful, key=lambda found: found[0])
+        raise InputError(
+            f"{where}: the times mix points and commas, so {cell} could mean two things. "
+            "Use one decimal sign, and none for thousands."
+        )

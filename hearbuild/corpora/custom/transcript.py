@@ -1,0 +1,36 @@
+"""What every format's parser returns."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hearbuild.corpora.entries import Entry
+from hearbuild.errors import InputError
+from hearbuild.timeline import Barrier, Span
+
+
+class NotATranscriptError(InputError):
+    """Some other table or JSON file, which may well lie among the recordings."""
+
+
+@dataclass
+class Session:
+    """What one file says about one recording."""
+
+    entries: list[Entry] = field(default_factory=list)
+    barriers: list[Barrier] = field(default_factory=list)
+    sexes: dict[str, str] = field(default_factory=dict)
+    audio: list[str] | None = None  # the audio's files as a manifest names them
+    covered: list[Span] = field(default_factory=list)  # all that was transcribed, if not the whole
+
+
+@dataclass
+class Transcript:
+    path: Path
+    format: str
+    # By the recording's name, or under None in a file that names no recording.
+    sessions: dict[str | None, Session] = field(default_factory=dict)
+    model_labelled: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+    def session(self, name: str | None = None) -> Session:
+        return self.sessions.setdefault(name, Session())

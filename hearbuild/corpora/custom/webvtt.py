@@ -1,0 +1,89 @@
+"""WebVTT, with speakers in voice tags or, as meeting software writes them, before a colon.
+
+webvtt-py passes over a cue that it cannot parse and gives one voice a cue; both lose words.
+"""
+
+import html
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from hearbuild.corpora.custom.transcript import Transcript
+from hearbuild.corpora.documents import quoted
+from hearbuild.corpora.draft import count_words
+from hearbuild.corpora.entries import Entry
+from hearbuild.corpora.prose import kind_of_note
+from hearbuild.corpora.times import span_at
+from hearbuild.errors import InputError
+from hearbuild.timeline import Span
+
+_TIMING = re.compile(r"([\d:.,]+)\s*-->\s*([\d:.,]+)(?:\s.*)?")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>", re.IGNORECASE)
+_ITALICS = re.compile(r"<i>([^<>]*)</i>", re.IGNORECASE)
+_TAG = re.compile(r"</?(?:[bciuv]|lang|ruby|rt|font|[\d:.]+)(?:[.\s][^<>]*)?>", re.IGNORECASE)
+_NAME = re.compile(r"\[([^][]{1,60})\]:\s*|([^:\n]{1,60}):\s+")
+_OTHER_BLOCK = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b", re.IGNORECASE)
+
+
+def parse_webvtt(text: str, path: Path) -> Transcript:
+    cues = list(_cues(text, path))
+    named = [name for _, payload in cues if (name := _NAME.match(_plain(payload)))]
+    has_voices = any(_VOICE.search(payload) for _, payload in cues)
+    transcript = Transcript(path, "webvtt")
+    entries = transcript.session().entries
+    for span, payload in cues:
+        if has_voices:
+            entries += _voices(span, payload)
+        elif 2 * len(named) > len(cues) and (name := _NAME.match(_plain(payload))):
+            entries.append(Entry(name[1] or name[2], span, name.string[name.end() :]))
+        else:
+            entries.append(Entry(None, span, _plain(payload)))
+    return transcript
+
+
+def _cues(text: str, path: Path) -> Iterator[tuple[Span, str]]:
+    for block in _blocks(text):
+        timings = [index for index, (_, line) in enumerate(block) if "-->" in line]
+        number, line = block[0]
+        if not _OTHER_BLOCK.match(line) and (not timings or timings[0] > 1):
+            raise InputError(
+                f"{path}, line {number}: {quoted(line)} belongs to no cue. A cue starts with "
+                "its times, as 00:01.000 --> 00:02.500, and holds no empty line."
+            )
+        for first, stop in zip(timings, [*timings[1:], len(block)], strict=False):
+            number, line = block[first]
+            where = f"{path}, line {number}"
+            if not (timing := _TIMING.fullmatch(line)):
+                raise InputError(f"{where}: write a cue's times as 00:01.000 --> 00:02.500.")
+            lines = [line for _, line in block[first + 1 : stop]]
+            if stop < len(block) and lines and lines[-1].isdigit():
+                lines.pop()  # the next cue's number, where no empty line parts them
+            yield span_at(timing[1], timing[2], where), "\n".join(lines)
+
+
+def _blocks(text: str) -> Iterator[list[tuple[int, str]]]:
+    block: list[tuple[int, str]] = []
+    for number, line in enumerate([*text.split("\n"), ""], start=1):
+        if line := line.strip().lstrip("\ufeff"):
+            block.append((number, line))
+        elif block:
+            yield block
+            block = []
+
+
+def _voices(span: Span, payload: str) -> list[Entry]:
+    untagged, *rest = _VOICE.split(payload)
+    parts = [(_plain(n), _plain(t)) for n, t in zip(rest[::2], rest[1::2], strict=True)]
+    speakers = {name for name, _ in parts}
+    if count_words(_plain(untagged)) or len(speakers) != 1:
+        # The cue's times do not say when each of several voices speaks.
+        return [Entry(None, span, " ".join([_plain(untagged), *(text for _, text in parts)]))]
+    return [Entry(speakers.pop(), span, " ".join(text for _, text in parts))]
+
+
+def _plain(payload: str) -> str:
+    noted = _ITALICS.sub(lambda m: f" [{m[1]}] " if m[1] and kind_of_note(m[1]) else m[1], payload)
+    try:
+        return html.unescape(_TAG.sub("", noted)).strip()
+    except ValueError:  # a character reference with thousands of digits
+        return _TAG.sub("", noted).strip()

@@ -1,0 +1,1 @@
+"""Fetching AMI and ICSI from their owners."""
