@@ -1,23 +1,29 @@
 """Writing a clip's questions, given the swaps that it has."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from random import Random
+
+import numpy as np
 
 from hearbuild.hashing import rng_for
+from hearbuild.planning.candidates import Candidates, candidates_for, lead_groups, subjects
 from hearbuild.planning.entries import Entry, Twin, entry_id, rows_of
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.planning.samples import VoiceBank
+from hearbuild.planning.tells import is_one_sided, letter_tells, tells
+from hearbuild.planning.tilt import draw, fit_tilt
+from hearbuild.questions.cues.ranking import Values
 from hearbuild.questions.overlap import overlap_label
-from hearbuild.questions.question import LETTERS, PUBLISHED_NAMES, Task
+from hearbuild.questions.question import PUBLISHED_NAMES, Question, Task
 from hearbuild.questions.scene import Change, Lead, Scene
-from hearbuild.questions.tasks import RULES, answer, leads_for
+from hearbuild.questions.tasks import RULES, answer
 from hearbuild.questions.wording import write_question
 from hearbuild.settings import Settings
-from hearbuild.timeline import Clip, with_speaker
+from hearbuild.timeline import Clip, Timeline, with_speaker
 
 MAX_HARD_NEGATIVES = 3
-_LEADS_WEIGHED = 12
+_QUESTIONS_FITTED = 800
 
 
 def twinned_tasks(settings: Settings) -> list[Task]:
@@ -30,11 +36,15 @@ def twinned_tasks(settings: Settings) -> list[Task]:
 
 
 class Drafter:
+    """The same clip and swaps always give the same questions, whenever they are asked for."""
+
     def __init__(self, settings: Settings, bank: VoiceBank, model_labelled: frozenset[str]) -> None:
         self._settings = settings
         self._bank = bank
         self._model_labelled = model_labelled
+        self._tasks = settings.questions.tasks
         self._twinned = twinned_tasks(settings)
+        self._tilts: dict[tuple[Task, bool], Values] = {}
         self._written: dict[tuple[str, tuple[Swap, ...]], list[Entry]] = {}
 
     def scene(self, clip: Clip) -> Scene:
@@ -42,84 +52,106 @@ class Drafter:
 
     def rows(self, clip: Clip, entries: Sequence[Entry]) -> Iterator[Row]:
         voices = self._bank.voices(clip, self._settings.seed)
+        is_model_labelled = clip.recording in self._model_labelled
         for entry in entries:
-            labelled = clip.recording in self._model_labelled
-            yield from rows_of(entry, self._settings.preset, voices, labelled)
+            yield from rows_of(entry, self._settings.preset, voices, is_model_labelled)
+
+    def fit(self, sample: Iterable[tuple[Clip, tuple[Swap, ...]]]) -> None:
+        """Learn which wrong options leave no tell, from clips in a seeded order."""
+        questions: dict[tuple[Task, bool], list[Values]] = defaultdict(list)
+        for clip, swaps in sample:
+            scene = self.scene(clip)
+            for task in self._tasks:
+                for swap in (*swaps, None) if task in self._twinned else (None,):
+                    found = questions[task, swap is not None]
+                    if len(found) < _QUESTIONS_FITTED:
+                        weighed = self._weigh(task, scene, swap, set())
+                        found += [candidates.tells for candidates, _ in weighed]
+        self._tilts = {
+            key: fit_tilt(found, is_one_sided(key[0])) for key, found in questions.items() if found
+        }
 
     def entries(self, clip: Clip, swaps: tuple[Swap, ...]) -> list[Entry]:
-        """The same clip and swaps always give the same questions."""
+        """A task that these swaps flip is asked with twins, and any other without."""
         if (clip.id, swaps) not in self._written:
             scene = self.scene(clip)
             entries: list[Entry] = []
-            for task in self._settings.questions.tasks:
-                entries += self._of_task(task, scene, swaps if task in self._twinned else ())
+            for task in self._tasks:
+                asked: set[object] = set()
+                paired = [
+                    entry
+                    for swap in (swaps if task in self._twinned else ())
+                    for entry in self._write(task, scene, swap, swaps, asked)
+                ]
+                entries += paired or self._write(task, scene, None, (), asked)
             self._written[clip.id, swaps] = entries
         return self._written[clip.id, swaps]
 
-    def _of_task(self, task: Task, scene: Scene, swaps: tuple[Swap, ...]) -> list[Entry]:
-        entries: list[Entry] = []
-        asked: set[object] = set()
-        for swap in swaps:
-            entries += self._write(task, scene, swap, asked)
-        if self._settings.preset == "cash":
-            entries = [_with_further_twins(entry, swaps) for entry in entries]
-        return entries or list(self._write(task, scene, None, asked))
+    def _weigh(
+        self, task: Task, scene: Scene, swap: Swap | None, asked: set[object]
+    ) -> Iterator[tuple[Candidates, Random]]:
+        if swap is None and RULES[task].leads is None:
+            return
+        settings = self._settings.questions
+        rng = rng_for(self._settings.seed, scene.clip.id, task, swap and swap.id)
+        change = Change.of(scene.timeline, swap.utterance, swap.to_speaker) if swap else None
+        for group in lead_groups(task, scene, change, settings.per_task, rng):
+            if leads := [lead for lead in group if asked.isdisjoint(subjects(lead, scene))]:
+                yield candidates_for(leads, scene, change, rng, at_random=not settings.balance), rng
 
     def _write(
-        self, task: Task, scene: Scene, swap: Swap | None, asked: set[object]
+        self, task: Task, scene: Scene, swap: Swap | None, swaps: Sequence[Swap], asked: set[object]
     ) -> Iterator[Entry]:
         clip = scene.clip
-        rng = rng_for(self._settings.seed, clip.id, task, swap and swap.id)
-        change = Change.of(clip.timeline, swap.utterance, swap.to_speaker) if swap else None
-        leads = list(islice(leads_for(task, scene, change, rng), _LEADS_WEIGHED))
-        for _ in range(self._settings.questions.per_task):
-            leads = [lead for lead in leads if asked.isdisjoint(_subjects(lead, scene))]
-            if not leads:
-                return
-            lead = rng.choice(leads)
-            items = [*lead.right, *rng.sample(lead.wrong, len(LETTERS) - len(lead.right))]
-            asked.update(_subjects(lead, scene))
+        for candidates, rng in self._weigh(task, scene, swap, asked):
+            chosen = draw(candidates.tells, self._tilts.get((task, swap is not None)), rng)
+            lead, items = candidates.leads[chosen], candidates.options[chosen].tolist()
             rng.shuffle(items)
             question = write_question(lead, items, clip.timeline, rng)
             answers = [items.index(item) for item in lead.right]
-            timelines = [clip.timeline, change.twin] if change else [clip.timeline]
+            timelines = [clip.timeline, _twin_timeline(clip, swap)] if swap else [clip.timeline]
             # A lead is only a proposal: the answer function has the last word.
-            if answers == [answer(question, timeline) for timeline in timelines]:
-                twins = (Twin(swap, answers[1]),) if swap else ()
-                overlap = overlap_label(question, clip, answers)
-                yield Entry(entry_id(clip, question), clip, question, answers[0], twins, overlap)
+            if answers != [answer(question, timeline) for timeline in timelines]:
+                continue
+            asked.update(subjects(lead, scene))
+            twins = [Twin(swap, answers[1])] if swap else []
+            own_tells = candidates.tells[chosen]
+            if self._settings.preset == "cash" and swap:
+                twins += _further_twins(question, clip, answers, swaps)
+                if len(twins) > 1:
+                    own_tells = _tells_of(scene, lead, items, answers[0], twins)
+            answers = [answers[0], *(twin.answer_idx for twin in twins)]
+            yield Entry(
+                id=entry_id(clip, question),
+                clip=clip,
+                question=question,
+                answer_idx=answers[0],
+                twins=tuple(twins),
+                overlap=overlap_label(question, clip, answers),
+                tells=np.hstack([own_tells, letter_tells(answers)], dtype=np.float16),
+                lot=rng.random(),
+            )
 
 
-def _subjects(lead: Lead, scene: Scene) -> list[object]:
-    """Two questions of one task that share any of these are near-duplicates."""
-    if lead.phrase:
-        return [*lead.phrase.lower().split(), tuple(scene.phrases[lead.phrase])]
-    if lead.reference_speaker or lead.rank:
-        return [lead.reference_speaker or lead.rank]
-    if lead.task is Task.CVA:
-        return [lead.anchors]
-    if lead.anchors:
-        return [lead.anchors, lead.right[0]]
-    return [lead.task]
+def _twin_timeline(clip: Clip, swap: Swap) -> Timeline:
+    return with_speaker(clip.timeline, swap.utterance, swap.to_speaker)
 
 
-def _with_further_twins(entry: Entry, swaps: tuple[Swap, ...]) -> Entry:
+def _further_twins(
+    question: Question, clip: Clip, answers: list[int], swaps: Sequence[Swap]
+) -> list[Twin]:
     """A clip's other swaps may flip the question too, each to an answer of its own."""
-    twins = list(entry.twins)
-    answers = [entry.answer_idx, twins[0].answer_idx]
+    if question.task in (Task.VC, Task.VCD_CHANGE):
+        return []  # their leads also heed laughs and word times, which `answer` cannot see
+    twins: dict[int, Twin] = {}
     for swap in swaps:
-        if swap is not twins[0].swap and len(twins) < MAX_HARD_NEGATIVES:
-            timeline = with_speaker(entry.clip.timeline, swap.utterance, swap.to_speaker)
-            moved = answer(entry.question, timeline)
-            if moved is not None and moved not in answers and _is_safe(entry):
-                twins.append(Twin(swap, moved))
-                answers.append(moved)
-    if len(twins) == 1:
-        return entry
-    overlap = overlap_label(entry.question, entry.clip, answers)
-    return replace(entry, twins=tuple(twins), overlap=overlap)
+        moved = answer(question, _twin_timeline(clip, swap))
+        if moved is not None and moved not in answers:
+            twins.setdefault(moved, Twin(swap, moved))
+    return list(twins.values())[: MAX_HARD_NEGATIVES - 1]
 
 
-def _is_safe(entry: Entry) -> bool:
-    """VC and VCD leads also heed laughs and word times, which `answer` cannot see."""
-    return entry.question.task not in (Task.VC, Task.VCD_CHANGE)
+def _tells_of(scene: Scene, lead: Lead, items: list[int], right: int, twins: list[Twin]) -> Values:
+    rows = [(right, None), *((twin.answer_idx, twin.swap.utterance) for twin in twins)]
+    found: Values = tells(scene, [lead], np.array([items]), rows)[0]
+    return found

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hearbuild.hashing import digest
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.questions.question import Question
@@ -24,6 +27,8 @@ class Entry:
     answer_idx: int
     twins: tuple[Twin, ...]
     overlap: str | None
+    tells: NDArray[np.float16]  # by row and guess
+    lot: float  # drawn from the seed and the id; breaks every tie
 
     @property
     def row_count(self) -> int:

@@ -16,6 +16,8 @@ from hearbuild.voices import CleanSpeech
 
 __all__ = ["ClipPlan", "Plan", "make_plan"]
 
+_CLIPS_FITTED = 2500
+
 
 def make_plan(recordings: Sequence[Recording], settings: Settings) -> Plan:
     by_key = {recording.key: recording for recording in sorted(recordings, key=lambda r: r.key)}
@@ -40,6 +42,9 @@ def make_plan(recordings: Sequence[Recording], settings: Settings) -> Plan:
             count = wanted + settings.swaps.spares
             swaps = rank_swaps(scene, candidates, tasks, count, settings.seed)
             plans.append(ClipPlan(clip, swaps, wanted))
+    if settings.questions.balance:
+        sample = sorted(plans, key=lambda plan: digest(settings.seed, plan.clip.id))[:_CLIPS_FITTED]
+        drafter.fit((plan.clip, plan.swaps[:wanted]) for plan in sample)
     return Plan(
         tuple(plans), dict(sorted(drops.items())), _notes(plans, settings), settings, drafter
     )

@@ -1,14 +1,20 @@
 """Which swaps to make next, and which rows to write, given what has passed the gates."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
 
+from hearbuild.planning.balance import balanced
+from hearbuild.planning.entries import Entry
 from hearbuild.planning.plan import ClipPlan, Plan
+from hearbuild.planning.quotas import Mix, fit_overlap_share, limit_per_clip
 from hearbuild.planning.rows import Outcomes, Row, Swap
+from hearbuild.questions.overlap import overlap_label
 
 
 @dataclass(frozen=True)
 class Selection:
-    rows: tuple[Row, ...]
+    rows: tuple[Row, ...]  # by recording, then clip; an original directly before its twins
     notes: tuple[str, ...]
 
 
@@ -18,20 +24,107 @@ def next_swap(clip_plan: ClipPlan, outcomes: Outcomes) -> Swap | None:
     return next((swap for swap in hoped_for if swap.id not in outcomes), None)
 
 
+def clips_to_build(plan: Plan, outcomes: Outcomes) -> list[ClipPlan]:
+    """The clips whose untried swaps the release would use, were they to pass.
+
+    Each comes without the swaps that no row needs. Call again after building them, until empty.
+    """
+    entries, _ = _select(plan, outcomes, untried_pass=True)
+    needed = _swap_ids(entries)
+    pending = []
+    for clip_plan in plan.clips:
+        hoped_for = _swaps_in_use(clip_plan, outcomes, untried_pass=True)
+        untried = [swap for swap in hoped_for if swap.id not in outcomes]
+        idle = [swap for swap in untried if swap.id not in needed]
+        if len(idle) < len(untried):
+            swaps = tuple(swap for swap in clip_plan.swaps if swap not in idle)
+            pending.append(replace(clip_plan, swaps=swaps, wanted=clip_plan.wanted - len(idle)))
+    return pending
+
+
+def choose_rows(plan: Plan, outcomes: Outcomes | None) -> Selection:
+    """The rows to write. With no outcomes, as if every first-choice swap passed."""
+    # A finished build gets the very rows for which `clips_to_build` had its swaps made.
+    entries, notes = _select(plan, outcomes or {}, untried_pass=True)
+    if outcomes is not None and not _swap_ids(entries) <= outcomes.keys():
+        entries, notes = _select(plan, outcomes, untried_pass=False)
+    rows: list[Row] = []
+    for _, group in groupby(entries, key=lambda entry: entry.clip.id):
+        own = list(group)
+        rows += plan.drafter.rows(own[0].clip, own)
+    return Selection(tuple(rows), tuple(notes))
+
+
 def _swaps_in_use(clip_plan: ClipPlan, outcomes: Outcomes, untried_pass: bool) -> tuple[Swap, ...]:
     usable = [swap for swap in clip_plan.swaps if outcomes.get(swap.id, untried_pass)]
     # What is already paid for comes before what might pass.
     chosen = sorted(usable, key=lambda swap: swap.id not in outcomes)[: clip_plan.wanted]
-    return tuple(swap for swap in usable if swap in chosen)
+    return tuple(sorted(chosen, key=usable.index))
 
 
-def clips_to_build(plan: Plan, outcomes: Outcomes) -> list[ClipPlan]:
-    return [clip_plan for clip_plan in plan.clips if next_swap(clip_plan, outcomes)]
+def _swap_ids(entries: list[Entry]) -> set[str]:
+    return {twin.swap.id for entry in entries for twin in entry.twins}
 
 
-def choose_rows(plan: Plan, outcomes: Outcomes | None) -> Selection:
-    rows: list[Row] = []
-    for clip_plan in plan.clips:
-        swaps = _swaps_in_use(clip_plan, outcomes or {}, untried_pass=outcomes is None)
-        rows += plan.drafter.rows(clip_plan.clip, plan.drafter.entries(clip_plan.clip, swaps))
-    return Selection(tuple(rows), ())
+def _select(plan: Plan, outcomes: Outcomes, untried_pass: bool) -> tuple[list[Entry], list[str]]:
+    settings = plan.settings
+    pool = [
+        entry
+        for clip_plan in plan.clips
+        for entry in _offered(plan, clip_plan, _swaps_in_use(clip_plan, outcomes, untried_pass))
+    ]
+    if settings.clips.stride is not None:
+        pool = list(_without_repeats(pool))
+    balance = balanced if settings.questions.balance else list
+    offered = len(pool)
+    pool = balance(pool)
+    paid = {swap_id for swap_id, passed in outcomes.items() if passed}
+    while True:
+        entries, overlap_notes = fit_overlap_share(pool, settings.questions.overlap_share)
+        entries, mix_notes = Mix(settings, entries).fit(entries, paid)
+        # Trimming can tip a task again. What goes then is made up for from the pool.
+        guessable = set(entries).difference(balance(entries))
+        if not guessable:
+            break
+        pool = [entry for entry in pool if entry not in guessable]
+    notes = [*mix_notes, *overlap_notes]
+    if len(pool) < offered:
+        notes.append(f"Balancing left out {offered - len(pool):,} of {offered:,} questions.")
+    return entries, notes
+
+
+def _offered(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[Entry]:
+    entries = plan.drafter.entries(clip_plan.clip, swaps)
+    first_choice = clip_plan.swaps[: clip_plan.wanted]
+    if plan.settings.preset == "cash" and swaps != first_choice:
+        paired = {entry.question.task for entry in entries if entry.twins}
+        bereft = [
+            entry
+            for entry in plan.drafter.entries(clip_plan.clip, first_choice)
+            if entry.twins and entry.question.task not in paired
+        ]
+        lost = {entry.question.task for entry in bereft}
+        entries = [entry for entry in entries if entry.question.task not in lost]
+        if plan.settings.questions.keep_unpaired:
+            entries += map(_without_twins, bereft)
+    limit = plan.settings.questions.per_clip
+    return entries if limit is None else limit_per_clip(entries, limit)
+
+
+def _without_twins(entry: Entry) -> Entry:
+    overlap = overlap_label(entry.question, entry.clip, [entry.answer_idx])
+    return replace(entry, twins=(), tells=entry.tells[:1], overlap=overlap)
+
+
+def _without_repeats(entries: list[Entry]) -> Iterator[Entry]:
+    """Overlapping clips could ask the same thing about the same utterances."""
+    seen: set[object] = set()
+    for entry in entries:
+        question, utterances = entry.question, entry.clip.utterances
+        about = [utterances[index] for index in question.anchors]
+        if question.option_utterances:
+            about.append(utterances[question.option_utterances[entry.answer_idx]])
+        key = (entry.clip.recording, question.task, *(utterance.span for utterance in about))
+        if not about or key not in seen:
+            seen.add(key)
+            yield entry

@@ -62,7 +62,7 @@ RULES: dict[Task, Rules] = {
 
 def answer(question: Question, timeline: Timeline) -> int | None:
     """The one right option, or None where the timeline leaves doubt."""
-    if not _is_well_formed(question, timeline):
+    if not is_well_formed(question, timeline):
         return None
     quoted = (*question.anchors, *(question.option_utterances or ()))
     if quoted and not script_of(timeline).quotable.issuperset(quoted):
@@ -73,13 +73,13 @@ def answer(question: Question, timeline: Timeline) -> int | None:
 def is_consistent(question: Question, timeline: Timeline) -> bool:
     """Whether the text and the options say what the question's other fields say."""
     return (
-        _is_well_formed(question, timeline)
+        is_well_formed(question, timeline)
         and question.text in wordings(question, timeline)
         and question.options == option_texts(question, timeline)
     )
 
 
-def _is_well_formed(question: Question, timeline: Timeline) -> bool:
+def is_well_formed(question: Question, timeline: Timeline) -> bool:
     rules = RULES[question.task]
     meanings: dict[str, Sized | None] = {
         "ranges": question.option_ranges,

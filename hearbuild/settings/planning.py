@@ -14,8 +14,8 @@ from pydantic import (
 from hearbuild.questions.question import Task, tasks_named
 from hearbuild.settings.base import Preset, Section
 
-_HEAR_MIX = {"VC": 190, "VL": 237, "VCD": 200, "CVA": 307, "VCA": 301, "IR": 370, "QR": 560}
-_HEAR_MIX |= {"TR": 230}
+_HEAR_MIX: dict[str, float] = {"VC": 190, "VL": 237, "VCD": 200, "CVA": 307, "VCA": 301}
+_HEAR_MIX |= {"IR": 370, "QR": 560, "TR": 230}
 
 
 class ClipSettings(Section):
@@ -40,7 +40,7 @@ class ClipSettings(Section):
 
 
 class QuestionSettings(Section):
-    mix: dict[str, float] | Literal["all"] = Field(default_factory=lambda: dict(_HEAR_MIX))
+    mix: dict[str, float] | Literal["all"] = _HEAR_MIX
     """Weights by rows, e.g. `{IR: 2, TR: 1}`, or `all` for every question that passes."""
     per_clip: PositiveInt | None = None
     """Most questions a clip. Twins count as one."""

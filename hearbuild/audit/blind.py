@@ -1,0 +1,82 @@
+"""A task's rows as a blind solver sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hearbuild.audit.style import style_cues
+from hearbuild.questions.cues.counts import count_cues
+from hearbuild.questions.cues.ranges import range_cues, range_splice_cues
+from hearbuild.questions.cues.ranking import Cues, Indexes, Values, joined, stacked
+from hearbuild.questions.cues.utterances import splice_cues, utterance_cues
+from hearbuild.questions.question import LETTERS
+from hearbuild.questions.script import Script, script_from
+from hearbuild.records import RowRecord
+from hearbuild.timeline import Span
+
+
+@dataclass(frozen=True)
+class Sight:
+    """One row, without its speakers or times."""
+
+    record: RowRecord
+    cues: Cues  # tell the options apart
+    context: tuple[float, ...]  # the same for every option
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows of one task."""
+
+    cues: Cues
+    context: Values
+    options: Sequence[tuple[str, ...]]
+    answers: Indexes
+    recordings: Indexes
+
+    @classmethod
+    def of(cls, sights: Sequence[Sight]) -> "Sheet":
+        records = [sight.record for sight in sights]
+        names = [f"{record.source_corpus}/{record.recording_id}" for record in records]
+        return cls(
+            cues=Cues(sights[0].cues.names, np.concatenate([s.cues.values for s in sights])),
+            context=np.array([sight.context for sight in sights], np.float32),
+            options=[record.options for record in records],
+            answers=np.array([record.answer_idx for record in records]),
+            recordings=np.unique(names, return_inverse=True)[1],
+        )
+
+
+def look_at(record: RowRecord) -> Sight:
+    script = script_from(tuple([turn.text for turn in record.timeline]))
+    context = [*count_cues(script, None).values(), record.rank or 0, record.swap is not None]
+    context += [sum(text.count(mark) for text in script.texts) for mark in "?-"]
+    context += [anchor / len(script.texts) for anchor in record.anchors or ()]
+    if record.phrase is not None:
+        context += [*count_cues(script, record.phrase).values(), len(record.phrase)]
+        context.append(len(record.phrase.split()))
+    return Sight(record, _cues(record, script), tuple(context))
+
+
+def _cues(record: RowRecord, script: Script) -> Cues:
+    # Of a twin, the solver is told which utterance is synthetic, as a splice detector would be.
+    revoiced = record.swap.utterance if record.swap else None
+    if record.option_utterances is not None:
+        options = np.array([record.option_utterances])
+        anchors = np.array([record.anchors or ()], np.int64)
+        return joined(
+            utterance_cues(script, options, anchors),
+            splice_cues(options, revoiced),
+            style_cues(script, record.option_utterances, record.anchors or ()),
+        )
+    if record.option_ranges is not None:
+        starts, ends = np.array([record.option_ranges], np.float32).transpose(2, 0, 1)
+        turn = None if revoiced is None else record.timeline[revoiced]
+        return joined(
+            range_cues(script, record.clip_end - record.clip_start, starts, ends),
+            range_splice_cues(starts, ends, turn and Span(turn.start, turn.end)),
+        )
+    if record.option_speakers is not None:
+        return stacked({"position": np.arange(len(LETTERS), dtype=np.float32)[None]})
+    return stacked({"number": np.array([[int(option) for option in record.options]], np.float32)})

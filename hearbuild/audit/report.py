@@ -1,0 +1,92 @@
+"""The audit's figures and its verdict."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+from hearbuild.questions.question import Task
+
+CONFIDENCE = 0.99
+LEARNED = "learned"
+
+_HEADINGS = ("Task", "Over", "Rows", "Best hand-written solver", "Accuracy", "Learned", "Verdict")
+_LEGEND = (
+    f"Chance is 20%. Intervals are {CONFIDENCE:.0%}. A task is over the limit when a whole interval"
+    " lies above\n25% (hand-written) or 30% (learned); for VC and QR1, 40% or 45%."
+)
+
+View = Literal["all", "originals"]
+
+
+@dataclass(frozen=True)
+class Score:
+    solver: str
+    accuracy: float
+    low: float
+    high: float
+    limit: float
+
+    @classmethod
+    def of(cls, solver: str, right: float, rows: int, limit: float) -> Self:
+        """With the exact (Clopper-Pearson) interval, which holds for a handful of rows too."""
+        from scipy.special import betaincinv
+
+        tail = (1 - CONFIDENCE) / 2
+        low = betaincinv(right, rows - right + 1, tail) if right > 0 else 0
+        high = betaincinv(right + 1, rows - right, 1 - tail) if right < rows else 1
+        return cls(solver, *(round(float(x), 4) for x in (right / rows, low, high)), limit)
+
+    @property
+    def passed(self) -> bool:
+        return self.low <= self.limit
+
+    def __str__(self) -> str:
+        return f"{self.accuracy:.1%} ({self.low:.0%} to {self.high:.0%})"
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    task: Task
+    view: View
+    rows: int
+    hand_written: tuple[Score, ...]  # best first
+    learned: Score | None  # None with too few rows or recordings to learn from
+
+    @property
+    def failures(self) -> list[Score]:
+        return [score for score in (*self.hand_written, self.learned) if score and not score.passed]
+
+    def cells(self) -> tuple[str, ...]:
+        best = self.hand_written[0]
+        return (
+            self.task,
+            self.view,
+            f"{self.rows:,}",
+            best.solver,
+            str(best),
+            str(self.learned or "too few rows"),
+            "over the limit" if self.failures else "ok",
+        )
+
+
+@dataclass(frozen=True)
+class AuditReport:
+    results: Sequence[TaskResult]
+
+    @property
+    def passed(self) -> bool:
+        return not any(result.failures for result in self.results)
+
+    def as_markdown(self) -> str:
+        lines = [_HEADINGS, ("---",) * len(_HEADINGS), *(r.cells() for r in self.results)]
+        return "".join(f"| {' | '.join(cells)} |\n" for cells in lines) + f"\n{_LEGEND}\n"
+
+    def as_text(self) -> str:
+        lines = [_HEADINGS, *(result.cells() for result in self.results)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        table = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in lines]
+        return "\n".join([*table, "", _LEGEND])
+
+    def as_dict(self) -> dict[str, Any]:
+        results = [asdict(result) | {"passed": not result.failures} for result in self.results]
+        return {"passed": self.passed, "confidence": CONFIDENCE, "results": results}

@@ -1,0 +1,85 @@
+"""The blind solvers. Each gives how many rows it gets right, with ties shared out evenly."""
+
+from collections import Counter
+
+import numpy as np
+
+from hearbuild.audit.blind import Sheet
+from hearbuild.questions.cues.ranking import Values, credit, standing
+from hearbuild.questions.question import LETTERS
+
+MIN_ROWS_TO_LEARN = 100
+_FOLDS = 4
+
+_PLACES = {
+    "position": ("earliest", "second earliest", "middle in time", "second latest", "latest"),
+    "number": ("least", "second least", "middle number", "second greatest", "greatest"),
+}
+
+
+def hand_written(sheet: Sheet) -> dict[str, float]:
+    right = {f"always {name}": float((sheet.answers == i).sum()) for i, name in enumerate(LETTERS)}
+    right["commonest answer"] = _commonest_elsewhere(sheet)
+    values = sheet.cues.values
+    below, above = standing(values, values[np.arange(len(values)), sheet.answers])
+    by_place = [credit(below, above, place).sum(axis=0, dtype=float) for place in range(5)]
+    for column, cue in enumerate(sheet.cues.names):
+        if cue in _PLACES:
+            right |= {name: by_place[place][column] for place, name in enumerate(_PLACES[cue])}
+        else:
+            right[f"lowest: {cue}"] = by_place[0][column]
+            right[f"highest: {cue}"] = by_place[-1][column]
+    return right
+
+
+def _commonest_elsewhere(sheet: Sheet) -> float:
+    """The option most often right. A row's own answer is left out of the tally."""
+    golds = [options[answer] for options, answer in zip(sheet.options, sheet.answers, strict=True)]
+    tally = Counter(golds)
+    if sheet.cues.names == ("number",):
+        scores = [[tally[option] for option in options] for options in sheet.options]
+    else:
+        # Twins and neighbouring questions share options, so a whole recording is left out.
+        own = Counter(zip(sheet.recordings, golds, strict=True))
+        scores = [
+            [tally[option] - own[recording, option] for option in options]
+            for recording, options in zip(sheet.recordings, sheet.options, strict=True)
+        ]
+    return _right_by_score(np.array(scores, np.float32), sheet)
+
+
+def _right_by_score(scores: Values, sheet: Sheet) -> float:
+    below, above = standing(scores, scores[np.arange(len(scores)), sheet.answers])
+    return float(credit(below, above, len(LETTERS) - 1).sum(dtype=float))
+
+
+def learned(sheet: Sheet, seed: int) -> float | None:
+    """Boosted trees on every cue, cross-validated by recording; None with too little to learn."""
+    recordings = sheet.recordings.max() + 1
+    if len(sheet.answers) < MIN_ROWS_TO_LEARN or recordings < 2:
+        return None
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    features = _features(sheet)
+    is_right = sheet.answers[:, None] == np.arange(len(LETTERS))
+    folds = np.random.default_rng(seed).permutation(recordings)[sheet.recordings] % _FOLDS
+    scores = np.zeros(is_right.shape, np.float32)
+    for fold in np.unique(folds):
+        held_out = folds == fold
+        model = HistGradientBoostingClassifier(
+            max_iter=60, max_leaf_nodes=16, max_bins=32, early_stopping=False, random_state=seed
+        )
+        model.fit(np.concatenate(features[~held_out]), is_right[~held_out].ravel())
+        guesses = model.decision_function(np.concatenate(features[held_out]))
+        scores[held_out] = guesses.reshape(-1, len(LETTERS))
+    return _right_by_score(scores, sheet)
+
+
+def _features(sheet: Sheet) -> Values:
+    """By row and option: each cue, its rank among the options, and the row's context."""
+    values = sheet.cues.values
+    ranks = np.stack(
+        [np.subtract(*standing(values, values[:, option])) for option in range(len(LETTERS))], 1
+    )
+    context = np.repeat(sheet.context[:, None], len(LETTERS), axis=1)
+    return np.concatenate([values, ranks, context], axis=-1)

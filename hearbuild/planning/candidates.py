@@ -1,0 +1,97 @@
+"""The ways in which one question could be asked: its leads, each with sets of wrong options."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from random import Random
+
+import numpy as np
+
+from hearbuild.planning.tells import tells
+from hearbuild.questions.cues.ranking import Indexes, Values
+from hearbuild.questions.question import LETTERS, Task
+from hearbuild.questions.scene import Change, Lead, Scene
+from hearbuild.questions.tasks import RULES, leads_for
+
+_LEADS_WEIGHED = 12
+_SETS_WEIGHED = 48
+
+
+@dataclass(frozen=True)
+class Candidates:
+    leads: list[Lead]  # one a candidate
+    options: Indexes  # items by candidate: the right ones first
+    tells: Values  # by candidate, row and guess
+
+
+def subjects(lead: Lead, scene: Scene) -> list[object]:
+    """Two questions of one task that share any of these are near-duplicates."""
+    if lead.phrase:
+        return [tuple(scene.phrases[lead.phrase]), *lead.phrase.lower().split()]
+    if lead.reference_speaker or lead.rank:
+        return [lead.reference_speaker or lead.rank]
+    if lead.task in (Task.CVA, Task.IR):
+        return [lead.anchors]
+    if lead.anchors:
+        return [*enumerate(lead.right), ("anchors", lead.anchors)]
+    return [lead.task]
+
+
+def lead_groups(
+    task: Task, scene: Scene, change: Change | None, count: int, rng: Random
+) -> list[list[Lead]]:
+    """The leads, dealt into at most `count` groups. Each group can give one question."""
+    groups: list[list[Lead]] = [[] for _ in range(count)]
+    group_of: dict[object, int] = {}
+    dealt = 0
+    for lead in islice(leads_for(task, scene, change, rng), _LEADS_WEIGHED):
+        own = subjects(lead, scene)
+        group = next((group_of[subject] for subject in own if subject in group_of), None)
+        if group is None:
+            group, dealt = dealt % count, dealt + 1
+        groups[group].append(lead)
+        group_of = dict.fromkeys(own, group) | group_of
+    return [group for group in groups if group]
+
+
+def candidates_for(
+    leads: list[Lead], scene: Scene, change: Change | None, rng: Random, *, at_random: bool = False
+) -> Candidates:
+    if at_random:
+        leads = [rng.choice(leads)]
+    if at_random or RULES[leads[0].task].options in ("counts", "voices"):
+        options = np.array([list(_drawn_evenly(lead, rng)) for lead in leads])
+    else:
+        turns = np.arange(_SETS_WEIGHED) % len(leads)
+        options = _drawn_widely(leads, turns, np.random.default_rng(rng.getrandbits(64)))
+        leads = [leads[turn] for turn in turns]
+    rows = [(0, None), (1, change.utterance)] if change else [(0, None)]
+    return Candidates(leads, options, tells(scene, leads, options, rows))
+
+
+def _drawn_evenly(lead: Lead, rng: Random) -> Iterator[int]:
+    yield from lead.right
+    yield from rng.sample(lead.wrong, len(LETTERS) - len(lead.right))
+
+
+def _drawn_widely(leads: list[Lead], turns: Indexes, generator: np.random.Generator) -> Indexes:
+    """Wrong options from anywhere, or from near an answer, an anchor or an edge of the clip.
+
+    Even draws would seldom put one where a blind solver looks first.
+    """
+    size = max(max(*lead.wrong, *lead.right) for lead in leads) + 1
+    barred = np.full((len(leads), size), np.inf)
+    for row, lead in zip(barred, leads, strict=True):
+        row[list(lead.wrong)] = 0
+    right = np.array([lead.right for lead in leads])[turns]
+    foci = np.array([(*lead.right, *lead.anchors, *_edges(lead, size)) for lead in leads])[turns]
+    two_foci = np.take_along_axis(foci, generator.integers(foci.shape[1], size=(len(turns), 2)), 1)
+    distance = np.abs(np.arange(size) - two_foci[:, :, None]).min(axis=1) / size
+    pull = generator.choice([0, 1, 3, 8], size=(len(turns), 1))
+    keys = barred[turns] + pull * distance + generator.random((len(turns), size))
+    wrong = np.argsort(keys, axis=1, kind="stable")[:, : len(LETTERS) - right.shape[1]]
+    return np.concatenate([right, wrong], axis=1)
+
+
+def _edges(lead: Lead, size: int) -> tuple[int, ...]:
+    return {Task.TR1_FIRST: (0, 0), Task.TR1_LAST: (size, size)}.get(lead.task, ())
