@@ -120,6 +120,13 @@ def gpu_count() -> int:
     return int(torch.cuda.device_count())
 
 
+def use_gpu(index: int) -> None:
+    """Make this the GPU on which this process loads its models."""
+    import torch
+
+    torch.cuda.set_device(index)
+
+
 def choose_device(settings: ModelSettings) -> str:
     if settings.device != "cpu" and gpu_count():
         return "cuda"
@@ -134,6 +141,8 @@ def load(weights: Weights, device: str, threads: int) -> Any:
     from threadpoolctl import threadpool_limits
 
     torch.set_num_threads(threads)
+    if device == "cuda":
+        device = f"cuda:{torch.cuda.current_device()}"
     try:
         model = _ADAPTERS[weights.kind](list(weights.files), device)
     except Exception as error:  # A damaged checkpoint fails in whatever way its library does.

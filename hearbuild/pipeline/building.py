@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from hearbuild.analysis import analyse
 from hearbuild.errors import BuildError, InputError
 from hearbuild.files import write_json
 from hearbuild.models.registry import ModelChoice, find_models
@@ -50,6 +51,7 @@ class Build:
     def run(self) -> BuildResult:
         with self._work.locked():
             with self._stages("Planning"):
+                analyse(self._settings, self._work.root)
                 planned = write_plan(self._settings, self._work, need_audio=True)
             self._check_swaps_planned(planned)
             with self._stages("Swapping") as stage:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from multiprocessing.sharedctypes import Synchronized
 from queue import SimpleQueue
@@ -16,11 +17,12 @@ from typing import Any
 import psutil
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import SettingsContext, get_settings_context
 from prefect.task_runners import ProcessPoolTaskRunner
 from prefect.utilities.annotations import quote
 
 from hearbuild.errors import BuildError
-from hearbuild.models.registry import ModelChoice, gpu_count
+from hearbuild.models.registry import ModelChoice, gpu_count, use_gpu
 from hearbuild.pipeline.jobs import Job, Result
 
 _BYTES_A_WORKER = 2e9
@@ -79,8 +81,22 @@ def local_workers(count: int, models: ModelChoice) -> Iterator[PrefectRunner]:
     gpus = gpu_count() if models.device == "cuda" else 0
     started = multiprocessing.get_context("spawn").Value("i", 0)
     arguments = (started, gpus, models.threads)
-    with ProcessPoolTaskRunner(count, initializer=_start_worker, initargs=arguments) as pool:
+    with ProcessPoolTaskRunner(
+        count,
+        subprocess_message_processor_factories=[partial(_relay_with, get_settings_context())],
+        initializer=_start_worker,
+        initargs=arguments,
+    ) as pool:
         yield PrefectRunner(pool, count)
+
+
+def _relay_with(context: SettingsContext) -> Callable[[str, Any], tuple[str, Any]]:
+    """Runs in the thread that relays the workers' logs, which inherits no settings.
+
+    Not knowing the embedded server, that thread would start another.
+    """
+    SettingsContext(profile=context.profile, settings=context.settings).__enter__()
+    return lambda message_type, message_payload: (message_type, message_payload)
 
 
 def _start_worker(started: "Synchronized[int]", gpus: int, threads: int) -> None:
@@ -91,10 +107,7 @@ def _start_worker(started: "Synchronized[int]", gpus: int, threads: int) -> None
         index = started.value
         started.value += 1
     if gpus:
-        # Each worker sees one GPU, so that no library can pick another.
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-        names = visible.split(",") if visible else [str(number) for number in range(gpus)]
-        os.environ["CUDA_VISIBLE_DEVICES"] = names[index % gpus]
+        use_gpu(index % gpus)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

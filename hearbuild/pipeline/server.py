@@ -43,11 +43,28 @@ def prefect_server() -> Iterator[None]:
         password = f"hearbuild:{secrets.token_hex(16)}"
         with _server_process(Path(home), listener, password) as process:
             _wait_until_ready(url, process, Path(home))
-            with temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}):
-                try:
-                    yield
-                finally:
-                    _flush_clients()
+            with _as_configured(url, password):
+                yield
+
+
+@contextmanager
+def _as_configured(url: str, password: str) -> Iterator[None]:
+    # Workers read the environment as they start; without it each would start a server.
+    exported = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password}
+    bypass = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]
+    exported["no_proxy"] = ",".join(filter(None, bypass))  # clusters often set a web proxy
+    before = {name: os.environ[name] for name in exported if name in os.environ}
+    os.environ.update(exported)
+    try:
+        with temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}):
+            try:
+                yield
+            finally:
+                _flush_clients()
+    finally:
+        for name in exported:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _check_reachable(url: str) -> None:

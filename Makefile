@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint install constraints
+
+demo: $(VENV)/.lite
+	$(BIN)/hearbuild demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(VENV)/.everything
+
+# Pins what is installed now. Run it after the tests pass with new versions.
+constraints:
+	$(BIN)/python -m pip list --format=freeze --exclude hearbuild --exclude pip > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade pip
+
+$(VENV)/.lite: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV). With torch, that is about 7 GB."
+	$(PIP) --editable ".[lite]"
+	touch $@
+
+$(VENV)/.everything: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV). With torch, that is about 7 GB."
+	$(PIP) --editable ".[lite,full,diarize,dev]"
+	touch $@ $(VENV)/.lite
