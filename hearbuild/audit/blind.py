@@ -75,7 +75,7 @@ def _cues(record: RowRecord, script: Script) -> Cues:
         turn = None if revoiced is None else record.timeline[revoiced]
         return joined(
             range_cues(script, record.clip_end - record.clip_start, starts, ends),
-            range_splice_cues(starts, ends, turn and Span(turn.start, turn.end)),
+            range_splice_cues(starts, ends, Span(turn.start, turn.end) if turn else None),
         )
     if record.option_speakers is not None:
         return stacked({"position": np.arange(len(LETTERS), dtype=np.float32)[None]})

@@ -34,7 +34,8 @@ class Score:
         tail = (1 - CONFIDENCE) / 2
         low = betaincinv(right, rows - right + 1, tail) if right > 0 else 0
         high = betaincinv(right + 1, rows - right, 1 - tail) if right < rows else 1
-        return cls(solver, *(round(float(x), 4) for x in (right / rows, low, high)), limit)
+        accuracy, low, high = (round(float(share), 4) for share in (right / rows, low, high))
+        return cls(solver, accuracy, low, high, limit)
 
     @property
     def passed(self) -> bool:

@@ -13,6 +13,8 @@ from hearbuild.questions.question import LETTERS, Task
 from hearbuild.questions.scene import Change, Lead, Scene
 from hearbuild.questions.tasks import RULES, leads_for
 
+GRADED_TASKS = frozenset({Task.QR1, Task.TR1_FIRST, Task.TR1_LAST, Task.TR2})
+
 _LEADS_WEIGHED = 12
 _SETS_WEIGHED = 48
 
@@ -37,6 +39,18 @@ def subjects(lead: Lead, scene: Scene) -> list[object]:
     return [lead.task]
 
 
+def outlook(lead: Lead, change: Change) -> float:
+    """From 0 to 1: a rule of thumb for how well a lead of a graded task outlasts balancing."""
+    if lead.task is Task.QR1:
+        return min(0.25 * sum(lead.right) - 0.5, 1.0)
+    if lead.task is Task.TR1_LAST:
+        cover = sum(item > max(lead.right) for item in lead.wrong)
+    else:
+        cover = sum(item < min(lead.right) for item in lead.wrong)
+    # A blind solver tries the outermost option first, or the re-voiced one.
+    return (0.25 + 0.25 * min(cover, 3)) * (0.4 if lead.right[1] == change.utterance else 1)
+
+
 def lead_groups(
     task: Task, scene: Scene, change: Change | None, count: int, rng: Random
 ) -> list[list[Lead]]:
@@ -44,13 +58,17 @@ def lead_groups(
     groups: list[list[Lead]] = [[] for _ in range(count)]
     group_of: dict[object, int] = {}
     dealt = 0
-    for lead in islice(leads_for(task, scene, change, rng), _LEADS_WEIGHED):
+    leads = leads_for(task, scene, change, rng)
+    if change and task in GRADED_TASKS:
+        leads = iter(sorted(leads, key=lambda lead: -outlook(lead, change)))
+    for lead in islice(leads, _LEADS_WEIGHED):
         own = subjects(lead, scene)
         group = next((group_of[subject] for subject in own if subject in group_of), None)
         if group is None:
             group, dealt = dealt % count, dealt + 1
         groups[group].append(lead)
-        group_of = dict.fromkeys(own, group) | group_of
+        for subject in own:
+            group_of.setdefault(subject, group)
     return [group for group in groups if group]
 
 

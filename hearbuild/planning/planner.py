@@ -39,8 +39,7 @@ def make_plan(recordings: Sequence[Recording], settings: Settings) -> Plan:
         for clip in own_clips:
             scene = drafter.scene(clip)
             candidates = candidate_swaps(scene, speech, bank.labels(clip)) if tasks else []
-            count = wanted + settings.swaps.spares
-            swaps = rank_swaps(scene, candidates, tasks, count, settings.seed)
+            swaps = rank_swaps(scene, candidates, tasks, settings)
             plans.append(ClipPlan(clip, swaps, wanted))
     if settings.questions.balance:
         sample = sorted(plans, key=lambda plan: digest(settings.seed, plan.clip.id))[:_CLIPS_FITTED]

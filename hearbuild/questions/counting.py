@@ -114,10 +114,16 @@ def qr1_flips(scene: Scene, change: Change, rng: Random) -> Iterator[Lead]:
     for phrase, holders in scene.phrases.items():
         if change.utterance not in holders or len(holders) > _MAX_PHRASE_UTTERANCES:
             continue
-        before = len({scene.timeline[index].speaker for index in holders})
-        if before != len({change.twin[index].speaker for index in holders}):
-            counts = (count_sayers(scene.timeline, phrase), count_sayers(change.twin, phrase))
-            yield from _count_lead(Task.QR1, counts, phrase)
+        both = (scene.timeline, change.twin)
+        counts = tuple(_speakers_of(holders, timeline) for timeline in both)
+        if counts[0] != counts[1]:
+            near = scene.near_forms(phrase)
+            if counts == tuple(_speakers_of(near, timeline) for timeline in both):
+                yield from _count_lead(Task.QR1, counts, phrase)
+
+
+def _speakers_of(utterances: list[int], timeline: Timeline) -> int:
+    return len({timeline[index].speaker for index in utterances})
 
 
 def qr2_flips(scene: Scene, change: Change, rng: Random) -> Iterator[Lead]:

@@ -1,5 +1,6 @@
 """TR1 and TR2: a speaker's first, last or next utterance. Only backchannels are passed over."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from random import Random
 
@@ -63,54 +64,54 @@ def _next_after(cue: int, script: Script, timeline: Timeline, speaker: str) -> i
     return _leading(later, timeline)
 
 
-def _subjects(scene: Scene, change: Change, rng: Random) -> list[tuple[list[int], str, str]]:
-    """Anchors whose speaker a swap can concern, with that speaker in the original and the twin."""
-    old, new = change.from_speaker, change.to_speaker
-    return [
-        ([change.utterance], old, new),
-        (shuffled(scene.quotes_by(old, besides=change.utterance), rng), old, old),
-        (shuffled(scene.quotes_by(new), rng), new, new),
-    ]
-
-
-def _flipped(scene: Scene, before: int | None, after: int | None) -> tuple[int, int] | None:
+def _quotable_pair(scene: Scene, before: int | None, after: int | None) -> tuple[int, int] | None:
     if before is None or after is None or before == after:
         return None
     return (before, after) if before in scene.quotable and after in scene.quotable else None
 
 
+def _subjects(scene: Scene, change: Change) -> list[tuple[list[int], list[int], list[int]]]:
+    """Anchors whose speaker a swap concerns, with that speaker's remarks before and after it."""
+    slot = change.utterance
+    old, new = scene.remarks[change.from_speaker], scene.remarks.get(change.to_speaker, [])
+    old_without, new_with = [index for index in old if index != slot], sorted([*new, slot])
+    return [
+        ([slot], old, new_with),
+        (scene.quotes_by(change.from_speaker, besides=slot), old, old_without),
+        (scene.quotes_by(change.to_speaker), new, new_with),
+    ]
+
+
 def tr1_flips(task: Task, scene: Scene, change: Change, rng: Random) -> Iterator[Lead]:
-    for anchors, old, new in _subjects(scene, change, rng):
-        right = _flipped(
-            scene,
-            _outermost(task, scene.script, scene.timeline, old),
-            _outermost(task, scene.script, change.twin, new),
-        )
-        for anchor in [anchor for anchor in anchors if right and anchor not in right][:3]:
-            assert right
-            wrong = [index for index in scene.quotable if index != anchor and index not in right]
-            yield Lead(task, right, wrong, (anchor,))
+    edge = 0 if task is Task.TR1_FIRST else -1
+    for anchors, before, after in _subjects(scene, change):
+        right = _quotable_pair(scene, before[edge], after[edge]) if anchors else None
+        if right:
+            for anchor in shuffled([index for index in anchors if index not in right], rng)[:3]:
+                wrong = [index for index in scene.quotable if index not in (anchor, *right)]
+                yield Lead(task, right, wrong, (anchor,))
 
 
 def tr2_flips(scene: Scene, change: Change, rng: Random) -> Iterator[Lead]:
     timeline = scene.timeline
-    subjects = _subjects(scene, change, rng)
-    for cue in shuffled(scene.quotable[:-5], rng):
-        for anchors, old, new in subjects:
-            # Unless the anchor itself is re-voiced, only an utterance after the cue can matter.
-            if not anchors or cue == change.utterance or (old == new and cue > change.utterance):
-                continue
-            before = _next_after(cue, scene.script, timeline, old)
-            if before is None:
-                continue
-            right = _flipped(scene, before, _next_after(cue, scene.script, change.twin, new))
-            # An anchor that comes later would tell a reader that the answer lies before it.
-            anchor = min(anchors, key=lambda index: index > cue)
-            if right and anchor not in right:
-                wrong = [
-                    index
-                    for index in scene.quotable
-                    if timeline[index].start >= timeline[cue].end
-                    and index not in (anchor, cue, *right)
-                ]
-                yield Lead(Task.TR2, right, wrong, (anchor, cue))
+    for anchors, before, after in _subjects(scene, change):
+        if not anchors:
+            continue
+        asked_about = {timeline[anchors[0]].speaker, change.twin[anchors[0]].speaker}
+        cues_for: dict[tuple[int, int], list[int]] = {}
+        for cue in scene.quotable:
+            if cue > min(before[-1], after[-1]):
+                break
+            if cue != change.utterance and asked_about.isdisjoint(scene.heard_during[cue]):
+                nexts = (before[bisect(before, cue)], after[bisect(after, cue)])
+                if right := _quotable_pair(scene, *nexts):
+                    cues_for.setdefault(right, []).append(cue)
+        for right, cues in cues_for.items():
+            # The earliest cues leave most room for wrong options before the right ones.
+            for cue in cues[:2] + cues[2:][-1:]:
+                # An anchor that comes later would tell a reader that the answer lies before it.
+                anchor = rng.choice([index for index in anchors if index < cue] or anchors[-1:])
+                later = [i for i in scene.quotable if timeline[i].start >= timeline[cue].end]
+                if anchor not in right:
+                    wrong = [index for index in later if index not in (anchor, cue, *right)]
+                    yield Lead(Task.TR2, right, wrong, (anchor, cue))

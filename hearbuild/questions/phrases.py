@@ -1,7 +1,9 @@
 """Phrases that can be counted by ear, and the forms that a listener might count with them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from hearbuild.questions.script import (
@@ -43,27 +45,29 @@ def utterances_with(script: Script, phrase: str) -> list[int]:
 
 def might_say(said: Sequence[str], phrase: str) -> bool:
     """Whether the words hold the phrase or a near-form of it: inflected, cut off or compounded."""
-    wanted = _parts(words_of(phrase))
-    heard = _parts(said)
-    return any(
-        _is_near(wanted[0], heard[start]) and all(map(_is_near, wanted[1:], heard[start + 1 :]))
-        for start in range(len(heard) - len(wanted) + 1)
-    ) or (len(wanted) > 1 and any(word.startswith("".join(wanted)) for word in heard))
+    return _near_forms(phrase).search(_spelled_out(said)) is not None
 
 
-def _parts(words: Sequence[str]) -> list[str]:
-    return " ".join(_RUN_TOGETHER.get(word, word) for word in words).replace("-", " ").split()
+def _spelled_out(words: Sequence[str]) -> str:
+    return " ".join([_RUN_TOGETHER.get(word, word) for word in words]).replace("-", " ")
 
 
-def _is_near(wanted: str, heard: str) -> bool:
-    if wanted[0] != heard[0]:
-        return len(wanted) > 3 and wanted in heard
-    return heard.startswith(_root(wanted)) or (len(heard) > 2 and wanted.startswith(_root(heard)))
+@lru_cache(maxsize=4096)
+def _near_forms(phrase: str) -> re.Pattern[str]:
+    forms = []
+    for word in _spelled_out(words_of(phrase)).split():
+        # A long word may sit inside a compound; any word may be cut off after three letters.
+        opening = "" if len(word) > 3 else r"\b"
+        stumps = [re.escape(word[:length]) + r"\b" for length in range(3, len(word))]
+        forms.append(rf"{opening}(?:{'|'.join([re.escape(_root(word)), *stumps])})\S*")
+    return re.compile(r"\s*".join(forms))
 
 
 def _root(word: str) -> str:
+    if word in ("use", "used", "uses", "using"):
+        return "us"
     for ending in ("'s", "ies", "ing", "ed", "es", "ly", "s", "e", "y"):
-        if word.endswith(ending) and len(word) - len(ending) >= 2:
+        if word.endswith(ending) and len(word) - len(ending) >= 3:
             return word.removesuffix(ending)
     return word
 

@@ -1,24 +1,23 @@
 """VL and VCD: the time range in which a voice is heard or not, changes, or is talked over."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from math import ceil, floor
 from random import Random
 
-from hearbuild.questions.intervals import covered, cut_to, simultaneous_seconds, speaking_times
+import numpy as np
+
+from hearbuild.questions.activity import FRAMES_A_SECOND, Activity
+from hearbuild.questions.intervals import cut_to, simultaneous_seconds, speaking_times
 from hearbuild.questions.question import Question, Task
 from hearbuild.questions.scene import Change, Lead, Scene, only
-from hearbuild.timeline import Mark, Span, Timeline, Turn
+from hearbuild.timeline import Timeline
 
 MIN_VOICE_SECONDS = 1.0
 MIN_OVERLAP_SECONDS = 0.5
 
 _RANGE_SECONDS = range(3, 9)
-_GRIDS_TRIED = 6
-# Transcript times are not exact, so what is absent from a range also stays this far from it.
-_CLEARANCE_SECONDS = 0.2
-# Segments without word times are padded, and their overlap is partly silence.
-_MIN_SEGMENT_OVERLAP_SECONDS = 1.0
+_GRIDS_TRIED = 2
 
 
 def answer_range(question: Question, timeline: Timeline) -> int | None:
@@ -54,67 +53,32 @@ def _is_right(task: Task, heard: Timeline, reference: str | None) -> bool | None
 
 
 class _Judge:
-    """Sorts ranges into right and wrong, more strictly than a timeline alone allows."""
+    """Sorts every range of a clip into right, wrong and unusable."""
 
-    def __init__(self, task: Task, scene: Scene, timeline: Timeline, reference: str | None) -> None:
-        self._task, self._clip, self._reference = task, scene.clip, reference
-        self._timeline = timeline
-        clip = scene.clip
-        self._sounds = [
-            Turn(clip.labels.get(s.speaker, ""), s.start - clip.start, s.end - clip.start, "")
-            for s in clip.sounds
-        ]
+    def __init__(self, task: Task, activity: Activity, reference: str | None = None) -> None:
+        self._task = task
+        surely, maybe = activity.surely, activity.maybe
+        voices = surely.sum(axis=0)
+        if task is Task.VCD_OVERLAP:
+            surely, maybe = (voices > 1)[None], (maybe.sum(axis=0) > 1)[None]
+        elif task is Task.VCD_CHANGE:
+            # One voice under another, from start to end, is no change of speaker.
+            surely = surely & (maybe.sum(axis=0) - maybe == 0)
+        elif reference:
+            surely, maybe = surely[[activity.row(reference)]], maybe[[activity.row(reference)]]
+        self._totals = [activity.running_total(f) for f in (voices[None] > 0, surely, maybe)]
 
-    def verdict(self, start: int, seconds: int) -> bool | None:
-        span = Span(start, start + seconds)
-        wider = Span(start - _CLEARANCE_SECONDS, span.end + _CLEARANCE_SECONDS)
-        near = [
-            index
-            for index, turn in enumerate(self._timeline)
-            if turn.start <= wider.end and turn.end >= wider.start
-        ]
-        turns = tuple(self._timeline[index] for index in near)
-        heard = cut_to(turns, span)
-        verdict = _is_right(self._task, heard, self._reference)
-        if verdict is None or covered((t.start, t.end) for t in heard) < MIN_VOICE_SECONDS:
-            return None
-        if verdict != (self._task is Task.VL_NOTAPPEAR):
-            return verdict if self._is_plainly_present(near, span) else None
-        sounds = tuple(s for s in self._sounds if s.start <= wider.end and s.end >= wider.start)
-        return verdict if self._is_plainly_absent(near, turns + sounds) else None
-
-    def _is_plainly_present(self, near: list[int], span: Span) -> bool:
-        """By word times, since an utterance's span takes in its pauses."""
-        words: list[Turn] = []
-        for index in near:
-            turn, origin = self._timeline[index], self._clip.start
-            words += [
-                Turn(turn.speaker, word.start - origin, word.end - origin, word.text)
-                for word in self._clip.utterances[index].words
-            ] or [turn]
-        heard = cut_to(tuple(words), span)
-        if self._task is Task.VCD_OVERLAP:
-            is_timed = all(self._clip.utterances[index].words for index in near)
-            least = MIN_OVERLAP_SECONDS if is_timed else _MIN_SEGMENT_OVERLAP_SECONDS
-            return simultaneous_seconds(heard) >= least
-        seconds = speaking_times(heard)
-        if self._task is not Task.VCD_CHANGE:
-            return seconds.get(self._reference or "", 0.0) >= MIN_VOICE_SECONDS
-        # One voice under another, from start to end, is no change of speaker.
-        together = simultaneous_seconds(heard)
-        return sum(total - together >= MIN_VOICE_SECONDS for total in seconds.values()) >= 2
-
-    def _is_plainly_absent(self, near: list[int], audible: Timeline) -> bool:
-        if any(Mark.OVERLAP in self._clip.utterances[index].marks for index in near):
-            return False
-        voices = {turn.speaker for turn in audible}
-        if self._task is Task.VCD_OVERLAP:
-            return simultaneous_seconds(audible) == 0
-        return len(voices) == 1 if self._task is Task.VCD_CHANGE else self._reference not in voices
-
-
-def _grid(scene: Scene, through: int, seconds: int) -> range:
-    return range(through % seconds, floor(scene.clip.span.seconds) - seconds + 1, seconds)
+    def sort(self, first: int, seconds: int) -> tuple[list[int], list[int]]:
+        """The starts of the right and of the wrong ranges, on a grid through `first`."""
+        first %= seconds
+        speech, surely, maybe = (np.diff(total[:, first::seconds]) for total in self._totals)
+        least = MIN_OVERLAP_SECONDS if self._task is Task.VCD_OVERLAP else MIN_VOICE_SECONDS
+        voices = 2 if self._task is Task.VCD_CHANGE else 1
+        holds_speech = speech[0] >= MIN_VOICE_SECONDS * FRAMES_A_SECOND
+        present = holds_speech & ((surely >= least * FRAMES_A_SECOND).sum(axis=0) >= voices)
+        absent = holds_speech & ((maybe > 0).sum(axis=0) < voices)
+        right, wrong = ((first + seconds * np.flatnonzero(f)).tolist() for f in (present, absent))
+        return (wrong, right) if self._task is Task.VL_NOTAPPEAR else (right, wrong)
 
 
 def range_leads(task: Task, scene: Scene, rng: Random) -> Iterator[Lead]:
@@ -122,16 +86,13 @@ def range_leads(task: Task, scene: Scene, rng: Random) -> Iterator[Lead]:
     if task in (Task.VL_APPEAR, Task.VL_NOTAPPEAR):
         references = [voice for voice in scene.voices if voice in scene.speaking_times]
         rng.shuffle(references)
-    for attempt in range(_GRIDS_TRIED if references else 0):
-        reference = references[attempt % len(references)]
-        judge = _Judge(task, scene, scene.timeline, reference)
-        seconds = rng.choice(_RANGE_SECONDS)
-        grid = _grid(scene, rng.randrange(seconds), seconds)
-        verdicts = {start: judge.verdict(start, seconds) for start in grid}
-        rights = [start for start in grid if verdicts[start]]
-        wrong = [start for start in grid if verdicts[start] is False]
-        for right in rng.sample(rights, min(len(rights), 4)):
-            yield Lead(task, (right,), wrong, range_seconds=seconds, reference_speaker=reference)
+    for reference in references:
+        judge = _Judge(task, scene.activity, reference)
+        for _ in range(_GRIDS_TRIED if reference else 2 * _GRIDS_TRIED):
+            seconds = rng.choice(_RANGE_SECONDS)
+            rights, wrong = judge.sort(rng.randrange(seconds), seconds)
+            for right in rng.sample(rights, min(len(rights), 3)):
+                yield Lead(task, (right,), wrong, (), seconds, reference_speaker=reference)
 
 
 def change_flips(scene: Scene, change: Change, rng: Random) -> Iterator[Lead]:
@@ -140,25 +101,14 @@ def change_flips(scene: Scene, change: Change, rng: Random) -> Iterator[Lead]:
     beside = scene.timeline[max(change.utterance - 1, 0) : change.utterance + 2 : 2]
     if {turn.speaker for turn in beside} != {change.from_speaker, change.to_speaker}:
         return
-    before = _Judge(Task.VCD_CHANGE, scene, scene.timeline, None)
-    after = _Judge(Task.VCD_CHANGE, scene, change.twin, None)
-    # Short ranges first: some then fit inside the slot, and finding the splice tells less.
+    before = _Judge(Task.VCD_CHANGE, scene.activity)
+    after = _Judge(Task.VCD_CHANGE, Activity(scene.clip, (change.utterance, change.to_speaker)))
+    # Only short ranges: some then fit inside the slot, and finding the splice tells less.
     for seconds in _RANGE_SECONDS[:3]:
-        for opening in range(max(ceil(slot.start) + 1 - seconds, 0), floor(slot.start)):
-            grid = _grid(scene, opening, seconds)
-            ends = [start for start in grid if start < slot.end < start + seconds]
-            if not ends or opening not in grid:
-                continue
-            verdicts = {
-                (before.verdict(start, seconds), after.verdict(start, seconds)): start
-                for start in (opening, ends[0])
-            }
-            if verdicts.keys() == {(True, False), (False, True)}:
-                right = (verdicts[True, False], verdicts[False, True])
-                wrong = [
-                    start
-                    for start in grid
-                    if before.verdict(start, seconds) is False
-                    and after.verdict(start, seconds) is False
-                ]
-                yield Lead(Task.VCD_CHANGE, right, wrong, range_seconds=seconds)
+        for first in range(ceil(slot.start) + 1 - seconds, floor(slot.start)):
+            right_before, wrong_before = before.sort(first, seconds)
+            right_after, wrong_after = after.sort(first, seconds)
+            wrong = [start for start in wrong_before if start in wrong_after]
+            for right in product(right_before, right_after):
+                if right[0] in wrong_after and right[1] in wrong_before:
+                    yield Lead(Task.VCD_CHANGE, right, wrong, range_seconds=seconds)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from hearbuild.questions.activity import Activity
 from hearbuild.questions.intervals import speaking_times
-from hearbuild.questions.phrases import repeated_phrases
+from hearbuild.questions.phrases import might_say, repeated_phrases
 from hearbuild.questions.question import LETTERS, Task
 from hearbuild.questions.script import script_of
 from hearbuild.timeline import Clip, Mark, Timeline, with_speaker
@@ -50,9 +51,17 @@ class Scene:
             for index in sorted(self.script.quotable)
             if Mark.UNCERTAIN not in clip.utterances[index].marks
         ]
+        self._near_forms: dict[str, list[int]] = {}
         self.quotes: dict[str, list[int]] = defaultdict(list)
         for index in self.quotable:
             self.quotes[self.timeline[index].speaker].append(index)
+
+    def near_forms(self, phrase: str) -> list[int]:
+        """The utterances that hold the phrase, or something that could be counted with it."""
+        if phrase not in self._near_forms:
+            said = self.script.said
+            self._near_forms[phrase] = [i for i in range(len(said)) if might_say(said[i], phrase)]
+        return self._near_forms[phrase]
 
     def quotes_by(self, speaker: str, besides: int = -1) -> list[int]:
         return [index for index in self.quotes.get(speaker, ()) if index != besides]
@@ -63,6 +72,30 @@ class Scene:
     @cached_property
     def speaking_times(self) -> dict[str, float]:
         return speaking_times(self.timeline)
+
+    @cached_property
+    def remarks(self) -> dict[str, list[int]]:
+        """Each speaker's utterances that are not backchannels."""
+        remarks: dict[str, list[int]] = {}
+        for index, turn in enumerate(self.timeline):
+            if not self.script.is_backchannel[index]:
+                remarks.setdefault(turn.speaker, []).append(index)
+        return remarks
+
+    @cached_property
+    def heard_during(self) -> dict[int, set[str]]:
+        """Who speaks during each quotable utterance, its own speaker included."""
+        heard = {}
+        for index in self.quotable:
+            speaker, start, end, _ = self.timeline[index]
+            heard[index] = {speaker} | {
+                turn.speaker for turn in self.timeline if turn.start < end and turn.end > start
+            }
+        return heard
+
+    @cached_property
+    def activity(self) -> Activity:
+        return Activity(self.clip)
 
     @cached_property
     def phrases(self) -> dict[str, list[int]]:

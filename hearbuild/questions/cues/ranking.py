@@ -1,11 +1,11 @@
 """Comparing a question's options by a cue."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Values = NDArray[np.float32]
+Values = NDArray[Any]  # numbers or truth values
 Indexes = NDArray[np.int64]
 
 
