@@ -36,3 +36,25 @@ def cli():
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tone_corpus(tmp_path_factory):
+    from tests.fakes import write_tone_corpus
+
+    return write_tone_corpus(tmp_path_factory.mktemp("tones"))
+
+
+@pytest.fixture(scope="session")
+def tone_builds(tone_corpus, tmp_path_factory):
+    """A finished build of each preset. A test that changes one works on a copy."""
+    from tests.fakes import fake_build
+
+    return {
+        preset: fake_build(
+            tone_corpus,
+            tmp_path_factory.mktemp(preset),
+            *(f"preset={preset}", "limit_clips=4", "release.shard_megabytes=20"),
+        )
+        for preset in ("hear", "cash")
+    }

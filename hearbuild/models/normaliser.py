@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import cache
 
 _BRACKETS = re.compile(r"[\[\]()<>]")
-_SPELLED_LETTERS = re.compile(r"\b[a-z](?: [a-z]\b)+")
-_SAME_WORDS = {"ok": "okay", "alright": "all right", "cause": "because"}
+# "t v" becomes "tv". An "a" or "i" before the letters is more likely a word.
+_SPELLED_LETTERS = re.compile(r"\b(?![ai] [a-z] [a-z]\b|a a\b|i i\b)[a-z](?: [a-z]\b)+")
+_SAME_WORDS = {"ok": "okay", "alright": "all right"}
 
 
 @cache

@@ -15,6 +15,7 @@ from hearbuild.models.registry import LOCAL_FILES, Weights, public_name
 from hearbuild.records import RowRecord
 from hearbuild.settings import Settings
 from hearbuild.settings.base import Preset
+from hearbuild.settings.loading import setting_fields
 from hearbuild.swapping.gates import Thresholds
 from hearbuild.timeline import Recording
 
@@ -87,9 +88,11 @@ class Manifest(BaseModel):
 def public_settings(settings: Settings) -> dict[str, Any]:
     """The settings that shaped the rows, without any path of the builder's machine."""
     values = settings.model_dump(exclude={"workers"})
-    for name in ("engine_weights", "content_weights", "verifier_weights", "whisper"):
-        if values["models"][name]:
-            values["models"][name] = public_name(values["models"][name])
+    for name, field in setting_fields().items():
+        section, _, key = name.rpartition(".")
+        # Free text in a section is a model's hub name or its folder.
+        if section and field.annotation in (str, str | None) and values[section][key]:
+            values[section][key] = public_name(values[section][key])
     return {name: _without_paths(value) for name, value in values.items()}
 
 

@@ -3,6 +3,7 @@
 import difflib
 import json
 import tomllib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -97,7 +98,7 @@ def _read_config(path: Path) -> list[tuple[str, Any]]:
             case ".toml":
                 tree = tomllib.loads(text)
             case ".json":
-                tree = json.loads(text)
+                tree = json.loads(text, object_pairs_hook=_without_repeats)
             case _:
                 tree = _parse_yaml(text, str(path))
     except (ValueError, RecursionError) as error:
@@ -108,6 +109,12 @@ def _read_config(path: Path) -> list[tuple[str, Any]]:
         raise InputError(f"{path}: must hold settings by name, e.g. `seed: 1`.")
     _refuse_oversized(tree, path)
     return list(tree.items())
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise ValueError(f"{repeated[0]} is given twice")
+    return dict(pairs)
 
 
 def _refuse_oversized(tree: object, path: Path) -> None:

@@ -1,0 +1,109 @@
+"""A corpus of tones and models to match. They test orchestration, never voices."""
+
+import json
+import random
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+import soundfile
+
+from hearbuild.audio import RATE
+from hearbuild.hashing import rng_for
+from hearbuild.models import registry
+from hearbuild.models.protocols import Heard, unit_length
+from hearbuild.models.registry import ModelChoice, Weights
+from hearbuild.pipeline.building import Build
+from hearbuild.settings import load_settings
+from hearbuild.workfolder import WorkFolder
+
+NOUNS = """apple bridge candle dragon engine forest garden hammer island jacket kettle ladder
+marble needle orange pencil rabbit saddle tunnel valley window basket castle desert feather
+glacier harbour insect jungle kitten lantern meadow napkin oyster parrot ribbon spider turtle
+village walnut anchor barrel cactus dolphin elbow fiddle goblet helmet igloo lemon""".split()  # noqa: SIM905
+
+
+def tone(hertz, seconds):
+    times = np.arange(round(seconds * RATE)) / RATE
+    return (0.1 * np.sin(2 * np.pi * hertz * times)).astype(np.float32)
+
+
+def pitch_of(samples):
+    return np.argmax(np.abs(np.fft.rfft(samples))) * RATE / len(samples)
+
+
+def write_tone_corpus(folder, recordings=2, turns=64):
+    """In VoxMM's layout. Each speaker is a tone of their own."""
+    for name in ("metadata", "wav"):
+        (folder / name).mkdir(parents=True)
+    for number in range(recordings):
+        rng = random.Random(number)
+        parts, segments, time = [], [], 0.0
+        for index in range(turns):
+            speaker = 4 * number + rng.randrange(4)
+            seconds = rng.choice([2.5, 3.25, 4.0])
+            parts += [np.zeros(RATE // 2), tone(300 + 200 * speaker, seconds)]
+            segments.append(
+                {
+                    "segment_index": index,
+                    "speaker_id": f"id9{speaker:04}",
+                    "start": time + 0.5,
+                    "end": time + 0.5 + seconds,
+                    "text": " ".join(rng.sample(NOUNS, 7)),
+                    "singing": False,
+                    "background_noise": "N/A",
+                    "overlapped_duration": 0,
+                }
+            )
+            time += 0.5 + seconds
+        audio = np.concatenate([*parts, np.zeros(RATE)])
+        soundfile.write(folder / f"wav/talk{number}.wav", audio, RATE)
+        metadata = {"metadata_version": "1.0.0", "segments": segments}
+        (folder / f"metadata/talk{number}.json").write_text(json.dumps(metadata))
+    return folder
+
+
+@dataclass
+class ToneModels:
+    """Engine, verifier and transcriber in one, so that it hears what it last said."""
+
+    garbles: object = lambda line: rng_for(line.seed).random() < 0.4
+    spoken: list = field(default_factory=list)
+
+    def prepare(self, reference):
+        return {"hertz": np.array(pitch_of(reference))}
+
+    def speak(self, line, voice):
+        self.spoken.append(line)
+        # The seed moves the pitch a little, so that no two takes share their audio.
+        return tone(float(voice["hertz"]) + rng_for(line).uniform(-20, 20), line.seconds)
+
+    def embed(self, samples):
+        return unit_length(np.exp(-(((np.arange(0, 3000, 50) - pitch_of(samples)) / 80) ** 2)))
+
+    def hear(self, samples):
+        line = self.spoken[-1]
+        is_real_take = line.text.split()[0] in NOUNS
+        text = "something else" if is_real_take and self.garbles(line) else line.text
+        return Heard(text, (text,), (len(samples) / RATE,))
+
+
+@dataclass
+class InProcess:
+    workers: int = 1
+    backwards: bool = False
+
+    def map(self, work, jobs):
+        jobs = list(jobs)
+        return map(work, reversed(jobs) if self.backwards else jobs)
+
+
+def fake_build(corpus, out, *assignments, models=None, runner=None):
+    basics = ["models=lite", "split=all", f"corpora.voxmm={corpus}", "clips.max_seconds=60"]
+    settings = load_settings(assignments=[*basics, *assignments])
+    kinds = ("piper", "ge2e", "openai-whisper")
+    choice = ModelChoice(*(Weights(kind, "tones", (), ()) for kind in kinds), "cpu", 1)
+    models = models or ToneModels()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(registry, "load", lambda *_: models)
+        return Build(settings, WorkFolder.open(out), choice, runner or InProcess()).run()

@@ -1,0 +1,97 @@
+"""Each adapter through its real library, on CUDA where there is one.
+
+XTTS and ECAPA have random weights here, so these tests say nothing about voices.
+"""
+
+import numpy as np
+import pytest
+
+from hearbuild import BuildError, InputError, load_settings
+from hearbuild.audio import RATE
+from hearbuild.cues import CUE_TEXTS, cue
+from hearbuild.hashing import file_sha256
+from hearbuild.models.normaliser import normalise
+from hearbuild.models.protocols import Line
+from hearbuild.models.registry import choose_device, find_models, find_transcriber, load
+from hearbuild.pipeline.building import Build
+from hearbuild.settings.voicing import ModelSettings
+from hearbuild.workfolder import WorkFolder
+from tests.fakes import InProcess
+from tests.models.checkpoints import write_ecapa, write_whisper, write_xtts
+
+pytestmark = pytest.mark.models
+
+SPEECH = cue("reference")
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    return {
+        "accept_xtts_licence": True,
+        "engine_weights": str(write_xtts(tmp_path_factory.mktemp("xtts"))),
+        "verifier_weights": str(write_ecapa(tmp_path_factory.mktemp("ecapa"))),
+        "whisper": str(write_whisper(tmp_path_factory.mktemp("whisper"))),
+    }
+
+
+@pytest.fixture(scope="module")
+def full(folders):
+    return find_models(ModelSettings(**folders))
+
+
+def test_xtts_obeys_the_seed_and_the_length(full):
+    engine = load(full.engine, full.device, 1)
+    voice = engine.prepare(SPEECH)
+    line = Line('She said "the TV is on".', 1.0, seed=1, attempt=0)
+    take = engine.speak(line, voice)
+    assert take.dtype == np.float32
+    assert len(take) / RATE == pytest.approx(1.0, abs=0.1)
+    assert len(engine.speak(line._replace(seconds=1.3), voice)) / RATE == pytest.approx(
+        1.3, abs=0.1
+    )
+    assert np.allclose(engine.speak(line, voice), take, atol=1e-6)
+    assert not np.array_equal(engine.speak(line._replace(seed=2), voice), take)
+
+
+def test_xtts_loads_once_and_leaves_its_checkpoint_alone(full):
+    assert load(full.engine, full.device, 1) is load(full.engine, full.device, 1)
+    assert tuple(map(file_sha256, full.engine.files)) == full.engine.hashes
+
+
+def test_ecapa_loads_from_a_folder_and_gives_unit_vectors(full):
+    verifier = load(full.verifier, full.device, 1)
+    vector = verifier.embed(SPEECH)
+    assert vector.shape == (192,)
+    assert np.linalg.norm(vector) == pytest.approx(1)
+    assert not np.allclose(verifier.embed(SPEECH[:RATE]), vector)
+    assert not verifier.embed(np.zeros(RATE, dtype=np.float32)).any()
+
+
+def test_whisper_loads_from_openais_own_file(full):
+    heard = load(full.transcriber, full.device, 1).hear(SPEECH)
+    assert len(heard.words) == len(heard.word_ends)
+    assert all(0 <= end <= len(SPEECH) / RATE for end in heard.word_ends)
+
+
+def test_a_full_build_on_random_weights_stops_at_the_sound_check(folders, tone_corpus, tmp_path):
+    settings = load_settings(
+        flags={"models": folders, "corpora.voxmm": tone_corpus, "split": "all"}
+    )
+    build = Build(settings, WorkFolder.open(tmp_path), find_models(settings.models), InProcess())
+    with pytest.raises(BuildError, match="failed its sound check"):
+        build.run()
+
+
+def test_a_damaged_checkpoint_is_named(tmp_path):
+    (tmp_path / "w.pt").write_bytes(b"half a download")
+    weights = find_transcriber(ModelSettings(whisper=str(tmp_path / "w.pt")))
+    with pytest.raises(InputError, match=f"model in {tmp_path} does not load"):
+        load(weights, "cpu", 1)
+
+
+def test_whisper_small_from_the_hub_hears_real_words_and_times_them():
+    settings = ModelSettings(set="lite", threads=2)
+    heard = load(find_transcriber(settings), choose_device(settings), 2).hear(SPEECH)
+    assert normalise(heard.text) == normalise(CUE_TEXTS["reference"])
+    assert len(heard.words) == 12
+    assert heard.word_ends[-1] == pytest.approx(len(SPEECH) / RATE, abs=0.45)

@@ -1,0 +1,153 @@
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+
+from hearbuild import InputError, verify
+from hearbuild.audio import decode_flac, encode_flac, sample_at
+from hearbuild.release.reading import read_records, shard_files, shard_rows
+from tests.fakes import fake_build
+from tests.release.editing import edit_manifest, edit_rows, reseal
+
+DATA, RECORDS, BOTH = "data/*.parquet", "meta/*.parquet", "*/*.parquet"
+
+
+@pytest.fixture(scope="module")
+def sound_release(tone_corpus, tmp_path_factory):
+    small = ("limit_clips=1", "questions.mix={IR: 2, CVA: 1}", "questions.per_task=1")
+    return fake_build(tone_corpus, tmp_path_factory.mktemp("small"), *small).release
+
+
+@pytest.fixture
+def release(sound_release, tmp_path):
+    return shutil.copytree(sound_release, tmp_path / "release")
+
+
+@pytest.fixture
+def twin(release):
+    return next(record for record in read_records(release) if record.swap)
+
+
+def problems_after(release, pattern, question_id, edit):
+    edit_rows(release, pattern, lambda r: edit(r) if r["question_id"] == question_id else None)
+    reseal(release)
+    return "\n".join(verify(release).problems)
+
+
+def test_a_rewritten_but_undamaged_release_passes(release, twin):
+    (release / ".gitattributes").write_text("*.parquet filter=lfs")
+    assert problems_after(release, BOTH, twin.question_id, lambda row: None) == ""
+
+
+@pytest.mark.parametrize(
+    ("damage", "problem"),
+    [
+        (lambda r: (r / "README.md").write_text("new"), "README.md: its SHA-256"),
+        (lambda r: (r / "notes.txt").write_text("mine"), "notes.txt: is not in the manifest"),
+        (lambda r: shard_files(r)[0].unlink(), "parquet: is missing"),
+        (lambda r: shard_files(r)[0].write_bytes(b"PAR1"), "is not readable parquet"),
+        (lambda r: (r / "meta/rows.parquet").write_bytes(b""), "is not readable parquet"),
+        (lambda r: edit_manifest(r, lambda m: m["counts"].update(rows=99)), "its counts"),
+        (lambda r: edit_manifest(r, lambda m: m["gates"].update(similarity=1)), "low_similarity"),
+    ],
+)
+def test_damaged_files_are_caught(release, damage, problem):
+    damage(release)
+    assert problem in "\n".join(verify(release).problems)
+
+
+def test_an_extra_column_is_caught(release):
+    file = shard_files(release)[0]
+    table = pq.read_table(file)
+    pq.write_table(table.append_column("speaker", table["clip_id"]), file)
+    reseal(release)
+    assert "does not have the published columns" in verify(release).problems[0]
+
+
+def move_answer(row):
+    index = row["answer_idx"] = (row["answer_idx"] + 1) % 5
+    row["answer"] = f"({'ABCDE'[index]}) {row['options'][index]}"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "edit", "problem"),
+    [
+        (BOTH, move_answer, "its timeline gives answer_idx"),
+        (DATA, move_answer, "its answer_idx is not its record's"),
+        (BOTH, lambda row: row.update(answer="(A) no"), "its answer text"),
+        (BOTH, lambda row: row["options"].reverse(), "do not say what its record says"),
+        (BOTH, lambda row: row.update(variant="original"), "its variant should be hallucinated"),
+        (BOTH, lambda row: "drop", "is incomplete: 1 originals and 0 twins"),
+        (DATA, lambda row: "drop", "is in no shard"),
+        (RECORDS, lambda row: row.update(anchors=[999]), "twins differ in anchors"),
+        (RECORDS, lambda row: row["swap"].update(utterance=999), "other than the swap"),
+        (RECORDS, lambda row: row["timeline"][0].update(end=0.9), "other than the swap"),
+        (RECORDS, lambda row: row["swap"].update(similarity=0.75), "low_similarity"),
+        (RECORDS, lambda row: row["swap"].update(similarity=None), "low_similarity"),
+        (RECORDS, lambda row: row["swap"].update(source_similarity=1.0), "nearer_to_source"),
+        (RECORDS, lambda row: row["swap"].update(wer=0.1), "word_errors"),
+        (RECORDS, lambda row: row["swap"].update(tail_seconds=1.0), "sound_after_words"),
+        (DATA, lambda row: row["audio"].update(bytes=b"noise"), "does not decode"),
+        (DATA, lambda row: row.update(option_audio_A=row["audio"]), "belongs on CVA rows"),
+    ],
+)
+def test_a_damaged_twin_is_caught(release, twin, pattern, edit, problem):
+    assert problem in problems_after(release, pattern, twin.question_id, edit)
+
+
+def test_a_pair_that_does_not_flip_is_caught(release, twin):
+    original = next(r for r in read_records(release) if r.pair_id == twin.pair_id and not r.swap)
+    same = {"answer_idx": original.answer_idx, "answer": original.answer}
+    problems = problems_after(release, BOTH, twin.question_id, lambda row: row.update(same))
+    assert "the answer does not flip" in problems
+
+
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        ("one sample outside", "differs from its twin outside the slot"),
+        ("cut short", "is not as long as its clip"),
+        ("old voice", "is the same as its twin inside the slot"),
+        ("old voice, quieter", "is the same as its twin inside the slot"),
+        ("silence", "is the same as its twin inside the slot"),
+    ],
+)
+def test_damaged_audio_is_caught(release, twin, change, problem):
+    turn = twin.timeline[twin.swap.utterance]
+    slot = slice(sample_at(turn.start), sample_at(turn.end))
+    rows = {row["question_id"]: row for row in shard_rows(shard_files(release)[0])}
+    original = decode_flac(rows[f"{twin.pair_id}_original"]["audio"]["bytes"])
+
+    def edit(row):
+        audio = decode_flac(row["audio"]["bytes"])
+        if change == "one sample outside":
+            audio[slot.start - 801 if slot.start > 801 else slot.stop + 800] += 2**-15
+        elif change == "cut short":
+            audio = audio[:-1]
+        else:
+            audio[slot] = original[slot] * {"old voice": 1, "silence": 0}.get(change, 0.5)
+        row["audio"]["bytes"] = encode_flac(audio)
+
+    assert problem in problems_after(release, DATA, twin.question_id, edit)
+
+
+def test_exchanged_option_voices_are_caught(release):
+    record = next(record for record in read_records(release) if record.subtaxonomy == "CVA")
+
+    def exchange(row):
+        row["option_audio_A"], row["option_audio_E"] = row["option_audio_E"], row["option_audio_A"]
+
+    assert "option voices in order" in problems_after(release, DATA, record.question_id, exchange)
+
+
+def test_a_newer_release_is_refused(release):
+    edit_manifest(release, lambda manifest: manifest.update(format_version=2))
+    with pytest.raises(InputError, match="Upgrade hearbuild"):
+        verify(release)
+
+
+def test_the_command_exits_1_on_damage(release, cli):
+    assert cli("verify", release).returncode == 0
+    (release / "README.md").unlink()
+    run = cli("verify", release)
+    assert (run.returncode, run.stdout) == (1, "README.md: is missing\n")
