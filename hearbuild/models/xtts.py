@@ -43,7 +43,7 @@ class XttsEngine:
         config_file, checkpoint, vocabulary = files
         self._config = XttsConfig()
         self._config.load_json(str(config_file))
-        self._model = Xtts.init_from_config(self._config)
+        self._model = Xtts(self._config)
         self._model._load_checkpoint = _read_checkpoint
         self._model.load_checkpoint(
             self._config, checkpoint_path=checkpoint, vocab_path=str(vocabulary), eval=True

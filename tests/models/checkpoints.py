@@ -61,7 +61,7 @@ def write_xtts(folder):
     import torch
     from tokenizers import Tokenizer, models, pre_tokenizers
     from TTS.tts.configs.xtts_config import XttsArgs, XttsConfig
-    from TTS.tts.models.xtts import Xtts
+    from TTS.tts.models.xtts import Xtts, _legacy_safe_globals
 
     special = ["[STOP]", "[UNK]", "[SPACE]", "[START]", "[en]"]
     symbols = [*special, *string.ascii_lowercase, *".,'?"]
@@ -83,8 +83,9 @@ def write_xtts(folder):
     config = XttsConfig(model_args=arguments, repetition_penalty=5)
     config.save_json(str(folder / "config.json"))
     torch.manual_seed(0)
-    state = Xtts.init_from_config(config).state_dict()
-    torch.save({"model": state, "config": config}, folder / "model.pth")
+    state = Xtts(config).state_dict()
+    with _legacy_safe_globals():  # gives the classes the names that they have in the real file
+        torch.save({"model": state, "config": config}, folder / "model.pth")
     return folder
 
 

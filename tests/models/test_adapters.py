@@ -15,6 +15,7 @@ from hearbuild.models.protocols import Line
 from hearbuild.models.registry import choose_device, find_models, find_transcriber, load
 from hearbuild.pipeline.building import Build
 from hearbuild.settings.voicing import ModelSettings
+from hearbuild.swapping.tail import tail_seconds
 from hearbuild.workfolder import WorkFolder
 from tests.fakes import InProcess
 from tests.models.checkpoints import write_ecapa, write_whisper, write_xtts
@@ -94,4 +95,5 @@ def test_whisper_small_from_the_hub_hears_real_words_and_times_them():
     heard = load(find_transcriber(settings), choose_device(settings), 2).hear(SPEECH)
     assert normalise(heard.text) == normalise(CUE_TEXTS["reference"])
     assert len(heard.words) == 12
-    assert heard.word_ends[-1] == pytest.approx(len(SPEECH) / RATE, abs=0.45)
+    assert tail_seconds(SPEECH, CUE_TEXTS["reference"], heard) <= 0.1
+    assert tail_seconds(np.tile(SPEECH, 2), CUE_TEXTS["reference"], heard) > 2
