@@ -18,6 +18,8 @@ RATE = 16_000
 Samples = NDArray[np.float32]
 
 _RESAMPLER_CONTEXT_SECONDS = 0.1
+_MP3_LEAD_IN_FRAMES = 2**16
+_LONGEST_OGG_PAGE_FRAMES = 255 * 4096
 
 
 def sample_at(seconds: float) -> int:
@@ -62,9 +64,9 @@ def _read_track(track: Track, span: Span) -> Samples:
     with _open(track.path) as file:
         rate = file.samplerate
         context = 0.0 if rate == RATE else _RESAMPLER_CONTEXT_SECONDS
-        first = max(0, round((span.start - context) * rate))
-        if first >= file.frames:
+        if span.start * rate >= file.frames:
             return np.zeros(0, dtype=np.float32)
+        first = max(0, _safe_start(file, round((span.start - context) * rate)))
         # Start on a frame that is a whole sample at our rate too, or every span would be shifted.
         first -= first % (rate // math.gcd(rate, RATE))
         try:
@@ -80,6 +82,17 @@ def _read_track(track: Track, span: Span) -> Samples:
         raise InputError(f"{track.path}: has no channel {track.channel}, counting from 0.")
     mono = frames.mean(axis=1) if track.channel is None else frames[:, track.channel]
     return resample(mono, rate)[sample_at(span.start) - sample_at(first / rate) :]
+
+
+def _safe_start(file: soundfile.SoundFile, frame: int) -> int:
+    """Where to seek to, so that the audio is exact from `frame` on."""
+    if file.format == "MP3":
+        # An MP3 frame borrows bits from earlier ones, so the first after a seek decode wrongly.
+        return frame - _MP3_LEAD_IN_FRAMES
+    if file.format == "OGG":
+        # libsndfile lands in the wrong place when it seeks into the last page.
+        return min(frame, int(file.frames) - _LONGEST_OGG_PAGE_FRAMES)
+    return frame
 
 
 def _open(path: Path) -> soundfile.SoundFile:

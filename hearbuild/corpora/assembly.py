@@ -5,15 +5,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from hearbuild.corpora.cleaning import clean, name_key
 from hearbuild.corpora.draft import Draft
 from hearbuild.corpora.entries import Entry
-from hearbuild.corpora.prose import Prose, clean, parse_prose
+from hearbuild.corpora.prose import Prose, parse_prose
 from hearbuild.corpora.sentences import add_sentences, utterance_of
 from hearbuild.corpora.tokens import Token, place_words
 from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span
 
 _NOBODY = re.compile(
-    r"\W*(|n/?a|nan|none|null|unk|all|both|everyone|everybody|several|audience|group|crosstalk"
+    r"\W*+(|n/?a|nan|none|null|unk|all|both|everyone|everybody|several|audience|group|crosstalk"
     r"|(speaker.)?(unknown|unidentified|multiple)(.speakers?)?)\W*"
 )
 _SECONDS_A_WORD = 0.4
@@ -30,7 +31,7 @@ def spellings(draft: Draft, names: Iterable[str | None]) -> dict[str | None, str
     speakers: dict[str | None, str | None] = {None: None}
     for name in sorted({name for name in names if name is not None}):
         known = known_speaker(name)
-        speakers[name] = known and first.setdefault(known.casefold(), known)
+        speakers[name] = known and first.setdefault(name_key(known), known)
         if speakers[name] != known:
             draft.warnings.append(f"{known!r} and {speakers[name]!r} are taken as one speaker.")
     return speakers

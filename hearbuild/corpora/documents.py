@@ -103,7 +103,7 @@ def checked(shape: TypeAdapter[Shape], value: object, where: object) -> Shape:
         field = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
         problem = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "missing":
-            problem = "is missing"
+            problem = "is missing. Add it"
         elif fault["type"] == "model_type":
             problem = "should be an object"
         elif fault["type"] != "value_error":

@@ -1,5 +1,6 @@
 """A recording while it is being read, and the last steps that every reader shares."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -102,7 +103,8 @@ class Draft:
                 self.bar(utterance.span, "unreliable_timing")
         last = max((utterance.end for utterance in self.utterances), default=0.0)
         if seconds is None:
-            seconds = max([last, *(sound.end for sound in self.sounds)])
+            ends = [sound.end for sound in self.sounds] + [bar.end for bar in self.barriers]
+            seconds = max([last, *filter(math.isfinite, ends)])
         elif last > seconds:
             self.utterances = list(self._cut_to(seconds))
             if last > seconds + _PADDING_SECONDS or self.drops["beyond_audio"]:

@@ -1,11 +1,11 @@
 """The text of a user's transcript: words, and the notes that people put among them."""
 
 import re
-import unicodedata
 from dataclasses import dataclass, field
 
+from hearbuild.corpora.cleaning import clean
 from hearbuild.corpora.draft import count_words, is_singing
-from hearbuild.corpora.sentences import ends_sentence
+from hearbuild.corpora.sentences import add_sign, ends_sentence
 from hearbuild.corpora.spelling import join_letters
 from hearbuild.corpora.tokens import Token, split_punctuation
 from hearbuild.timeline import UNINTELLIGIBLE, Mark
@@ -13,7 +13,6 @@ from hearbuild.timeline import UNINTELLIGIBLE, Mark
 _PIECE = re.compile(
     r"\[[^][]*\]|<[^<>]*>|\{[^{}]*\}|\(\([^()]*\)\)|\([^()]*\)|\*[a-z ]{4,20}\*|[^][<>{}()\s]+"
 )
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _NOTES = {
     "speech": r"(inaudible|unintelligible|indistinct|indiscernible|unclear|cross ?-?talk|foreign"
     r"|mumbl|overlap).*|unk|spn|spoken.noise|x{2,}|\?+|",
@@ -33,11 +32,6 @@ class Prose:
     has_noise: bool = False
     barred_for: str | None = None
     noted_words: int = 0  # in notes that we do not know: they may have been said, or not
-
-
-def clean(text: str) -> str:
-    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-    return " ".join(text.replace("\u2019", "'").split())
 
 
 def kind_of_note(note: str) -> str | None:
@@ -93,6 +87,4 @@ def _read_word(prose: Prose, piece: str, marks: tuple[Mark, ...]) -> None:
         token.ends_utterance = ends_sentence(after) and word not in _TITLES and "." not in word
         prose.tokens.append(token)
     elif prose.tokens:
-        is_closing = not piece.strip(".,?!:;…\"'”")
-        prose.tokens[-1].after += piece if is_closing else f" {piece}"
-        prose.tokens[-1].ends_utterance |= ends_sentence(piece)
+        add_sign(prose.tokens[-1], piece)

@@ -17,6 +17,12 @@ def ends_sentence(punctuation: str) -> bool:
     return any(sign in punctuation for sign in ".?!")
 
 
+def add_sign(token: Token, sign: str) -> None:
+    """Keep punctuation, or a symbol that stands alone, with the word before it."""
+    token.after += f" {sign}" if sign.strip(".,?!:;…\"'”") else sign
+    token.ends_utterance |= ends_sentence(sign)
+
+
 def add_sentences(draft: Draft, speaker: str, tokens: Sequence[Token]) -> None:
     """The tokens are in spoken order, and all have times."""
     draft.utterances += sentences(speaker, tokens)

@@ -1,6 +1,7 @@
 """Times as transcripts and people write them."""
 
 import re
+import unicodedata
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -13,13 +14,18 @@ MAX_SECONDS = 48 * 3600
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:\.\d*)?)")
+# Thousands, where there is no mistaking them for decimals: 1,234.5 and 1 234.
+_GROUPED = re.compile(r"\d{1,3}([.,])\d{3}(?!\1)[.,]\d+|\d{1,3}([ '])\d{3}(?:[.,]\d+)?")
 _UNIT = re.compile(r"\s*(s|sec|secs|seconds)$", re.IGNORECASE)
 
 
 def to_seconds(value: object) -> float:
     """Reads 62.5, "62,5", "1:02.5" and "00:01:02,500". Raises ValueError, saying why."""
     if isinstance(value, str) and len(value) < 64:
-        text = _UNIT.sub("", value.strip()).replace(",", ".")
+        text = _UNIT.sub("", unicodedata.normalize("NFKC", value).strip())
+        if grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped[1] or grouped[2], "")
+        text = text.replace(",", ".")
         if clock := _CLOCK.fullmatch(text):
             value = int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3])
         elif _NUMBER.fullmatch(text):

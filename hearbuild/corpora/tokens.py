@@ -73,6 +73,7 @@ def _share_room(tokens: Sequence[Token], first: int, stop: int, segment: Span) -
         wanted = _USUAL_SECONDS * len(run)
         if first:
             left, right = max(tokens[first - 1].start, left - wanted), max(left, right)
+            right = max(right, left + _LEAST_SECONDS * len(run))
         else:
             left = min(left, right)
             right = left + wanted

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from hearbuild.corpora.assembly import spellings
 from hearbuild.corpora.documents import checked, read_json
 from hearbuild.corpora.draft import Draft
 from hearbuild.corpora.folders import FileIndex, corpus_root, plain_name
@@ -76,16 +77,18 @@ def _read(name: str, path: Path | None, files: FileIndex) -> Draft:
         audio=tracks_of(files.track(name, inside="wav") or files.track(name)),
         audio_hint=f"{files.folder}: has no wav/{name}.wav",
     )
-    for number, segment in enumerate(checked(_METADATA, read_json(path), path).segments):
+    segments = checked(_METADATA, read_json(path), path).segments
+    speakers = spellings(draft, (segment.speaker_id for segment in segments))
+    for number, segment in enumerate(segments):
         span = span_at(segment.start, segment.end, f"{path}, segments[{number}]")
-        speaker, text = (segment.speaker_id or "").strip(), segment.text or ""
+        speaker, text = speakers[segment.speaker_id] or "", segment.text or ""
         utterance = utterance_of(speaker, span, parse_markup(text) or [Token(UNINTELLIGIBLE)])
         if segment.singing:
             draft.set_aside([utterance], "singing")
         elif "*" in text:
             # The authors' own tools leave these out; an asterisk most likely hides a word.
             draft.set_aside([utterance], "censored")
-        elif speaker.lower() in _NOT_GIVEN:
+        elif not speaker:
             draft.set_aside([utterance], "unknown_speaker")
         else:
             draft.utterances.append(replace(utterance, marks=utterance.marks | _marks(segment)))

@@ -2,6 +2,8 @@
 
 import re
 
+from hearbuild.corpora.cleaning import clean
+from hearbuild.corpora.sentences import add_sign
 from hearbuild.corpora.tokens import Token
 from hearbuild.timeline import UNINTELLIGIBLE, Mark
 
@@ -14,7 +16,7 @@ _MARKS = {"[": Mark.UNCERTAIN, "<": Mark.CUT_OFF}
 
 def parse_markup(text: str) -> list[Token]:
     """The words as they were said. Markup that does not close marks them as uncertain."""
-    text = _NUMERAL.sub(r"\1", text)
+    text = _NUMERAL.sub(r"\1", clean(text))
     text = _ABBREVIATION.sub(lambda match: f"!{''.join(match[1].split())}!", text)
     tokens: list[Token] = []
     opened: list[str] = []
@@ -32,7 +34,7 @@ def parse_markup(text: str) -> list[Token]:
         elif any(map(str.isalnum, piece)):
             tokens.append(_word(piece, tuple(_MARKS[o] for o in opened[-3:] if o in _MARKS)))
         elif tokens:
-            tokens[-1].after += piece
+            add_sign(tokens[-1], piece)
     if tokens and (opened or not is_balanced):
         tokens[0].marks += (Mark.UNCERTAIN,)
     _hyphenate_fragments(tokens)

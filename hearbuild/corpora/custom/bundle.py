@@ -31,11 +31,15 @@ class Part(NamedTuple):
         return any(known_speaker(name) for entry in self.session.entries for name in entry.names)
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, int]:
-        """Lowest is best: people's labels come before a model's."""
-        source = self.transcript
-        is_cuts = source.format == "lhotse cuts"
-        return (not self.has_speakers, source.model_labelled, is_cuts, rank(source.path))
+    def format_rank(self) -> float:
+        # WhisperX's JSON yields to what people write, but not to its own WebVTT and TSV.
+        is_whisperx = self.transcript.model_labelled
+        return rank(Path("a.vtt")) - 0.5 if is_whisperx else rank(self.transcript.path)
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        """Lowest is best."""
+        return (not self.has_speakers, self.transcript.format == "lhotse cuts", self.format_rank)
 
 
 @dataclass
@@ -56,7 +60,7 @@ def read_bundle(bundle: Bundle, files: FileIndex, global_speakers: bool) -> Draf
     speech = _best([part for part in bundle.parts if part.has_words], bundle, draft)
     for path, error in bundle.errors.items():
         # WhisperX writes a bare TSV and a TXT beside its JSON, and those need not be readable.
-        if not speech or rank(path) <= rank(speech.transcript.path):
+        if not speech or rank(path) <= speech.format_rank:
             raise error
         draft.warnings.append(f"{speech.transcript.path.name} was read, not {path.name}.")
     if speech and speech.has_speakers:

@@ -2,12 +2,14 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+from hearbuild.corpora.cleaning import without_terminal_codes
 from hearbuild.corpora.custom import lhotse
 from hearbuild.corpora.custom.nist import parse_rttm, parse_stm
 from hearbuild.corpora.custom.segments_json import parse_segments
@@ -18,21 +20,22 @@ from hearbuild.corpora.custom.webvtt import parse_webvtt
 from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES, parse_json
 from hearbuild.errors import InputError
 from hearbuild.files import MEBIBYTE, decode_text, read_bytes
+from hearbuild.timeline import UNINTELLIGIBLE
 
 _SLOWEST_SECONDS_A_WORD = 30
+# One object a line. Files of either ending come in either form.
+_JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n[\s\ufeff]*\{")
 
 
 def _parse_json(text: str, path: Path) -> Transcript:
+    if _JSON_LINES.match(text):
+        lines = enumerate(text.split("\n"), start=1)
+        items = [parse_json(line.lstrip("\ufeff"), path, n) for n, line in lines if line.strip()]
+        return _parse_items(items, path)
     tree = parse_json(text, path)
     if isinstance(tree, dict) and isinstance(tree.get("segments"), list):
         return parse_segments(tree["segments"], path, is_whisper=True)
-    return _parse_items(tree if isinstance(tree, list) else [], path)
-
-
-def _parse_json_lines(text: str, path: Path) -> Transcript:
-    lines = enumerate(text.split("\n"), start=1)
-    items = [parse_json(line.lstrip("\ufeff"), path, n) for n, line in lines if line.strip()]
-    return _parse_items(items, path)
+    return _parse_items(tree if isinstance(tree, list) else [tree], path)
 
 
 def _parse_items(items: list[Any], path: Path) -> Transcript:
@@ -49,7 +52,7 @@ def _parse_items(items: list[Any], path: Path) -> Transcript:
 
 # Best first: where a recording has several transcripts, the richest is read.
 _PARSERS: dict[str, Callable[[str, Path], Transcript]] = {
-    ".jsonl": _parse_json_lines,
+    ".jsonl": _parse_json,
     ".json": _parse_json,
     ".textgrid": parse_textgrid,
     ".stm": parse_stm,
@@ -86,10 +89,12 @@ def read_transcript(path: Path) -> Transcript:
     if path.suffix.lower() == ".gz":
         data = _unzip(data, path)
     # DOS programs end a file with Ctrl-Z.
-    transcript = _PARSERS[suffix_of(path)](decode_text(data, path).rstrip("\x1a"), path)
+    text = without_terminal_codes(decode_text(data, path)).rstrip("\x1a")
+    transcript = _PARSERS[suffix_of(path)](text, path)
     sessions = transcript.sessions.values()
-    if not any(session.entries or session.audio is not None for session in sessions):
-        raise InputError(f"{path}: holds no speech. Fill it in, or take it out of the folder.")
+    texts = {entry.text for session in sessions for entry in session.entries}
+    if texts <= {"", UNINTELLIGIBLE} and all(session.audio is None for session in sessions):
+        raise InputError(f"{path}: holds no words. Fill it in, or take it out of the folder.")
     paces = [
         entry.span.seconds / words
         for session in sessions

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PureWindowsPath
@@ -51,6 +52,14 @@ def _without_audio_suffix(name: str) -> str:
     """A transcript may call its recording `talk`, `talk.wav` or `C:\\audio\\talk.wav`."""
     path = PureWindowsPath(name)
     return path.stem if path.suffix.lower() in (*AUDIO_SUFFIXES, *_UNREAD_AUDIO) else name
+
+
+def _nearest(folders: Collection[Path], home: Path) -> list[Path]:
+    if home in folders:
+        return [home]
+    depths = {folder: len(Path(os.path.commonpath([folder, home])).parts) for folder in folders}
+    deepest = max(depths.values())
+    return [folder for folder in folders if depths[folder] == deepest]
 
 
 @dataclass
@@ -115,9 +124,7 @@ class _Pairing:
         error = None
         if len(candidates) > 1:
             # Files of one name in several folders are told apart by their place.
-            depths = {f: len(Path(os.path.commonpath([f, near])).parts) for f in candidates}
-            nearest = [folder for folder in depths if depths[folder] == max(depths.values())]
-            nearest = [near.parent] if near.parent in candidates else nearest
+            nearest = _nearest(candidates.keys(), near.parent)
             audio = candidates[nearest[0]]
             name = audio.relative_to(self.files.folder).with_suffix("").as_posix()
             if len(nearest) > 1:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from hearbuild.corpora.cleaning import clean
 from hearbuild.corpora.custom.transcript import NotATranscriptError, Transcript
 from hearbuild.corpora.documents import quoted
 from hearbuild.corpora.entries import Entry, TimedWord
-from hearbuild.corpora.prose import clean
 from hearbuild.corpora.times import seconds_at, span_at
 from hearbuild.errors import InputError
 from hearbuild.timeline import UNINTELLIGIBLE
@@ -57,7 +57,9 @@ def parse_table(text: str, path: Path) -> Transcript:
         words = (TimedWord(said, *span),) if said and is_word_list else ()
         entry = Entry(cells["speaker"], span, said, words)
         transcript.session(cells.get("recording")).entries.append(entry)
-    _refuse_mixed_decimals(times)
+    _refuse_doubtful_decimals(times)
+    if "text" not in header.columns:
+        transcript.warnings.append(f"{path}: has no text column, so it is read as speaker turns.")
     return transcript
 
 
@@ -127,14 +129,11 @@ def _split(body: str, header: _Header, path: Path, quoting: int) -> Iterator[tup
         skipinitialspace=True,
         strict=True,
     )
-    # A later line of a cell that looks like a row is one, taken in by a stray quotation mark.
-    sign = re.escape(header.delimiter)
-    swallowed = re.compile(rf"\n(?:[^\n{sign}]*{sign})*?[\d:.,]++ *{sign} *\d")
     while True:
         where = f"{path}, line {header.line + reader.line_num + 1}"
         try:
             row = next(reader, None)
-            if any(swallowed.search(cell) for cell in row or () if "\n" in cell):
+            if any(_holds_rows(cell, header) for cell in row or ()):
                 raise csv.Error
         except csv.Error as error:
             raise InputError(
@@ -144,6 +143,16 @@ def _split(body: str, header: _Header, path: Path, quoting: int) -> Iterator[tup
         if row is None:
             return
         yield where, [cell.strip() for cell in row]
+
+
+def _holds_rows(cell: str, header: _Header) -> bool:
+    """A later line of a cell that looks like a row is one, taken in by a stray quotation mark."""
+    for line in cell.split("\n")[1:]:
+        parts = line.split(header.delimiter)
+        times = sum(bool(re.fullmatch(r"\s*\d[\d:.,]*\s*", part)) for part in parts)
+        if times >= 2 and len(parts) >= len(header.columns):
+            return True
+    return False
 
 
 def _seconds(cells: dict[str, str], column: str, header: _Header, where: str) -> float:
@@ -157,15 +166,15 @@ def _seconds(cells: dict[str, str], column: str, header: _Header, where: str) ->
     return seconds_at(cell, f"{where}, {column}")
 
 
-def _refuse_mixed_decimals(times: list[tuple[str, str]]) -> None:
+def _refuse_doubtful_decimals(times: list[tuple[str, str]]) -> None:
     """Beside 12.5, the value 1,234 may be a thousand times what a decimal comma would make it."""
     signs = {found[1] for cell, _ in times if (found := re.search(r"([.,])\d+$", cell))}
-    if len(signs) < 2:
-        return
     doubtful = [(m[1], cell, at) for cell, at in times if (m := _MAYBE_THOUSANDS.fullmatch(cell))]
-    if doubtful:
+    whole = sum(cell.isdecimal() for cell, _ in times)
+    # Or every time is a whole number, but for those that look like thousands.
+    if doubtful and (len(signs) > 1 or (whole > 1 and whole + len(doubtful) == len(times))):
         _, cell, where = min(doubtful, key=lambda found: found[0])
         raise InputError(
-            f"{where}: the times mix points and commas, so {cell} could mean two things. "
-            "Use one decimal sign, and none for thousands."
+            f"{where}: in {cell}, the sign could mark thousands or decimals. "
+            "Write all times alike, as 1234.0 or 1.2340."
         )

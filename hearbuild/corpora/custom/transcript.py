@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hearbuild.corpora.cleaning import clean, name_key
 from hearbuild.corpora.entries import Entry
 from hearbuild.errors import InputError
 from hearbuild.timeline import Barrier, Span
@@ -31,6 +32,9 @@ class Transcript:
     sessions: dict[str | None, Session] = field(default_factory=dict)
     model_labelled: bool = False
     warnings: list[str] = field(default_factory=list)
+    _spellings: dict[str, str] = field(default_factory=dict)
 
     def session(self, name: str | None = None) -> Session:
+        if name is not None and name not in self.sessions:
+            name = self._spellings.setdefault(name_key(name), clean(name))
         return self.sessions.setdefault(name, Session())

@@ -3,11 +3,11 @@
 webvtt-py passes over a cue that it cannot parse and gives one voice a cue; both lose words.
 """
 
-import html
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from hearbuild.corpora.cleaning import unescape
 from hearbuild.corpora.custom.transcript import Transcript
 from hearbuild.corpora.documents import quoted
 from hearbuild.corpora.draft import count_words
@@ -83,7 +83,4 @@ def _voices(span: Span, payload: str) -> list[Entry]:
 
 def _plain(payload: str) -> str:
     noted = _ITALICS.sub(lambda m: f" [{m[1]}] " if m[1] and kind_of_note(m[1]) else m[1], payload)
-    try:
-        return html.unescape(_TAG.sub("", noted)).strip()
-    except ValueError:  # a character reference with thousands of digits
-        return _TAG.sub("", noted).strip()
+    return unescape(_TAG.sub("", noted)).strip()
