@@ -67,7 +67,7 @@ def _cues(record: RowRecord, script: Script) -> Cues:
         anchors = np.array([record.anchors or ()], np.int64)
         return joined(
             utterance_cues(script, options, anchors),
-            splice_cues(options, revoiced),
+            splice_cues(options, anchors, revoiced),
             style_cues(script, record.option_utterances, record.anchors or ()),
         )
     if record.option_ranges is not None:

@@ -13,10 +13,14 @@ from hearbuild.questions.question import LETTERS, Task
 from hearbuild.questions.scene import Change, Lead, Scene
 from hearbuild.questions.tasks import RULES, leads_for
 
+TILTED_OPTIONS = ("ranges", "utterances")
 GRADED_TASKS = frozenset({Task.QR1, Task.TR1_FIRST, Task.TR1_LAST, Task.TR2})
 
 _LEADS_WEIGHED = 12
-_SETS_WEIGHED = 48
+_RANGE_LEADS_A_QUESTION = 20
+_SETS_WEIGHED = 32
+_PULLS = np.array([0, 1, 3, 8])
+_ASIDE = 1.0
 
 
 @dataclass(frozen=True)
@@ -59,9 +63,10 @@ def lead_groups(
     group_of: dict[object, int] = {}
     dealt = 0
     leads = leads_for(task, scene, change, rng)
+    most = _RANGE_LEADS_A_QUESTION * count if RULES[task].options == "ranges" else _LEADS_WEIGHED
     if change and task in GRADED_TASKS:
         leads = iter(sorted(leads, key=lambda lead: -outlook(lead, change)))
-    for lead in islice(leads, _LEADS_WEIGHED):
+    for lead in islice(leads, most):
         own = subjects(lead, scene)
         group = next((group_of[subject] for subject in own if subject in group_of), None)
         if group is None:
@@ -75,12 +80,13 @@ def lead_groups(
 def candidates_for(
     leads: list[Lead], scene: Scene, change: Change | None, rng: Random, *, at_random: bool = False
 ) -> Candidates:
-    if at_random:
-        leads = [rng.choice(leads)]
-    if at_random or RULES[leads[0].task].options in ("counts", "voices"):
-        options = np.array([list(_drawn_evenly(lead, rng)) for lead in leads])
+    if at_random or RULES[leads[0].task].options not in TILTED_OPTIONS:
+        leads = [rng.choice(leads)] if at_random else leads[:1]
+        options = np.array([list(_drawn_evenly(leads[0], rng))])
+    elif all(len(lead.right) + len(lead.wrong) == len(LETTERS) for lead in leads):
+        options = np.array([(*lead.right, *lead.wrong) for lead in leads])
     else:
-        turns = np.arange(_SETS_WEIGHED) % len(leads)
+        turns = np.arange(max(_SETS_WEIGHED, len(leads))) % len(leads)
         options = _drawn_widely(leads, turns, np.random.default_rng(rng.getrandbits(64)))
         leads = [leads[turn] for turn in turns]
     rows = [(0, None), (1, change.utterance)] if change else [(0, None)]
@@ -104,8 +110,10 @@ def _drawn_widely(leads: list[Lead], turns: Indexes, generator: np.random.Genera
     right = np.array([lead.right for lead in leads])[turns]
     foci = np.array([(*lead.right, *lead.anchors, *_edges(lead, size)) for lead in leads])[turns]
     two_foci = np.take_along_axis(foci, generator.integers(foci.shape[1], size=(len(turns), 2)), 1)
-    distance = np.abs(np.arange(size) - two_foci[:, :, None]).min(axis=1) / size
-    pull = generator.choice([0, 1, 3, 8], size=(len(turns), 1))
+    pull = _PULLS[generator.integers(len(_PULLS), size=(len(turns), 1))]
+    # A focus is set a little aside, or an answer would be the middle of its cluster.
+    aside = _ASIDE * size * (generator.random(two_foci.shape) - 0.5) / np.maximum(pull, 1)
+    distance = np.abs(np.arange(size) - (two_foci + aside)[:, :, None]).min(axis=1) / size
     keys = barred[turns] + pull * distance + generator.random((len(turns), size))
     wrong = np.argsort(keys, axis=1, kind="stable")[:, : len(LETTERS) - right.shape[1]]
     return np.concatenate([right, wrong], axis=1)

@@ -7,12 +7,19 @@ from random import Random
 import numpy as np
 
 from hearbuild.hashing import rng_for
-from hearbuild.planning.candidates import Candidates, candidates_for, lead_groups, subjects
+from hearbuild.planning.candidates import (
+    TILTED_OPTIONS,
+    Candidates,
+    candidates_for,
+    lead_groups,
+    subjects,
+)
 from hearbuild.planning.entries import Entry, Twin, entry_id, rows_of
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.planning.samples import VoiceBank
-from hearbuild.planning.tells import is_one_sided, letter_tells, tells
+from hearbuild.planning.tells import letter_tells, tells
 from hearbuild.planning.tilt import draw, fit_tilt
+from hearbuild.questions.cues.counts import count_cues
 from hearbuild.questions.cues.ranking import Values
 from hearbuild.questions.overlap import overlap_label
 from hearbuild.questions.question import PUBLISHED_NAMES, Question, Task
@@ -23,7 +30,7 @@ from hearbuild.settings import Settings
 from hearbuild.timeline import Clip, Timeline, with_speaker
 
 MAX_HARD_NEGATIVES = 3
-_QUESTIONS_FITTED = 800
+_QUESTIONS_FITTED = 600
 
 
 def twinned_tasks(settings: Settings) -> list[Task]:
@@ -59,17 +66,16 @@ class Drafter:
     def fit(self, sample: Iterable[tuple[Clip, tuple[Swap, ...]]]) -> None:
         """Learn which wrong options leave no tell, from clips in a seeded order."""
         questions: dict[tuple[Task, bool], list[Values]] = defaultdict(list)
+        tilted = [task for task in self._tasks if RULES[task].options in TILTED_OPTIONS]
         for clip, swaps in sample:
             scene = self.scene(clip)
-            for task in self._tasks:
+            for task in tilted:
                 for swap in (*swaps, None) if task in self._twinned else (None,):
                     found = questions[task, swap is not None]
                     if len(found) < _QUESTIONS_FITTED:
                         weighed = self._weigh(task, scene, swap, set())
                         found += [candidates.tells for candidates, _ in weighed]
-        self._tilts = {
-            key: fit_tilt(found, is_one_sided(key[0])) for key, found in questions.items() if found
-        }
+        self._tilts = {key: fit_tilt(found) for key, found in questions.items() if found}
 
     def entries(self, clip: Clip, swaps: tuple[Swap, ...]) -> list[Entry]:
         """A task that these swaps flip is asked with twins, and any other without."""
@@ -121,6 +127,8 @@ class Drafter:
                 if len(twins) > 1:
                     own_tells = _tells_of(scene, lead, items, answers[0], twins)
             answers = [answers[0], *(twin.answer_idx for twin in twins)]
+            is_count = RULES[task].options == "counts"
+            context = count_cues(scene.script, lead.phrase) if is_count else {}
             yield Entry(
                 id=entry_id(clip, question),
                 clip=clip,
@@ -129,6 +137,7 @@ class Drafter:
                 twins=tuple(twins),
                 overlap=overlap_label(question, clip, answers),
                 tells=np.hstack([own_tells, letter_tells(answers)], dtype=np.float16),
+                context=tuple(context.values()),
                 lot=rng.random(),
             )
 

@@ -28,6 +28,7 @@ class Entry:
     twins: tuple[Twin, ...]
     overlap: str | None
     tells: NDArray[np.float16]  # by row and guess
+    context: tuple[float, ...]  # the cues of a question whose options are counts
     lot: float  # drawn from the seed and the id; breaks every tie
 
     @property

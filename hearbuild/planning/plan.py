@@ -14,6 +14,7 @@ class ClipPlan:
     clip: Clip
     swaps: tuple[Swap, ...]  # best first; those after the wanted number are spares
     wanted: int = 1
+    passed_over: bool = False  # it has swaps, but none that is worth making
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """From recordings to a plan."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from hearbuild.hashing import digest
 from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.drafting import Drafter, twinned_tasks
 from hearbuild.planning.plan import ClipPlan, Plan
+from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
 from hearbuild.planning.swaps import candidate_swaps, rank_swaps
 from hearbuild.settings import Settings
@@ -16,7 +17,8 @@ from hearbuild.voices import CleanSpeech
 
 __all__ = ["ClipPlan", "Plan", "make_plan"]
 
-_CLIPS_FITTED = 2500
+_CLIPS_FITTED = 2000
+_CLIPS_ALWAYS_SWAPPED = 100
 
 
 def make_plan(recordings: Sequence[Recording], settings: Settings) -> Plan:
@@ -33,14 +35,20 @@ def make_plan(recordings: Sequence[Recording], settings: Settings) -> Plan:
 
     tasks = twinned_tasks(settings)
     wanted = settings.swaps.per_clip
-    plans = []
+    ranked = []
     for key, own_clips in groupby(clips, key=lambda clip: clip.recording):
         speech = CleanSpeech(by_key[key])
         for clip in own_clips:
             scene = drafter.scene(clip)
-            candidates = candidate_swaps(scene, speech, bank.labels(clip)) if tasks else []
-            swaps = rank_swaps(scene, candidates, tasks, settings)
-            plans.append(ClipPlan(clip, swaps, wanted))
+            candidates = candidate_swaps(scene, speech, bank) if tasks else []
+            ranked.append(rank_swaps(scene, candidates, tasks, settings))
+    least = _least_worth_making(ranked, settings)
+    plans = []
+    for clip, served in zip(clips, ranked, strict=True):
+        swaps = tuple(swap for swap in served if served[swap] >= least)
+        plans.append(ClipPlan(clip, swaps, wanted, passed_over=bool(served) and not swaps))
+        if tasks and not swaps:
+            drops["clips whose swaps flip too little" if served else "clips with no swap"] += 1
     if settings.questions.balance:
         sample = sorted(plans, key=lambda plan: digest(settings.seed, plan.clip.id))[:_CLIPS_FITTED]
         drafter.fit((plan.clip, plan.swaps[:wanted]) for plan in sample)
@@ -57,6 +65,14 @@ def _limited(clips: list[Clip], settings: Settings, drops: Counter[str]) -> list
     kept = set(ids[: settings.limit_clips])
     drops["clips over the limit"] += len(clips) - len(kept)
     return [clip for clip in clips if clip.id in kept]
+
+
+def _least_worth_making(ranked: Sequence[Mapping[Swap, float]], settings: Settings) -> float:
+    """`swaps.min_questions`, lowered as far as it takes to leave enough clips their swaps."""
+    best = sorted((max(served.values()) for served in ranked if served), reverse=True)
+    if len(best) <= _CLIPS_ALWAYS_SWAPPED:
+        return 0
+    return min(settings.swaps.min_questions, best[_CLIPS_ALWAYS_SWAPPED])
 
 
 def _notes(plans: Sequence[ClipPlan], settings: Settings) -> tuple[str, ...]:

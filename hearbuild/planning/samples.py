@@ -45,6 +45,7 @@ class VoiceBank:
     def __init__(self) -> None:
         self._samples: dict[str, dict[str, list[Excerpt]]] = {}
         self._lenders: dict[tuple[str, str | None], dict[str, list[Excerpt]]] = defaultdict(dict)
+        self._references: dict[tuple[object, str], list[str]] = defaultdict(list)
         self._pool_of: dict[str, tuple[str, str | None]] = {}
 
     def add(self, recording: Recording) -> None:
@@ -58,6 +59,13 @@ class VoiceBank:
             for speaker, excerpts in samples.items():
                 if excerpts:
                     self._lenders[pool].setdefault(speaker, []).append(excerpts[0])
+                if speech.has_reference(speaker, None):
+                    self._references[pool, speaker].append(recording.key)
+
+    def reference_elsewhere(self, clip: Clip, speaker: str) -> str | None:
+        """Another recording of the clip's corpus and split with enough of this person's speech."""
+        keys = self._references.get((self._pool_of.get(clip.recording), speaker), ())
+        return next((key for key in keys if key != clip.recording), None)
 
     def labels(self, clip: Clip) -> dict[str, str]:
         """Each of the recording's speakers' label in this clip: `X1`... where not heard in it."""

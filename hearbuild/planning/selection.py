@@ -10,6 +10,7 @@ from hearbuild.planning.plan import ClipPlan, Plan
 from hearbuild.planning.quotas import Mix, fit_overlap_share, limit_per_clip
 from hearbuild.planning.rows import Outcomes, Row, Swap
 from hearbuild.questions.overlap import overlap_label
+from hearbuild.questions.question import Task
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ def _select(plan: Plan, outcomes: Outcomes, untried_pass: bool) -> tuple[list[En
 
 def _offered(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[Entry]:
     entries = plan.drafter.entries(clip_plan.clip, swaps)
+    keeps_unpaired = plan.settings.questions.keep_unpaired
     first_choice = clip_plan.swaps[: clip_plan.wanted]
     if plan.settings.preset == "cash" and swaps != first_choice:
         paired = {entry.question.task for entry in entries if entry.twins}
@@ -105,8 +107,11 @@ def _offered(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[E
         ]
         lost = {entry.question.task for entry in bereft}
         entries = [entry for entry in entries if entry.question.task not in lost]
-        if plan.settings.questions.keep_unpaired:
+        if keeps_unpaired:
             entries += map(_without_twins, bereft)
+    if plan.settings.preset == "cash" and clip_plan.passed_over and not keeps_unpaired:
+        # Nearly any swap flips CVA, so these too could have had a hard negative.
+        entries = [entry for entry in entries if entry.question.task is not Task.CVA]
     limit = plan.settings.questions.per_clip
     return entries if limit is None else limit_per_clip(entries, limit)
 

@@ -14,14 +14,14 @@ from hearbuild.questions.cues.ranking import Values
 
 # The weight of asking nothing. A question with no good candidate is dropped later, and must not
 # push all the others to the opposite extreme.
-_WEIGHT_OF_NONE = 0.1
+_WEIGHT_OF_NONE = 0.03
 _RIDGE = 3.0
 _ITERATIONS = 40
 # Coarse steps, so that the last bits of a machine's arithmetic leave the plan as it is.
 _STEP = 1 / 16
 
 
-def fit_tilt(questions: Sequence[Values], one_sided: bool) -> Values:
+def fit_tilt(questions: Sequence[Values]) -> Values:
     """`questions` holds each question's tells, by candidate, row and guess."""
     from scipy.optimize import minimize
 
@@ -37,10 +37,7 @@ def fit_tilt(questions: Sequence[Values], one_sided: bool) -> Values:
         return np.log(totals).sum() + _RIDGE / 2 * tilt @ tilt, _RIDGE * tilt - chances @ flat
 
     tilt = np.zeros(flat.shape[1])
-    if tilt.size:
-        bounds = [(0, None)] * tilt.size if one_sided else None
-        options = {"maxiter": _ITERATIONS}
-        tilt = minimize(loss, tilt, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    tilt = minimize(loss, tilt, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS}).x
     return np.asarray(np.round(tilt / _STEP) * _STEP, np.float32)
 
 

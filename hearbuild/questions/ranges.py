@@ -1,15 +1,17 @@
 """VL and VCD: the time range in which a voice is heard or not, changes, or is talked over."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise, product
-from math import ceil, floor
 from random import Random
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hearbuild.questions.activity import FRAMES_A_SECOND, Activity
+from hearbuild.questions.activity import FRAMES_A_SECOND, Activity, Frames
 from hearbuild.questions.intervals import cut_to, simultaneous_seconds, speaking_times
-from hearbuild.questions.question import Question, Task
+from hearbuild.questions.question import LETTERS, Question, Task
 from hearbuild.questions.scene import Change, Lead, Scene, only
 from hearbuild.timeline import Timeline
 
@@ -17,7 +19,8 @@ MIN_VOICE_SECONDS = 1.0
 MIN_OVERLAP_SECONDS = 0.5
 
 _RANGE_SECONDS = range(3, 9)
-_GRIDS_TRIED = 2
+_LENGTHS_TRIED = 3
+_LEADS_A_PLACE = 4
 
 
 def answer_range(question: Question, timeline: Timeline) -> int | None:
@@ -68,17 +71,29 @@ class _Judge:
             surely, maybe = surely[[activity.row(reference)]], maybe[[activity.row(reference)]]
         self._totals = [activity.running_total(f) for f in (voices[None] > 0, surely, maybe)]
 
-    def sort(self, first: int, seconds: int) -> tuple[list[int], list[int]]:
-        """The starts of the right and of the wrong ranges, on a grid through `first`."""
-        first %= seconds
-        speech, surely, maybe = (np.diff(total[:, first::seconds]) for total in self._totals)
+    def sort(self, seconds: int) -> tuple[Frames, Frames]:
+        """Whether the range of this length is right, and whether it is wrong, by its start."""
+        speech, surely, maybe = (total[:, seconds:] - total[:, :-seconds] for total in self._totals)
         least = MIN_OVERLAP_SECONDS if self._task is Task.VCD_OVERLAP else MIN_VOICE_SECONDS
         voices = 2 if self._task is Task.VCD_CHANGE else 1
         holds_speech = speech[0] >= MIN_VOICE_SECONDS * FRAMES_A_SECOND
         present = holds_speech & ((surely >= least * FRAMES_A_SECOND).sum(axis=0) >= voices)
         absent = holds_speech & ((maybe > 0).sum(axis=0) < voices)
-        right, wrong = ((first + seconds * np.flatnonzero(f)).tolist() for f in (present, absent))
-        return (wrong, right) if self._task is Task.VL_NOTAPPEAR else (right, wrong)
+        return (absent, present) if self._task is Task.VL_NOTAPPEAR else (present, absent)
+
+
+@lru_cache(maxsize=512)
+def _layouts(starts: int, seconds: int) -> NDArray[np.int16]:
+    """Every way to space five ranges evenly, a column for each.
+
+    Speech comes in runs, so among ranges placed freely the odd one out is often the loneliest.
+    """
+    places = np.arange(len(LETTERS), dtype=np.int16)[:, None]
+    layouts = [
+        np.arange(starts - stride * (len(LETTERS) - 1), dtype=np.int16) + stride * places
+        for stride in range(seconds, max(starts // (len(LETTERS) - 1), seconds) + 1)
+    ]
+    return np.concatenate(layouts, axis=1)
 
 
 def range_leads(task: Task, scene: Scene, rng: Random) -> Iterator[Lead]:
@@ -88,16 +103,22 @@ def range_leads(task: Task, scene: Scene, rng: Random) -> Iterator[Lead]:
         rng.shuffle(references)
     for reference in references:
         judge = _Judge(task, scene.activity, reference)
-        for _ in range(_GRIDS_TRIED if reference else 2 * _GRIDS_TRIED):
-            seconds = rng.choice(_RANGE_SECONDS)
-            rights, wrong = judge.sort(rng.randrange(seconds), seconds)
-            for right in rng.sample(rights, min(len(rights), 3)):
-                yield Lead(task, (right,), wrong, (), seconds, reference_speaker=reference)
+        by_place: dict[int, list[tuple[int, NDArray[np.int16]]]] = defaultdict(list)
+        for seconds in rng.sample(_RANGE_SECONDS, _LENGTHS_TRIED):
+            right, wrong = judge.sort(seconds)
+            layouts = _layouts(len(right), seconds)
+            layouts = layouts[:, wrong[layouts].sum(axis=0) == len(LETTERS) - 1]
+            for place, column in zip(*np.nonzero(right[layouts]), strict=True):
+                by_place[int(place)].append((seconds, layouts[:, column]))
+        for place, found in by_place.items():
+            for seconds, layout in rng.sample(found, min(len(found), _LEADS_A_PLACE)):
+                starts = layout.tolist()
+                answer = starts.pop(place)
+                yield Lead(task, (answer,), starts, (), seconds, reference_speaker=reference)
 
 
 def change_flips(scene: Scene, change: Change, rng: Random) -> Iterator[Lead]:
     """Re-voicing the edge of a turn moves the change of speaker to the slot's other end."""
-    slot = scene.timeline[change.utterance]
     beside = scene.timeline[max(change.utterance - 1, 0) : change.utterance + 2 : 2]
     if {turn.speaker for turn in beside} != {change.from_speaker, change.to_speaker}:
         return
@@ -105,10 +126,17 @@ def change_flips(scene: Scene, change: Change, rng: Random) -> Iterator[Lead]:
     after = _Judge(Task.VCD_CHANGE, Activity(scene.clip, (change.utterance, change.to_speaker)))
     # Only short ranges: some then fit inside the slot, and finding the splice tells less.
     for seconds in _RANGE_SECONDS[:3]:
-        for first in range(ceil(slot.start) + 1 - seconds, floor(slot.start)):
-            right_before, wrong_before = before.sort(first, seconds)
-            right_after, wrong_after = after.sort(first, seconds)
-            wrong = [start for start in wrong_before if start in wrong_after]
-            for right in product(right_before, right_after):
-                if right[0] in wrong_after and right[1] in wrong_before:
-                    yield Lead(Task.VCD_CHANGE, right, wrong, range_seconds=seconds)
+        right_before, wrong_before = before.sort(seconds)
+        right_after, wrong_after = after.sort(seconds)
+        moves = (
+            np.flatnonzero(right_before & wrong_after),
+            np.flatnonzero(right_after & wrong_before),
+        )
+        for right in product(*(starts.tolist() for starts in moves)):
+            stride = abs(right[0] - right[1])
+            if stride >= seconds:
+                # The finest grid that has a range at each answer.
+                stride = next((n for n in range(seconds, stride) if stride % n == 0), stride)
+                grid = range(right[0] % stride, len(wrong_before), stride)
+                wrong = [start for start in grid if wrong_before[start] and wrong_after[start]]
+                yield Lead(Task.VCD_CHANGE, right, wrong, range_seconds=seconds)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -94,6 +95,8 @@ class SwapChoiceSettings(Section):
 
     per_clip: PositiveInt = 1
     """Swaps wanted in a clip."""
+    min_questions: NonNegativeFloat = 0
+    """Plan only swaps expected to flip this many questions. A small build keeps them all."""
     spares: NonNegativeInt = 11
     """Further swaps of a clip, tried in turn when one fails."""
 
@@ -105,7 +108,7 @@ PRESET_DEFAULTS: dict[Preset, dict[str, dict[str, Any]]] = {
             "mix": {"Attribution": 52, "Reasoning": 34, "Discrimination": 14},
             "per_task": 3,
         },
-        "swaps": {"per_clip": 2},
+        "swaps": {"per_clip": 2, "min_questions": 3.5},
     },
 }
 """What a preset changes, by section and key. The user's own value wins."""

@@ -15,6 +15,7 @@ def count_cues(script: Script, phrase: str | None) -> dict[str, float]:
         return {
             "utterances with the phrase": len(holders),
             "passages with the phrase": 1 + sum(b - a > _PASSAGE_GAP for a, b in pairwise(holders)),
+            "utterances in the clip": len(script.texts),
             "utterances between its first and last": holders[-1] - holders[0],
         }
     lines = len(script.texts)

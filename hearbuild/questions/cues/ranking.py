@@ -16,10 +16,16 @@ class Cues(NamedTuple):
 
 def gaps(positions: Values) -> dict[str, Values]:
     """How each option stands to the other four, given where each is in the clip."""
-    distances = np.abs(positions[:, :, None] - positions[:, None, :])
+    distances = np.sort(np.abs(positions[:, :, None] - positions[:, None, :]), axis=2)
+    nearest, second = distances[:, :, 1], distances[:, :, 2]
     return {
-        "gap to the nearest other option": np.sort(distances, axis=2)[:, :, 1],
+        "gap to the nearest other option": nearest,
+        "gap to the second nearest option": second,
         "distance from the other options": distances.sum(axis=2),
+        "is beside another option": nearest <= 1,
+        "is within 2 lines of another option": nearest <= 2,
+        "is within 5 lines of another option": nearest <= 5,
+        "is within 3 lines of two others": second <= 3,
     }
 
 

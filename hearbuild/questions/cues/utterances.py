@@ -16,7 +16,7 @@ _FAR = 1000
 def utterance_cues(script: Script, options: Indexes, anchors: Indexes) -> Cues:
     """`options` and `anchors` hold timeline indexes, a line for each question."""
     own, pairs, shared = _tables(script)
-    among = gaps(options.astype(np.float32))
+    among = gaps(options)
     among["words shared with the other options"] = shared[
         options[:, :, None], options[:, None, :]
     ].sum(axis=2)
@@ -27,14 +27,17 @@ def utterance_cues(script: Script, options: Indexes, anchors: Indexes) -> Cues:
     return joined(*parts)
 
 
-def splice_cues(options: Indexes, revoiced: int | None) -> Cues:
+def splice_cues(options: Indexes, anchors: Indexes, revoiced: int | None) -> Cues:
     """For a solver that can spot the synthetic utterance, but cannot tell voices apart."""
-    offset = np.zeros(options.shape) + (_FAR if revoiced is None else options - revoiced)
+    offset = options - (revoiced or 0)
+    # A re-voiced anchor tells nothing that the question does not.
+    offset[(anchors == revoiced).any(axis=1) | (revoiced is None)] = _FAR
     return stacked(
         {
             "is re-voiced": offset == 0,
-            "wait after the re-voiced one": np.where(offset > 0, offset, _FAR).astype(np.float32),
-            "lead on the re-voiced one": np.where(offset < 0, -offset, _FAR).astype(np.float32),
+            "wait after the re-voiced one": np.where(offset > 0, offset, _FAR),
+            "lead on the re-voiced one": np.where(offset < 0, -offset, _FAR),
+            "is within 2 lines of the re-voiced one": (np.abs(offset) <= 2) & (offset != 0),
         }
     )
 
