@@ -21,7 +21,7 @@ from hearbuild.models.xtts import (
     check_xtts_licence,
     xtts_files,
 )
-from hearbuild.settings.voicing import ModelSettings
+from hearbuild.settings.models import ModelSettings
 
 _ADAPTERS: dict[str, Callable[[list[Path], str], Any]] = {
     "xtts": XttsEngine,

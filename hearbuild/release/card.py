@@ -11,7 +11,7 @@ from hearbuild.models.ecapa import ECAPA_HUB_NAME
 from hearbuild.models.registry import ENGINE_LICENCES
 from hearbuild.records import RowRecord
 from hearbuild.release.manifest import Manifest
-from hearbuild.settings.voicing import MODEL_SETS, SIMILARITY_THRESHOLDS
+from hearbuild.settings.models import MODEL_SETS, SIMILARITY_THRESHOLDS
 
 
 def render_card(manifest: Manifest, records: Sequence[RowRecord], synthetic_source: bool) -> str:

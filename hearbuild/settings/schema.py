@@ -6,12 +6,11 @@ from typing import Any
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from hearbuild.settings.base import Preset, Section
+from hearbuild.settings.models import SIMILARITY_THRESHOLDS, ModelSettings
 from hearbuild.settings.planning import PRESET_DEFAULTS, ClipSettings, QuestionSettings
 from hearbuild.settings.reading import CorpusName, ReadingSettings
 from hearbuild.settings.voicing import (
-    SIMILARITY_THRESHOLDS,
     GateSettings,
-    ModelSettings,
     SwapSettings,
 )
 

@@ -1,53 +1,11 @@
-"""Settings of the models, the takes and the gates."""
+"""Settings of the takes and the gates."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt
 
 from hearbuild.settings.base import Section
 from hearbuild.settings.planning import SwapChoiceSettings
-
-ModelSet = Literal["full", "lite"]
-EngineName = Literal["xtts", "piper"]
-VerifierName = Literal["ecapa", "ge2e"]
-
-MODEL_SETS: dict[ModelSet, dict[str, str]] = {
-    "full": {"engine": "xtts", "verifier": "ecapa", "whisper": "openai/whisper-large-v3"},
-    "lite": {"engine": "piper", "verifier": "ge2e", "whisper": "openai/whisper-small"},
-}
-SIMILARITY_THRESHOLDS: dict[VerifierName, float] = {"ecapa": 0.7, "ge2e": 0.75}
-
-
-class ModelSettings(Section):
-    set: ModelSet = "full"
-    """Gives `engine`, `verifier` and `whisper` their defaults."""
-    engine: EngineName = "xtts"
-    """The model that re-voices."""
-    engine_weights: str | None = None
-    """Hub name or folder of the engine's weights."""
-    content_weights: str = "facebook/wav2vec2-base-960h"
-    """Hub name or folder of the wav2vec2 model that the `piper` engine uses."""
-    verifier: VerifierName = "ecapa"
-    """The model of the speaker gate."""
-    verifier_weights: str | None = None
-    """Hub name or folder of the verifier's weights."""
-    whisper: str = MODEL_SETS["full"]["whisper"]
-    """Hub name, folder or `.pt` file of the word gate's Whisper."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """`auto` takes CUDA where there is one."""
-    threads: PositiveInt = 1
-    """CPU threads a worker. The last bits of the audio can change with it."""
-    accept_xtts_licence: bool = False
-    """You accept the Coqui Public Model License. `COQUI_TOS_AGREED=1` says the same."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _fill_from_set(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            given = {"set": given}
-        if isinstance(given, dict) and given.get("set") in tuple(MODEL_SETS):
-            return MODEL_SETS[given["set"]] | given
-        return given
 
 
 class SwapSettings(SwapChoiceSettings):

@@ -21,7 +21,7 @@ from hearbuild.records import RowRecord
 from hearbuild.release.manifest import Manifest, read_manifest
 from hearbuild.release.reading import read_records, shard_files, shard_rows
 from hearbuild.settings import load_settings
-from hearbuild.settings.voicing import ModelSettings
+from hearbuild.settings.models import ModelSettings
 from hearbuild.swapping.gates import Scores
 from hearbuild.swapping.judge import Judge
 from hearbuild.swapping.log import LogLine, read_log

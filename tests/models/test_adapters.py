@@ -14,7 +14,7 @@ from hearbuild.models.normaliser import normalise
 from hearbuild.models.protocols import Line
 from hearbuild.models.registry import choose_device, find_models, find_transcriber, load
 from hearbuild.pipeline.building import Build
-from hearbuild.settings.voicing import ModelSettings
+from hearbuild.settings.models import ModelSettings
 from hearbuild.swapping.tail import tail_seconds
 from hearbuild.workfolder import WorkFolder
 from tests.fakes import InProcess
