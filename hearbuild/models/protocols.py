@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearbuild.audio import Samples
+from hearbuild.errors import BuildError
 
 Voice = dict[str, NDArray[Any]]
 """What an engine keeps of a reference. Plain arrays, so that it can be cached."""
@@ -24,6 +25,10 @@ class Heard(NamedTuple):
     text: str
     words: tuple[str, ...]
     word_ends: tuple[float, ...]  # seconds
+
+
+class EngineFailedError(BuildError):
+    """The engine's worker crashed or hung on one call, and again after a restart."""
 
 
 class Engine(Protocol):
