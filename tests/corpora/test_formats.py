@@ -136,6 +136,15 @@ def test_stm_alternatives_and_ignored_stretches(load):
     assert barred(recording, "untranscribed") == [(2, 9)]
 
 
+@pytest.mark.parametrize("filler", [",", "."])
+@pytest.mark.parametrize(
+    ("name", "start"), [("t.stm", "t 1 Ann 1 2 "), ("t.vtt", "WEBVTT\n\n0:01 --> 0:02\n<v Ann>")]
+)
+def test_a_huge_unclosed_tag_does_not_stall_the_parser(load, name, start, filler):
+    recording = load(name, f"{start}<{filler * 300_000} hello")
+    assert said(recording) == [("Ann", 1, 2, "hello")]
+
+
 def test_a_cue_with_two_voices_is_given_to_neither(load):
     cues = "WEBVTT\n\n0:01 --> 0:02\n<v Ann>Hi\n<v Bob>Hello you\n\n0:03 --> 0:04\n<v Ann>Bye"
     recording = load("talk.vtt", cues)

@@ -15,7 +15,9 @@ from hearbuild.settings import load_settings
 def command(
     corpus: Annotated[str, typer.Argument(metavar="ami|icsi|voxmm", show_default=False)],
     folder: Annotated[Path | None, typer.Argument(metavar="DIR", show_default=False)] = None,
-    more_meetings: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_meetings: Annotated[
+        list[str] | None, typer.Argument(hidden=True, metavar="MEETING")
+    ] = None,
     split: Annotated[
         str | None, typer.Option(metavar="S", help="train, dev, test or all. Default: all.")
     ] = None,

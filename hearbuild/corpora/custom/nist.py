@@ -11,7 +11,7 @@ from hearbuild.corpora.times import seconds_at, span_at
 from hearbuild.errors import InputError
 from hearbuild.timeline import Barrier, Span
 
-_LABELS = re.compile(r"<([^<>\s]*,[^<>\s]*|\w{0,2}|male|female)>\s*", re.IGNORECASE)
+_LABELS = re.compile(r"<([^<>\s,]*+,[^<>\s]*+|\w{0,2}|male|female)>\s*", re.IGNORECASE)
 _ALTERNATIVES = re.compile(r"\{([^{}/]*)/[^{}]*\}")
 _MAX_ALTERNATIVE_DEPTH = 10
 _OTHER_RTTM_TYPES = re.compile(

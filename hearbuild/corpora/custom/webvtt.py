@@ -20,7 +20,7 @@ from hearbuild.timeline import Span
 _TIMING = re.compile(r"([\d:.,]+)\s*-->\s*([\d:.,]+)(?:\s.*)?")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>", re.IGNORECASE)
 _ITALICS = re.compile(r"<i>([^<>]*)</i>", re.IGNORECASE)
-_TAG = re.compile(r"</?(?:[bciuv]|lang|ruby|rt|font|[\d:.]+)(?:[.\s][^<>]*)?>", re.IGNORECASE)
+_TAG = re.compile(r"</?(?:[bciuv]|lang|ruby|rt|font|[\d:.]++)(?:[.\s][^<>]*+)?>", re.IGNORECASE)
 _NAME = re.compile(r"\[([^][]{1,60})\]:\s*|([^:\n]{1,60}):\s+")
 _OTHER_BLOCK = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b", re.IGNORECASE)
 
