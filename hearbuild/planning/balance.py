@@ -15,7 +15,7 @@ from hearbuild.questions.tasks import RULES
 _STANDARD_ERRORS = 2.5
 _SLACK_ROWS = 1.0
 # In a large build a bias this small is beyond sampling error, and still of no use to a solver.
-_NEGLIGIBLE = 0.01
+_NEGLIGIBLE = 0.015
 # Avoiding a poor option gains less than picking a good one, so a deficit is allowed more room.
 _DEFICIT_ROOM = 1.5
 # Few counts are plausible, so guessing one cannot be held to chance. It is held to these shares:
@@ -59,13 +59,18 @@ def _blame_for_tells(entries: list[Entry]) -> Blame:
     # Originals are scored alone as well as with their twins, so both views must be in balance.
     # Sums of half floats are exact in double precision, in whatever order they are made.
     tells = np.array([np.r_[e.tells[0], e.tells.sum(axis=0, dtype=float)] for e in entries])
-    counted = np.array([np.r_[e.tells[0] != 0, (e.tells != 0).sum(axis=0)] for e in entries], float)
+    counted = np.array(
+        [np.r_[e.tells[0] != 0, (e.tells != 0).sum(axis=0)] for e in entries], np.int8
+    )
+    sizes = np.array([entry.row_count for entry in entries])
+    in_all = tells.sum(axis=0), counted.sum(axis=0)
 
     def blame(stays: Values) -> Values | None:
-        total, rows = stays @ tells, stays @ counted
-        allowed = np.maximum(_sampling_error(CHANCE, rows), _NEGLIGIBLE * rows)
+        total, rows = in_all[0] - tells[~stays].sum(axis=0), in_all[1] - counted[~stays].sum(axis=0)
+        allowed = np.maximum(_sampling_error(CHANCE, rows), _NEGLIGIBLE * stays.sum())
         excess = total - np.clip(total, -_DEFICIT_ROOM * allowed, allowed)
-        return tells @ (excess / (rows + 1)) if excess.any() else None
+        over = excess.nonzero()[0]
+        return tells[:, over] @ (excess / (rows + 1))[over] / sizes if over.size else None
 
     return blame
 

@@ -17,7 +17,7 @@ TILTED_OPTIONS = ("ranges", "utterances")
 GRADED_TASKS = frozenset({Task.QR1, Task.TR1_FIRST, Task.TR1_LAST, Task.TR2})
 
 _LEADS_WEIGHED = 12
-_RANGE_LEADS_A_QUESTION = 20
+_RANGE_LEADS_WEIGHED = 24
 _SETS_WEIGHED = 32
 _PULLS = np.array([0, 1, 3, 8])
 _ASIDE = 1.0
@@ -34,7 +34,7 @@ def subjects(lead: Lead, scene: Scene) -> list[object]:
     """Two questions of one task that share any of these are near-duplicates."""
     if lead.phrase:
         return [tuple(scene.phrases[lead.phrase]), *lead.phrase.lower().split()]
-    if lead.reference_speaker or lead.rank:
+    if lead.task in (Task.VCA, Task.QR2):
         return [lead.reference_speaker or lead.rank]
     if lead.task in (Task.CVA, Task.IR):
         return [lead.anchors]
@@ -63,7 +63,7 @@ def lead_groups(
     group_of: dict[object, int] = {}
     dealt = 0
     leads = leads_for(task, scene, change, rng)
-    most = _RANGE_LEADS_A_QUESTION * count if RULES[task].options == "ranges" else _LEADS_WEIGHED
+    most = _RANGE_LEADS_WEIGHED if RULES[task].options == "ranges" else _LEADS_WEIGHED
     if change and task in GRADED_TASKS:
         leads = iter(sorted(leads, key=lambda lead: -outlook(lead, change)))
     for lead in islice(leads, most):

@@ -46,6 +46,7 @@ class VoiceBank:
         self._samples: dict[str, dict[str, list[Excerpt]]] = {}
         self._lenders: dict[tuple[str, str | None], dict[str, list[Excerpt]]] = defaultdict(dict)
         self._references: dict[tuple[object, str], list[str]] = defaultdict(list)
+        self._has_reference: set[tuple[str, str]] = set()
         self._pool_of: dict[str, tuple[str, str | None]] = {}
 
     def add(self, recording: Recording) -> None:
@@ -53,19 +54,25 @@ class VoiceBank:
         speakers = dict.fromkeys(utterance.speaker for utterance in recording.utterances)
         samples = {speaker: samples_of(speech, recording, speaker) for speaker in speakers}
         self._samples[recording.key] = samples
+        self._has_reference |= {
+            (recording.key, s) for s in speakers if speech.has_reference(s, None)
+        }
         # With ids local to a recording, a voice from elsewhere could be one of this clip's own.
         if recording.global_speakers:
             pool = self._pool_of[recording.key] = (recording.corpus, recording.split)
             for speaker, excerpts in samples.items():
                 if excerpts:
                     self._lenders[pool].setdefault(speaker, []).append(excerpts[0])
-                if speech.has_reference(speaker, None):
+                if (recording.key, speaker) in self._has_reference:
                     self._references[pool, speaker].append(recording.key)
 
-    def reference_elsewhere(self, clip: Clip, speaker: str) -> str | None:
-        """Another recording of the clip's corpus and split with enough of this person's speech."""
-        keys = self._references.get((self._pool_of.get(clip.recording), speaker), ())
-        return next((key for key in keys if key != clip.recording), None)
+    def reference_for(self, clip: Clip, speaker: str) -> str | None:
+        """A recording with enough of this person's speech: the clip's own, or one of its split."""
+        if (clip.recording, speaker) in self._has_reference:
+            return clip.recording
+        return next(
+            iter(self._references.get((self._pool_of.get(clip.recording), speaker), ())), None
+        )
 
     def labels(self, clip: Clip) -> dict[str, str]:
         """Each of the recording's speakers' label in this clip: `X1`... where not heard in it."""
@@ -75,13 +82,14 @@ class VoiceBank:
     def voices(self, clip: Clip, seed: int) -> dict[str, Excerpt]:
         """A sample by label: the clip's speakers, the recording's others, then borrowed voices."""
         rng = rng_for(seed, clip.id, "voices")
+        start, end = clip.span
         labels = self.labels(clip)
         voices = {}
         for speaker in sorted(labels, key=lambda name: (name not in clip.labels, rng.random())):
             usable = [
                 excerpt
                 for excerpt in self._samples[clip.recording][speaker]
-                if not any(span.meets(clip.span) for span in excerpt.spans)
+                if excerpt.spans[-1].end <= start or excerpt.spans[0].start >= end
             ]
             if usable:
                 voices[labels[speaker]] = rng.choice(usable)

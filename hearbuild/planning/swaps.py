@@ -18,7 +18,7 @@ from hearbuild.voices import CleanSpeech
 RECIPE = "any_participant"
 
 # Few swaps flip QR2, so those that do come first; balancing drops most flips of VC and VCD.
-_TASK_WORTH = {Task.QR2: 1.3, Task.VC: 0.3, Task.VCD_CHANGE: 0.3}
+_TASK_WORTH = {Task.QR2: 1.3, Task.VC: 0.3, Task.VCD_CHANGE: 0.5}
 _PROMISE_WORTH = 1.5
 # A slot or voice that has failed once is likely to fail again.
 _REPEATED_SLOT_COST = 1.0
@@ -33,8 +33,8 @@ def candidate_swaps(scene: Scene, speech: CleanSpeech, bank: VoiceBank) -> list[
     for index in swappable(scene, speech):
         slot = clip.utterances[index]
         for target in (name for name in labels if name != slot.speaker):
-            is_here = speech.has_reference(target, slot.span)
-            if source := clip.recording if is_here else bank.reference_elsewhere(clip, target):
+            # A slot is one speaker's alone, so it takes nothing from the target's reference.
+            if source := bank.reference_for(clip, target):
                 swap_id = digest(clip.id, index, source, target, length=12)
                 speakers = (labels[slot.speaker], labels[target])
                 swaps.append(Swap(swap_id, RECIPE, index, *speakers, source, target))

@@ -46,6 +46,7 @@ class Activity:
         for sound in clip.sounds:
             row = self._rows.get(clip.labels.get(sound.speaker, ""), -1)
             self.maybe[row, self._frames(sound.start, sound.end, _CLEARANCE_SECONDS)] = True
+        self.speech = self.running_total((self.surely.sum(axis=0) > 0)[None])
 
     def _frames(self, start: float, end: float, margin: float) -> slice:
         first = ceil((start - margin - self._origin) * FRAMES_A_SECOND)
@@ -56,9 +57,11 @@ class Activity:
         return self._rows[speaker]
 
     def running_total(self, frames: Frames) -> NDArray[np.int64]:
-        """How many of the frames are set before each whole second."""
-        each = frames.reshape(*frames.shape[:-1], self.seconds, FRAMES_A_SECOND).sum(axis=-1)
-        return np.concatenate([np.zeros_like(each[..., :1]), each.cumsum(axis=-1)], axis=-1)
+        """How many of the frames are set before each whole second, by row."""
+        totals = np.zeros((len(frames), self.seconds + 1), np.int64)
+        each = frames.reshape(len(frames), self.seconds, FRAMES_A_SECOND).sum(axis=-1)
+        each.cumsum(axis=-1, out=totals[:, 1:])
+        return totals
 
 
 def _voiced(utterance: Utterance) -> Iterator[Span]:

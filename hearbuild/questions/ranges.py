@@ -1,6 +1,5 @@
 """VL and VCD: the time range in which a voice is heard or not, changes, or is talked over."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise, product
@@ -19,8 +18,8 @@ MIN_VOICE_SECONDS = 1.0
 MIN_OVERLAP_SECONDS = 0.5
 
 _RANGE_SECONDS = range(3, 9)
-_LENGTHS_TRIED = 3
-_LEADS_A_PLACE = 4
+_LENGTHS_TRIED = 4
+_LEADS_A_PLACE = 2
 
 
 def answer_range(question: Question, timeline: Timeline) -> int | None:
@@ -61,15 +60,14 @@ class _Judge:
     def __init__(self, task: Task, activity: Activity, reference: str | None = None) -> None:
         self._task = task
         surely, maybe = activity.surely, activity.maybe
-        voices = surely.sum(axis=0)
         if task is Task.VCD_OVERLAP:
-            surely, maybe = (voices > 1)[None], (maybe.sum(axis=0) > 1)[None]
+            surely, maybe = (surely.sum(axis=0) > 1)[None], (maybe.sum(axis=0) > 1)[None]
         elif task is Task.VCD_CHANGE:
             # One voice under another, from start to end, is no change of speaker.
-            surely = surely & (maybe.sum(axis=0) - maybe == 0)
+            surely = surely & (maybe.sum(axis=0) == 1)
         elif reference:
             surely, maybe = surely[[activity.row(reference)]], maybe[[activity.row(reference)]]
-        self._totals = [activity.running_total(f) for f in (voices[None] > 0, surely, maybe)]
+        self._totals = [activity.speech, *map(activity.running_total, (surely, maybe))]
 
     def sort(self, seconds: int) -> tuple[Frames, Frames]:
         """Whether the range of this length is right, and whether it is wrong, by its start."""
@@ -103,29 +101,30 @@ def range_leads(task: Task, scene: Scene, rng: Random) -> Iterator[Lead]:
         rng.shuffle(references)
     for reference in references:
         judge = _Judge(task, scene.activity, reference)
-        by_place: dict[int, list[tuple[int, NDArray[np.int16]]]] = defaultdict(list)
         for seconds in rng.sample(_RANGE_SECONDS, _LENGTHS_TRIED):
             right, wrong = judge.sort(seconds)
+            if not right.any():
+                continue
             layouts = _layouts(len(right), seconds)
             layouts = layouts[:, wrong[layouts].sum(axis=0) == len(LETTERS) - 1]
-            for place, column in zip(*np.nonzero(right[layouts]), strict=True):
-                by_place[int(place)].append((seconds, layouts[:, column]))
-        for place, found in by_place.items():
-            for seconds, layout in rng.sample(found, min(len(found), _LEADS_A_PLACE)):
-                starts = layout.tolist()
-                answer = starts.pop(place)
-                yield Lead(task, (answer,), starts, (), seconds, reference_speaker=reference)
+            for place, is_right in enumerate(right[layouts]):
+                columns = is_right.nonzero()[0].tolist()
+                for column in rng.sample(columns, min(len(columns), _LEADS_A_PLACE)):
+                    starts = layouts[:, column].tolist()
+                    answer = starts.pop(place)
+                    yield Lead(task, (answer,), starts, (), seconds, reference_speaker=reference)
 
 
 def change_flips(scene: Scene, change: Change, rng: Random) -> Iterator[Lead]:
     """Re-voicing the edge of a turn moves the change of speaker to the slot's other end."""
-    beside = scene.timeline[max(change.utterance - 1, 0) : change.utterance + 2 : 2]
-    if {turn.speaker for turn in beside} != {change.from_speaker, change.to_speaker}:
+    slot = change.utterance
+    beside = scene.timeline[max(slot - 2, 0) : slot] + scene.timeline[slot + 1 : slot + 3]
+    if not {turn.speaker for turn in beside} >= {change.from_speaker, change.to_speaker}:
         return
     before = _Judge(Task.VCD_CHANGE, scene.activity)
     after = _Judge(Task.VCD_CHANGE, Activity(scene.clip, (change.utterance, change.to_speaker)))
     # Only short ranges: some then fit inside the slot, and finding the splice tells less.
-    for seconds in _RANGE_SECONDS[:3]:
+    for seconds in _RANGE_SECONDS[:4]:
         right_before, wrong_before = before.sort(seconds)
         right_after, wrong_after = after.sort(seconds)
         moves = (
@@ -133,10 +132,11 @@ def change_flips(scene: Scene, change: Change, rng: Random) -> Iterator[Lead]:
             np.flatnonzero(right_after & wrong_before),
         )
         for right in product(*(starts.tolist() for starts in moves)):
-            stride = abs(right[0] - right[1])
-            if stride >= seconds:
-                # The finest grid that has a range at each answer.
-                stride = next((n for n in range(seconds, stride) if stride % n == 0), stride)
-                grid = range(right[0] % stride, len(wrong_before), stride)
+            first, last = sorted(right)
+            if last - first >= seconds:
+                grid = [
+                    *range(first % seconds, last - seconds + 1, seconds),
+                    *range(last, len(wrong_before), seconds),
+                ]
                 wrong = [start for start in grid if wrong_before[start] and wrong_after[start]]
                 yield Lead(Task.VCD_CHANGE, right, wrong, range_seconds=seconds)

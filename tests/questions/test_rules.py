@@ -1,0 +1,160 @@
+import random
+from dataclasses import replace
+
+import pytest
+
+from hearbuild.questions import answer, is_consistent
+from hearbuild.questions.counting import clear_ranks, count_sayers
+from hearbuild.questions.overlap import overlap_label
+from hearbuild.questions.phrases import repeated_phrases
+from hearbuild.questions.question import Task
+from hearbuild.questions.scene import Change, Lead, Scene
+from hearbuild.questions.script import Script
+from hearbuild.questions.tasks import leads_for
+from hearbuild.questions.wording import wordings, write_question
+from hearbuild.timeline import Clip, Mark, Sound, Turn, with_speaker
+from tests.questions.meetings import utterance
+
+LINES = [
+    ("a", "Mm-hmm, okay."),
+    ("b", "We could start with the budget."),
+    ("a", "I would rather see {0} the <b>drawings</b>."),
+    ("c", "They are still at the printer."),
+    ("b", "Then the budget it is."),
+    ("c", "Shall I read out the figures?"),
+    ("a", "Only the totals for each month."),
+]
+
+
+def clip_of(lines, **fields):
+    utterances = tuple(utterance(s, 1 + 4 * i, text) for i, (s, text) in enumerate(lines))
+    return Clip("ami", "made", 0, 4 * len(lines) + 1, utterances, **fields)
+
+
+def first_thing_said(timeline):
+    lead = Lead(Task.TR1_FIRST, (2,), (1, 3, 4, 5), (6,))
+    return write_question(lead, (1, 2, 3, 4, 5), timeline, random.Random(0))
+
+
+def test_only_backchannels_are_passed_over():
+    timeline = clip_of(LINES).timeline
+    assert answer(first_thing_said(timeline), timeline) == 1
+    for opening in ("So.", "No.", "[unintelligible]"):
+        timeline = clip_of([("a", opening), *LINES[1:]]).timeline
+        assert answer(first_thing_said(timeline), timeline) is None
+
+
+def test_a_swap_moves_the_answer():
+    timeline = clip_of(LINES).timeline
+    assert answer(first_thing_said(timeline), with_speaker(timeline, 6, "S3")) == 2
+
+
+def test_text_heard_inside_another_utterance_is_not_quotable():
+    script = Script(("Then the budget it is.", "Um, then the, uh, budget it is, I suppose."))
+    assert script.quotable == {1}
+
+
+@pytest.mark.parametrize(
+    ("phrase", "fourth", "count"),
+    [
+        ("remote", "A remote.", 3),
+        ("remote", "Remove it.", 2),
+        ("remote", "Two remotes.", None),
+        ("remote", "A remo- thing.", None),
+        ("remote", "A remote-controlled one.", None),
+        ("battery", "Two batteries.", None),
+        ("using", "We use it.", None),
+        ("kind of", "It is kinda big.", None),
+        ("I think", "I, um, think so.", None),
+        ("touch screen", "A touchscreen.", None),
+    ],
+)
+def test_a_near_form_from_another_speaker_leaves_the_count_in_doubt(phrase, fourth, count):
+    lines = [("a", f"{phrase}."), ("b", f"So {phrase}?"), ("a", f"Yes, {phrase}."), ("c", fourth)]
+    assert count_sayers(clip_of(lines).timeline, phrase) == count
+
+
+def test_phrases_keep_their_capitals_and_do_not_span_punctuation():
+    texts = (
+        "I think the LCD works, maybe.",
+        "I think an LCD works, maybe.",
+        "LCD works, maybe, I think.",
+    )
+    assert repeated_phrases(Script(texts)).keys() >= {"I think", "LCD works"}
+    assert "works maybe" not in repeated_phrases(Script(texts))
+
+
+def test_a_rank_must_be_clear_of_both_neighbours():
+    assert clear_ranks({"a": 40, "b": 34, "c": 5, "d": 3.1}) == {1: "a", 2: "b"}
+    assert clear_ranks({"a": 40, "b": 34.1, "c": 5, "d": 3}) == {3: "c", 4: "d"}
+
+
+def test_a_voice_that_only_laughs_stops_the_speaker_count():
+    def counts(*sounds):
+        scene = Scene(clip_of(LINES, sounds=sounds))
+        return [lead.right for lead in leads_for(Task.VC, scene, None, random.Random(0))]
+
+    assert counts() == counts(Sound("a", 4, 5, "laugh")) == [(3,)]
+    assert counts(Sound("d", 4, 5, "laugh")) == []
+
+
+def test_a_newcomer_flips_the_speaker_count():
+    scene = Scene(clip_of(LINES))
+    change = Change.of(scene.timeline, 3, "X1")
+    assert [lead.right for lead in leads_for(Task.VC, scene, change, random.Random(0))] == [(3, 4)]
+
+
+def test_a_range_in_which_the_voice_laughs_is_not_offered_as_free_of_it():
+    lines = [("a", "One two three four five six seven eight.")] + [("b", "Word " * 10)] * 14
+    scene = Scene(clip_of(lines, sounds=(Sound("a", 30, 31, "laugh"),)), ("S1",))
+    leads = list(leads_for(Task.VL_APPEAR, scene, None, random.Random(0)))
+    assert leads
+    assert not any(s < 31 and s + lead.range_seconds > 30 for lead in leads for s in lead.wrong)
+
+
+def test_transcript_text_is_quoted_as_it_is():
+    timeline = clip_of(LINES).timeline
+    question = write_question(
+        Lead(Task.IR, (6,), (), (2,)), (1, 3, 4, 5, 6), timeline, random.Random(0)
+    )
+    assert len(set(wordings(question, timeline))) >= 3
+    assert all(LINES[2][1] in text for text in wordings(question, timeline))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"text": "What is said last?"},
+        {"anchors": (0,)},
+        {"anchors": (99,)},
+        {"anchors": ()},
+        {"option_utterances": (2, 1, 3, 4, 5)},
+        {"option_utterances": (1, 2, 3, 4, -2)},
+        {"option_utterances": None},
+        {"task": Task.TR1_LAST},
+        {"rank": 2},
+    ],
+)
+def test_a_question_that_does_not_say_what_its_fields_say_is_inconsistent(damage):
+    timeline = clip_of(LINES).timeline
+    question = first_thing_said(timeline)
+    assert is_consistent(question, timeline)
+    assert not is_consistent(replace(question, **damage), timeline)
+
+
+def test_an_empty_timeline_has_no_answer():
+    question = first_thing_said(clip_of(LINES).timeline)
+    assert answer(question, ()) is None
+    assert answer(question, (Turn("S1", 0, 1, "Hello."),)) is None
+
+
+def test_the_overlap_label_heeds_anchors_and_every_answer_but_no_wrong_option():
+    clip = clip_of(LINES)
+    question = first_thing_said(clip.timeline)
+    utterances = list(clip.utterances)
+    utterances[3] = replace(utterances[3], marks=frozenset({Mark.OVERLAP}))
+    marked = replace(clip, utterances=tuple(utterances))
+    assert overlap_label(question, marked, [1]) == "nonoverlap"
+    assert overlap_label(question, marked, [1, 2]) == "overlap"
+    talked_over = replace(clip, utterances=(*clip.utterances, utterance("b", 25.5, "Yeah.")))
+    assert overlap_label(question, talked_over, [1]) == "overlap"
