@@ -58,3 +58,12 @@ def tone_builds(tone_corpus, tmp_path_factory):
         )
         for preset in ("hear", "cash")
     }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _forget_lazy_modules():
+    """SpeechBrain's stand-in modules raise when Hypothesis looks at them."""
+    yield
+    for name, module in list(sys.modules.items()):
+        if type(module).__module__ == "speechbrain.utils.importutils":
+            del sys.modules[name]

@@ -1,7 +1,6 @@
 """The real libraries: pyannote on small random checkpoints, and Whisper on its tiny weights."""
 
 import json
-import sys
 
 import jiwer
 import numpy as np
@@ -20,15 +19,6 @@ pytestmark = pytest.mark.models
 
 # pyannote's powerset classes for three speakers: nobody, each alone, then each pair.
 FIRST_SPEAKER, TWO_SPEAKERS = 1, 4
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _forget_lazy_modules():
-    """pyannote imports SpeechBrain, whose stand-in modules raise when Hypothesis looks at them."""
-    yield
-    for name, module in list(sys.modules.items()):
-        if type(module).__module__ == "speechbrain.utils.importutils":
-            del sys.modules[name]
 
 
 def save_model(model, folder):
