@@ -24,15 +24,11 @@ def plan(settings: Settings, out: str | PathLike[str]) -> Path:
 
 def build(settings: Settings, out: str | PathLike[str]) -> "BuildResult":
     """Run the preset's flow, on the configured Prefect server or an embedded one."""
-    from hearbuild.pipeline.building import preflight
+    from hearbuild.pipeline.launching import launch
 
-    preflight(settings)
-    work = WorkFolder.open(Path(out))
+    with launch(settings, Path(out)) as work:
+        from hearbuild.pipeline.flows import run_flow
 
-    from hearbuild.pipeline.flows import run_flow
-    from hearbuild.pipeline.server import prefect_server
-
-    with prefect_server():
         return run_flow(work.root, settings)
 
 

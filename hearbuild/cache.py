@@ -27,7 +27,7 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.calls: Counter[str] = Counter()
-        self.seconds: dict[str, float] = {}
+        self.seconds = 0.0
 
     def fetch(
         self, stage: str, key: str, sources: Sequence[str], compute: Callable[[], Arrays]
@@ -38,7 +38,7 @@ class Cache:
         started = time.perf_counter()
         arrays = compute()
         self.calls[stage] += 1
-        self.seconds[stage] = self.seconds.get(stage, 0.0) + time.perf_counter() - started
+        self.seconds += time.perf_counter() - started
         contents: dict[str, Any] = {**arrays, _SOURCES: np.array(sorted(set(sources)), dtype=str)}
         with replacing(self._path(stage, key)) as temporary, temporary.open("wb") as file:
             np.savez(file, **contents)

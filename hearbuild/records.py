@@ -40,6 +40,7 @@ class SwapRecord(_Record):
     wer: float | None = None
     heard_text: str | None = None
     tail_seconds: float | None = None
+    mixed: bool | None = None  # other speakers were put back over the take
     reviewed: bool | None = None
 
 
@@ -70,6 +71,7 @@ class RowRecord(_Record):
     phrase: str | None
     rank: int | None
     swap: SwapRecord | None
+    control: SwapRecord | None = None  # on an original whose slot is synthetic too
     model_labelled: bool = False
 
     @classmethod
@@ -111,6 +113,11 @@ class RowRecord(_Record):
     @property
     def task(self) -> Task:
         return TASKS_BY_NAME[PublishedName(self.taxonomy, self.subtaxonomy, self.task_name)]
+
+    @property
+    def splice(self) -> SwapRecord | None:
+        """The row's synthetic span, if it has one."""
+        return self.swap or self.control
 
     def as_timeline(self) -> Timeline:
         return tuple(Turn(t.speaker, t.start, t.end, t.text) for t in self.timeline)

@@ -178,6 +178,13 @@ class Clip:
         )
 
 
+def is_talked_over(timeline: Timeline, index: int) -> bool:
+    turn = timeline[index]
+    return any(
+        n != index and t.start < turn.end and turn.start < t.end for n, t in enumerate(timeline)
+    )
+
+
 def with_speaker(timeline: Timeline, index: int, speaker: str) -> Timeline:
     """The timeline of a twin: the same words and times, one utterance in another voice."""
     return (*timeline[:index], timeline[index]._replace(speaker=speaker), *timeline[index + 1 :])

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
-from hearbuild.timeline import UNINTELLIGIBLE, Excerpt, Mark, Recording, Span, Utterance
+from hearbuild.timeline import UNINTELLIGIBLE, Excerpt, Mark, Recording, Sound, Span, Utterance
 
 CROSS_FADE_SECONDS = 0.02
 MIN_REFERENCE_SECONDS = 10.0
@@ -45,6 +45,27 @@ class CleanSpeech:
                 return False
             index -= 1
         return True
+
+    def can_rebuild(self, speaker: str, span: Span) -> bool:
+        """Whether all else that is heard in the span can be had from other people's headsets."""
+        recording, own = self._recording, self._recording.headsets.get(speaker)
+        # Both twins must come from one mix, so the clip has to be the sum of the headsets.
+        if own is None or set(recording.audio) != set(recording.headsets.values()):
+            return False
+        barriers = (Span(barrier.start, barrier.end) for barrier in recording.barriers)
+        others = self.who_talks(span, _CLEARANCE_SECONDS).keys() - {speaker}
+        return not any(barrier.meets(span) for barrier in barriers) and all(
+            recording.headsets.get(other, own) != own for other in others
+        )
+
+    def who_talks(self, span: Span, margin: float) -> dict[str, tuple[Span, ...]]:
+        """Each speaker's utterances and sounds that come within the margin of the span."""
+        events: Iterable[Utterance | Sound] = (*self._recording.utterances, *self._recording.sounds)
+        talking: dict[str, list[Span]] = defaultdict(list)
+        for event in events:
+            if span.meets(heard := Span(event.start, event.end), margin):
+                talking[event.speaker].append(heard)
+        return {speaker: tuple(spans) for speaker, spans in sorted(talking.items())}
 
     def stretches(self, speaker: str) -> tuple[Span, ...]:
         """The speaker's clean speech in order: whole utterances, or runs of clean words."""

@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -98,12 +99,18 @@ class InProcess:
         return map(work, reversed(jobs) if self.backwards else jobs)
 
 
-def fake_build(corpus, out, *assignments, models=None, runner=None):
+@contextmanager
+def faked(corpus, assignments, models=None):
+    """Gives the settings, and a choice of models that loads the fakes."""
     basics = ["models=lite", "split=all", f"corpora.voxmm={corpus}", "clips.max_seconds=60"]
-    settings = load_settings(assignments=[*basics, *assignments])
     kinds = ("piper", "ge2e", "openai-whisper")
     choice = ModelChoice(*(Weights(kind, "tones", (), ()) for kind in kinds), "cpu", 1)
     models = models or ToneModels()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(registry, "load", lambda *_: models)
+        yield load_settings(assignments=[*basics, *assignments]), choice
+
+
+def fake_build(corpus, out, *assignments, models=None, runner=None):
+    with faked(corpus, assignments, models) as (settings, choice):
         return Build(settings, WorkFolder.open(out), choice, runner or InProcess()).run()

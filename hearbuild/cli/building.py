@@ -8,9 +8,13 @@ from hearbuild.cli.printing import print_notes, print_table
 from hearbuild.settings import Settings
 
 
-def build_and_report(settings: Settings, out: Path) -> Path:
-    # Prefect still logs to its server. On the console it would bury our one-line errors.
+def quieten_prefect() -> None:
+    """Prefect still logs to its server. On the console it would bury our one-line errors."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+
+
+def build_and_report(settings: Settings, out: Path) -> Path:
+    quieten_prefect()
     result = build(settings, out)
     print_notes(result.notes)
     print_table(result.funnel.lines())

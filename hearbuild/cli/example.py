@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hearbuild.files import write_bytes
 from hearbuild.questions.question import LETTERS
-from hearbuild.release.reading import read_records, shard_files, shard_rows
+from hearbuild.release.reading import prompts, read_records
 
 
 def save_example(release: Path, folder: Path) -> None:
@@ -16,9 +16,7 @@ def save_example(release: Path, folder: Path) -> None:
     for letter, option in zip(LETTERS, twin.options, strict=True):
         print(f"  ({letter}) {option}")
     print(f'In the twin, "{turn.text}" at {turn.start:.0f} s is in another voice.')
-    for file in shard_files(release):
-        for row in shard_rows(file, ["question_id", "audio"]):
-            if record := pair.get(row["question_id"]):
-                path = folder / f"{record.variant}.flac"
-                write_bytes(path, row["audio"]["bytes"])
-                print(f"  Answer {LETTERS[record.answer_idx]}: {path}")
+    for question_id, flac in prompts(release, pair):
+        path = folder / f"{pair[question_id].variant}.flac"
+        write_bytes(path, flac)
+        print(f"  Answer {LETTERS[pair[question_id].answer_idx]}: {path}")

@@ -20,6 +20,9 @@ Corpora = Annotated[
 Preset = Annotated[
     str | None, typer.Option(metavar="hear|cash", help="A benchmark, or training data.")
 ]
+Models = Annotated[
+    str | None, typer.Option(metavar="full|lite", help="The model set. Default: full.")
+]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The work folder.")]
 Split = Annotated[
     str | None, typer.Option(metavar="S", help="train, dev, test or all. Default: the preset's.")

@@ -30,6 +30,8 @@ def regate_and_report(release: Path, assignments: Sequence[str]) -> None:
     _fail_on(result.problems, release)
     both = result.swaps - result.without_reference
     print(f"Regated: {result.swaps:,} swaps pass the word gate, {both:,} the speaker gate too.")
+    if result.mixed:
+        print_notes([f"{result.mixed:,} swaps were left out: other speakers talk over them."])
     if result.without_reference:
         print_notes(
             [

@@ -1,14 +1,17 @@
 """A build from start to end. It knows nothing of Prefect: a runner carries out its jobs."""
 
+import math
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import NoReturn
 
 from hearbuild.analysis import analyse
-from hearbuild.errors import BuildError, InputError
+from hearbuild.errors import BuildError
 from hearbuild.files import write_json
-from hearbuild.models.registry import ModelChoice, find_models
+from hearbuild.models.registry import ModelChoice
 from hearbuild.pipeline.funnel import BuildResult, Funnel
 from hearbuild.pipeline.jobs import Runner, StudioSetup, batches, make_swaps
 from hearbuild.pipeline.planning import Planned, write_plan
@@ -16,25 +19,16 @@ from hearbuild.pipeline.progress import Stage, Stages
 from hearbuild.planning.rows import Row
 from hearbuild.planning.selection import choose_rows
 from hearbuild.questions.question import PUBLISHED_NAMES
-from hearbuild.release.packing import packed_row, recordings_heard, write_release
+from hearbuild.release.packing import packed_rows, recordings_heard, write_release
 from hearbuild.release.shards import Shard, write_shard
 from hearbuild.settings import Settings
-from hearbuild.swapping.gates import Thresholds
 from hearbuild.swapping.log import write_log
 from hearbuild.swapping.orders import Order
 from hearbuild.swapping.rounds import Rounds
 from hearbuild.swapping.takes import SwapResult
 from hearbuild.workfolder import WorkFolder
 
-
-def preflight(settings: Settings) -> ModelChoice:
-    """Stop before any work if a folder, a licence or a model is missing."""
-    if not settings.corpora:
-        raise InputError("No corpus was named. Set corpora.NAME to its folder.")
-    for name, folder in settings.corpora.items():
-        if not folder.expanduser().exists():
-            raise InputError(f"--corpus {name}={folder}: there is no such folder. Check the path.")
-    return find_models(settings.models)
+_SWAPS_BEFORE_JUDGING = 60
 
 
 class Build:
@@ -47,6 +41,8 @@ class Build:
         self._runner = runner
         self._stages = Stages()
         self._calls: Counter[str] = Counter()
+        self._notes: list[str] = []
+        self._deadline = time.monotonic() + 3600 * (settings.max_hours or math.inf)
 
     def run(self) -> BuildResult:
         with self._work.locked():
@@ -62,7 +58,7 @@ class Build:
             self._check_yield(funnel)
             with self._stages("Packing") as stage:
                 self._pack(planned, rounds, selection.rows, stage)
-        notes = (*planned.notes, *selection.notes)
+        notes = (*planned.notes, *selection.notes, *self._notes)
         return BuildResult(
             self._work.release, funnel, notes, dict(self._calls), self._stages.seconds
         )
@@ -79,20 +75,14 @@ class Build:
 
     def _swap(self, planned: Planned, stage: Stage) -> Rounds:
         settings = self._settings
-        setup = StudioSetup(
-            self._models,
-            Thresholds.of(settings),
-            self._work.cache,
-            settings.seed,
-            settings.swaps.max_takes,
-        )
+        setup = StudioSetup.of(settings, self._models, self._work.cache)
 
         def attempt(orders: Sequence[Order]) -> Iterator[SwapResult]:
             for done in self._runner.map(make_swaps, batches(setup, orders, self._runner.workers)):
                 self._calls.update(done.calls)
                 yield from done.results
 
-        rounds = Rounds(planned.plan, planned.recordings, settings.swaps.give_up_after)
+        rounds = Rounds(planned.plan, planned.recordings, settings.swaps)
         wanted = len({row.swap.id for row in planned.first_choice.rows if row.swap})
         available = sum(len(clip.swaps) for clip in planned.plan.clips)
         passed = 0
@@ -103,14 +93,30 @@ class Build:
                 to_try = min(max(1, wanted - passed) / pass_rate, available - len(rounds.results))
                 status = f"{passed} of {wanted} wanted, from {tried} tried"
                 stage.update(tried, tried + to_try, status)
+                if tried == _SWAPS_BEFORE_JUDGING and passed < tried * settings.swaps.min_pass_rate:
+                    self._stop_early(planned, rounds)
+                if time.monotonic() > self._deadline:
+                    self._notes.append(
+                        f"Stopped at --max-hours with {passed} of {wanted} swaps. "
+                        "Run the build again to go on."
+                    )
+                    break
         finally:
             write_log(self._work.takes, rounds.results.values())
         return rounds
 
+    def _stop_early(self, planned: Planned, rounds: Rounds) -> NoReturn:
+        funnel = Funnel.of(planned.first_choice.rows, rounds.results.values(), ())
+        raise BuildError(
+            f"Stopped early: only {funnel.swaps_passed} swaps passed, under swaps.min_pass_rate="
+            f"{self._settings.swaps.min_pass_rate:g}; {funnel.losses()}. `hearbuild calibrate` "
+            "shows how the gates treat this corpus. Set the floor to 0 to go on regardless."
+        )
+
     def _check_yield(self, funnel: Funnel) -> None:
         if funnel.swaps_tried and not funnel.swaps_passed:
             raise BuildError(
-                f"No swap passed: {funnel.why_no_swap()}. Raise swaps.max_takes or add "
+                f"No swap passed: {funnel.losses()}. Raise swaps.max_takes or add "
                 f"recordings; each take's scores are in {self._work.takes}."
             )
         if not funnel.rows or (funnel.swaps_tried and not funnel.pairs):
@@ -127,7 +133,7 @@ class Build:
 
         recordings, engine = planned.recordings, self._models.engine.kind
         write_release(
-            [packed_row(row, rounds.results, recordings, engine) for row in rows],
+            list(packed_rows(rows, rounds.results, recordings, engine)),
             [recordings[key] for key in recordings_heard(rows)],
             self._settings,
             self._models,

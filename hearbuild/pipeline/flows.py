@@ -5,9 +5,11 @@ from typing import Literal
 
 from prefect import flow
 
-from hearbuild.pipeline.building import Build, preflight
+from hearbuild.pipeline.building import Build
+from hearbuild.pipeline.calibrating.pilot import Calibration, run_pilot
 from hearbuild.pipeline.funnel import BuildResult
-from hearbuild.pipeline.runner import default_workers, local_workers
+from hearbuild.pipeline.launching import preflight
+from hearbuild.pipeline.runner import local_workers
 from hearbuild.settings import Settings
 from hearbuild.workfolder import WorkFolder
 
@@ -32,6 +34,14 @@ def build_cash(out: Path, settings: CashSettings) -> BuildResult:
     return _build(out, settings)
 
 
+@flow(name="calibrate", persist_result=False)
+def calibrate(out: Path, settings: Settings, swaps: int = 24) -> Calibration:
+    """Make a few of a build's swaps, and project its yield and cost."""
+    models = preflight(settings)
+    with local_workers(settings.workers, models) as runner:
+        return run_pilot(settings, WorkFolder.open(out), models, runner, swaps)
+
+
 def run_flow(out: Path, settings: Settings) -> BuildResult:
     values = settings.model_dump()
     if settings.preset == "hear":
@@ -42,5 +52,5 @@ def run_flow(out: Path, settings: Settings) -> BuildResult:
 def _build(out: Path, settings: Settings) -> BuildResult:
     models = preflight(settings)
     work = WorkFolder.open(out)
-    with local_workers(settings.workers or default_workers(models), models) as runner:
+    with local_workers(settings.workers, models) as runner:
         return Build(settings, work, models, runner).run()

@@ -28,7 +28,7 @@ class Funnel:
         cls, planned: Sequence[Row], results: Iterable[SwapResult], rows: Sequence[Row]
     ) -> "Funnel":
         results = list(results)
-        takes = [take for result in results for take in result.takes]
+        takes = [take for result in results for take in result.all_takes]
         reasons = Counter(sorted(take.reason for take in takes if take.reason))
         return cls(
             recordings=len({row.clip.recording for row in planned}),
@@ -58,9 +58,9 @@ class Funnel:
             ("Rows", self.rows),
         ]
 
-    def why_no_swap(self) -> str:
+    def losses(self) -> str:
         reasons = ", ".join(f"{count} by {_explained(r)}" for r, count in self.rejections.items())
-        return f"all {self.takes} takes of {self.swaps_tried} swaps were rejected, {reasons}"
+        return f"of {self.takes} takes for {self.swaps_tried} swaps, the build lost {reasons}"
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 
 from hearbuild.cache import Cache
 from hearbuild.models.registry import Listeners, ModelChoice, on_demand
+from hearbuild.settings import Settings
 from hearbuild.swapping.gates import Thresholds
 from hearbuild.swapping.judge import Judge
 from hearbuild.swapping.orders import Order
@@ -36,6 +37,10 @@ class StudioSetup:
     seed: int
     max_takes: int
 
+    @classmethod
+    def of(cls, settings: Settings, models: ModelChoice, cache: Path) -> "StudioSetup":
+        return cls(models, Thresholds.of(settings), cache, settings.seed, settings.swaps.max_takes)
+
     def open(self) -> Studio:
         models, cache = self.models, Cache(self.cache)
         engine, verifier, transcriber = (
@@ -57,13 +62,16 @@ class SwapBatch:
 class BatchResult:
     results: tuple[SwapResult, ...]
     calls: dict[str, int]
+    seconds: float  # spent on those calls
 
 
 def batches(setup: StudioSetup, orders: Sequence[Order], workers: int) -> list[SwapBatch]:
     """Swaps to one voice go together, so that two workers seldom prepare the same one."""
     ordered = sorted(orders, key=lambda order: (order.references[0].sources, order.swap_id))
     size = min(_MAX_BATCH, max(1, len(ordered) // (workers * _BATCHES_A_WORKER)))
-    return [SwapBatch(setup, tuple(ordered[n : n + size])) for n in range(0, len(ordered), size)]
+    cut = [SwapBatch(setup, tuple(ordered[n : n + size])) for n in range(0, len(ordered), size)]
+    # In the order of a hash, so that the first results are a fair sample of all the voices.
+    return sorted(cut, key=lambda batch: batch.orders[0].swap_id)
 
 
 def make_swaps(batch: SwapBatch) -> BatchResult:
@@ -71,4 +79,4 @@ def make_swaps(batch: SwapBatch) -> BatchResult:
     # Cached after the first batch. In each batch, it leaves no worker idle at the start.
     sound_check(studio)
     results = tuple(studio.attempt(order, setup.seed, setup.max_takes) for order in batch.orders)
-    return BatchResult(results, dict(studio.cache.calls))
+    return BatchResult(results, dict(studio.cache.calls), studio.cache.seconds)

@@ -30,7 +30,7 @@ _BYTES_A_WORKER = 2e9
 _MEMORY_PER_STORED_BYTE = 2
 
 
-def default_workers(models: ModelChoice) -> int:
+def _default_workers(models: ModelChoice) -> int:
     if models.device == "cuda":
         return gpu_count()
     files = (*models.engine.files, *models.verifier.files, *models.transcriber.files)
@@ -77,7 +77,8 @@ class PrefectRunner:
 
 
 @contextmanager
-def local_workers(count: int, models: ModelChoice) -> Iterator[PrefectRunner]:
+def local_workers(count: int | None, models: ModelChoice) -> Iterator[PrefectRunner]:
+    count = count or _default_workers(models)
     gpus = gpu_count() if models.device == "cuda" else 0
     started = multiprocessing.get_context("spawn").Value("i", 0)
     arguments = (started, gpus, models.threads)
@@ -90,7 +91,7 @@ def local_workers(count: int, models: ModelChoice) -> Iterator[PrefectRunner]:
         yield PrefectRunner(pool, count)
 
 
-def _relay_with(context: SettingsContext) -> Callable[[str, Any], tuple[str, Any]]:
+def _relay_with(context: SettingsContext) -> Callable[..., tuple[str, Any]]:
     """Runs in the thread that relays the workers' logs, which inherits no settings.
 
     Not knowing the embedded server, that thread would start another.

@@ -10,11 +10,12 @@ from hearbuild.corpora import CREDITS
 from hearbuild.models.ecapa import ECAPA_HUB_NAME
 from hearbuild.models.registry import ENGINE_LICENCES
 from hearbuild.records import RowRecord
+from hearbuild.release.detecting import Detection
 from hearbuild.release.manifest import Manifest
 from hearbuild.settings.models import MODEL_SETS, SIMILARITY_THRESHOLDS
 
 
-def render_card(manifest: Manifest, records: Sequence[RowRecord], synthetic_source: bool) -> str:
+def render_card(manifest: Manifest, records: Sequence[RowRecord], detection: Detection) -> str:
     template: jinja2.Template = jinja2.Template(
         (files(__package__) / "card.md.jinja").read_text(encoding="utf-8"),
         undefined=jinja2.StrictUndefined,
@@ -22,6 +23,7 @@ def render_card(manifest: Manifest, records: Sequence[RowRecord], synthetic_sour
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    synthetic_source = manifest.settings["release"]["synthetic_source"]
     corpora = [] if synthetic_source else sorted({source.corpus for source in manifest.sources})
     return template.render(
         **dict(manifest),
@@ -30,6 +32,7 @@ def render_card(manifest: Manifest, records: Sequence[RowRecord], synthetic_sour
         credits=[CREDITS[corpus] for corpus in corpora],
         synthetic_source=synthetic_source,
         model_labelled=sum(record.model_labelled for record in records),
+        detection=detection.as_text(),
         audit=audit(records).as_markdown(),
     )
 

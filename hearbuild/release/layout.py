@@ -47,6 +47,7 @@ _SWAP = pa.struct(
         ("wer", pa.float64()),
         ("heard_text", pa.string()),
         ("tail_seconds", _SECONDS),
+        ("mixed", pa.bool_()),
         ("reviewed", pa.bool_()),
     ]
 )
@@ -66,6 +67,7 @@ RECORD_SCHEMA = pa.schema(
         ("phrase", pa.string()),
         ("rank", pa.int32()),
         ("swap", _SWAP),
+        ("control", _SWAP),
         ("model_labelled", pa.bool_()),
     ]
 )

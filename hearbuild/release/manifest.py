@@ -87,7 +87,7 @@ class Manifest(BaseModel):
 
 def public_settings(settings: Settings) -> dict[str, Any]:
     """The settings that shaped the rows, without any path of the builder's machine."""
-    values = settings.model_dump(exclude={"workers"})
+    values = settings.model_dump(exclude={"workers", "max_hours"})
     for name, field in setting_fields().items():
         section, _, key = name.rpartition(".")
         # Free text in a section is a model's hub name or its folder.

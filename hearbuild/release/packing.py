@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,9 +13,10 @@ from hearbuild import __version__
 from hearbuild.files import write_json
 from hearbuild.hashing import file_sha256
 from hearbuild.models.registry import ModelChoice
-from hearbuild.planning.rows import Row
-from hearbuild.records import RowRecord
+from hearbuild.planning.rows import Row, Swap
+from hearbuild.records import RowRecord, SwapRecord
 from hearbuild.release.card import render_card
+from hearbuild.release.detecting import detect_in_release
 from hearbuild.release.layout import CARD_FILE, RECORD_SCHEMA, RECORDS_FILE, SPLITS
 from hearbuild.release.manifest import (
     MANIFEST_FILE,
@@ -25,7 +26,7 @@ from hearbuild.release.manifest import (
     Source,
     public_settings,
 )
-from hearbuild.release.shards import PackedRow, Shard, divide
+from hearbuild.release.shards import PackedRow, Shard, divide, estimated_bytes
 from hearbuild.settings import Settings
 from hearbuild.swapping.gates import Thresholds
 from hearbuild.swapping.orders import Speech
@@ -38,22 +39,44 @@ _RECORDS_A_GROUP = 2000
 WriteShards = Callable[[Sequence[Shard]], Iterable[tuple[Path, str]]]
 
 
-def packed_row(
-    row: Row, results: Mapping[str, SwapResult], recordings: Mapping[str, Recording], engine: str
-) -> PackedRow:
-    record, fitted_key = RowRecord.of(row), None
-    if row.swap and record.swap:
-        winner = results[row.swap.id].winner
-        assert winner is not None, "a chosen row's swap has passed"
-        built = {**asdict(winner.scores), "engine": engine, "seed": winner.seed, "reviewed": False}
-        record = record.model_copy(update={"swap": record.swap.model_copy(update=built)})
-        fitted_key = winner.fitted_key
-    return PackedRow(
-        record=record,
-        tracks=recordings[row.clip.recording].audio,
-        fitted_key=fitted_key,
-        reference_voice=Speech.of(row.reference_voice, recordings) if row.reference_voice else None,
-        option_voices=tuple(Speech.of(voice, recordings) for voice in row.option_voices),
+def packed_rows(
+    rows: Sequence[Row],
+    results: Mapping[str, SwapResult],
+    recordings: Mapping[str, Recording],
+    engine: str,
+) -> Iterator[PackedRow]:
+    swap_of_pair = {row.pair_id: row.swap for row in rows if row.swap}
+    for row in rows:
+        record, result = RowRecord.of(row), None
+        if row.swap:
+            result = results[row.swap.id]
+            record = record.model_copy(update={"swap": _built(row.swap, result, engine)})
+        elif (swap := swap_of_pair.get(row.pair_id)) and (result := results[swap.id].control):
+            own_voice = replace(swap, to_speaker=swap.from_speaker)
+            record = record.model_copy(update={"control": _built(own_voice, result, engine)})
+        reference = row.reference_voice
+        yield PackedRow(
+            record=record,
+            tracks=recordings[row.clip.recording].audio,
+            fitted_key=result.takes[-1].fitted_key if result else None,
+            reference_voice=Speech.of(reference, recordings) if reference else None,
+            option_voices=tuple(Speech.of(voice, recordings) for voice in row.option_voices),
+            estimated_bytes=estimated_bytes(row),
+        )
+
+
+def _built(swap: Swap, result: SwapResult, engine: str) -> SwapRecord:
+    take = result.winner
+    assert take is not None, "a chosen row's swap has passed"
+    return SwapRecord(
+        utterance=swap.utterance,
+        from_speaker=swap.from_speaker,
+        to_speaker=swap.to_speaker,
+        engine="real" if result.order.recorded else engine,
+        mixed=result.order.crosstalk is not None,
+        seed=take.seed,
+        reviewed=False,
+        **asdict(take.scores),
     )
 
 
@@ -104,7 +127,7 @@ def write_release(
             files={path.relative_to(folder).as_posix(): hashes[path] for path in paths},
         )
         _write_records(folder / RECORDS_FILE, records)
-        card = render_card(manifest, records, settings.release.synthetic_source)
+        card = render_card(manifest, records, detect_in_release(folder, records))
         (folder / CARD_FILE).write_bytes(card.encode())
         manifest.files |= {name: file_sha256(folder / name) for name in (RECORDS_FILE, CARD_FILE)}
         write_json(folder / MANIFEST_FILE, manifest.model_dump(mode="json"))

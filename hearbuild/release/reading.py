@@ -1,6 +1,6 @@
 """Reading a plan or a release back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +27,21 @@ def shard_files(release: Path) -> list[Path]:
     return sorted(release.glob("data/[!.]*.parquet"))
 
 
-def shard_rows(file: Path, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
+def shard_rows(file: Path) -> Iterator[dict[str, Any]]:
     """One row group in memory at a time."""
     parquet = pq.ParquetFile(file)
     for group in range(parquet.num_row_groups):
-        yield from parquet.read_row_group(group, columns).to_pylist()
+        yield from parquet.read_row_group(group).to_pylist()
+
+
+def prompts(release: Path, question_ids: Container[str]) -> Iterator[tuple[str, bytes]]:
+    """The FLAC of those rows. Only the row groups that hold one are read."""
+    for parquet in map(pq.ParquetFile, shard_files(release)):
+        for group in range(parquet.num_row_groups):
+            ids = parquet.read_row_group(group, ["question_id"])[0].to_pylist()
+            if indexes := [index for index, name in enumerate(ids) if name in question_ids]:
+                audio = parquet.read_row_group(group, ["audio"])[0]
+                yield from ((ids[index], audio[index]["bytes"].as_py()) for index in indexes)
 
 
 def read_records(path: Path) -> list[RowRecord]:

@@ -15,6 +15,7 @@ from hearbuild.cache import Cache
 from hearbuild.errors import BuildError
 from hearbuild.hashing import file_sha256
 from hearbuild.loudness import speech_level
+from hearbuild.planning.rows import Row
 from hearbuild.records import RowRecord
 from hearbuild.release.layout import AUDIO, OPTION_AUDIO_COLUMNS, data_schema
 from hearbuild.release.prompts import appendix, at_level
@@ -40,13 +41,7 @@ class PackedRow:
     fitted_key: str | None
     reference_voice: Speech | None
     option_voices: tuple[Speech, ...]
-
-    @property
-    def estimated_bytes(self) -> float:
-        # Option voices are stored twice: in the prompt, and in columns of their own.
-        voices = [self.reference_voice] if self.reference_voice else self.option_voices * 2
-        seconds = sum(span.seconds for voice in voices for span in voice.spans)
-        return (self.record.clip_end - self.record.clip_start + seconds) * _FLAC_BYTES_A_SECOND
+    estimated_bytes: float
 
 
 @dataclass(frozen=True)
@@ -55,6 +50,12 @@ class Shard:
     preset: Preset
     rows: tuple[PackedRow, ...]
     cache: Path
+
+
+def estimated_bytes(row: Row) -> float:
+    # Option voices are stored twice: in the prompt, and in columns of their own.
+    voices = [row.reference_voice] if row.reference_voice else row.option_voices * 2
+    return (row.clip.span.seconds + sum(voice.seconds for voice in voices)) * _FLAC_BYTES_A_SECOND
 
 
 def divide(rows: Sequence[PackedRow], shard_bytes: float) -> list[tuple[PackedRow, ...]]:
@@ -125,12 +126,12 @@ def _render_clip(rows: Sequence[PackedRow], cache: Cache) -> Iterator[Cell]:
 
 def _as_heard(original: Samples, row: PackedRow, cache: Cache) -> Samples:
     record = row.record
-    if record.swap is None or row.fitted_key is None:
+    if record.splice is None or row.fitted_key is None:
         return original
     take = cache.read_audio(FITTED_STAGE, row.fitted_key)
     if take is None:
         raise BuildError(f"The take of {record.question_id} left the cache. Run the build again.")
-    return splice(original, take, sample_at(record.timeline[record.swap.utterance].start))
+    return splice(original, take, sample_at(record.timeline[record.splice.utterance].start))
 
 
 def _encode(row: PackedRow, clip: Samples, level: float) -> tuple[bytes, list[bytes]]:

@@ -37,6 +37,8 @@ class Settings(Section):
     """Size of the release. Unset: all that the mix allows."""
     workers: PositiveInt | None = None
     """Worker processes. Unset: one a GPU, or as many as cores and memory allow."""
+    max_hours: PositiveFloat | None = None
+    """Stop making swaps after this long, and release what is finished."""
     reading: ReadingSettings = ReadingSettings()
     clips: ClipSettings = ClipSettings()
     questions: QuestionSettings = QuestionSettings()

@@ -13,6 +13,10 @@ class SwapSettings(SwapChoiceSettings):
     """Takes of one swap, before a spare swap is tried."""
     give_up_after: PositiveInt = 4
     """A voice with this many failed swaps in a recording, and none passed, is given up there."""
+    min_pass_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
+    """A build stops if a smaller share of its first 60 swaps passes. 0 never stops it."""
+    matched_control: bool = False
+    """Re-synthesise the original's slot too, in its own voice, so both twins hold a splice."""
 
 
 class GateSettings(Section):

@@ -7,6 +7,7 @@ from hearbuild.settings import Settings
 
 GATE_OF_REASON = {
     "empty_slot": "source audio",
+    "engine_failed": "engine",
     "silent": "engine",
     "too_short": "fit",
     "too_long": "fit",
@@ -52,7 +53,10 @@ class Scores:
 # Each rule says what passes, so that a missing score or a NaN fails.
 
 
-def speaker_rejection(scores: Scores, thresholds: Thresholds) -> str | None:
+def speaker_rejection(
+    scores: Scores, thresholds: Thresholds, is_control: bool = False
+) -> str | None:
+    """A control replaces a speaker with themselves, so it cannot be nearer to either."""
     gated = scores.similarity
     if thresholds.similarity_to == "held_out":
         gated = scores.held_out_similarity
@@ -60,7 +64,9 @@ def speaker_rejection(scores: Scores, thresholds: Thresholds) -> str | None:
             return "no_held_out_speech"
     if gated is None or not gated > thresholds.similarity:
         return "low_similarity"
-    if scores.source_similarity is None or not gated > scores.source_similarity:
+    if not is_control and (
+        scores.source_similarity is None or not gated > scores.source_similarity
+    ):
         return "nearer_to_source"
     return None
 

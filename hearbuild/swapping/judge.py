@@ -25,7 +25,7 @@ class Comparison(NamedTuple):
     """The voices that a take is compared with."""
 
     reference: Embedding
-    replaced: Embedding
+    replaced: Embedding | None  # None for a control
     held_out: Embedding | None = None
 
 
@@ -50,7 +50,7 @@ class Judge:
             source_similarity=_cosine(embedding, voices.replaced),
             held_out_similarity=_cosine(embedding, voices.held_out),
         )
-        if reason := speaker_rejection(scores, self.thresholds):
+        if reason := speaker_rejection(scores, self.thresholds, voices.replaced is None):
             return Verdict(reason, scores)
         return self.judge_words(take, text, scores, sources)
 
@@ -70,17 +70,19 @@ class Judge:
     def comparison(
         self, reference: Speech, replaced: Speech, held_out: Speech | None
     ) -> Comparison:
+        is_control = replaced.voice == reference.voice
         return Comparison(
             self.embed(reference.read(), reference.sources),
-            self.embed(replaced.read(), replaced.sources),
+            None if is_control else self.embed(replaced.read(), replaced.sources),
             self.embed(held_out.read(), held_out.sources) if held_out else None,
         )
 
     def embed(self, samples: Samples, sources: Sequence[str] = ()) -> Embedding:
         key = digest(_EMBEDDING_VERSION, self.models.verifier.fingerprint, audio_digest(samples))
-        return self.cache.fetch(
+        stored = self.cache.fetch(
             "embeddings", key, sources, lambda: {"vector": self.models.verifier().embed(samples)}
-        )["vector"]
+        )
+        return stored["vector"]
 
     def _hear(self, take: Samples, sources: Sequence[str]) -> Heard:
         def hear() -> Arrays:

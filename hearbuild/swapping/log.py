@@ -66,3 +66,5 @@ def _lines(result: SwapResult) -> Iterator[LogLine]:
             *(take.attempt, take.seed, take.reason, take.scores, take.fitted_key),
             None if take.reason else compared,
         )
+    if result.control:
+        yield from _lines(result.control)

@@ -1,18 +1,20 @@
 """All that a worker needs to make one swap: which audio to read, and what to say."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hearbuild.audio import Samples, read_span
+from hearbuild.errors import BuildError
 from hearbuild.planning.rows import Swap
 from hearbuild.timeline import Clip, Excerpt, Recording, Span, Track
 from hearbuild.voices import CleanSpeech
 
-_MAX_REFERENCES = 3
+_MAX_REFERENCES = 4
 _MIN_HELD_OUT_SECONDS = 3.0
 _SURROUNDING_SECONDS = 10.0
+_CROSSTALK_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,15 @@ class Speech:
 
 
 @dataclass(frozen=True)
+class Crosstalk:
+    """What it takes to put the other speakers back over a slot that they talk across."""
+
+    speaker: str
+    headsets: dict[str, Track]
+    speech: dict[str, tuple[Span, ...]]
+
+
+@dataclass(frozen=True)
 class Order:
     swap_id: str
     clip_id: str
@@ -46,35 +57,44 @@ class Order:
     text: str
     slot: Speech
     surroundings: Span
-    references: tuple[Speech, ...]  # of the target, best first
+    references: tuple[Speech, ...]  # of the target, cleanest first
     held_out: Speech | None  # the target's speech that is in no reference
     replaced: Speech  # the speaker who is replaced
+    crosstalk: Crosstalk | None = None
+    recorded: Speech | None = None  # the target's own recording of the words, used as the take
+    control: "Order | None" = None  # the same slot in its own voice, for the original twin
 
 
 class OrderBook:
-    def __init__(self, recordings: Mapping[str, Recording]) -> None:
+    def __init__(self, recordings: Mapping[str, Recording], matched_control: bool = False) -> None:
         self._recordings = recordings
+        self._matched_control = matched_control
         self._clean: dict[str, CleanSpeech] = {}
 
     def order_for(self, clip: Clip, swap: Swap) -> Order:
+        order = self._order(clip, swap, swap.target_recording, swap.target_speaker)
+        if not self._matched_control:
+            return order
+        speaker = clip.utterances[swap.utterance].speaker
+        return replace(order, control=self._order(clip, swap, clip.recording, speaker))
+
+    def _order(self, clip: Clip, swap: Swap, recording: str, target: str) -> Order:
         utterance = clip.utterances[swap.utterance]
         slot = Excerpt(clip.recording, utterance.speaker, (utterance.span,))
-        is_local = swap.target_recording == clip.recording
-        references = self._clean_speech(swap.target_recording).references(
-            swap.target_speaker,
-            clip.span if is_local else None,
-            utterance.span if is_local else None,
-        )
+        avoided = (clip.span, utterance.span) if recording == clip.recording else (None, None)
+        references = self._clean_speech(recording).references(target, *avoided)
         # With speech to spare, one part is kept from the engine as an independent check.
         references = references[: max(1, min(_MAX_REFERENCES, len(references) - 1))]
         held_out = self._held_out(references)
         replaced = self._clean_speech(clip.recording).references(utterance.speaker, None, None)
+        crosstalk = self._crosstalk(slot)
+        heard = self._speech(slot)
         return Order(
             swap_id=swap.id,
             clip_id=clip.id,
             utterance=swap.utterance,
             text=utterance.spoken or utterance.text,
-            slot=self._speech(slot),
+            slot=replace(heard, tracks=(crosstalk.headsets[slot.speaker],)) if crosstalk else heard,
             surroundings=Span(
                 max(clip.start, utterance.start - _SURROUNDING_SECONDS),
                 min(clip.end, utterance.end + _SURROUNDING_SECONDS),
@@ -82,7 +102,19 @@ class OrderBook:
             references=tuple(map(self._speech, references)),
             held_out=self._speech(held_out) if held_out else None,
             replaced=self._speech(replaced[0] if replaced else slot),
+            crosstalk=crosstalk,
         )
+
+    def _crosstalk(self, slot: Excerpt) -> Crosstalk | None:
+        clean, span = self._clean_speech(slot.recording), slot.spans[0]
+        if clean.is_alone(slot.speaker, span):
+            return None
+        if not clean.can_rebuild(slot.speaker, span):
+            raise BuildError(
+                f"{slot.recording}: a swap at {span.start:g} s would erase other speech."
+            )
+        headsets = dict(self._recordings[slot.recording].headsets)
+        return Crosstalk(slot.speaker, headsets, clean.who_talks(span, _CROSSTALK_SECONDS))
 
     def _held_out(self, references: list[Excerpt]) -> Excerpt | None:
         recording, speaker = references[0].recording, references[0].speaker

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from hearbuild.planning.planner import Plan
 from hearbuild.planning.selection import clips_to_build, next_swap
+from hearbuild.settings.voicing import SwapSettings
 from hearbuild.swapping.orders import Order, OrderBook
 from hearbuild.swapping.takes import SwapResult
 from hearbuild.timeline import Recording
@@ -13,10 +14,12 @@ from hearbuild.timeline import Recording
 class Rounds:
     """Each round tries the next swap of every clip that still wants one."""
 
-    def __init__(self, plan: Plan, recordings: Mapping[str, Recording], give_up_after: int) -> None:
+    def __init__(
+        self, plan: Plan, recordings: Mapping[str, Recording], settings: SwapSettings
+    ) -> None:
         self._plan = plan
-        self._book = OrderBook(recordings)
-        self._give_up_after = give_up_after
+        self._book = OrderBook(recordings, settings.matched_control)
+        self._give_up_after = settings.give_up_after
         self.results: dict[str, SwapResult] = {}
         self.outcomes: dict[str, bool] = {}
         self._failed: Counter[tuple[str, str]] = Counter()

@@ -10,11 +10,11 @@ from hearbuild.questions.question import LETTERS
 from hearbuild.records import RowRecord, SwapRecord, answer_text
 from hearbuild.release.manifest import Manifest
 from hearbuild.swapping.gates import Scores, speaker_rejection, word_rejection
-from hearbuild.timeline import with_speaker
+from hearbuild.timeline import is_talked_over, with_speaker
 
 _SAFE_ID = re.compile(r"\w[\w.+-]*", re.ASCII)
 _MAY_DIFFER_IN_TWINS = {
-    *("question_id", "variant", "hn_version", "answer_idx", "answer", "timeline", "swap")
+    *("question_id", "variant", "hn_version", "answer_idx", "answer", "timeline", "swap", "control")
 }
 
 
@@ -26,7 +26,7 @@ def check_records(records: Sequence[RowRecord], manifest: Manifest) -> Iterator[
     for record in records:
         for problem in (*_check_answer(record), *_check_labels(record, manifest)):
             yield f"{record.question_id}: {problem}"
-        if record.swap and (reason := _gate_failure(record.swap, manifest)):
+        if record.splice and (reason := _gate_failure(record.splice, manifest)):
             yield f"{record.question_id}: its scores fail the stated gates ({reason})"
         if record.pair_id is not None:
             pairs[record.pair_id].append(record)
@@ -78,7 +78,10 @@ def _check_labels(record: RowRecord, manifest: Manifest) -> Iterator[str]:
 
 def _gate_failure(swap: SwapRecord, manifest: Manifest) -> str | None:
     scores = Scores(**{field.name: getattr(swap, field.name) for field in fields(Scores)})
-    return speaker_rejection(scores, manifest.gates) or word_rejection(scores, manifest.gates)
+    is_control = swap.from_speaker == swap.to_speaker
+    return speaker_rejection(scores, manifest.gates, is_control) or word_rejection(
+        scores, manifest.gates
+    )
 
 
 def _check_pair(rows: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
@@ -89,7 +92,13 @@ def _check_pair(rows: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
         return
     original = originals[0]
     shared, timeline = original.model_dump(exclude=_MAY_DIFFER_IN_TWINS), original.as_timeline()
+    control = original.control
+    if (control is not None) != bool(twins and manifest.settings["swaps"]["matched_control"]):
+        yield "its matched control is not as the settings say"
     for twin, swap in twins:
+        own_voice = (swap.utterance, swap.from_speaker, swap.from_speaker)
+        if control and (control.utterance, control.from_speaker, control.to_speaker) != own_voice:
+            yield "its control is not the swap's slot in its own voice"
         if twin.answer_idx == original.answer_idx:
             yield "the answer does not flip"
         for name, value in twin.model_dump(exclude=_MAY_DIFFER_IN_TWINS).items():
@@ -101,3 +110,5 @@ def _check_pair(rows: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
             and twin.as_timeline() == with_speaker(timeline, swap.utterance, swap.to_speaker)
         ):
             yield "the timelines differ by something other than the swap"
+        elif is_talked_over(timeline, swap.utterance) and not swap.mixed:
+            yield "the swap erases someone else's speech"

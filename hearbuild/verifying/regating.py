@@ -1,7 +1,7 @@
 """Running the gates again on the audio that shipped."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +17,8 @@ from hearbuild.models.registry import (
     find_verifier,
     on_demand,
 )
-from hearbuild.records import RowRecord
 from hearbuild.release.manifest import Manifest, read_manifest
-from hearbuild.release.reading import read_records, shard_files, shard_rows
+from hearbuild.release.reading import prompts, read_records
 from hearbuild.settings import load_settings
 from hearbuild.settings.models import ModelSettings
 from hearbuild.swapping.gates import Scores
@@ -35,6 +34,7 @@ _SwapKey = tuple[str, int, int | None, float | None]
 class Regating:
     swaps: int
     without_reference: int  # swaps on which only the word gate could run
+    mixed: int  # swaps left out, since other speakers talk over the shipped take
     problems: tuple[str, ...]
 
 
@@ -48,15 +48,19 @@ def regate(
     manifest = read_manifest(release)
     listeners = _listeners(manifest, assignments)
     logged = _passed_takes(WorkFolder(release.resolve().parent))
-    records = {record.question_id: record for record in read_records(release) if record.swap}
+    spliced = [(record, record.splice) for record in read_records(release) if record.splice]
+    records = {record.question_id: record for record, splice in spliced if not splice.mixed}
+    mixed = len({(record.clip_id, splice) for record, splice in spliced if splice.mixed})
     verdicts: dict[tuple[_SwapKey, int], str | None] = {}
+    total = len({(r.clip_id, r.splice) for r in records.values()})
     problems, without_reference = [], set()
     # An empty cache, since a stored score would prove nothing.
     with tempfile.TemporaryDirectory(prefix="hearbuild-regate-") as scratch:
         judge = Judge(listeners, manifest.gates, Cache(Path(scratch)))
-        for record, audio in _shipped(release, records):
-            assert record.swap is not None
-            swap, turn = record.swap, record.as_timeline()[record.swap.utterance]
+        for question_id, audio in prompts(release, records):
+            record = records[question_id]
+            assert record.splice is not None
+            swap, turn = record.splice, record.as_timeline()[record.splice.utterance]
             key = (record.clip_id, swap.utterance, swap.seed, swap.similarity)
             take = decode_flac(audio)[slot_of(turn)]
             if (heard := (key, hash(take.tobytes()))) not in verdicts:
@@ -67,17 +71,10 @@ def regate(
                 else:
                     without_reference.add(key)
                     verdicts[heard] = judge.judge_words(take, turn.text, Scores()).reason
-                on_swap(len(verdicts), manifest.counts.swaps)
+                on_swap(len(verdicts), total)
             if reason := verdicts[heard]:
                 problems.append(f"{record.question_id}: its audio fails the gates ({reason})")
-    return Regating(len(verdicts), len(without_reference), tuple(problems))
-
-
-def _shipped(release: Path, records: dict[str, RowRecord]) -> Iterator[tuple[RowRecord, bytes]]:
-    for file in shard_files(release):
-        for row in shard_rows(file, ["question_id", "audio"]):
-            if record := records.get(row["question_id"]):
-                yield record, row["audio"]["bytes"]
+    return Regating(len(verdicts), len(without_reference), mixed, tuple(problems))
 
 
 def _passed_takes(work: WorkFolder) -> dict[_SwapKey, LogLine]:

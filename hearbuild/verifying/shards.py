@@ -21,6 +21,7 @@ from hearbuild.swapping.splice import slot_of
 _MAX_FADE = sample_at(0.05)
 # Two takes of one sentence barely correlate; a copy that was only made louder or noisier does.
 _MAX_LIKENESS = 0.9
+_MAX_LIKENESS_MIXED = 0.999  # where both twins hold the same other speakers
 _SKETCH_SIZE = 2000
 
 
@@ -104,18 +105,19 @@ def _holds_in_order(appendix: Samples, voices: Sequence[Samples]) -> bool:
 
 class _Twins:
     def __init__(self, records: Sequence[RowRecord]) -> None:
-        self._of_pair: dict[str | None, list[tuple[str, slice]]] = defaultdict(list)
+        self._of_pair: dict[str | None, list[tuple[str, slice, float]]] = defaultdict(list)
         self._waiting: dict[str, tuple[_Heard, int]] = {}
         for record in records:
             if record.swap and 0 <= record.swap.utterance < len(record.timeline):
                 slot = slot_of(record.as_timeline()[record.swap.utterance])
-                self._of_pair[record.pair_id].append((record.question_id, slot))
+                limit = _MAX_LIKENESS_MIXED if record.swap.mixed else _MAX_LIKENESS
+                self._of_pair[record.pair_id].append((record.question_id, slot, limit))
 
     def compare(
         self, record: RowRecord, prompt: Samples, options: Sequence[bytes | None]
     ) -> Iterator[str]:
         """Twins may come in any order: the first waits for the second."""
-        for twin_id, slot in self._of_pair.get(record.pair_id, ()):
+        for twin_id, slot, limit in self._of_pair.get(record.pair_id, ()):
             if record.swap and record.question_id != twin_id:
                 continue
             this = (_heard(prompt, slot), hash(tuple(options)))
@@ -123,7 +125,7 @@ class _Twins:
                 self._waiting[twin_id] = this
             elif (this[0].outside, this[1]) != (other[0].outside, other[1]):
                 yield "differs from its twin outside the slot"
-            elif _alike(this[0].inside, other[0].inside):
+            elif _alike(this[0].inside, other[0].inside, limit):
                 yield "is the same as its twin inside the slot"
 
 
@@ -134,7 +136,7 @@ def _heard(prompt: Samples, slot: slice) -> _Heard:
     return _Heard((len(prompt), audio_digest(before), audio_digest(after)), sketch)
 
 
-def _alike(first: Samples, second: Samples) -> bool:
+def _alike(first: Samples, second: Samples, limit: float) -> bool:
     """A silent slot counts too: it holds no other voice."""
     norms = float(np.linalg.norm(first) * np.linalg.norm(second))
-    return abs(float(first @ second)) >= _MAX_LIKENESS * norms
+    return abs(float(first @ second)) >= limit * norms

@@ -18,7 +18,7 @@ def order(utterances, in_clip):
 def test_references_come_from_outside_the_clip_and_leave_speech_held_out():
     made, clip = order(turns(80), in_clip=10)
     given = [span for reference in made.references for span in reference.spans]
-    assert len(made.references) == 3
+    assert len(made.references) == 4
     assert all(sum(s.seconds for s in reference.spans) >= 10 for reference in made.references)
     assert all(span.start >= clip.end and span.start % 12 == 6 for span in given)
     assert set(given).isdisjoint(made.held_out.spans)

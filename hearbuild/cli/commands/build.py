@@ -10,13 +10,14 @@ def command(
     out: options.Out,
     preset: options.Preset = None,
     corpus: options.Corpora = None,
-    models: Annotated[
-        str | None, typer.Option(metavar="full|lite", help="The model set. Default: full.")
-    ] = None,
+    models: options.Models = None,
     split: options.Split = None,
     seed: options.Seed = None,
     limit_clips: options.LimitClips = None,
     target_rows: options.TargetRows = None,
+    max_hours: Annotated[
+        float | None, typer.Option(metavar="H", help="Then stop, and release what is finished.")
+    ] = None,
     workers: options.Workers = None,
     strict: options.Strict = False,
     config: options.Config = None,
@@ -34,6 +35,7 @@ def command(
         seed=seed,
         limit_clips=limit_clips,
         target_rows=target_rows,
+        max_hours=max_hours,
         workers=workers,
     )
     build_and_report(settings, out)

@@ -1,0 +1,139 @@
+"""Yield of the `lite` models on a seeded list of swaps, and how well their splices hide.
+
+    python benchmarks/swap_yield.py CORPUS CACHE [--pairs 100] [--workers 2]
+
+CORPUS is in VoxMM's layout. With `--pairs`, matched controls are made too, going down the list
+until that many swaps have both, and the splice detector is run.
+"""
+
+import argparse
+import multiprocessing
+from collections import Counter
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from hearbuild import load_settings
+from hearbuild.audio import read_span, sample_at
+from hearbuild.cache import Cache
+from hearbuild.corpora import read_corpora
+from hearbuild.hashing import digest
+from hearbuild.models.registry import find_models
+from hearbuild.pipeline.jobs import StudioSetup
+from hearbuild.pitch import LOW_VOICE_HERTZ, median_pitch
+from hearbuild.planning.clips import cut_clips
+from hearbuild.planning.rows import Swap
+from hearbuild.planning.slots import promise, swappable
+from hearbuild.questions.scene import Scene
+from hearbuild.splice_detector import detector_auc, slot_features
+from hearbuild.swapping.orders import OrderBook, Speech
+from hearbuild.swapping.splice import splice
+from hearbuild.swapping.takes import FITTED_STAGE
+from hearbuild.voices import CleanSpeech
+
+LISTED, TAKES, TAKES_FOR_PAIRS = 100, 3, 4
+
+
+def seeded_list(settings):
+    """(order, crosses sexes, the planner's liking for the slot): alternately across and within."""
+    recordings = {r.key: r for r in read_corpora(settings, need_audio=True).recordings}
+    book = OrderBook(recordings, matched_control=True)
+    found = {True: [], False: []}
+    for key, recording in recordings.items():
+        clean = CleanSpeech(recording)
+        is_low = {
+            name: median_pitch(Speech.of(clean.references(name, None, None)[0], recordings).read())
+            < LOW_VOICE_HERTZ
+            for name in sorted({utterance.speaker for utterance in recording.utterances})
+        }
+        for clip in cut_clips(recording, settings.clips, Counter()):
+            scene = Scene(clip, ())
+            for index in swappable(scene, clean):
+                utterance = clip.utterances[index]
+                # One target a slot, so that no utterance is listed twice.
+                others = [name for name in is_low if name != utterance.speaker]
+                target = min(others, key=lambda name: digest(settings.seed, utterance.text, name))
+                swap = Swap(digest(settings.seed, utterance.text), "", index, "", "", key, target)
+                crosses = is_low[target] != is_low[utterance.speaker]
+                found[crosses].append((book.order_for(clip, swap), crosses, promise(scene, index)))
+    halves = (sorted(half, key=lambda item: item[0].swap_id) for half in found.values())
+    return list(chain.from_iterable(zip(*halves, strict=False)))
+
+
+def attempt(job):
+    setup, order, takes = job
+    return setup.open().attempt(order, setup.seed, takes)
+
+
+def share(passes):
+    return f"{sum(passes)} of {len(passes)}"
+
+
+def report_yield(listed, results):
+    passed = [result.winner is not None for result in results]
+    print(f"Passed within {TAKES} takes: {share(passed)}")
+    print("  by take:", sorted(Counter(len(r.takes) for r in results if r.winner).items()))
+    for label, wanted in (("across sexes", True), ("within a sex", False)):
+        print(
+            f"  {label}:", share([p for p, i in zip(passed, listed, strict=True) if i[1] == wanted])
+        )
+    liked = np.argsort([-item[2] for item in listed], kind="stable")[: len(listed) // 3]
+    print(
+        "  the third of the slots that the planner likes best:", share([passed[n] for n in liked])
+    )
+    print("  takes:", Counter(t.reason or "passed" for r in results for t in r.takes).most_common())
+
+
+def report_detector(results, cache):
+    features = {"untouched": [], "twin": [], "control": [], "crude": []}
+    for result in results:
+        order = result.order
+        clip, span = read_span(order.slot.tracks, order.surroundings), order.slot.spans[0]
+        start = sample_at(span.start) - sample_at(order.surroundings.start)
+        slot = slice(start, start + len(order.slot.read()))
+        heard = {"untouched": clip, "crude": clip.copy()}
+        # The target's real speech, cut to length and dropped in with no fade or matching.
+        heard["crude"][slot] = np.resize(
+            order.references[0].read()[sample_at(1) :], clip[slot].shape
+        )
+        for name, take in (("twin", result.winner), ("control", result.control.winner)):
+            heard[name] = splice(clip, cache.read_audio(FITTED_STAGE, take.fitted_key), start)
+        for name, audio in heard.items():
+            features[name].append(slot_features(audio, slot))
+    recordings = [result.order.slot.recording for result in results]
+    print(f"Detector AUC on {len(results)} swaps")
+    for first, second in (("untouched", "twin"), ("control", "twin"), ("untouched", "crude")):
+        auc = detector_auc(features[first], features[second], recordings)
+        print(f"  {first} against {second}: {auc:.3f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus")
+    parser.add_argument("cache", type=Path)
+    parser.add_argument("--pairs", type=int, default=0)
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    flags = {"corpora.voxmm": arguments.corpus, "seed": arguments.seed}
+    settings = load_settings(assignments=["models=lite", "split=all"], flags=flags)
+    setup = StudioSetup.of(settings, find_models(settings.models), arguments.cache)
+    listed = seeded_list(settings)
+    with multiprocessing.get_context("spawn").Pool(arguments.workers) as pool:
+        jobs = [(setup, replace(order, control=None), TAKES) for order, *_ in listed[:LISTED]]
+        report_yield(listed[:LISTED], pool.map(attempt, jobs, chunksize=1))
+        if arguments.pairs:
+            paired = []
+            for result in pool.imap(
+                attempt, [(setup, item[0], TAKES_FOR_PAIRS) for item in listed]
+            ):
+                paired += [result] if result.winner else []
+                if len(paired) == arguments.pairs:
+                    break
+            report_detector(paired, Cache(arguments.cache))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""What comes before any flow that is started from this machine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hearbuild.errors import InputError
+from hearbuild.models.registry import ModelChoice, find_models
+from hearbuild.settings import Settings
+from hearbuild.workfolder import WorkFolder
+
+
+def preflight(settings: Settings) -> ModelChoice:
+    """Stop before any work if a folder, a licence or a model is missing."""
+    if not settings.corpora:
+        raise InputError("No corpus was named. Set corpora.NAME to its folder.")
+    for name, folder in settings.corpora.items():
+        if not folder.expanduser().exists():
+            raise InputError(f"--corpus {name}={folder}: there is no such folder. Check the path.")
+    return find_models(settings.models)
+
+
+@contextmanager
+def launch(settings: Settings, out: Path) -> Iterator[WorkFolder]:
+    """The checks come first, since Prefect takes seconds to import and its server to start."""
+    preflight(settings)
+    work = WorkFolder.open(out)
+
+    from hearbuild.pipeline.server import prefect_server
+
+    with prefect_server():
+        yield work

@@ -1,0 +1,53 @@
+"""Calibrating, stopping early, and stopping at a deadline."""
+
+import pytest
+
+from hearbuild import BuildError, verify
+from hearbuild.pipeline import building
+from hearbuild.pipeline.calibrating.pilot import run_pilot
+from hearbuild.pipeline.calibrating.projection import _expected_tries
+from hearbuild.workfolder import WorkFolder
+from tests.fakes import InProcess, ToneModels, fake_build, faked
+
+
+def test_a_pilot_reports_on_the_gates_and_the_build_reuses_its_takes(tone_corpus, tmp_path):
+    models = ToneModels()
+    with faked(tone_corpus, ["limit_clips=4"], models) as (settings, choice):
+        pilot = run_pilot(settings, WorkFolder.open(tmp_path), choice, InProcess(), swaps=3)
+    assert (pilot.same_speaker.above_threshold, pilot.other_speaker.above_threshold) == (1, 0)
+    assert sum(band.swaps[1] for band in pilot.bands) == 3
+    takes = len(models.spoken) - 1  # less the sound check
+    assert sum(band.gates["speaker gate"][0] for band in pilot.bands) == takes
+    assert sum(band.gates["word gate"][0] for band in pilot.bands) == 3
+    assert pilot.projection.swaps_passed == pilot.projection.swaps_wanted == 4
+    assert pilot.projection.hours > 0
+
+    built = fake_build(tone_corpus, tmp_path, "limit_clips=4", models=models)
+    assert built.model_calls["takes"] == built.funnel.takes - takes
+
+
+@pytest.mark.parametrize(
+    ("available", "wanted", "rate", "tries"),
+    [(3, 1, 0.5, 1.75), (3, 2, 0.5, 2.75), (9, 2, 1, 2), (9, 1, 0, 9), (0, 1, 0.5, 0)],
+)
+def test_spares_are_projected(available, wanted, rate, tries):
+    assert _expected_tries(available, wanted, rate) == tries
+
+
+def test_a_build_stops_early_under_the_floor(tone_corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "_SWAPS_BEFORE_JUDGING", 3)
+    models = ToneModels(garbles=lambda line: True)
+    with pytest.raises(BuildError, match=r"Stopped early.*for 3 swaps.*word gate.*calibrate"):
+        fake_build(tone_corpus, tmp_path, "swaps.max_takes=1", models=models)
+    assert len(models.spoken) == 1 + 3
+
+
+def test_at_the_deadline_what_is_finished_is_released(tone_corpus, tmp_path):
+    models = ToneModels(garbles=lambda line: False)
+    built = fake_build(tone_corpus, tmp_path, "limit_clips=3", "max_hours=1e-9", models=models)
+    assert built.funnel.swaps_tried == 1
+    assert any("Stopped at --max-hours with 1 of 3 swaps" in note for note in built.notes)
+    assert verify(built.release).passed
+    assert (
+        fake_build(tone_corpus, tmp_path, "limit_clips=3", models=models).funnel.swaps_passed == 3
+    )
