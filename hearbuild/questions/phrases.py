@@ -24,6 +24,8 @@ _HOMOPHONES = word_set(
     " plane read red sale sail sea see seen scene sell sight site son sum sun wait way wear weak"
     " weather week weigh weight whether whole won wood write"
 )
+# Alone, each reads as half of a set phrase, such as "sort of".
+_HALVES = word_set("kind mean sort")
 _RUN_TOGETHER = {
     "dunno": "don't know",
     "gonna": "going to",
@@ -76,12 +78,13 @@ def repeated_phrases(script: Script) -> dict[str, list[int]]:
     """Words and word pairs that stand out in speech, with the utterances that hold each."""
     found: dict[str, list[int]] = defaultdict(list)
     for index, words in enumerate(script.words):
-        held = [word for word in words if word not in _UNSTRESSED]
-        held += [
+        # Pairs first: of two phrases in the same utterances, the first is the one asked about.
+        held = [
             f"{first} {second}"
             for first, second in pairwise(words)
             if first not in _UNSTRESSED or second not in _UNSTRESSED
         ]
+        held += [word for word in words if word not in _UNSTRESSED]
         for phrase in dict.fromkeys(held):
             found[phrase].append(index)
     return {
@@ -97,7 +100,9 @@ def _reads_well(words: list[str]) -> bool:
     if any(not word.replace("'", "").isalpha() or word in FILLERS for word in words):
         return False
     if len(words) == 1:
-        return len(words[0]) > 3 and words[0] not in _HOMOPHONES
+        return len(words[0]) > 3 and words[0] not in _HOMOPHONES | _HALVES
+    if words[0] in _UNSTRESSED and words[0] not in ("i", "we", "you"):
+        return False
     return words[1] not in _DANGLING and all(len(word) > 1 or word in "ai" for word in words)
 
 

@@ -61,7 +61,7 @@ class _Judge:
         self._task = task
         surely, maybe = activity.surely, activity.maybe
         if task is Task.VCD_OVERLAP:
-            surely, maybe = (surely.sum(axis=0) > 1)[None], (maybe.sum(axis=0) > 1)[None]
+            surely, maybe = _lasting(surely.sum(axis=0) > 1)[None], (maybe.sum(axis=0) > 1)[None]
         elif task is Task.VCD_CHANGE:
             # One voice under another, from start to end, is no change of speaker.
             surely = surely & (maybe.sum(axis=0) == 1)
@@ -78,6 +78,15 @@ class _Judge:
         present = holds_speech & ((surely >= least * FRAMES_A_SECOND).sum(axis=0) >= voices)
         absent = holds_speech & ((maybe > 0).sum(axis=0) < voices)
         return (absent, present) if self._task is Task.VL_NOTAPPEAR else (present, absent)
+
+
+def _lasting(together: Frames) -> Frames:
+    """Only the overlaps that are long enough by themselves: several blips are easily missed."""
+    lasting = np.zeros_like(together)
+    edges = np.flatnonzero(np.diff(together, prepend=False, append=False))
+    for start, stop in edges.reshape(-1, 2).tolist():
+        lasting[start:stop] = stop - start >= MIN_OVERLAP_SECONDS * FRAMES_A_SECOND
+    return lasting
 
 
 @lru_cache(maxsize=512)

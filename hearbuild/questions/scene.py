@@ -10,7 +10,7 @@ from hearbuild.questions.activity import Activity
 from hearbuild.questions.intervals import speaking_times
 from hearbuild.questions.phrases import might_say, repeated_phrases
 from hearbuild.questions.question import LETTERS, Task
-from hearbuild.questions.script import script_of
+from hearbuild.questions.script import MIN_QUOTED_WORDS, script_of
 from hearbuild.timeline import Clip, Mark, Timeline, with_speaker
 
 
@@ -50,6 +50,7 @@ class Scene:
             index
             for index in sorted(self.script.quotable)
             if Mark.UNCERTAIN not in clip.utterances[index].marks
+            and _is_recognisable(self.script.said[index])
         ]
         self._near_forms: dict[str, list[int]] = {}
         self.quotes: dict[str, list[int]] = defaultdict(list)
@@ -115,6 +116,11 @@ class Change:
     def of(cls, timeline: Timeline, utterance: int, to_speaker: str) -> "Change":
         twin = with_speaker(timeline, utterance, to_speaker)
         return cls(utterance, timeline[utterance].speaker, to_speaker, twin)
+
+
+def _is_recognisable(said: list[str]) -> bool:
+    """A quote made of stumbles ("I I w- I") is long enough, and still cannot be found by ear."""
+    return len({word for word in said if not word.endswith("-")}) >= MIN_QUOTED_WORDS
 
 
 def only(matches: Sequence[bool]) -> int | None:

@@ -15,11 +15,11 @@ _PASSED_OVER = 'brief responses such as "yeah", "okay" or "mm-hmm"'
 _ORDINALS = {1: "", 2: "second ", 3: "third ", 4: "fourth ", 5: "fifth "}
 
 _TR1 = (
-    'Someone says "{0}" Leaving aside {passed_over}, what is the EDGE thing that this person says'
+    "Someone says {0} Leaving aside {passed_over}, what is the EDGE thing that this person says"
     " in the clip?",
-    'Find the speaker who says "{0}" Which of these is their EDGE utterance in the clip, not'
+    "Find the speaker who says {0} Which of these is their EDGE utterance in the clip, not"
     " counting {passed_over}?",
-    'One speaker says "{0}" Apart from {passed_over}, what does that same speaker say EDGE in the'
+    "One speaker says {0} Apart from {passed_over}, what does that same speaker say EDGE in the"
     " clip?",
 )
 _TEMPLATES: dict[Task, tuple[str, ...]] = {
@@ -54,9 +54,9 @@ _TEMPLATES: dict[Task, tuple[str, ...]] = {
         "Which of these time ranges contains overlapping speech?",
     ),
     Task.CVA: (
-        'Someone in the clip says "{0}" Which of the five voices played after the clip is theirs?',
-        'Five voices follow the clip. Which of them belongs to the person who says "{0}"',
-        'Find the speaker who says "{0}" Which of the five voice samples is the same person?',
+        "Someone in the clip says {0} Which of the five voices played after the clip is theirs?",
+        "One speaker says {0} Five voices follow the clip. Which of them belongs to that speaker?",
+        "Find the speaker who says {0} Which of the five voice samples is the same person?",
     ),
     Task.VCA: (
         "A reference voice follows the clip. Which of these does that person say in the clip?",
@@ -64,9 +64,9 @@ _TEMPLATES: dict[Task, tuple[str, ...]] = {
         "Which of these utterances is spoken in the reference voice played at the end?",
     ),
     Task.IR: (
-        'Someone says "{0}" Which of these does the same person also say?',
-        'Find the speaker who says "{0}" Which other utterance is theirs?',
-        'One speaker says "{0}" Which of these utterances is spoken in the same voice?',
+        "Someone says {0} Which of these does the same person also say?",
+        "Find the speaker who says {0} Which other utterance is theirs?",
+        "One speaker says {0} Which of these utterances is spoken in the same voice?",
     ),
     Task.QR1: (
         'How many different speakers say "{phrase}" in this clip?',
@@ -84,12 +84,12 @@ _TEMPLATES: dict[Task, tuple[str, ...]] = {
     Task.TR1_FIRST: tuple(template.replace("EDGE", "first") for template in _TR1),
     Task.TR1_LAST: tuple(template.replace("EDGE", "last") for template in _TR1),
     Task.TR2: (
-        'One person says "{0}" Someone else says "{1}" Leaving aside {passed_over}, what is the'
+        "One person says {0} Someone else says {1} Leaving aside {passed_over}, what is the"
         " next thing that the first person says after that other speaker's line?",
-        'Find the speaker who says "{0}" Not counting {passed_over}, what is their first utterance'
-        ' after another person says "{1}"',
-        'Take the moment when someone finishes saying "{1}" A different speaker, at some point in'
-        ' the clip, says "{0}" Apart from {passed_over}, what does this speaker say first after'
+        "Find the speaker who says {0} Then find where another person says {1} Not counting"
+        " {passed_over}, what does the first speaker say next from there?",
+        "Take the moment when someone finishes saying {1} A different speaker, at some point in"
+        " the clip, says {0} Apart from {passed_over}, what does this speaker say first after"
         " that moment?",
     ),
 }
@@ -97,12 +97,17 @@ _TEMPLATES: dict[Task, tuple[str, ...]] = {
 
 def wordings(question: Question, timeline: Timeline) -> list[str]:
     """Every way to put the question."""
-    quotes = [timeline[anchor].text for anchor in question.anchors]
+    quotes = [_closing_quote(timeline[anchor].text) for anchor in question.anchors]
     nth = _ORDINALS.get(question.rank or 1, f"number {question.rank} ")
     return [
         template.format(*quotes, phrase=question.phrase, nth=nth, passed_over=_PASSED_OVER)
         for template in _TEMPLATES[question.task]
     ]
+
+
+def _closing_quote(text: str) -> str:
+    """Quoted at the end of a sentence. An unfinished quote must not run on into the next."""
+    return f'"{text}"' if text.endswith((".", "?", "!")) else f'"{text}".'
 
 
 def option_texts(question: Question, timeline: Timeline) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from hearbuild.audit import audit
 from hearbuild.errors import InputError
 from hearbuild.planning.selection import choose_rows
 from hearbuild.records import RowRecord, answer_text
+from tests.audit.thinned_plan import uneven_pass_rate
 from tests.planning.plans import plan_of, run_gates
 
 MIX = "questions.mix={IR: 1, TR1_first: 1}"
@@ -40,15 +41,13 @@ def identity_rows(balanced):
 def test_random_distractors_are_flagged():
     report = audit(records_of(plan_of(MIX, "questions.balance=false", count=30)))
     assert not report.passed
-    assert ("TR1_first", "earliest") in failures(report)
+    assert ("IR", "lowest: distance from the anchor") in failures(report)
 
 
 def test_a_balanced_plan_passes_before_and_after_uneven_gate_failures(balanced):
     assert audit(records_of(balanced)).passed
-    # Gates that favour late slots and one voice, with most clips losing their first choice.
-    outcomes = run_gates(
-        balanced, lambda s: 0.6 if s.utterance > 18 or s.to_speaker == "S1" else 0.02
-    )
+    outcomes = run_gates(balanced, uneven_pass_rate(balanced))
+    assert sum(outcomes.values()) < len(outcomes) / 4
     records = records_of(balanced, outcomes)
     assert len(records) > 200
     assert audit(records, seed=1).passed

@@ -17,7 +17,7 @@ from hearbuild.timeline import Mark
 from hearbuild.voices import CleanSpeech
 from tests.planning.plans import meetings, plan_of
 from tests.questions.brute_force import brute_force
-from tests.questions.meetings import meeting
+from tests.questions.meetings import meeting, utterance
 
 EVERYTHING = "questions.mix=all"
 
@@ -104,9 +104,10 @@ def test_marked_utterances_are_never_swapped_and_the_plan_says_why():
 
 def test_a_participant_who_says_too_little_is_cloned_from_another_recording():
     long = meeting(1)
-    short = replace(long, id="short", seconds=32, utterances=long.utterances[:9], sounds=())
-    plan = make_plan([long, short], load_settings(None, ["preset=cash", "clips.min_seconds=15"]))
-    assert long.key in {swap.target_recording for swap in plan.clips[-1].swaps}
+    lines = [utterance(f"m1-{i % 4}", 1 + 4 * i, f"This is line {i} of it.") for i in range(8)]
+    short = replace(long, id="short", seconds=34, utterances=tuple(lines), sounds=())
+    plan = make_plan([long, short], load_settings(None, ["preset=cash"]))
+    assert {swap.target_recording for swap in plan.clips[-1].swaps} == {long.key}
     assert plan.clips[-1].clip.recording == short.key
 
 

@@ -112,6 +112,25 @@ def test_a_range_in_which_the_voice_laughs_is_not_offered_as_free_of_it():
     assert not any(s < 31 and s + lead.range_seconds > 30 for lead in leads for s in lead.wrong)
 
 
+def test_several_blips_of_overlap_are_not_asked_about():
+    def leads(*interjections):
+        talk = utterance("a", 0, "Word " * 120)
+        scene = Scene(Clip("ami", "made", 0, 42, (talk, *interjections)))
+        return list(leads_for(Task.VCD_OVERLAP, scene, None, random.Random(0)))
+
+    assert leads(utterance("b", 20.2, "Yeah, okay."))
+    assert not leads(utterance("b", 20.2, "Yeah."), utterance("b", 21, "Okay."))
+
+
+def test_a_quote_of_stumbles_is_not_used():
+    assert Scene(clip_of([("a", "I I w- would I"), *LINES[1:3]])).quotable == [1, 2]
+
+
+def test_an_unfinished_quote_does_not_run_into_the_question():
+    timeline = clip_of([*LINES[:6], ("a", "Only the totals for")]).timeline
+    assert all('totals for". ' in text for text in wordings(first_thing_said(timeline), timeline))
+
+
 def test_transcript_text_is_quoted_as_it_is():
     timeline = clip_of(LINES).timeline
     question = write_question(
