@@ -1,7 +1,7 @@
 """Finding the models that the settings name, and loading each once a process."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -9,28 +9,21 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from hearbuild.errors import InputError
 from hearbuild.hashing import digest, file_sha256
 from hearbuild.models.ecapa import ECAPA_HUB_NAME, EcapaVerifier, ecapa_files
+from hearbuild.models.engine_process import WorkerError
+from hearbuild.models.engine_worker import Worker, WorkerEngine
+from hearbuild.models.engines import EngineLicences, engine_plugin, engine_target
 from hearbuild.models.ge2e import Ge2eVerifier, ge2e_files
-from hearbuild.models.lite import LITE_LICENCE, LiteEngine, lite_files
-from hearbuild.models.piper import PIPER_HUB_NAME
 from hearbuild.models.protocols import Transcriber, Verifier
+from hearbuild.models.weights import one_line
 from hearbuild.models.whisper import WhisperTranscriber, whisper_files
-from hearbuild.models.xtts import (
-    XTTS_HUB_NAME,
-    XTTS_LICENCE,
-    XttsEngine,
-    check_xtts_licence,
-    xtts_files,
-)
 from hearbuild.settings.models import ModelSettings
 
-_ADAPTERS: dict[str, Callable[[list[Path], str], Any]] = {
-    "xtts": XttsEngine,
-    "piper": LiteEngine,
+_LISTENERS: dict[str, Callable[[list[Path], str], Any]] = {
     "ecapa": EcapaVerifier,
     "ge2e": Ge2eVerifier,
     "openai-whisper": WhisperTranscriber,
 }
-ENGINE_LICENCES = {"xtts": XTTS_LICENCE, "piper": LITE_LICENCE}
+ENGINE_LICENCES = EngineLicences()
 LOCAL_FILES = "local files"
 
 Adapter = TypeVar("Adapter")
@@ -42,10 +35,13 @@ class Weights:
     name: str  # fit to publish: never a local path
     files: tuple[Path, ...]
     hashes: tuple[str, ...]
+    version: int = 1  # of the adapter
+    worker: Worker | None = None  # None where the model runs in this process
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.kind, self.hashes)
+        later_version = [self.version] if self.version != 1 else []
+        return digest(self.kind, self.hashes, *later_version)
 
 
 @dataclass(frozen=True)
@@ -79,7 +75,7 @@ class Listeners(NamedTuple):
 def find_models(settings: ModelSettings) -> ModelChoice:
     """Fetch and hash all weights, or say what is missing. No other model is ever put in."""
     return ModelChoice(
-        _find_engine(settings),
+        find_engine(settings),
         find_verifier(settings),
         find_transcriber(settings),
         choose_device(settings),
@@ -87,12 +83,15 @@ def find_models(settings: ModelSettings) -> ModelChoice:
     )
 
 
-def _find_engine(settings: ModelSettings) -> Weights:
-    source = settings.engine_weights
-    if settings.engine == "xtts":
-        check_xtts_licence(settings.accept_xtts_licence)
-        return _weights("xtts", source or XTTS_HUB_NAME, xtts_files(source))
-    return _weights("piper", source or PIPER_HUB_NAME, lite_files(source, settings.content_weights))
+def find_engine(settings: ModelSettings) -> Weights:
+    plugin, worker = engine_plugin(settings.engine), None
+    if settings.engine_python:
+        # Not resolved: a virtual environment's Python is a link out of that environment.
+        python = settings.engine_python.expanduser().absolute()
+        worker = Worker(python, engine_target(settings.engine), settings.engine_timeout)
+    files = (worker or plugin).find_files(settings)
+    weights = _weights(settings.engine, settings.engine_weights or plugin.hub_name, files)
+    return replace(weights, version=plugin.version, worker=worker)
 
 
 def find_verifier(settings: ModelSettings) -> Weights:
@@ -137,20 +136,36 @@ def choose_device(settings: ModelSettings) -> str:
 
 @cache
 def load(weights: Weights, device: str, threads: int) -> Any:
+    if device == "cuda":
+        device = _current_gpu()
+    try:
+        if weights.worker:
+            return WorkerEngine(weights.worker, weights.files, device, threads)
+        return _load_here(weights, device, threads)
+    except InputError:
+        raise
+    except Exception as error:  # A damaged checkpoint fails in whatever way its library does.
+        place = f" in {weights.files[0].parent}" if weights.files else ""
+        cause = str(error) if isinstance(error, WorkerError) else one_line(error)
+        raise InputError(
+            f"The {weights.kind} model{place} does not load ({cause}). "
+            "Check the files and the installed versions."
+        ) from error
+
+
+def _current_gpu() -> str:
+    import torch
+
+    return f"cuda:{torch.cuda.current_device()}"
+
+
+def _load_here(weights: Weights, device: str, threads: int) -> Any:
     import torch
     from threadpoolctl import threadpool_limits
 
     torch.set_num_threads(threads)
-    if device == "cuda":
-        device = f"cuda:{torch.cuda.current_device()}"
-    try:
-        model = _ADAPTERS[weights.kind](list(weights.files), device)
-    except Exception as error:  # A damaged checkpoint fails in whatever way its library does.
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise InputError(
-            f"The {weights.kind} model in {weights.files[0].parent} does not load "
-            f"({type(error).__name__}: {cause}). Check the files and the installed versions."
-        ) from error
+    adapter = _LISTENERS.get(weights.kind) or engine_plugin(weights.kind).load
+    model = adapter(list(weights.files), device)
     threadpool_limits(threads)
     return model
 

@@ -10,6 +10,12 @@ from hearbuild.errors import InputError
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 
 
+def one_line(error: BaseException) -> str:
+    """A library's error, short enough to quote in one of ours."""
+    cause = str(error).strip().partition("\n")[0][:200]
+    return f"{type(error).__name__}: {cause}"
+
+
 def require_packages(extra: str, *modules: str) -> None:
     for module in modules:
         if importlib.util.find_spec(module) is None:

@@ -10,8 +10,10 @@ import numpy as np
 from hearbuild.audio import RATE, Samples, resample
 from hearbuild.errors import InputError
 from hearbuild.loudness import trim_silence
+from hearbuild.models.engines import EnginePlugin
 from hearbuild.models.protocols import Line, Voice
 from hearbuild.models.weights import fetch_weights, require_packages
+from hearbuild.settings.models import ModelSettings
 
 XTTS_HUB_NAME = "coqui/XTTS-v2"
 XTTS_LICENCE = "Coqui Public Model License 1.0.0 (non-commercial)"
@@ -22,7 +24,7 @@ _CONDITIONING_SECONDS = 30
 _SLOWEST, _FASTEST = 0.7, 1.4
 
 
-def check_xtts_licence(accepted: bool) -> None:
+def _check_licence(accepted: bool) -> None:
     if not accepted and os.environ.get("COQUI_TOS_AGREED") != "1":
         raise InputError(
             f"XTTS-v2 is under the {XTTS_LICENCE}: https://coqui.ai/cpml. If you accept it, add "
@@ -30,9 +32,10 @@ def check_xtts_licence(accepted: bool) -> None:
         )
 
 
-def xtts_files(source: str | None) -> list[Path]:
+def _find_files(settings: ModelSettings) -> list[Path]:
+    _check_licence(settings.accept_xtts_licence)
     require_packages("full", "torch", "TTS")
-    return fetch_weights(source or XTTS_HUB_NAME, _FILES, "models.engine_weights")
+    return fetch_weights(settings.engine_weights or XTTS_HUB_NAME, _FILES, "models.engine_weights")
 
 
 class XttsEngine:
@@ -112,3 +115,8 @@ def _read_checkpoint(path: Path) -> Any:
 
     with _legacy_safe_globals():
         return torch.load(path, map_location="cpu", weights_only=True)["model"]
+
+
+XTTS = EnginePlugin(
+    load=XttsEngine, licence=XTTS_LICENCE, hub_name=XTTS_HUB_NAME, files=_find_files
+)

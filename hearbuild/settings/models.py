@@ -1,13 +1,15 @@
 """Settings that choose the models."""
 
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, NewType
 
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from hearbuild.settings.base import Section
 
 ModelSet = Literal["full", "lite"]
-EngineName = Literal["xtts", "piper"]
+# Not `str`, which a manifest would hide as a path wherever a folder has the engine's name.
+EngineName = NewType("EngineName", str)
 VerifierName = Literal["ecapa", "ge2e"]
 
 MODEL_SETS: dict[ModelSet, dict[str, str]] = {
@@ -20,10 +22,14 @@ SIMILARITY_THRESHOLDS: dict[VerifierName, float] = {"ecapa": 0.7, "ge2e": 0.75}
 class ModelSettings(Section):
     set: ModelSet = "full"
     """Gives `engine`, `verifier` and `whisper` their defaults."""
-    engine: EngineName = "xtts"
-    """The model that re-voices."""
+    engine: EngineName = EngineName("xtts")
+    """The model that re-voices: `xtts`, `piper`, `voxcpm`, or the name of a plug-in."""
     engine_weights: str | None = None
     """Hub name or folder of the engine's weights."""
+    engine_python: Path | None = None
+    """The Python of another environment, in which the engine then runs as a worker process."""
+    engine_timeout: float = Field(default=300.0, gt=0, le=86_400)
+    """Seconds that such a worker may take over one call before it is restarted."""
     content_weights: str = "facebook/wav2vec2-base-960h"
     """Hub name or folder of the wav2vec2 model that the `piper` engine uses."""
     verifier: VerifierName = "ecapa"

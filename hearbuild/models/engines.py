@@ -1,0 +1,122 @@
+"""Engines by name, and all that a plug-in needs to import. See docs/engines.md."""
+
+import importlib.util
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+
+from hearbuild.audio import RATE, Samples, resample
+from hearbuild.errors import InputError
+from hearbuild.models.protocols import Engine, Line, Voice
+from hearbuild.models.weights import fetch_weights, one_line
+from hearbuild.settings.models import ModelSettings
+
+__all__ = [
+    "RATE",
+    "Engine",
+    "EnginePlugin",
+    "Line",
+    "ModelSettings",
+    "Samples",
+    "Voice",
+    "fetch_weights",
+    "resample",
+]
+
+ENTRY_POINT_GROUP = "hearbuild.engines"
+
+_SHIPPED = {
+    "piper": "hearbuild.models.engine_piper:PIPER",
+    "voxcpm": "hearbuild.models.voxcpm:VOXCPM",
+    "xtts": "hearbuild.models.xtts:XTTS",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnginePlugin:
+    """What an entry point names. Its module must import without the model's own libraries."""
+
+    load: Callable[[list[Path], str], Engine]
+    """Makes the engine from its files, on a device such as `cpu` or `cuda:0`."""
+    licence: str
+    """The terms of the weights, for the dataset card."""
+    hub_name: str
+    """Where the weights are, unless `models.engine_weights` says otherwise."""
+    files: Sequence[str] | Callable[[ModelSettings], list[Path]]
+    """The names of the weights' files, or a function that finds them or raises `InputError`."""
+    packages: Sequence[str] = ()
+    """Top-level modules that must be installed where the engine runs."""
+    version: int = 1
+    """Raise it when the same files give other audio, or stored takes will be reused."""
+
+    def find_files(self, settings: ModelSettings) -> list[Path]:
+        for package in self.packages:
+            if importlib.util.find_spec(package) is None:
+                raise InputError(
+                    f"The {settings.engine} engine needs the package {package}. Install it, or "
+                    "set models.engine_python to the Python of an environment that has it."
+                )
+        if callable(self.files):
+            return self.files(settings)
+        source = settings.engine_weights or self.hub_name
+        return fetch_weights(source, self.files, "models.engine_weights")
+
+
+def engine_targets() -> dict[str, set[str]]:
+    """For each name, the `module:attribute` of every plug-in that claims it."""
+    targets = {name: {target} for name, target in _SHIPPED.items()}
+    for point in entry_points(group=ENTRY_POINT_GROUP):
+        targets.setdefault(point.name, set()).add(point.value)
+    return targets
+
+
+def engine_target(name: str) -> str:
+    targets = engine_targets()
+    if name not in targets:
+        raise InputError(
+            f"models.engine={name}: there is no such engine. Choose one of "
+            f"{', '.join(sorted(targets))}, or install its plug-in beside hearbuild."
+        )
+    first, *rivals = sorted(targets[name])
+    if rivals:
+        raise InputError(
+            f"models.engine={name}: both {first} and {rivals[0]} have that name. "
+            "Rename or uninstall a plug-in."
+        )
+    return first
+
+
+def import_plugin(target: str) -> EnginePlugin:
+    try:
+        plugin = EntryPoint("engine", target, ENTRY_POINT_GROUP).load()
+    except Exception as error:  # Importing runs the plug-in's own code.
+        raise InputError(
+            f"The engine plug-in {target} does not import ({one_line(error)}). "
+            "Install what it lacks, or mend it."
+        ) from error
+    if not isinstance(plugin, EnginePlugin):
+        raise InputError(
+            f"The engine plug-in {target} is no EnginePlugin. Make its entry point name an "
+            "instance of hearbuild.models.engines.EnginePlugin."
+        )
+    return plugin
+
+
+def engine_plugin(name: str) -> EnginePlugin:
+    return import_plugin(engine_target(name))
+
+
+class EngineLicences(Mapping[str, str]):
+    """Imports a plug-in only when asked for it, so that a broken one stops no other build."""
+
+    def __getitem__(self, name: str) -> str:
+        if name not in engine_targets():
+            raise KeyError(name)
+        return engine_plugin(name).licence
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(engine_targets())
+
+    def __len__(self) -> int:
+        return len(engine_targets())

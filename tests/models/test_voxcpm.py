@@ -1,0 +1,55 @@
+"""VoxCPM2 through its real library, in a worker. Random weights say nothing about voices."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hearbuild.audio import RATE
+from hearbuild.cues import cue
+from hearbuild.models.protocols import Line
+from hearbuild.models.registry import choose_device, find_engine, load
+from hearbuild.settings.models import ModelSettings
+
+PYTHON = os.environ.get("HEARBUILD_TEST_VOXCPM_PYTHON")
+PATCH = round(0.16 * RATE)  # what the model makes in one step
+
+pytestmark = [
+    pytest.mark.models,
+    pytest.mark.skipif(
+        not PYTHON, reason="opt-in: set HEARBUILD_TEST_VOXCPM_PYTHON to a Python that has voxcpm"
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("voxcpm")
+    script = Path(__file__).with_name("voxcpm_checkpoint.py")
+    subprocess.run([PYTHON, "-I", script, folder], check=True)
+    settings = ModelSettings(engine="voxcpm", engine_python=PYTHON, engine_weights=str(folder))
+    engine = load(find_engine(settings), choose_device(settings), 1)
+    yield engine
+    engine.stop()
+
+
+def test_a_take_follows_seed_text_and_voice_and_survives_a_restart(engine):
+    voice = engine.prepare(cue("reference"))
+    assert len(voice["latents"]) == pytest.approx(len(cue("reference")) / PATCH, abs=1)
+    line = Line("Is it on?", 1.0, seed=1, attempt=0)
+    take = engine.speak(line, voice)
+    assert (take.dtype, take.ndim, len(take) % PATCH) == (np.float32, 1, 0)
+    assert take.any()
+    assert not np.array_equal(engine.speak(line._replace(seed=2), voice), take)
+    assert not np.array_equal(engine.speak(line._replace(text="No."), voice), take)
+    assert not np.array_equal(engine.speak(line, engine.prepare(cue("A"))), take)
+    engine.stop()
+    assert np.array_equal(engine.speak(line, voice), take)
+
+
+def test_words_in_parentheses_are_no_directions(engine):
+    voice = engine.prepare(cue("A"))
+    plain, bracketed = (Line(text, 1.0, 1, 0) for text in ("So go", "(So) go"))
+    assert np.array_equal(engine.speak(bracketed, voice), engine.speak(plain, voice))
