@@ -1,5 +1,6 @@
 """Finding the models that the settings name, and loading each once a process."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -87,7 +88,8 @@ def find_engine(settings: ModelSettings) -> Weights:
     plugin, worker = engine_plugin(settings.engine), None
     if settings.engine_python:
         # Not resolved: a virtual environment's Python is a link out of that environment.
-        python = settings.engine_python.expanduser().absolute()
+        # `Path.expanduser` would raise on an unknown user, where this fails later with our line.
+        python = Path(os.path.expanduser(settings.engine_python)).absolute()  # noqa: PTH111
         worker = Worker(python, engine_target(settings.engine), settings.engine_timeout)
     files = (worker or plugin).find_files(settings)
     weights = _weights(settings.engine, settings.engine_weights or plugin.hub_name, files)
