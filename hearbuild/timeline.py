@@ -111,6 +111,10 @@ class Recording:
         """Names one person across all recordings, as far as the corpus can tell."""
         return f"{self.corpus if self.global_speakers else self.key}/{speaker}"
 
+    def sources(self, speaker: str) -> tuple[str, str]:
+        """What is stored beside anything made from this speech, so that it can be purged."""
+        return (f"recording:{self.key}", f"voice:{self.voice_id(speaker)}")
+
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:

@@ -22,6 +22,11 @@ from hearbuild.timeline import Recording
 RELEASE_FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 
+_HOW_IT_RAN: dict[str, Any] = {
+    "workers": True,
+    "max_hours": True,
+    "models": {"engine_python", "engine_timeout"},
+}
 _MAX_MANIFEST_BYTES = 64 * MEBIBYTE
 
 
@@ -87,11 +92,11 @@ class Manifest(BaseModel):
 
 def public_settings(settings: Settings) -> dict[str, Any]:
     """The settings that shaped the rows, without any path of the builder's machine."""
-    values = settings.model_dump(exclude={"workers", "max_hours"})
+    values = settings.model_dump(exclude=_HOW_IT_RAN)
     for name, field in setting_fields().items():
         section, _, key = name.rpartition(".")
         # Free text in a section is a model's hub name or its folder.
-        if section and field.annotation in (str, str | None) and values[section][key]:
+        if section and field.annotation in (str, str | None) and values[section].get(key):
             values[section][key] = public_name(values[section][key])
     return {name: _without_paths(value) for name, value in values.items()}
 

@@ -28,7 +28,7 @@ def load_settings(
 ) -> Settings:
     """`flags` has dotted keys; a flag that is None was not given."""
     tree: dict[str, Any] = {}
-    for key, value in _read_config(config) if config else ():
+    for key, value in read_config(config).items() if config else ():
         _assign(tree, key, value)
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -91,7 +91,7 @@ def _parse_yaml(text: str, where: str) -> Any:
         raise InputError(f"{where}: is not valid YAML ({type(error).__name__}).") from error
 
 
-def _read_config(path: Path) -> list[tuple[str, Any]]:
+def read_config(path: Path) -> dict[str, Any]:
     text = read_text(path, MAX_SETTINGS_BYTES)
     try:
         match path.suffix.lower():
@@ -104,11 +104,11 @@ def _read_config(path: Path) -> list[tuple[str, Any]]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: is not valid {path.suffix[1:].upper()} ({error}).") from error
     if tree is None:
-        return []
+        return {}
     if not isinstance(tree, dict):
         raise InputError(f"{path}: must hold settings by name, e.g. `seed: 1`.")
     _refuse_oversized(tree, path)
-    return list(tree.items())
+    return tree
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -14,8 +14,6 @@ from scipy import ndimage, signal
 from hearbuild.audio import RATE, Samples, read_span, sample_at
 from hearbuild.timeline import Span, Track
 
-CROSSTALK_VERSION = 1
-
 Spectra = NDArray[np.complex64]  # frequency by frame
 Power = NDArray[np.float32]
 

@@ -37,6 +37,7 @@ class LogLine:
     scores: Scores
     fitted_key: str | None
     compared: Compared | None
+    detail: str | None = None
 
 
 _LINE = TypeAdapter(LogLine)
@@ -65,6 +66,7 @@ def _lines(result: SwapResult) -> Iterator[LogLine]:
             *swap,
             *(take.attempt, take.seed, take.reason, take.scores, take.fitted_key),
             None if take.reason else compared,
+            take.detail,
         )
     if result.control:
         yield from _lines(result.control)

@@ -36,6 +36,7 @@ class Take:
     reason: str | None  # None if it passed
     scores: Scores
     fitted_key: str | None
+    detail: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,8 @@ class Studio:
                 raw, sources = order.recorded.read(), (*sources, *order.recorded.sources)
             else:
                 raw = self.speak(line, reference.read(), reference.sources, sources)
-        except EngineFailedError:
-            return Take(line.attempt, line.seed, index, "engine_failed", Scores(), None)
+        except EngineFailedError as error:
+            return Take(line.attempt, line.seed, index, "engine_failed", Scores(), None, str(error))
         key = digest(
             FIT_VERSION, line.seed, *map(audio_digest, (raw, slot.original, slot.surroundings))
         )

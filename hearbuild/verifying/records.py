@@ -93,7 +93,9 @@ def _check_pair(rows: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
     original = originals[0]
     shared, timeline = original.model_dump(exclude=_MAY_DIFFER_IN_TWINS), original.as_timeline()
     control = original.control
-    if (control is not None) != bool(twins and manifest.settings["swaps"]["matched_control"]):
+    if (control is not None) != bool(
+        twins and manifest.settings.get("swaps", {}).get("matched_control")
+    ):
         yield "its matched control is not as the settings say"
     for twin, swap in twins:
         own_voice = (swap.utterance, swap.from_speaker, swap.from_speaker)

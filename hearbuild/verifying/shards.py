@@ -132,7 +132,8 @@ class _Twins:
 def _heard(prompt: Samples, slot: slice) -> _Heard:
     before, after = prompt[: max(0, slot.start - _MAX_FADE)], prompt[slot.stop + _MAX_FADE :]
     inside = prompt[slot]
-    sketch = inside[:: max(1, len(inside) // _SKETCH_SIZE)].copy()
+    # At scattered points: with an even step, two different pitches can look alike.
+    sketch = inside[np.random.default_rng(0).permutation(len(inside))[:_SKETCH_SIZE]]
     return _Heard((len(prompt), audio_digest(before), audio_digest(after)), sketch)
 
 

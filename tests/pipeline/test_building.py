@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from hearbuild import BuildError, InputError, verify
+from hearbuild.models.protocols import EngineFailedError
 from hearbuild.release import packing
 from hearbuild.release.reading import read_records
 from hearbuild.workfolder import WorkFolder
@@ -134,3 +135,16 @@ def test_a_newer_work_folder_is_refused(tmp_path):
     (tmp_path / "hearbuild.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="Upgrade hearbuild"):
         WorkFolder.open(tmp_path)
+
+
+def test_an_engine_that_fails_on_one_take_loses_only_that_take(tone_corpus, tmp_path):
+    class Crashing(ToneModels):
+        def speak(self, line, voice):
+            if self.spoken and line.attempt == 0:
+                raise EngineFailedError("it hung")
+            return super().speak(line, voice)
+
+    models = Crashing(garbles=lambda line: False)
+    fake_build(tone_corpus, tmp_path, "limit_clips=1", models=models)
+    logged = [(take["reason"], take["detail"]) for take in takes(tmp_path)]
+    assert logged == [("engine_failed", "it hung"), (None, None)]
