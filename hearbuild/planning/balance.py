@@ -12,12 +12,12 @@ from hearbuild.questions.cues.ranking import Values
 from hearbuild.questions.question import Task
 from hearbuild.questions.tasks import RULES
 
-_STANDARD_ERRORS = 2.5
-_SLACK_ROWS = 1.0
+_STANDARD_ERRORS = 2.2
+_SLACK_ROWS = 1.5
 # In a large build a bias this small is beyond sampling error, and still of no use to a solver.
-_NEGLIGIBLE = 0.015
+_NEGLIGIBLE = 0.01
 # Avoiding a poor option gains less than picking a good one, so a deficit is allowed more room.
-_DEFICIT_ROOM = 1.5
+_DEFICIT_ROOM = 1.2
 # Few counts are plausible, so guessing one cannot be held to chance. It is held to these shares:
 # one guess for all rows, and one for each group of rows that read alike.
 _COUNT_SHARE = 0.33

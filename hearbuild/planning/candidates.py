@@ -111,6 +111,8 @@ def _drawn_widely(leads: list[Lead], turns: Indexes, generator: np.random.Genera
     foci = np.array([(*lead.right, *lead.anchors, *_edges(lead, size)) for lead in leads])[turns]
     two_foci = np.take_along_axis(foci, generator.integers(foci.shape[1], size=(len(turns), 2)), 1)
     pull = _PULLS[generator.integers(len(_PULLS), size=(len(turns), 1))]
+    if leads[0].task is Task.VCA:
+        pull[:] = 0  # nothing points at a place, and clusters would be a tell of their own
     # A focus is set a little aside, or an answer would be the middle of its cluster.
     aside = _ASIDE * size * (generator.random(two_foci.shape) - 0.5) / np.maximum(pull, 1)
     distance = np.abs(np.arange(size) - (two_foci + aside)[:, :, None]).min(axis=1) / size

@@ -30,7 +30,7 @@ from hearbuild.settings import Settings
 from hearbuild.timeline import Clip, Timeline, with_speaker
 
 MAX_HARD_NEGATIVES = 3
-_QUESTIONS_FITTED = 600
+_QUESTIONS_FITTED = 1500
 
 
 def twinned_tasks(settings: Settings) -> list[Task]:

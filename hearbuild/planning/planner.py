@@ -17,7 +17,7 @@ from hearbuild.voices import CleanSpeech
 
 __all__ = ["ClipPlan", "Plan", "make_plan"]
 
-_CLIPS_FITTED = 2000
+_CLIPS_FITTED = 3000
 _CLIPS_ALWAYS_SWAPPED = 100
 
 

@@ -14,8 +14,8 @@ from hearbuild.questions.cues.ranking import Values
 
 # The weight of asking nothing. A question with no good candidate is dropped later, and must not
 # push all the others to the opposite extreme.
-_WEIGHT_OF_NONE = 0.03
-_RIDGE = 3.0
+_WEIGHT_OF_NONE = 0.15
+_RIDGE = 10.0
 _ITERATIONS = 40
 # Coarse steps, so that the last bits of a machine's arithmetic leave the plan as it is.
 _STEP = 1 / 16
