@@ -39,8 +39,16 @@ def decode_text(data: bytes, path: Path) -> str:
             text = data.decode(encoding)
         except UnicodeDecodeError:
             continue
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
         if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
+            return text
+        before = text.partition("\0")[0]
+        if "\n" in before and "".join(before.split()).isprintable():
+            line = before.count("\n") + 1
+            raise InputError(
+                f"{path}, line {line}: holds a NUL byte, as after a crash or a bad copy. "
+                "Remove it, or save the file again."
+            )
     raise InputError(f"{path}: is not text in a known encoding. Save it as UTF-8.")
 
 

@@ -15,8 +15,13 @@ from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span
 
 _NOBODY = re.compile(
     r"\W*+(|n/?a|nan|none|null|unk|all|both|everyone|everybody|several|audience|group|crosstalk"
-    r"|(speaker.)?(unknown|unidentified|multiple)(.speakers?)?)\W*"
+    r"|others|inaudible|noise|music|laughter|applause"
+    r"|(speaker.)?(unknown|unidentified|multiple)(.(speakers?|voice|male|female|man|woman))?)\W*"
+    r"|-1(\.0)?|.*\?\W*"  # a diarizer's "nobody", and a transcriber's guess
 )
+_JOINER = re.compile(r"[&+/,;]|\band\b")
+# What a script or a spreadsheet adds to a name that is the same: "Ann (cont'd)", "1.0".
+_NAME_TAIL = re.compile(r"(?<=\S) ?\(cont(?:'?d|inued|inuing)?\.?\)$|(?<=\d)\.0$", re.IGNORECASE)
 _SECONDS_A_WORD = 0.4
 
 
@@ -29,12 +34,22 @@ def spellings(draft: Draft, names: Iterable[str | None]) -> dict[str | None, str
     """Each name as typed, to its speaker: "Ann" and "ann " are one voice, and "?" is nobody."""
     first: dict[str, str] = {}
     speakers: dict[str | None, str | None] = {None: None}
-    for name in sorted({name for name in names if name is not None}):
+    typed = sorted({name for name in names if name is not None})
+    keys = set(map(name_key, typed))
+    for name in typed:
         known = known_speaker(name)
-        speakers[name] = known and first.setdefault(name_key(known), known)
+        if known and _is_several(known, keys):
+            known = None
+        speakers[name] = known and first.setdefault(name_key(_NAME_TAIL.sub("", known)), known)
         if speakers[name] != known:
             draft.warnings.append(f"{known!r} and {speakers[name]!r} are taken as one speaker.")
     return speakers
+
+
+def _is_several(name: str, keys: set[str]) -> bool:
+    """Whether it is "Ann & Bob" among Ann's and Bob's entries, and not one "Lee, Ann"."""
+    parts = [name_key(part) for part in _JOINER.split(name)]
+    return len(parts) > 1 and (any if "," not in name else all)(part in keys for part in parts)
 
 
 def add_entries(draft: Draft, entries: Sequence[Entry]) -> None:
@@ -54,6 +69,8 @@ def add_entries(draft: Draft, entries: Sequence[Entry]) -> None:
         draft.drops["bracketed_note"] += prose.noted_words
         noises += [span] if prose.has_noise else []
         said = [(speakers[name] or speaker, token) for name, token in timed_tokens(entry)]
+        if not said and {speakers[name] for name in entry.names} - {speaker, None}:
+            speaker = None  # its words name another voice, and have no times to part them by
         is_attributed = speaker or any(name for name, _ in said)
         if reason := _reason_to_drop(prose, span, words, bool(is_attributed)):
             end = span.end if span.seconds else span.start + _SECONDS_A_WORD * max(words, 1)

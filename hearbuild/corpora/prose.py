@@ -15,13 +15,15 @@ _PIECE = re.compile(
 )
 _NOTES = {
     "speech": r"(inaudible|unintelligible|indistinct|indiscernible|unclear|cross ?-?talk|foreign"
-    r"|mumbl|overlap).*|unk|spn|spoken.noise|x{2,}|\?+|",
+    r"|mumbl|overlap|speak(s|ing) ).*|unk|spn|spoken.noise|x{2,}|\?+|",
     "censored": r"(bleep|beep|censor|redact)\w*",
     "sound": r"(\w+ )?(laugh|chuckl|giggl|cough|sigh|sneez|yawn|gasp|groan)\w*( \w+)?"
     r"|clears? (\w+ )?throat|hum(s|ming)?|vocali[sz]ed.noise",
     "noise": r"(\w+ )?(noise|music|applause|static)( \w+)?",
     "nothing": r"(long |short )?(pause|silence)|sil|sp|breath\w*|blank_audio|\.+|\d+\.\d+",
 }
+_INTERJECTION = re.compile(r"[^\W\d][\w .']{0,30}: +\S")  # [Bob: mm-hmm]
+_SPREADSHEET_ERRORS = ("#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#N/A")
 _TITLES = ("Mr", "Mrs", "Ms", "Dr", "Prof", "St")
 
 
@@ -45,7 +47,8 @@ def kind_of_note(note: str) -> str | None:
 
 def parse_prose(text: str) -> Prose:
     prose = Prose(barred_for="singing" if re.search("[♪♫]", text) else None)
-    for piece in _PIECE.findall(clean(text)):
+    text = clean(text)
+    for piece in _PIECE.findall(UNINTELLIGIBLE if text in ("?", "??") else text):
         if piece[0] in "[<{(" or (piece[0] == piece[-1] == "*" and piece.strip("*")):
             _read_note(prose, piece)
         else:
@@ -64,6 +67,9 @@ def _read_note(prose: Prose, piece: str) -> None:
             prose.has_noise = True
         case "singing" | "censored" as reason:
             prose.barred_for = reason
+        case None if _INTERJECTION.match(note):
+            prose.barred_for = "unknown_speaker"
+            prose.noted_words += count_words(note)
         case None if piece[0] in "(*":
             # Transcribers put a best guess, or an aside, in round brackets.
             for word in note.split():
@@ -75,7 +81,7 @@ def _read_note(prose: Prose, piece: str) -> None:
 
 def _read_word(prose: Prose, piece: str, marks: tuple[Mark, ...]) -> None:
     before, word, after = split_punctuation(piece)
-    if word.lower() == "xxx" or piece in ("@@", "???"):
+    if word.lower() == "xxx" or piece in ("@@", "???", *_SPREADSHEET_ERRORS):
         prose.tokens.append(Token(UNINTELLIGIBLE))
     elif "**" in piece.strip("*") or piece.startswith("***") or piece.endswith("***"):
         prose.barred_for = "censored"

@@ -1,6 +1,7 @@
 """Reads the corpora that the settings name, and accounts for every recording left out."""
 
 import gc
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -77,7 +78,8 @@ def wanted_sources(
 ) -> list[Source]:
     """The corpus's recordings in the chosen split, by id."""
     split = chosen_split(settings.split)
-    folder = settings.corpora[corpus].expanduser()
+    # Path's own method raises on the name of a user who does not exist.
+    folder = Path(os.path.expanduser(settings.corpora[corpus]))  # noqa: PTH111
     catalogue = _READERS[corpus](folder, settings.reading)
     warnings += catalogue.warnings
     sources = sorted(catalogue.sources, key=lambda source: source.id)

@@ -34,6 +34,8 @@ def _parse_json(text: str, path: Path) -> Transcript:
         return _parse_items(items, path)
     tree = parse_json(text, path)
     if isinstance(tree, dict) and isinstance(tree.get("segments"), list):
+        if tree.keys() & {"metadata_version", "video_infos"}:
+            raise InputError(f"{path}: is VoxMM's, with its own markup. Use --corpus voxmm=DIR.")
         return parse_segments(tree["segments"], path, is_whisper=True)
     return _parse_items(tree if isinstance(tree, list) else [tree], path)
 

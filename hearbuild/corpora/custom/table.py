@@ -27,6 +27,8 @@ _HEADERS = {
 }
 _UNIT = re.compile(r"(?<![a-z])(ms|msec|millis(econds)?|s|secs?|seconds|h*:?mm:ss[.a-z]*)\W*$")
 _MAX_TITLE_ROWS = 50
+_WITHOUT_HOURS = re.compile(r"[0-5]\d:\d\d[.,]\d")  # Excel's mm:ss.0
+_WRAP_SECONDS = 50 * 60
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 
@@ -43,10 +45,21 @@ def parse_table(text: str, path: Path) -> Transcript:
     transcript = Transcript(path, "table")
     times: list[tuple[str, str]] = []
     is_word_list = _name(header.cells[header.columns.get("text", 0)]) == "word"
-    for where, row in _rows(text, header, path):
+    rows = list(_rows(text, header, path))
+    _refuse_shifted_rows(rows, header)
+    latest: dict[tuple[str | None, str], float] = {}
+    for where, row in rows:
         cells = {name: row[i] if i < len(row) else "" for name, i in header.columns.items()}
         times += [(cells[name], where) for name in ("start", "end", "duration") if name in cells]
         start = _seconds(cells, "start", header, where)
+        voice = (cells.get("recording"), cells["speaker"])
+        if _WITHOUT_HOURS.fullmatch(cells["start"]):
+            if latest.get(voice, 0.0) - start > _WRAP_SECONDS:
+                raise InputError(
+                    f"{where}: the times start again at {cells['start']}, as when a spreadsheet "
+                    "leaves out the hours. Format them as [h]:mm:ss.000, and save again."
+                )
+            latest[voice] = start
         if "end" in cells:
             span = span_at(start, _seconds(cells, "end", header, where), where)
         else:
@@ -61,6 +74,15 @@ def parse_table(text: str, path: Path) -> Transcript:
     if "text" not in header.columns:
         transcript.warnings.append(f"{path}: has no text column, so it is read as speaker turns.")
     return transcript
+
+
+def _refuse_shifted_rows(rows: list[tuple[str, list[str]]], header: _Header) -> None:
+    """A row may leave off an empty last cell. One that lacks its speaker puts its text there."""
+    column, last = header.columns["speaker"], max(header.columns.values())
+    names = {row[column] for _, row in rows if len(row) > last}
+    for where, row in rows:
+        if column < len(row) <= last and row[column] and row[column] not in names:
+            raise InputError(f"{where}: has fewer cells than the header. Give it one a column.")
 
 
 def _name(cell: str) -> str:

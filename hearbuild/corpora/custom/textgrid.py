@@ -5,24 +5,32 @@ that was cut short, which praatIO's pattern matching does not.
 """
 
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from hearbuild.corpora.custom.transcript import Transcript
+from hearbuild.corpora.draft import count_words
 from hearbuild.corpora.entries import Entry, TimedWord
+from hearbuild.corpora.spans import SpanIndex
 from hearbuild.corpora.times import span_at
 from hearbuild.errors import InputError
 
 _VALUE = re.compile(r'"((?:[^"]++|"")*+)"|!.*|\[[^][\n]*\]|(?<![\w.])([-+]?\.?\d[\d.,eE+-]*)')
-_SPEECH_LAYERS = r"words?|phrases?|sentences?|utterances?|utt|text|transcript(?:ion)?|ortho?|speech"
+_SPEECH_LAYERS = (
+    r"words?|phrases?|sentences?|utterances?|utt|text|tx|transcript(?:ion)?|ortho?|speech"
+)
 _OTHER_LAYERS = (
     r"phones?|phonemes?|syllables?|tones?|pitch|notes?|comments?|noises?|events?|gloss"
-    r"|translation|speakers?|silences?|default"
+    r"|translation|speakers?|silences?|default|gestures?|gaze|topics?|laugh(?:s|ter)"
 )
 _LAYER = re.compile(
     rf"(?:(?P<owner>.+?)[\s_@-]+)?(?P<layer>{_SPEECH_LAYERS}|{_OTHER_LAYERS})(?:@(?P<of>.+))?",
     re.IGNORECASE,
 )
+_ELAN_TIER = re.compile(r"(?P<layer>[^@\s]+)@(?P<of>[^@.]+)")
+_SUFFIXED = re.compile(r"(.+?)\s*[_(-]\s*[^\W\d_]{2}.*")
 _MIN_WORD_TIER_INTERVALS = 20
 
 
@@ -65,37 +73,66 @@ class _Values:
 
 def parse_textgrid(text: str, path: Path) -> Transcript:
     transcript = Transcript(path, "textgrid")
-    chosen: dict[str, tuple[bool, list[Entry]]] = {}
+    tiers: dict[str, dict[bool, list[Entry]]] = defaultdict(dict)  # True for a word tier
     unused = []
+    loose: list[Entry] = []
     for name, intervals in _interval_tiers(_Values(text, path)):
-        named = _LAYER.fullmatch(name) if len(name) < 200 else None
-        speaker = (named["owner"] or named["of"]) if named else name
-        layer = named["layer"].lower() if named else "speech"
-        if speaker and layer == "speaker":
-            speaker, layer = name, "speech"  # "Main speaker"
-        if not speaker or not re.fullmatch(_SPEECH_LAYERS, layer):
+        speaker, layer = _owner_and_layer(name)
+        is_speech = bool(re.fullmatch(_SPEECH_LAYERS, layer))
+        if not speaker or not is_speech:
             unused += [] if speaker else [repr(name)]
+            is_known = re.fullmatch(_OTHER_LAYERS, layer) and layer not in ("default", "speaker")
+            loose += [] if is_known else intervals
             continue
         is_word_tier = layer.startswith("word") or (
             len(intervals) >= _MIN_WORD_TIER_INTERVALS
             and all(len((entry.text or "").split()) == 1 for entry in intervals)
         )
-        if speaker in chosen and chosen[speaker][0] == is_word_tier:
+        if is_word_tier in tiers[speaker]:
             raise InputError(f"{path}: has two tiers for {speaker!r}. Merge them, or rename one.")
-        if is_word_tier or speaker not in chosen:
-            chosen[speaker] = (is_word_tier, intervals)
-    if not chosen:
+        tiers[speaker][is_word_tier] = intervals
+    if not tiers:
         raise InputError(
             f"{path}: no tier is named for a speaker (it has {', '.join(unused) or 'none'}). "
             "Give each speaker an interval tier, named `Ann` or `Ann - words`."
         )
     if unused:
         transcript.warnings.append(f"{path}: {', '.join(unused)} name no speaker; not read.")
-    for speaker, (is_word_tier, intervals) in chosen.items():
-        for entry in intervals:
-            words = (TimedWord(entry.text or "", *entry.span),) if is_word_tier else ()
-            transcript.session().entries.append(entry._replace(speaker=speaker, words=words))
+    entries = transcript.session().entries
+    for speaker, own in tiers.items():
+        if (suffixed := _SUFFIXED.fullmatch(speaker[:200])) and suffixed[1] in tiers:
+            raise InputError(
+                f"{path}: the tier {speaker!r} may be another speaker, or notes on "
+                f"{suffixed[1]!r}. Give it a name of its own, or remove it."
+            )
+        entries += [e._replace(speaker=speaker) for e in _merged(own.get(True), own.get(False))]
+    # What only a passed-over tier holds may be a further voice, so it stays out of clips.
+    read = SpanIndex(entry.span for entry in entries)
+    entries += [entry for entry in loose if not read.meets(*entry.span)]
     return transcript
+
+
+def _owner_and_layer(name: str) -> tuple[str | None, str]:
+    named = _LAYER.fullmatch(name) if len(name) < 200 else None
+    if not named:
+        elan = _ELAN_TIER.fullmatch(name)
+        return (elan["of"], elan["layer"].lower()) if elan else (name, "speech")
+    speaker, layer = named["owner"] or named["of"], named["layer"].lower()
+    return (name, "speech") if speaker and layer == "speaker" else (speaker, layer)  # Main speaker
+
+
+def _merged(words: list[Entry] | None, phrases: list[Entry] | None) -> list[Entry]:
+    """Timed words, but a whole phrase where the aligner left out any of its words."""
+    timed = [word._replace(words=(TimedWord(word.text or "", *word.span),)) for word in words or ()]
+    middles = sorted(sum(word.span) / 2 for word in timed)
+    unaligned = [
+        phrase
+        for phrase in phrases or ()
+        if bisect_left(middles, phrase.span.end) - bisect_left(middles, phrase.span.start)
+        < max(1, count_words(phrase.text or ""))
+    ]
+    taken = SpanIndex(phrase.span for phrase in unaligned)
+    return unaligned + [w for w in timed if not taken.meets(sum(w.span) / 2, sum(w.span) / 2)]
 
 
 def _interval_tiers(values: _Values) -> Iterator[tuple[str, list[Entry]]]:

@@ -4,6 +4,7 @@ webvtt-py passes over a cue that it cannot parse and gives one voice a cue; both
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from hearbuild.corpora.custom.transcript import Transcript
 from hearbuild.corpora.documents import quoted
 from hearbuild.corpora.draft import count_words
 from hearbuild.corpora.entries import Entry
-from hearbuild.corpora.prose import kind_of_note
+from hearbuild.corpora.prose import kind_of_note, parse_prose
 from hearbuild.corpora.times import span_at
 from hearbuild.errors import InputError
 from hearbuild.timeline import Span
@@ -22,23 +23,44 @@ _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>", re.IGNORECASE)
 _ITALICS = re.compile(r"<i>([^<>]*)</i>", re.IGNORECASE)
 _TAG = re.compile(r"</?(?:[bciuv]|lang|ruby|rt|font|[\d:.]++)(?:[.\s][^<>]*+)?>", re.IGNORECASE)
 _NAME = re.compile(r"\[([^][]{1,60})\]:\s*|([^:\n]{1,60}):\s+")
+_TURN_SIGN = re.compile(r"\A(?:[-\u2013\u2014]|>>)\s*")
+# Captions mark a new speaker with >>, or with a dash or a name at the start of a line.
+_NEXT_TURN = re.compile(r">>|\n(?:[-\u2013\u2014]|\[[^][\n]{1,60}\]:|(?:[A-Z][\w'.]*+ ?){1,3}:\s)")
+_VOICE_END = re.compile(r"</v>", re.IGNORECASE)
 _OTHER_BLOCK = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b", re.IGNORECASE)
 
 
 def parse_webvtt(text: str, path: Path) -> Transcript:
     cues = list(_cues(text, path))
-    named = [name for _, payload in cues if (name := _NAME.match(_plain(payload)))]
+    named = Counter(name for _, payload in cues if (name := _split_name(_plain(payload))[0]))
     has_voices = any(_VOICE.search(payload) for _, payload in cues)
     transcript = Transcript(path, "webvtt")
     entries = transcript.session().entries
     for span, payload in cues:
         if has_voices:
             entries += _voices(span, payload)
-        elif 2 * len(named) > len(cues) and (name := _NAME.match(_plain(payload))):
-            entries.append(Entry(name[1] or name[2], span, name.string[name.end() :]))
-        else:
-            entries.append(Entry(None, span, _plain(payload)))
+            continue
+        name, said = _split_name(_plain(payload))
+        if not name or 2 * named.total() <= len(cues) or (named[name] == 1 and _is_prose(name)):
+            name, said = None, _plain(payload)
+        elif _changes_turn(said) or any(_split_name(n)[0] in named for n in said.split("\n")[1:]):
+            name = None
+        entries.append(Entry(name, span, said))
     return transcript
+
+
+def _split_name(text: str) -> tuple[str | None, str]:
+    name = _NAME.match(_TURN_SIGN.sub("", text))
+    return (name[1] or name[2], name.string[name.end() :]) if name else (None, text)
+
+
+def _is_prose(name: str) -> bool:
+    """Zoom leaves some cues unnamed, and one may start with a clause and a colon."""
+    return any(word.isalpha() and word.islower() for word in name.split()[2:])
+
+
+def _changes_turn(said: str) -> bool:
+    return bool(_NEXT_TURN.search(_TURN_SIGN.sub("", said)))
 
 
 def _cues(text: str, path: Path) -> Iterator[tuple[Span, str]]:
@@ -75,7 +97,9 @@ def _voices(span: Span, payload: str) -> list[Entry]:
     untagged, *rest = _VOICE.split(payload)
     parts = [(_plain(n), _plain(t)) for n, t in zip(rest[::2], rest[1::2], strict=True)]
     speakers = {name for name, _ in parts}
-    if count_words(_plain(untagged)) or len(speakers) != 1:
+    trailing = [after for text in rest[1::2] for after in _VOICE_END.split(text)[1:]]
+    has_others = count_words(_plain(untagged)) or parse_prose(_plain(" ".join(trailing))).tokens
+    if has_others or len(speakers) != 1 or any(_changes_turn(text) for _, text in parts):
         # The cue's times do not say when each of several voices speaks.
         return [Entry(None, span, " ".join([_plain(untagged), *(text for _, text in parts)]))]
     return [Entry(speakers.pop(), span, " ".join(text for _, text in parts))]

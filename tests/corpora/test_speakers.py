@@ -1,0 +1,137 @@
+"""No transcript may invent a speaker, or give one speaker another's words."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from hearbuild.errors import InputError
+from tests.corpora.samples import barred, read, read_one, said, voxmm_text, write
+
+OPENING = [("Ann", 0, 2, "Good morning."), ("Bob", 3, 5, "Hello there.")]
+TABLE = "start,end,speaker,text\n0,2,Ann,Good morning.\n3,5,Bob,Hello there.\n"
+TIERS = {"Ann": [(0, 2, "Good morning.")], "Bob": [(3, 5, "Hello there.")]}
+
+
+@pytest.fixture
+def load(tmp_path):
+    def read_file(name, content):
+        write(tmp_path / name, content)
+        return read_one("custom", tmp_path)
+
+    return read_file
+
+
+def webvtt(*cues):
+    timed = (f"00:0{3 * n}.000 --> 00:0{3 * n + 2}.000\n{cue}" for n, cue in enumerate(cues))
+    return "\n\n".join(["WEBVTT", *timed])
+
+
+def textgrid(tiers):
+    text = f'"ooTextFile"\n"TextGrid"\n0\n9\n<exists>\n{len(tiers)}\n'
+    for name, intervals in tiers.items():
+        text += f'"IntervalTier"\n"{name}"\n0\n9\n{len(intervals)}\n'
+        text += "".join(f'{start}\n{end}\n"{label}"\n' for start, end, label in intervals)
+    return text
+
+
+def assert_third_stays_out(recording):
+    assert (said(recording), barred(recording, "unknown_speaker")) == (OPENING, [(6, 8)])
+
+
+@pytest.mark.parametrize(
+    "cue",
+    [
+        "So the plan is this: we ship.",
+        "Ann: Ready?\nBob: Yes.",
+        "- Ann: Ready?\n- Yes.",
+        "Ann: Ready? >> Yes.",
+    ],
+)
+def test_a_named_cue_that_is_not_one_speakers_stays_out(load, cue):
+    cues = webvtt(">> Ann: Good morning.", "- Bob: Hello there.", cue)
+    assert_third_stays_out(load("t.vtt", cues))
+
+
+@pytest.mark.parametrize("cue", ["<v Ann>Ready?</v> Yes.", "<v Ann>- Ready?\n- Yes."])
+def test_a_voice_tag_does_not_cover_a_second_voice(load, cue):
+    cues = webvtt("<v Ann>Good morning.</v> <i>laughter</i>", "<v Bob>Hello\nthere.", cue)
+    assert_third_stays_out(load("t.vtt", cues))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Ann & Bob,Yes",
+        '"Ann, Bob",Yes',
+        "Ann/Cy,Yes",
+        "Ann (?),Yes",
+        "-1,Yes",
+        "Ann,So [Bob: mm-hmm] we go",
+        "Ann,So (Bob: mm-hmm) we go",
+    ],
+)
+def test_a_row_of_no_single_speaker_stays_out(load, row):
+    assert_third_stays_out(load("t.csv", f"{TABLE}6,8,{row}"))
+
+
+@pytest.mark.parametrize(
+    ("row", "read_as"),
+    [
+        ("Ann (cont'd),Yes", ("Ann", "Yes")),
+        ('"Lee, Ann",Yes', ("Lee, Ann", "Yes")),
+        ("Ann", ("Ann", "[unintelligible]")),
+        ("Ann,?", ("Ann", "[unintelligible]")),
+        ("Ann,#NAME?", ("Ann", "[unintelligible]")),
+        ("Ann,(speaking Spanish)", ("Ann", "[unintelligible]")),
+    ],
+)
+def test_a_row_of_one_speaker_is_kept(load, row, read_as):
+    speaker, _, _, text = said(load("t.csv", f"{TABLE}6,8,{row}"))[2]
+    assert (speaker, text) == read_as
+
+
+def test_a_segment_whose_untimed_words_name_two_speakers_stays_out(load):
+    segments = [dict(zip(("speaker", "start", "end", "text"), s, strict=True)) for s in OPENING]
+    words = [{"word": "Ready", "speaker": "Ann"}, {"word": "Yes", "speaker": "Bob"}]
+    segments.append({"speaker": "Ann", "start": 6, "end": 8, "words": words})
+    assert_third_stays_out(load("t.json", json.dumps({"segments": segments})))
+
+
+def test_elans_other_tiers_are_no_speakers(load):
+    tiers = {f"tx@{name}": intervals for name, intervals in TIERS.items()}
+    tiers |= {"ft@Ann": [(0, 2, "Guten Morgen.")], "Bob_gesture": [(6, 8, "points")]}
+    recording = load("t.TextGrid", textgrid(tiers))
+    assert (said(recording), recording.barriers) == (OPENING, ())
+
+
+def test_speech_on_a_nameless_tier_stays_out(load):
+    assert_third_stays_out(load("t.TextGrid", textgrid(TIERS | {"default": [(6, 8, "Me too.")]})))
+
+
+def test_a_phrase_that_the_aligner_missed_is_kept(load):
+    tiers = TIERS | {"Ann - words": [(0, 1, "Good"), (1, 2, "morning."), (6, 7, "We")]}
+    tiers["Ann"] = [*TIERS["Ann"], (6, 8, "We ship.")]
+    recording = load("t.TextGrid", textgrid(tiers))
+    assert said(recording) == [*OPENING, ("Ann", 6, 8, "We ship.")]
+    assert [len(utterance.words) for utterance in recording.utterances] == [2, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", f"{TABLE}6,8,we ship today", "line 4: has fewer cells"),
+        ("t.csv", f"{TABLE}59:50.0,59:55.0,Ann,So\n00:02.0,00:05.0,Ann,Yes", "line 5: the times"),
+        ("t.csv", f"{TABLE}6,8,Ann,Y\0es", "line 4: holds a NUL"),
+        ("t.TextGrid", textgrid(TIERS | {"Ann_hands": [(0, 2, "waves")]}), "'Ann_hands' may be"),
+        ("t.json", voxmm_text({}), "--corpus voxmm=DIR"),
+    ],
+)
+def test_what_would_be_misread_is_refused(load, name, content, message):
+    with pytest.raises(InputError, match=message):
+        load(name, content)
+
+
+def test_the_home_of_an_unknown_user_is_no_folder():
+    with pytest.raises(InputError, match="no such folder"):
+        read("custom", Path("~no-such-user/calls"))
