@@ -7,11 +7,14 @@ from hearbuild.questions.question import LETTERS
 _MAX_REPLY_CHARACTERS = 100_000
 _INDEX = re.compile(r"([0-4])(?:[.,]0+)?")
 _LONE_LETTER = re.compile(r"\W*(?:(?:option|voice)\W+)?([a-e])\W*", re.IGNORECASE)
-# "(D) 3" or "B. The second one", but not "A woman says it".
-_LEADING_LETTER = re.compile(r"\W{0,3}([A-E])[).:]\s")
+# "(D) 3", "B. The second one" or a letter on a line of its own, but not "A woman says it".
+_LEADING_LETTER = re.compile(r"^[^\w\n]{0,3}([A-E])(?:[).:*]+(?:\s|$)|[ \t]*$)", re.MULTILINE)
+# "A" is also a word, so before another word it counts only where an article could not stand.
+_AS_ARTICLE = r"[ \t]+(?!(?:because|since|as|and|but|for|which|is|was|given|based|due)\b)[a-z]"
 _STATED_LETTER = re.compile(
-    r"""(?i:\banswer\b(?:\s+is)?)[\s"'*:=(\[]{1,12}(?i:(?:option|voice)\s\(?)?"""
-    r"""(?:([B-E])\b|(A)\b(?!\s+[a-z])|([a-e])(?=["')\]]|\W*$))"""
+    r"""(?i:\\boxed\{(?:\\text\w*\{)?|\banswer\b(?:\s+is)?|\b(?:option|choice)\s+is)"""
+    r"""[\s"'*:=>(\[]{0,12}(?i:(?:option|voice)\s\(?)?"""
+    rf"""\b(?:([B-E])\b|(A)\b(?!{_AS_ARTICLE})|([a-e])(?=["')\]<}}]|\W*$))"""
 )
 _SECOND_LETTER = re.compile(r"""["')\]]?\s*(?:,|/|or\b|and\b)\s*["'(]?[A-E]\b(?!\s+[a-z])""")
 
@@ -31,9 +34,12 @@ def parse_reply(reply: object) -> int | None:
 def _letter(text: str) -> int | None:
     text = text.strip()[-_MAX_REPLY_CHARACTERS:]
     matches = list(_STATED_LETTER.finditer(text))
-    if not matches and (match := _LONE_LETTER.fullmatch(text[:200]) or _LEADING_LETTER.match(text)):
+    if not matches and _LEADING_LETTER.match(text):
+        matches = list(_LEADING_LETTER.finditer(text))
+    if not matches and len(text) < 200 and (match := _LONE_LETTER.fullmatch(text)):
         matches = [match]
     letters = {match[match.lastindex or 0].upper() for match in matches}
-    if len(letters) != 1 or any(_SECOND_LETTER.match(text, match.end()) for match in matches):
+    ends = (match.end(match.lastindex or 0) for match in matches)
+    if len(letters) != 1 or any(_SECOND_LETTER.match(text, end) for end in ends):
         return None
     return LETTERS.index(letters.pop())

@@ -27,11 +27,26 @@ def test_replies_that_name_option_b(reply):
 
 
 @pytest.mark.parametrize(
+    "form",
+    [
+        *(
+            "The answer is X since he speaks",
+            "Answer: X because of her pitch",
+            "<answer>X</answer>",
+        ),
+        *(r"So \boxed{X}", "The correct option is X", "X\n\nBecause he speaks.", "**X**\nA man."),
+    ],
+)
+def test_no_letter_is_harder_to_read_than_another(form):
+    assert [parse_reply(form.replace("X", letter)) for letter in "ABCDE"] == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
     "reply",
     [
         *(None, "", True, 5, -1, "1.5", "F", "A woman says it", "The answer is a woman"),
         *("A or B", "Answer: A or B", "Answer: A. No, the answer is C", {"Answer": 3}, ["B"]),
-        *("Answer: Both", "(A) or (B)"),
+        *("Answer: Both", "(A) or (B)", "(A) 3\n(B) 4", "Answer: A woman"),
     ],
 )
 def test_replies_that_name_no_single_option(reply):
