@@ -108,7 +108,7 @@ PRESET_DEFAULTS: dict[Preset, dict[str, dict[str, Any]]] = {
             "mix": {"Attribution": 52, "Reasoning": 34, "Discrimination": 14},
             "per_task": 3,
         },
-        "swaps": {"per_clip": 2, "min_questions": 3.75},
+        "swaps": {"per_clip": 2, "min_questions": 4},
     },
 }
 """What a preset changes, by section and key. The user's own value wins."""
