@@ -27,6 +27,7 @@ from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.slots import promise, swappable
 from hearbuild.questions.scene import Scene
+from hearbuild.recipes.finding import SHIPPED
 from hearbuild.splice_detector import detector_auc, slot_features
 from hearbuild.swapping.orders import OrderBook, Speech
 from hearbuild.swapping.splice import splice
@@ -50,7 +51,7 @@ def seeded_list(settings):
         }
         for clip in cut_clips(recording, settings.clips, Counter()):
             scene = Scene(clip, ())
-            for index in swappable(scene, clean):
+            for index in swappable(scene, clean, SHIPPED["any_participant"].as_recipe()):
                 utterance = clip.utterances[index]
                 # One target a slot, so that no utterance is listed twice.
                 others = [name for name in is_low if name != utterance.speaker]

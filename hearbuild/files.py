@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,11 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+
+
+def expand_home(path: str | Path) -> Path:
+    """Unlike `Path.expanduser`, leaves an unknown `~user` as it is, to be reported as missing."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

@@ -107,6 +107,10 @@ class Recording:
     def key(self) -> str:
         return f"{self.corpus}/{self.id}"
 
+    @property
+    def is_sum_of_headsets(self) -> bool:
+        return bool(self.headsets) and set(self.audio) == set(self.headsets.values())
+
     def voice_id(self, speaker: str) -> str:
         """Names one person across all recordings, as far as the corpus can tell."""
         return f"{self.corpus if self.global_speakers else self.key}/{speaker}"

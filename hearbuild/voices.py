@@ -8,6 +8,7 @@ from itertools import accumulate
 from hearbuild.timeline import UNINTELLIGIBLE, Excerpt, Mark, Recording, Sound, Span, Utterance
 
 CROSS_FADE_SECONDS = 0.02
+MIN_STRETCH, MAX_STRETCH = 0.8, 1.25
 MIN_REFERENCE_SECONDS = 10.0
 REFERENCE_SECONDS = 30.0
 
@@ -50,7 +51,7 @@ class CleanSpeech:
         """Whether all else that is heard in the span can be had from other people's headsets."""
         recording, own = self._recording, self._recording.headsets.get(speaker)
         # Both twins must come from one mix, so the clip has to be the sum of the headsets.
-        if own is None or set(recording.audio) != set(recording.headsets.values()):
+        if own is None or not recording.is_sum_of_headsets:
             return False
         barriers = (Span(barrier.start, barrier.end) for barrier in recording.barriers)
         others = self.who_talks(span, _CLEARANCE_SECONDS).keys() - {speaker}

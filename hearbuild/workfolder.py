@@ -9,7 +9,7 @@ from pathlib import Path
 import filelock
 
 from hearbuild.errors import InputError
-from hearbuild.files import MEBIBYTE, read_text, write_json
+from hearbuild.files import MEBIBYTE, expand_home, read_text, write_json
 
 WORK_FORMAT_VERSION = 1
 
@@ -21,7 +21,7 @@ class WorkFolder:
     @classmethod
     def open(cls, root: Path) -> "WorkFolder":
         """Create the folder, or check that an existing one is ours to write in."""
-        work = cls(root.expanduser().resolve())
+        work = cls(expand_home(root).resolve())
         if work.marker.is_file():
             work.check_version()
             return work
@@ -82,6 +82,14 @@ class WorkFolder:
     @property
     def settings(self) -> Path:
         return self.root / "settings.used.json"
+
+    @property
+    def released_settings(self) -> Path:
+        return self.root / "settings.released.json"
+
+    @property
+    def analysis(self) -> Path:
+        return self.root / "analysis"
 
     @property
     def speakers(self) -> Path:

@@ -14,6 +14,7 @@ from hearbuild.hashing import rng_for
 from hearbuild.models import registry
 from hearbuild.models.protocols import Heard, unit_length
 from hearbuild.models.registry import ModelChoice, Weights
+from hearbuild.pipeline import planning
 from hearbuild.pipeline.building import Build
 from hearbuild.settings import load_settings
 from hearbuild.workfolder import WorkFolder
@@ -100,17 +101,18 @@ class InProcess:
 
 
 @contextmanager
-def faked(corpus, assignments, models=None):
+def faked(corpus, assignments, models=None, corpus_name="voxmm"):
     """Gives the settings, and a choice of models that loads the fakes."""
-    basics = ["models=lite", "split=all", f"corpora.voxmm={corpus}", "clips.max_seconds=60"]
+    basics = ["models=lite", "split=all", f"corpora.{corpus_name}={corpus}", "clips.max_seconds=60"]
     kinds = ("piper", "ge2e", "openai-whisper")
     choice = ModelChoice(*(Weights(kind, "tones", (), ()) for kind in kinds), "cpu", 1)
     models = models or ToneModels()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(registry, "load", lambda *_: models)
+        patch.setattr(planning, "find_verifier", lambda _: choice.verifier)
         yield load_settings(assignments=[*basics, *assignments]), choice
 
 
-def fake_build(corpus, out, *assignments, models=None, runner=None):
-    with faked(corpus, assignments, models) as (settings, choice):
+def fake_build(corpus, out, *assignments, models=None, runner=None, corpus_name="voxmm"):
+    with faked(corpus, assignments, models, corpus_name) as (settings, choice):
         return Build(settings, WorkFolder.open(out), choice, runner or InProcess()).run()

@@ -2,10 +2,14 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hearbuild.api import build
 from hearbuild.cli.printing import print_notes, print_table
 from hearbuild.settings import Settings
+
+if TYPE_CHECKING:
+    from hearbuild.pipeline.funnel import BuildResult
 
 
 def quieten_prefect() -> None:
@@ -16,9 +20,13 @@ def quieten_prefect() -> None:
 def build_and_report(settings: Settings, out: Path) -> Path:
     quieten_prefect()
     result = build(settings, out)
+    report(result)
+    return result.release
+
+
+def report(result: "BuildResult") -> None:
     print_notes(result.notes)
     print_table(result.funnel.lines())
     times = ", ".join(f"{stage} {seconds:.0f} s" for stage, seconds in result.seconds.items())
     print(f"Time: {times}. New takes: {result.model_calls.get('takes', 0)}.")
     print(f"Release: {result.release}")
-    return result.release

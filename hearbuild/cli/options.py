@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from hearbuild.errors import InputError
+from hearbuild.files import expand_home
 from hearbuild.settings import Settings, load_settings
 
 Corpora = Annotated[
@@ -56,7 +57,7 @@ def settings_from(
         key = f"corpora.{name.strip().lower()}"
         if key in flags:
             raise InputError(f"--corpus {name} is given twice. Name one folder for each corpus.")
-        flags[key] = Path(folder).expanduser()
+        flags[key] = expand_home(folder)
     settings = load_settings(config, assignments or (), flags)
     if not settings.corpora:
         raise InputError("No corpus was named. Add --corpus NAME=DIR, e.g. ami=/data/ami.")

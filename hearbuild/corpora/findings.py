@@ -12,7 +12,7 @@ from hearbuild.corpora.folders import walk
 from hearbuild.corpora.source import MissingError
 from hearbuild.corpora.times import Seconds
 from hearbuild.errors import InputError
-from hearbuild.files import write_json
+from hearbuild.files import expand_home, write_json
 from hearbuild.hashing import digest, file_sha256
 from hearbuild.settings import Settings
 from hearbuild.timeline import Track
@@ -57,7 +57,7 @@ class Findings:
             "speakers": reading.diarizer,
             "overlap": reading.overlap_model,
         }
-        self._folder = work and work.expanduser() / "analysis"
+        self._folder = work and expand_home(work) / "analysis"
 
     def load(self, jobs: list[Job], cause: str) -> dict[Kind, list[Stretch]]:
         """`cause` says why they are needed, for the message if any is missing."""
@@ -86,7 +86,7 @@ class Findings:
 
 def _model_identity(source: str) -> object:
     """A hub name stands for itself. Local weights are known by content, wherever they lie."""
-    path = Path(source).expanduser()
+    path = expand_home(source)
     if path.is_dir():
         return [_content_hash(file) for file in walk(path) if file.suffix in _WEIGHT_SUFFIXES]
     return _content_hash(path) if path.is_file() else source

@@ -1,7 +1,6 @@
 """Reads the corpora that the settings name, and accounts for every recording left out."""
 
 import gc
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from hearbuild.corpora.labelling import apply_findings
 from hearbuild.corpora.source import Catalogue, MissingError, Source
 from hearbuild.corpora.splits import chosen_split, preset_splits
 from hearbuild.errors import InputError
+from hearbuild.files import expand_home
 from hearbuild.settings import Settings
 from hearbuild.settings.reading import CorpusName, ReadingSettings
 from hearbuild.timeline import Recording
@@ -79,7 +79,7 @@ def wanted_sources(
     """The corpus's recordings in the chosen split, by id."""
     split = chosen_split(settings.split)
     # Path's own method raises on the name of a user who does not exist.
-    folder = Path(os.path.expanduser(settings.corpora[corpus]))  # noqa: PTH111
+    folder = expand_home(settings.corpora[corpus])
     catalogue = _READERS[corpus](folder, settings.reading)
     warnings += catalogue.warnings
     sources = sorted(catalogue.sources, key=lambda source: source.id)

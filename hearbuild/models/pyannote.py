@@ -9,6 +9,7 @@ import numpy as np
 
 from hearbuild.audio import RATE, Samples
 from hearbuild.errors import InputError
+from hearbuild.files import expand_home
 from hearbuild.models.weights import fetch_weights, require_packages
 from hearbuild.timeline import Span
 
@@ -23,7 +24,7 @@ _PIPELINE_FILES = (
 
 def diarizer_files(source: str) -> list[Path]:
     """A folder needs only `config.yaml`, which names the rest."""
-    is_local = Path(source).expanduser().is_dir()
+    is_local = expand_home(source).is_dir()
     return _files(source, _PIPELINE_FILES[:1] if is_local else _PIPELINE_FILES, "reading.diarizer")
 
 

@@ -1,6 +1,5 @@
 """Finding the models that the settings name, and loading each once a process."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hearbuild.errors import InputError
+from hearbuild.files import expand_home
 from hearbuild.hashing import digest, file_sha256
 from hearbuild.models.ecapa import ECAPA_HUB_NAME, EcapaVerifier, ecapa_files
 from hearbuild.models.engine_process import WorkerError
@@ -88,8 +88,7 @@ def find_engine(settings: ModelSettings) -> Weights:
     plugin, worker = engine_plugin(settings.engine), None
     if settings.engine_python:
         # Not resolved: a virtual environment's Python is a link out of that environment.
-        # `Path.expanduser` would raise on an unknown user, where this fails later with our line.
-        python = Path(os.path.expanduser(settings.engine_python)).absolute()  # noqa: PTH111
+        python = expand_home(settings.engine_python).absolute()
         worker = Worker(python, engine_target(settings.engine), settings.engine_timeout)
     files = (worker or plugin).find_files(settings)
     weights = _weights(settings.engine, settings.engine_weights or plugin.hub_name, files)
@@ -108,7 +107,7 @@ def find_transcriber(settings: ModelSettings) -> Weights:
 
 
 def public_name(source: str) -> str:
-    return LOCAL_FILES if Path(source).expanduser().exists() else source
+    return LOCAL_FILES if expand_home(source).exists() else source
 
 
 def _weights(kind: str, source: str, files: list[Path]) -> Weights:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hearbuild.errors import InputError
+from hearbuild.files import expand_home
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 
@@ -30,7 +31,7 @@ def fetch_weights(source: str, files: Sequence[str], setting: str) -> list[Path]
 
     A file in a subfolder of the repository may also lie directly in a user's folder.
     """
-    folder = Path(source).expanduser()
+    folder = expand_home(source)
     if folder.is_dir():
         return [_in_folder(folder.resolve(), name, setting) for name in files]
     if not _HUB_NAME.fullmatch(source):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hearbuild.audio import Samples
+from hearbuild.files import expand_home
 from hearbuild.models.protocols import Heard
 from hearbuild.models.weights import fetch_weights, require_packages
 
@@ -38,7 +39,7 @@ _RENAMES = (
 def whisper_files(source: str, setting: str = "models.whisper") -> list[Path]:
     """The files of a hub name, of a folder in the hub's format, or one OpenAI `.pt` file."""
     require_packages("whisper", "torch", "whisper", "safetensors")
-    path = Path(source).expanduser()
+    path = expand_home(source)
     return [path.resolve()] if path.is_file() else fetch_weights(source, _HUB_FILES, setting)
 
 

@@ -16,6 +16,7 @@ from hearbuild.pipeline.funnel import BuildResult, Funnel
 from hearbuild.pipeline.jobs import Runner, StudioSetup, batches, make_swaps
 from hearbuild.pipeline.planning import Planned, write_plan
 from hearbuild.pipeline.progress import Stage, Stages
+from hearbuild.pipeline.regenerating import Regeneration
 from hearbuild.planning.rows import Row
 from hearbuild.planning.selection import choose_rows
 from hearbuild.questions.question import PUBLISHED_NAMES
@@ -33,8 +34,14 @@ _SWAPS_BEFORE_JUDGING = 60
 
 class Build:
     def __init__(
-        self, settings: Settings, work: WorkFolder, models: ModelChoice, runner: Runner
+        self,
+        settings: Settings,
+        work: WorkFolder,
+        models: ModelChoice,
+        runner: Runner,
+        regeneration: Regeneration | None = None,
     ) -> None:
+        self._regeneration = regeneration
         self._settings = settings
         self._work = work
         self._models = models
@@ -47,8 +54,7 @@ class Build:
     def run(self) -> BuildResult:
         with self._work.locked():
             with self._stages("Planning"):
-                analyse(self._settings, self._work.root)
-                planned = write_plan(self._settings, self._work, need_audio=True)
+                planned = self._plan()
             self._check_swaps_planned(planned)
             with self._stages("Swapping") as stage:
                 rounds = self._swap(planned, stage)
@@ -58,19 +64,28 @@ class Build:
             self._check_yield(funnel)
             with self._stages("Packing") as stage:
                 self._pack(planned, rounds, selection.rows, stage)
+            write_json(self._work.released_settings, self._settings.for_saving())
         notes = (*planned.notes, *selection.notes, *self._notes)
         return BuildResult(
             self._work.release, funnel, notes, dict(self._calls), self._stages.seconds
         )
 
+    def _plan(self) -> Planned:
+        frozen = None
+        if self._regeneration:
+            self._regeneration.share_cache_with(self._work)
+            frozen = self._regeneration.frozen
+        analyse(self._settings, self._work.root)
+        return write_plan(self._settings, self._work, need_audio=True, frozen=frozen)
+
     def _check_swaps_planned(self, planned: Planned) -> None:
         tasks = self._settings.questions.tasks
         wanted = any(PUBLISHED_NAMES[task].taxonomy == "Reasoning" for task in tasks)
         if wanted and not any(row.swap for row in planned.first_choice.rows):
+            why = " ".join(planned.plan.notes) or "Balancing left none."
             raise BuildError(
-                "No swap could be planned: no clip has a clean utterance whose new voice would "
-                f"flip an answer (see {self._work.drops}). Add recordings, or leave the Reasoning "
-                "tasks out of questions.mix."
+                f"No swap could be planned. {why} Add recordings, try another recipe, or leave "
+                "the Reasoning tasks out of questions.mix."
             )
 
     def _swap(self, planned: Planned, stage: Stage) -> Rounds:

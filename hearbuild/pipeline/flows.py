@@ -9,6 +9,7 @@ from hearbuild.pipeline.building import Build
 from hearbuild.pipeline.calibrating.pilot import Calibration, run_pilot
 from hearbuild.pipeline.funnel import BuildResult
 from hearbuild.pipeline.launching import preflight
+from hearbuild.pipeline.regenerating import Regeneration
 from hearbuild.pipeline.runner import local_workers
 from hearbuild.settings import Settings
 from hearbuild.workfolder import WorkFolder
@@ -34,6 +35,20 @@ def build_cash(out: Path, settings: CashSettings) -> BuildResult:
     return _build(out, settings)
 
 
+@flow(name="regenerate-negatives", persist_result=False)
+def regenerate_negatives(
+    source: Path,
+    out: Path,
+    recipes: list[str],
+    new_questions: bool = False,
+    overrides: list[str] | None = None,
+) -> BuildResult:
+    """Make new hard negatives for the questions in `source`. `overrides` are KEY=VALUE settings."""
+    regeneration = Regeneration.of(source, recipes, new_questions, overrides or ())
+    regeneration.check_destination(out)
+    return _build(out, regeneration.settings, regeneration)
+
+
 @flow(name="calibrate", persist_result=False)
 def calibrate(out: Path, settings: Settings, swaps: int = 24) -> Calibration:
     """Make a few of a build's swaps, and project its yield and cost."""
@@ -49,8 +64,8 @@ def run_flow(out: Path, settings: Settings) -> BuildResult:
     return build_cash(out, CashSettings.model_validate(values))
 
 
-def _build(out: Path, settings: Settings) -> BuildResult:
+def _build(out: Path, settings: Settings, regeneration: Regeneration | None = None) -> BuildResult:
     models = preflight(settings)
     work = WorkFolder.open(out)
     with local_workers(settings.workers, models) as runner:
-        return Build(settings, work, models, runner).run()
+        return Build(settings, work, models, runner, regeneration).run()

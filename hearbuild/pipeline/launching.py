@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hearbuild.errors import InputError
+from hearbuild.files import expand_home
 from hearbuild.models.registry import ModelChoice, find_models
+from hearbuild.recipes.finding import find_recipes
 from hearbuild.settings import Settings
 from hearbuild.workfolder import WorkFolder
 
@@ -15,8 +17,9 @@ def preflight(settings: Settings) -> ModelChoice:
     if not settings.corpora:
         raise InputError("No corpus was named. Set corpora.NAME to its folder.")
     for name, folder in settings.corpora.items():
-        if not folder.expanduser().exists():
+        if not expand_home(folder).exists():
             raise InputError(f"--corpus {name}={folder}: there is no such folder. Check the path.")
+    find_recipes(settings.swaps.recipes)
     return find_models(settings.models)
 
 

@@ -1,15 +1,25 @@
 """The first stage: read the corpora, plan, and write the plan down."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from hearbuild.audio import Samples
+from hearbuild.cache import Cache
 from hearbuild.corpora import Reading, read_corpora
 from hearbuild.errors import BuildError
 from hearbuild.files import write_json, write_jsonl
+from hearbuild.models.protocols import Embedding, Verifier
+from hearbuild.models.registry import Model, choose_device, find_verifier, on_demand
+from hearbuild.planning.frozen import Frozen
 from hearbuild.planning.planner import Plan, make_plan
 from hearbuild.planning.selection import Selection, choose_rows
+from hearbuild.recipes.finding import find_recipes
+from hearbuild.recipes.profiles import profile_voices
 from hearbuild.records import RowRecord
 from hearbuild.settings import Settings
+from hearbuild.swapping.judge import embedding_of
 from hearbuild.timeline import Recording
 from hearbuild.workfolder import WorkFolder
 
@@ -29,19 +39,37 @@ class Planned:
         return (*self.reading.warnings, *self.plan.notes)
 
 
-def write_plan(settings: Settings, work: WorkFolder, *, need_audio: bool) -> Planned:
+def write_plan(
+    settings: Settings, work: WorkFolder, *, need_audio: bool, frozen: Frozen | None = None
+) -> Planned:
     reading = read_corpora(settings, need_audio=need_audio, work=work.root)
-    plan = make_plan(reading.recordings, settings)
+    plan = plan_from(reading, settings, work.cache, frozen)
     planned = Planned(reading, plan, choose_rows(plan, None))
     write_jsonl(work.drops, _drops(planned))
     if not planned.first_choice.rows:
         raise BuildError(_why_empty(planned, settings, work))
-    write_json(work.settings, settings.model_dump(mode="json"))
+    write_json(work.settings, settings.for_saving())
     write_jsonl(work.speakers, _speaker_map(planned))
     write_jsonl(
         work.plan, (RowRecord.of(row).model_dump(mode="json") for row in planned.first_choice.rows)
     )
     return planned
+
+
+def plan_from(reading: Reading, settings: Settings, cache: Path, frozen: Frozen | None) -> Plan:
+    recipes = find_recipes(settings.swaps.recipes)
+
+    @functools.cache
+    def verifier() -> Model[Verifier]:
+        """Planning loads it only for a recipe that compares voices."""
+        models = settings.models
+        return on_demand(find_verifier(models), choose_device(models), models.threads)
+
+    def embed(samples: Samples, sources: Sequence[str]) -> Embedding:
+        return embedding_of(samples, verifier(), Cache(cache), sources)
+
+    profiles = profile_voices(reading.recordings, recipes, embed)
+    return make_plan(reading.recordings, settings, recipes, profiles, frozen)
 
 
 def _drops(planned: Planned) -> Iterator[dict[str, object]]:
@@ -62,6 +90,8 @@ def _speaker_map(planned: Planned) -> Iterator[dict[str, object]]:
 
 
 def _why_empty(planned: Planned, settings: Settings, work: WorkFolder) -> str:
+    if planned.plan.notes:
+        return f"No question could be planned. {' '.join(planned.plan.notes)}"
     drops = sorted(planned.plan.drops.items(), key=lambda item: -item[1])[:3]
     reasons = ", ".join(f"{reason} {count}" for reason, count in drops) or "nothing to cut"
     return (

@@ -54,6 +54,20 @@ class Drafter:
         self._tilts: dict[tuple[Task, bool], Values] = {}
         self._written: dict[tuple[str, tuple[Swap, ...]], list[Entry]] = {}
 
+    @property
+    def new_tasks(self) -> list[Task]:
+        """The tasks for which questions are written to suit a swap."""
+        return self._twinned
+
+    def already_served(self, scene: Scene, swap: Swap) -> int:
+        """How many questions that are written already the swap flips."""
+        return 0
+
+    def may_join(self, swap: Swap, twins: Sequence[Twin]) -> bool:
+        """With a matched control the original holds one splice, so its twins share that slot."""
+        same_slot = all(twin.swap.utterance == swap.utterance for twin in twins)
+        return same_slot or not self._settings.swaps.matched_control
+
     def scene(self, clip: Clip) -> Scene:
         return Scene(clip, tuple(self._bank.voices(clip, self._settings.seed)))
 
@@ -123,9 +137,10 @@ class Drafter:
             twins = [Twin(swap, answers[1])] if swap else []
             own_tells = candidates.tells[chosen]
             if self._settings.preset == "cash" and swap:
-                twins += _further_twins(question, clip, answers, swaps)
+                others = [other for other in swaps if self.may_join(other, twins)]
+                twins += _further_twins(question, clip, answers, others)
                 if len(twins) > 1:
-                    own_tells = _tells_of(scene, lead, items, answers[0], twins)
+                    own_tells = tells_of(scene, lead, items, answers[0], twins)
             answers = [answers[0], *(twin.answer_idx for twin in twins)]
             is_count = RULES[task].options == "counts"
             context = count_cues(scene.script, lead.phrase) if is_count else {}
@@ -160,7 +175,7 @@ def _further_twins(
     return list(twins.values())[: MAX_HARD_NEGATIVES - 1]
 
 
-def _tells_of(scene: Scene, lead: Lead, items: list[int], right: int, twins: list[Twin]) -> Values:
+def tells_of(scene: Scene, lead: Lead, items: list[int], right: int, twins: list[Twin]) -> Values:
     rows = [(right, None), *((twin.answer_idx, twin.swap.utterance) for twin in twins)]
     found: Values = tells(scene, [lead], np.array([items]), rows)[0]
     return found

@@ -7,13 +7,17 @@ from itertools import groupby
 from hearbuild.hashing import digest
 from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.drafting import Drafter, twinned_tasks
+from hearbuild.planning.frozen import Frozen, FrozenDrafter
+from hearbuild.planning.offers import Offers, why_none
 from hearbuild.planning.plan import ClipPlan, Plan
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
-from hearbuild.planning.swaps import candidate_swaps, rank_swaps
+from hearbuild.planning.swaps import rank_swaps
+from hearbuild.recipes.finding import find_recipes
+from hearbuild.recipes.profiles import Profiles
+from hearbuild.recipes.recipe import Recipe
 from hearbuild.settings import Settings
 from hearbuild.timeline import Clip, Recording
-from hearbuild.voices import CleanSpeech
 
 __all__ = ["ClipPlan", "Plan", "make_plan"]
 
@@ -21,7 +25,15 @@ _CLIPS_FITTED = 3000
 _CLIPS_ALWAYS_SWAPPED = 100
 
 
-def make_plan(recordings: Sequence[Recording], settings: Settings) -> Plan:
+def make_plan(
+    recordings: Sequence[Recording],
+    settings: Settings,
+    recipes: Sequence[Recipe] | None = None,
+    profiles: Profiles | None = None,
+    frozen: Frozen | None = None,
+) -> Plan:
+    """`recipes` are those of the settings, if the caller has found them already."""
+    recipes = find_recipes(settings.swaps.recipes) if recipes is None else recipes
     by_key = {recording.key: recording for recording in sorted(recordings, key=lambda r: r.key)}
     drops: Counter[str] = Counter()
     bank = VoiceBank()
@@ -32,29 +44,37 @@ def make_plan(recordings: Sequence[Recording], settings: Settings) -> Plan:
     clips = _limited(clips, settings, drops)
     model_labelled = frozenset(key for key in by_key if by_key[key].model_labelled)
     drafter = Drafter(settings, bank, model_labelled)
+    if frozen:
+        clips = frozen.among(clips)
+        drafter = FrozenDrafter(settings, bank, model_labelled, frozen)
 
     tasks = twinned_tasks(settings)
     wanted = settings.swaps.per_clip
     ranked = []
     for key, own_clips in groupby(clips, key=lambda clip: clip.recording):
-        speech = CleanSpeech(by_key[key])
+        offers = Offers(by_key[key], bank, profiles or Profiles(), settings)
         for clip in own_clips:
             scene = drafter.scene(clip)
-            candidates = candidate_swaps(scene, speech, bank) if tasks else []
-            ranked.append(rank_swaps(scene, candidates, tasks, settings))
-    least = _least_worth_making(ranked, settings)
+            candidates = offers.swaps(scene, recipes) if tasks else []
+            ranked.append(rank_swaps(scene, candidates, drafter, settings))
+    least = _least_worth_making(ranked, settings) if drafter.new_tasks else 0
     plans = []
     for clip, served in zip(clips, ranked, strict=True):
         swaps = tuple(swap for swap in served if served[swap] >= least)
         plans.append(ClipPlan(clip, swaps, wanted, passed_over=bool(served) and not swaps))
         if tasks and not swaps:
             drops["clips whose swaps flip too little" if served else "clips with no swap"] += 1
-    if settings.questions.balance:
+    if settings.questions.balance and (frozen is None or frozen.add_new):
         sample = sorted(plans, key=lambda plan: digest(settings.seed, plan.clip.id))[:_CLIPS_FITTED]
         drafter.fit((plan.clip, plan.swaps[:wanted]) for plan in sample)
-    return Plan(
-        tuple(plans), dict(sorted(drops.items())), _notes(plans, settings), settings, drafter
-    )
+    used = {swap.recipe for plan in plans for swap in plan.swaps}
+    idle = [recipe for recipe in recipes if tasks and recipe.name not in used]
+    notes = [why_none(recipe, recordings) for recipe in idle] if plans else [_why_no_clip(settings)]
+    if frozen:
+        # The mix chose the frozen questions once, and must not thin them again.
+        questions = settings.questions.model_copy(update={"mix": "all"})
+        settings = settings.model_copy(update={"questions": questions, "target_rows": None})
+    return Plan(tuple(plans), dict(sorted(drops.items())), tuple(notes), settings, drafter)
 
 
 def _limited(clips: list[Clip], settings: Settings, drops: Counter[str]) -> list[Clip]:
@@ -75,16 +95,9 @@ def _least_worth_making(ranked: Sequence[Mapping[Swap, float]], settings: Settin
     return min(settings.swaps.min_questions, best[_CLIPS_ALWAYS_SWAPPED])
 
 
-def _notes(plans: Sequence[ClipPlan], settings: Settings) -> tuple[str, ...]:
-    if not plans:
-        limits = settings.clips
-        return (
-            f"No stretch of {limits.min_seconds:g} to {limits.max_seconds:g} s holds"
-            f" {limits.min_speakers} speakers or more. Try a lower clips.min_seconds.",
-        )
-    if twinned_tasks(settings) and not any(plan.swaps for plan in plans):
-        return (
-            "No swap is possible. One needs a clean utterance of 1.5 to 12 s that nobody talks"
-            " over, and another speaker with 10 s of clean speech.",
-        )
-    return ()
+def _why_no_clip(settings: Settings) -> str:
+    limits = settings.clips
+    return (
+        f"No stretch of {limits.min_seconds:g} to {limits.max_seconds:g} s holds"
+        f" {limits.min_speakers} speakers or more. Try a lower clips.min_seconds."
+    )

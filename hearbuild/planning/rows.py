@@ -18,6 +18,7 @@ class Swap:
     to_speaker: str
     target_recording: str  # the `Recording.key` that holds the target's reference
     target_speaker: str  # the corpus's id there
+    recorded: Excerpt | None = None  # the target's own recording of the words, if that is used
 
 
 Outcomes = Mapping[str, bool]

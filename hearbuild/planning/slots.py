@@ -3,32 +3,60 @@
 from itertools import pairwise
 
 from hearbuild.questions.scene import Scene
+from hearbuild.recipes.recipe import Recipe
+from hearbuild.timeline import UNINTELLIGIBLE, is_talked_over
 from hearbuild.voices import CROSS_FADE_SECONDS, CleanSpeech
 
 MIN_WORDS = 5
 MIN_SECONDS = 1.5
 MAX_SECONDS = 12.0
+MIN_RECORDED_WORDS = 2
+MIN_RECORDED_SECONDS = 0.8
 
 
-def swappable(scene: Scene, speech: CleanSpeech) -> list[int]:
-    return [index for index in scene.quotable if _is_swappable(scene, index, speech)]
+def swappable(scene: Scene, speech: CleanSpeech, recipe: Recipe) -> list[int]:
+    if recipe.audio == "real":
+        # Few long sentences are ever said twice, and no engine needs room to work.
+        slots = [index for index in range(len(scene.timeline)) if _is_short_phrase(scene, index)]
+    else:
+        slots = [index for index in scene.quotable if _suits_an_engine(scene, index)]
+    return [index for index in slots if _can_be_cut_out(scene, index, speech, recipe)]
 
 
-def _is_swappable(scene: Scene, index: int, speech: CleanSpeech) -> bool:
-    clip, said = scene.clip, scene.script.said[index]
-    utterance = clip.utterances[index]
+def _suits_an_engine(scene: Scene, index: int) -> bool:
+    seconds = round(scene.clip.utterances[index].span.seconds, 3)
+    return len(scene.script.said[index]) >= MIN_WORDS and seconds >= MIN_SECONDS
+
+
+def _is_short_phrase(scene: Scene, index: int) -> bool:
+    utterance = scene.clip.utterances[index]
     return (
-        not utterance.marks
-        and len(said) >= MIN_WORDS
-        and MIN_SECONDS <= round(utterance.end - utterance.start, 3) <= MAX_SECONDS
-        and not any(word.endswith("-") for word in said)
-        and clip.start + CROSS_FADE_SECONDS <= utterance.start
-        and utterance.end <= clip.end - CROSS_FADE_SECONDS
-        and speech.is_alone(utterance.speaker, utterance.span)
-        and not any(
-            other.start < utterance.end and utterance.start < other.end and other is not utterance
-            for other in clip.utterances
-        )
+        len(scene.script.said[index]) >= MIN_RECORDED_WORDS
+        and utterance.span.seconds >= MIN_RECORDED_SECONDS
+        and not scene.script.is_backchannel[index]
+        and UNINTELLIGIBLE not in utterance.text
+    )
+
+
+def _can_be_cut_out(scene: Scene, index: int, speech: CleanSpeech, recipe: Recipe) -> bool:
+    clip = scene.clip
+    utterance = clip.utterances[index]
+    if (
+        utterance.marks
+        or round(utterance.span.seconds, 3) > MAX_SECONDS
+        or any(word.endswith("-") for word in scene.script.said[index])
+        or utterance.start < clip.start + CROSS_FADE_SECONDS
+        or utterance.end > clip.end - CROSS_FADE_SECONDS
+    ):
+        return False
+    if recipe.slots == "clear":
+        is_alone = speech.is_alone(utterance.speaker, utterance.span)
+        return is_alone and not is_talked_over(scene.timeline, index)
+    return (
+        is_talked_over(scene.timeline, index)
+        and speech.can_rebuild(utterance.speaker, utterance.span)
+        # The speaker's own headset is dropped, and with it any laugh or other words of theirs.
+        and speech.who_talks(utterance.span, 0)[utterance.speaker] == (utterance.span,)
     )
 
 

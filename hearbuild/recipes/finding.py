@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from hearbuild.errors import InputError
+from hearbuild.files import expand_home
 from hearbuild.recipes.declared import DeclaredRecipe
 from hearbuild.recipes.recipe import Recipe
 from hearbuild.settings.loading import read_config
@@ -43,7 +44,7 @@ def _find(name: str) -> Recipe:
     if name in SHIPPED:
         return SHIPPED[name].as_recipe()
     if name.lower().endswith(FILE_ENDINGS):
-        return _not_ours(_from_file(Path(name).expanduser()), name)
+        return _not_ours(_from_file(expand_home(name)), name)
     installed = entry_points(group=ENTRY_POINT_GROUP)
     if name in installed.names:
         return _not_ours(_from_entry_point(installed[name]), name)

@@ -32,6 +32,7 @@ def render_card(manifest: Manifest, records: Sequence[RowRecord], detection: Det
         credits=[CREDITS[corpus] for corpus in corpora],
         synthetic_source=synthetic_source,
         model_labelled=sum(record.model_labelled for record in records),
+        recorded=sum(record.swap.engine == "real" for record in records if record.swap),
         detection=detection.as_text(),
         audit=audit(records).as_markdown(),
     )

@@ -12,6 +12,7 @@ from hearbuild.errors import InputError
 from hearbuild.files import MEBIBYTE, read_text
 from hearbuild.hashing import digest, file_sha256
 from hearbuild.models.registry import LOCAL_FILES, Weights, public_name
+from hearbuild.recipes.finding import find_recipes
 from hearbuild.records import RowRecord
 from hearbuild.settings import Settings
 from hearbuild.settings.base import Preset
@@ -98,6 +99,7 @@ def public_settings(settings: Settings) -> dict[str, Any]:
         # Free text in a section is a model's hub name or its folder.
         if section and field.annotation in (str, str | None) and values[section].get(key):
             values[section][key] = public_name(values[section][key])
+    values["swaps"]["recipes"] = [recipe.name for recipe in find_recipes(settings.swaps.recipes)]
     return {name: _without_paths(value) for name, value in values.items()}
 
 

@@ -93,12 +93,21 @@ def _is_weight(value: Any) -> bool:
 class SwapChoiceSettings(Section):
     """The part of `swaps` that the planner reads."""
 
+    recipes: Annotated[tuple[str, ...], Field(min_length=1)] = ("any_participant",)
+    """Recipes that choose each swap's utterance and voice: names, or YAML files."""
+    matched_control: bool = False
+    """Re-synthesise the original's slot too, in its own voice, so both twins hold a splice."""
     per_clip: PositiveInt = 1
     """Swaps wanted in a clip."""
     min_questions: NonNegativeFloat = 0
     """Plan only swaps expected to flip this many questions. A small build keeps them all."""
     spares: NonNegativeInt = 11
     """Further swaps of a clip, tried in turn when one fails."""
+
+    @field_validator("recipes", mode="before")
+    @classmethod
+    def _allow_one(cls, recipes: Any) -> Any:
+        return [recipes] if isinstance(recipes, str) else recipes
 
 
 PRESET_DEFAULTS: dict[Preset, dict[str, dict[str, Any]]] = {

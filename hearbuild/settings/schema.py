@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from hearbuild.files import expand_home
 from hearbuild.settings.base import Preset, Section
 from hearbuild.settings.models import SIMILARITY_THRESHOLDS, ModelSettings
 from hearbuild.settings.planning import PRESET_DEFAULTS, ClipSettings, QuestionSettings
@@ -63,6 +64,11 @@ class Settings(Section):
             if isinstance(values, dict):
                 filled[section] = defaults | values
         return filled
+
+    def for_saving(self) -> dict[str, Any]:
+        """As JSON, with the corpora found again from any folder."""
+        folders = {name: str(expand_home(path).resolve()) for name, path in self.corpora.items()}
+        return self.model_dump(mode="json") | {"corpora": folders}
 
     @property
     def similarity_threshold(self) -> float:

@@ -15,8 +15,6 @@ class SwapSettings(SwapChoiceSettings):
     """A voice with this many failed swaps in a recording, and none passed, is given up there."""
     min_pass_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
     """A build stops if a smaller share of its first 60 swaps passes. 0 never stops it."""
-    matched_control: bool = False
-    """Re-synthesise the original's slot too, in its own voice, so both twins hold a splice."""
 
 
 class GateSettings(Section):

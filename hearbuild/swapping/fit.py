@@ -9,9 +9,9 @@ from hearbuild.audio import RATE, Samples
 from hearbuild.loudness import sounding_range, speech_level, trim_silence
 from hearbuild.swapping.splice import FADE
 from hearbuild.swapping.stretch import stretch
+from hearbuild.voices import MAX_STRETCH, MIN_STRETCH
 
 FIT_VERSION = 1
-MIN_STRETCH, MAX_STRETCH = 0.8, 1.25
 
 _SPEECH_WITHIN_DB = 30.0
 # A take this much shorter than the speech it replaces is better left alone than stretched.

@@ -11,8 +11,8 @@ from hearbuild.audio import Samples
 from hearbuild.cache import Arrays, Cache, audio_digest
 from hearbuild.hashing import digest
 from hearbuild.models.normaliser import normalise
-from hearbuild.models.protocols import Embedding, Heard
-from hearbuild.models.registry import Listeners
+from hearbuild.models.protocols import Embedding, Heard, Verifier
+from hearbuild.models.registry import Listeners, Model
 from hearbuild.swapping.gates import Scores, Thresholds, speaker_rejection, word_rejection
 from hearbuild.swapping.orders import Speech
 from hearbuild.swapping.tail import tail_seconds
@@ -78,11 +78,7 @@ class Judge:
         )
 
     def embed(self, samples: Samples, sources: Sequence[str] = ()) -> Embedding:
-        key = digest(_EMBEDDING_VERSION, self.models.verifier.fingerprint, audio_digest(samples))
-        stored = self.cache.fetch(
-            "embeddings", key, sources, lambda: {"vector": self.models.verifier().embed(samples)}
-        )
-        return stored["vector"]
+        return embedding_of(samples, self.models.verifier, self.cache, sources)
 
     def _hear(self, take: Samples, sources: Sequence[str]) -> Heard:
         def hear() -> Arrays:
@@ -93,6 +89,14 @@ class Judge:
         stored = self.cache.fetch("transcripts", key, sources, hear)
         words, ends = stored["words"].tolist(), stored["word_ends"].tolist()
         return Heard(str(stored["text"]), tuple(words), tuple(ends))
+
+
+def embedding_of(
+    samples: Samples, verifier: Model[Verifier], cache: Cache, sources: Sequence[str]
+) -> Embedding:
+    key = digest(_EMBEDDING_VERSION, verifier.fingerprint, audio_digest(samples))
+    stored = cache.fetch("embeddings", key, sources, lambda: {"vector": verifier().embed(samples)})
+    return stored["vector"]
 
 
 def _cosine(take: Embedding, voice: Embedding | None) -> float | None:

@@ -73,6 +73,8 @@ class OrderBook:
 
     def order_for(self, clip: Clip, swap: Swap) -> Order:
         order = self._order(clip, swap, swap.target_recording, swap.target_speaker)
+        if swap.recorded:
+            order = replace(order, recorded=self._speech(swap.recorded))
         if not self._matched_control:
             return order
         speaker = clip.utterances[swap.utterance].speaker
@@ -82,10 +84,12 @@ class OrderBook:
         utterance = clip.utterances[swap.utterance]
         slot = Excerpt(clip.recording, utterance.speaker, (utterance.span,))
         avoided = (clip.span, utterance.span) if recording == clip.recording else (None, None)
+        if swap.recorded and target == swap.recorded.speaker:
+            avoided = (swap.recorded.spans[0], swap.recorded.spans[0])
         references = self._clean_speech(recording).references(target, *avoided)
         # With speech to spare, one part is kept from the engine as an independent check.
         references = references[: max(1, min(_MAX_REFERENCES, len(references) - 1))]
-        held_out = self._held_out(references)
+        held_out = self._held_out(references, swap.recorded)
         replaced = self._clean_speech(clip.recording).references(utterance.speaker, None, None)
         crosstalk = self._crosstalk(slot)
         heard = self._speech(slot)
@@ -116,10 +120,12 @@ class OrderBook:
         headsets = dict(self._recordings[slot.recording].headsets)
         return Crosstalk(slot.speaker, headsets, clean.who_talks(span, _CROSSTALK_SECONDS))
 
-    def _held_out(self, references: list[Excerpt]) -> Excerpt | None:
+    def _held_out(self, references: list[Excerpt], recorded: Excerpt | None) -> Excerpt | None:
         recording, speaker = references[0].recording, references[0].speaker
         given = {span for reference in references for span in reference.spans}
         clean = self._clean_speech(recording)
+        if recorded:
+            given.update(span for span in clean.stretches(speaker) if span.meets(recorded.spans[0]))
         for other in clean.references(speaker, None, None):
             if given.isdisjoint(other.spans):
                 return other

@@ -19,6 +19,8 @@ ACCEPT = ("--set", "models.accept_xtts_licence=true")
         ((*ACCEPT, "--set", "models.engine_weights=/no/such"), "there is no such folder"),
         (("--set", "gate.similarity=0.5"), "Unknown setting gate.similarity"),
         (("--corpus", "ami=/no/such"), "--corpus ami=/no/such: there is no such folder"),
+        (("--corpus", "ami=~nobodyx/a"), "~nobodyx/a: there is no such folder"),
+        (("--set", "swaps.recipes=nope"), "There is no recipe nope"),
         (("--corpus", "ami"), "write it as NAME=DIR"),
         (("--config", "/no/such.yaml"), "/no/such.yaml: cannot be read"),
     ],

@@ -20,7 +20,7 @@ from tests.release.editing import edit_rows, reseal
 
 @pytest.fixture(scope="module")
 def controlled(tone_corpus, tmp_path_factory):
-    settings = ("preset=cash", "limit_clips=2", "swaps.matched_control=true", "swaps.per_clip=1")
+    settings = ("preset=cash", "limit_clips=2", "swaps.matched_control=true", "swaps.per_clip=3")
     return fake_build(tone_corpus, tmp_path_factory.mktemp("controlled"), *settings).release
 
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from hearbuild.errors import HearbuildError, InputError
+from hearbuild.files import expand_home
 from hearbuild.settings import load_settings
 
 
@@ -46,7 +47,7 @@ def command(
         raise InputError(f"download {corpus}: choose ami, icsi or voxmm.")
     if folder is None or (more_meetings and not meetings):
         raise InputError(f"Name one folder to download to: hearbuild download {name} DIR.")
-    folder = folder.expanduser()
+    folder = expand_home(folder)
     split = chosen_split(split)
     reading = load_settings(flags={"reading.microphone": microphone}).reading
     wanted = " ".join([*(meetings or ()), *(more_meetings or ())]).replace(",", " ").split()
