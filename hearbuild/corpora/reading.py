@@ -78,7 +78,6 @@ def wanted_sources(
 ) -> list[Source]:
     """The corpus's recordings in the chosen split, by id."""
     split = chosen_split(settings.split)
-    # Path's own method raises on the name of a user who does not exist.
     folder = expand_home(settings.corpora[corpus])
     catalogue = _READERS[corpus](folder, settings.reading)
     warnings += catalogue.warnings

@@ -1,6 +1,7 @@
 """Speaking the demo's script in stock Piper voices, into a corpus in VoxMM's layout."""
 
 from collections.abc import Callable
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from hearbuild.hashing import digest, rng_for
 from hearbuild.loudness import speech_level, trim_silence
 from hearbuild.models.piper import PiperSpeaker, piper_files
 
-_VOICES = {
+VOICES = {
     "john": "en_US-john-medium",
     "bryce": "en_US-bryce-medium",
     "kristin": "en_US-kristin-medium",
     "cori": "en_GB-cori-high",
+    "norman": "en_US-norman-medium",
 }
 _NAME = "street-fair"
 _LEVEL = 0.06
@@ -25,23 +27,36 @@ _PAUSE_SECONDS = (0.35, 0.7)
 _PACE = 1.15
 
 
-def write_demo_corpus(parent: Path, on_line: Callable[[int, int], None]) -> Path:
+def script_lines() -> list[tuple[str, str]]:
+    """Who says what."""
     script = (files(__package__) / "meeting.txt").read_text(encoding="utf-8")
-    folder = parent / f"corpus-{digest(script, _VOICES, length=8)}"
+    lines = (line.partition(": ") for line in script.splitlines() if not line.startswith("#"))
+    return [(name, text) for name, _, text in lines]
+
+
+def speak(name: str, text: str) -> Samples:
+    speech = trim_silence(_speaker(name).say(text, _PACE))
+    return speech * np.float32(_LEVEL / speech_level(speech))
+
+
+@cache
+def _speaker(name: str) -> PiperSpeaker:
+    return PiperSpeaker(piper_files(VOICES[name]), threads=2)
+
+
+def write_demo_corpus(parent: Path, on_line: Callable[[int, int], None]) -> Path:
+    lines = script_lines()
+    folder = parent / f"corpus-{digest(lines, VOICES, length=8)}"
     metadata = folder / "metadata" / f"{_NAME}.json"
     if metadata.is_file():
         return folder
-    speakers = {
-        name: PiperSpeaker(piper_files(voice), threads=2) for name, voice in _VOICES.items()
-    }
-    lines = [line.split(": ", 1) for line in script.splitlines() if not line.startswith("#")]
     parts: list[Samples] = []
     segments = []
     for index, (name, text) in enumerate(lines):
         parts.append(_silence(round(rng_for(text).uniform(*_PAUSE_SECONDS), 2)))
         start = sum(map(len, parts)) / RATE
-        speech = trim_silence(speakers[name].say(text, _PACE))
-        parts.append(speech * np.float32(_LEVEL / speech_level(speech)))
+        speech = speak(name, text)
+        parts.append(speech)
         segments.append(_segment(index, name, start, start + len(speech) / RATE, text))
         on_line(index + 1, len(lines))
     audio = np.concatenate([*parts, _silence(0.5)])
@@ -59,7 +74,7 @@ def _silence(seconds: float) -> Samples:
 def _segment(index: int, name: str, start: float, end: float, text: str) -> dict[str, object]:
     return {
         "segment_index": index,
-        "speaker_id": f"id{list(_VOICES).index(name):05}",
+        "speaker_id": f"id{list(VOICES).index(name):05}",
         "start": round(start, 3),
         "end": round(end, 3),
         "text": text,

@@ -53,8 +53,8 @@ class Build:
 
     def run(self) -> BuildResult:
         with self._work.locked():
-            with self._stages("Planning"):
-                planned = self._plan()
+            with self._stages("Planning") as stage:
+                planned = self._plan(stage)
             self._check_swaps_planned(planned)
             with self._stages("Swapping") as stage:
                 rounds = self._swap(planned, stage)
@@ -70,13 +70,13 @@ class Build:
             self._work.release, funnel, notes, dict(self._calls), self._stages.seconds
         )
 
-    def _plan(self) -> Planned:
+    def _plan(self, stage: Stage) -> Planned:
         frozen = None
         if self._regeneration:
             self._regeneration.share_cache_with(self._work)
             frozen = self._regeneration.frozen
         analyse(self._settings, self._work.root)
-        return write_plan(self._settings, self._work, need_audio=True, frozen=frozen)
+        return write_plan(self._settings, self._work, stage.update, need_audio=True, frozen=frozen)
 
     def _check_swaps_planned(self, planned: Planned) -> None:
         tasks = self._settings.questions.tasks

@@ -1,7 +1,7 @@
 """The first stage: read the corpora, plan, and write the plan down."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,11 +39,24 @@ class Planned:
         return (*self.reading.warnings, *self.plan.notes)
 
 
+Report = Callable[[float, float, str], None]
+"""Takes the work done, all the work, and a few words on it."""
+
+
+def _silent(*_: object) -> None:
+    pass
+
+
 def write_plan(
-    settings: Settings, work: WorkFolder, *, need_audio: bool, frozen: Frozen | None = None
+    settings: Settings,
+    work: WorkFolder,
+    report: Report = _silent,
+    *,
+    need_audio: bool,
+    frozen: Frozen | None = None,
 ) -> Planned:
     reading = read_corpora(settings, need_audio=need_audio, work=work.root)
-    plan = plan_from(reading, settings, work.cache, frozen)
+    plan = plan_from(reading, settings, work.cache, frozen, report)
     planned = Planned(reading, plan, choose_rows(plan, None))
     write_jsonl(work.drops, _drops(planned))
     if not planned.first_choice.rows:
@@ -56,7 +69,13 @@ def write_plan(
     return planned
 
 
-def plan_from(reading: Reading, settings: Settings, cache: Path, frozen: Frozen | None) -> Plan:
+def plan_from(
+    reading: Reading,
+    settings: Settings,
+    cache: Path,
+    frozen: Frozen | None,
+    report: Report = _silent,
+) -> Plan:
     recipes = find_recipes(settings.swaps.recipes)
 
     @functools.cache
@@ -69,7 +88,17 @@ def plan_from(reading: Reading, settings: Settings, cache: Path, frozen: Frozen 
         return embedding_of(samples, verifier(), Cache(cache), sources)
 
     profiles = profile_voices(reading.recordings, recipes, embed)
-    return make_plan(reading.recordings, settings, recipes, profiles, frozen)
+
+    # Ranking the swaps is about half of the work, and writing the questions the rest.
+    def on_ranked(done: int, total: int) -> None:
+        report(done, 2 * total, f"swaps of {done:,} of {total:,} clips")
+
+    plan = make_plan(reading.recordings, settings, recipes, profiles, frozen, on_ranked)
+    total = len(plan.clips)
+    for done, each in enumerate(plan.clips, start=1):
+        plan.drafter.entries(each.clip, each.swaps[: each.wanted])  # the drafter keeps them
+        report(total + done, 2 * total, f"questions of {done:,} of {total:,} clips")
+    return plan
 
 
 def _drops(planned: Planned) -> Iterator[dict[str, object]]:

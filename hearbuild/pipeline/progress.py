@@ -8,6 +8,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+_FIRST_LOG_SECONDS = 10
 _LOG_EVERY_SECONDS = 30
 
 
@@ -18,7 +19,8 @@ class Stage:
         self._name = name
         self._bar = bar
         self._task = bar.add_task(name, total=None, status="")
-        self._started = self._logged = time.monotonic()
+        self._started = time.monotonic()
+        self._logged = self._started - _LOG_EVERY_SECONDS + _FIRST_LOG_SECONDS
 
     @property
     def seconds(self) -> float:
@@ -41,8 +43,6 @@ class Stages:
     @contextmanager
     def __call__(self, name: str) -> Iterator[Stage]:
         console = Console(stderr=True)
-        if not console.is_terminal:
-            console.out(f"{name}...", highlight=False)
         with Progress(
             TextColumn("{task.description:<9}"),
             BarColumn(bar_width=20),

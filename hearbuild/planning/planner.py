@@ -1,7 +1,7 @@
 """From recordings to a plan."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 
 from hearbuild.hashing import digest
@@ -31,6 +31,7 @@ def make_plan(
     recipes: Sequence[Recipe] | None = None,
     profiles: Profiles | None = None,
     frozen: Frozen | None = None,
+    on_clip: Callable[[int, int], None] = lambda done, total: None,
 ) -> Plan:
     """`recipes` are those of the settings, if the caller has found them already."""
     recipes = find_recipes(settings.swaps.recipes) if recipes is None else recipes
@@ -57,6 +58,7 @@ def make_plan(
             scene = drafter.scene(clip)
             candidates = offers.swaps(scene, recipes) if tasks else []
             ranked.append(rank_swaps(scene, candidates, drafter, settings))
+            on_clip(len(ranked), len(clips))
     least = _least_worth_making(ranked, settings) if drafter.new_tasks else 0
     plans = []
     for clip, served in zip(clips, ranked, strict=True):

@@ -19,6 +19,7 @@ def command(
     """Plan questions and swaps from transcripts alone, into DIR/plan.jsonl."""
     from hearbuild.cli.printing import print_notes, print_table
     from hearbuild.pipeline.planning import write_plan
+    from hearbuild.pipeline.progress import Stages
     from hearbuild.workfolder import WorkFolder
 
     settings = options.settings_from(
@@ -34,8 +35,8 @@ def command(
         workers=workers,
     )
     work = WorkFolder.open(out)
-    with work.locked():
-        planned = write_plan(settings, work, need_audio=False)
+    with work.locked(), Stages()("Planning") as stage:
+        planned = write_plan(settings, work, stage.update, need_audio=False)
     rows = planned.first_choice.rows
     tasks = Counter(row.question.task for row in rows)
     print_notes((*planned.notes, *planned.first_choice.notes))

@@ -33,9 +33,9 @@ def run_pilot(
 ) -> Calibration:
     stages, setup = Stages(), StudioSetup.of(settings, models, work.cache)
     with work.locked():
-        with stages("Planning"):
+        with stages("Planning") as stage:
             analyse(settings, work.root)
-            planned = write_plan(settings, work, need_audio=True)
+            planned = write_plan(settings, work, stage.update, need_audio=True)
         clips = clips_to_build(planned.plan, {})
         first_choices = [(swap, plan.clip) for plan in clips for swap in plan.swaps[: plan.wanted]]
         if not first_choices:
