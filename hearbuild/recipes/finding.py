@@ -60,8 +60,10 @@ def _not_ours(recipe: Recipe, source: str) -> Recipe:
 
 
 def _from_file(path: Path) -> Recipe:
+    if not (fields := read_config(path)):
+        raise InputError(f"{path}: is empty. Give the recipe a field, such as `sex: same`.")
     try:
-        declared = DeclaredRecipe.model_validate({"name": path.stem, **read_config(path)})
+        declared = DeclaredRecipe.model_validate({"name": path.stem, **fields})
     except ValidationError as error:
         detail = error.errors()[0]
         problem = detail["msg"]

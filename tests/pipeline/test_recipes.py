@@ -168,6 +168,7 @@ def test_without_sexes_a_recipe_goes_by_pitch(real_data, tmp_path):
     ("content", "message"),
     [
         ("sexx: same", "sexx: No such field; there are name, target"),
+        ("# nothing", "is empty"),
         ("sex: female", "'any', 'same' or 'other'"),
         ("name: ../up", "goes into file names"),
         ("name: real", "a shipped recipe's name"),
