@@ -34,7 +34,7 @@ from hearbuild.swapping.splice import splice
 from hearbuild.swapping.takes import FITTED_STAGE
 from hearbuild.voices import CleanSpeech
 
-LISTED, TAKES, TAKES_FOR_PAIRS = 100, 3, 4
+LISTED, TAKES, TAKES_FOR_PAIRS = 100, 3, 2
 
 
 def seeded_list(settings):
@@ -127,6 +127,8 @@ def main():
         report_yield(listed[:LISTED], pool.map(attempt, jobs, chunksize=1))
         if arguments.pairs:
             paired = []
+            # Past the seeded list, the likeliest slots first: only the number of pairs matters.
+            listed[LISTED:] = sorted(listed[LISTED:], key=lambda item: -item[2])
             for result in pool.imap(
                 attempt, [(setup, item[0], TAKES_FOR_PAIRS) for item in listed]
             ):
