@@ -99,7 +99,7 @@ def test_marked_utterances_are_never_swapped_and_the_plan_says_why():
     marked = [replace(u, marks=frozenset({Mark.CUT_OFF})) for u in made.utterances]
     plan = make_plan([replace(made, utterances=tuple(marked))], load_settings())
     assert not any(clip_plan.swaps for clip_plan in plan.clips)
-    assert "No swap is possible" in plan.notes[0]
+    assert "The recipe any_participant gives no swap" in plan.notes[0]
 
 
 def test_a_participant_who_says_too_little_is_cloned_from_another_recording():
