@@ -8,6 +8,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+_PACE_SECONDS = 3
 _FIRST_LOG_SECONDS = 10
 _LOG_EVERY_SECONDS = 30
 
@@ -19,6 +20,7 @@ class Stage:
         self._name = name
         self._bar = bar
         self._task = bar.add_task(name, total=None, status="")
+        self._first: tuple[float, float] | None = None
         self._started = time.monotonic()
         self._logged = self._started - _LOG_EVERY_SECONDS + _FIRST_LOG_SECONDS
 
@@ -27,8 +29,11 @@ class Stage:
         return time.monotonic() - self._started
 
     def update(self, done: float, total: float, status: str) -> None:
-        if 0 < done < total:
-            left = timedelta(seconds=round(self.seconds * (total - done) / done))
+        now = time.monotonic()
+        # The pace counts from the first report, since reading or loading comes before it.
+        since, done_then = self._first = self._first or (now, done)
+        if done_then < done < total and now - since >= _PACE_SECONDS:
+            left = timedelta(seconds=round((now - since) * (total - done) / (done - done_then)))
             status = f"{status}, about {left} left"
         self._bar.update(self._task, completed=done, total=total, status=status)
         if self._bar.disable and time.monotonic() - self._logged >= _LOG_EVERY_SECONDS:
