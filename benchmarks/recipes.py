@@ -12,13 +12,14 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from hearbuild import HearbuildError, load_settings, verify
+from hearbuild import load_settings, verify
 from hearbuild.audio import RATE
 from hearbuild.demo.corpus import script_lines, speak
 from hearbuild.models.registry import find_models
 from hearbuild.pipeline.building import Build
 from hearbuild.pipeline.regenerating import Regeneration
 from hearbuild.recipes.finding import SHIPPED
+from hearbuild.swapping.stretch import stretch
 from hearbuild.workfolder import WorkFolder
 
 IDS = {"john": "MEE1", "bryce": "MEE2", "kristin": "FEE3", "cori": "FEE4", "norman": "MEE5"}
@@ -35,8 +36,10 @@ class InProcess:
 
 def lines():
     for index, (name, text) in enumerate(script_lines()):
-        # Norman says one line in the first third, and none in the second.
-        yield ("john" if name == "norman" and 6 < index < 34 else name), text
+        # Norman says one line early on, none in the middle, and enough for a reference at the end.
+        if name == "norman" and 6 < index < 34:
+            name = "john"
+        yield ("norman" if index > 46 else name), text
         if index % 13 == 9:
             yield ("kristin", "cori")[index // 13 % 2], REFRAIN
 
@@ -48,6 +51,8 @@ def write_meeting(folder):
     for index, (name, text) in enumerate(lines()):
         start = time - 1.2 if index % 7 == 5 and name != last else time
         speech, tokens = speak(name, text), text.replace(",", "")[:-1].split()
+        if text == REFRAIN:
+            speech = stretch(speech, 2 * RATE)  # at one pace, whoever says it
         voices[name][round(start * RATE) :][: len(speech)] = speech
         edges = np.linspace(start, start + len(speech) / RATE, len(tokens) + 1)
         for number, token in enumerate([*tokens, "."]):
@@ -84,15 +89,15 @@ def main():
     models, first = find_models(settings.models), WorkFolder.open(scratch / "first")
     Build(settings, first, models, InProcess()).run()
     for recipe in SHIPPED:
-        again, work = (
-            Regeneration.of(first.root, [recipe], True, []),
-            WorkFolder.open(scratch / recipe),
-        )
-        try:
+        again = Regeneration.of(first.root, [recipe], True, [])
+        work = WorkFolder.open(scratch / recipe)
+        if recipe == "newcomer":
+            # All five speak in the first build's two clips, so this one needs the others.
+            again.share_cache_with(work)
+            wider = again.settings.model_copy(update={"limit_clips": None})
+            built = Build(wider, work, models, InProcess()).run()
+        else:
             built = Build(again.settings, work, models, InProcess(), again).run()
-        except HearbuildError as error:
-            print(f"{recipe}: {error}", flush=True)
-            continue
         # A call that was made again would replace its file, and so end the hard link.
         repeated = sum(not (first.cache / p).samefile(work.cache / p) for p in stored(first))
         print(
