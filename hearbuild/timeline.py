@@ -115,10 +115,6 @@ class Recording:
         """Names one person across all recordings, as far as the corpus can tell."""
         return f"{self.corpus if self.global_speakers else self.key}/{speaker}"
 
-    def sources(self, speaker: str) -> tuple[str, str]:
-        """What is stored beside anything made from this speech, so that it can be purged."""
-        return (f"recording:{self.key}", f"voice:{self.voice_id(speaker)}")
-
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
@@ -184,6 +180,11 @@ class Clip:
             )
             for utterance in self.utterances
         )
+
+
+def source_labels(recording: str, voice: str) -> tuple[str, str]:
+    """What is stored beside anything made from this speech, so that it can be purged."""
+    return (f"recording:{recording}", f"voice:{voice}")
 
 
 def is_talked_over(timeline: Timeline, index: int) -> bool:

@@ -10,7 +10,7 @@ from hearbuild.audio import Samples, read_span
 from hearbuild.errors import InputError
 from hearbuild.pitch import LOW_VOICE_HERTZ, median_pitch
 from hearbuild.recipes.recipe import Recipe, Sex
-from hearbuild.timeline import Recording
+from hearbuild.timeline import Recording, source_labels
 from hearbuild.voices import CleanSpeech
 
 VoiceKey = tuple[str, str]  # a recording's key, and a speaker in it
@@ -58,7 +58,8 @@ def profile_voices(
             if "sex" in lacking and (sex := _sex_by_pitch(samples)):
                 sexes[key] = sex
             if "similarity" in lacking:
-                embeddings[key] = embed(samples, recording.sources(speaker))
+                sources = source_labels(recording.key, recording.voice_id(speaker))
+                embeddings[key] = embed(samples, sources)
     return Profiles(sexes, embeddings)
 
 

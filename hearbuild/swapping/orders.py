@@ -8,7 +8,7 @@ import numpy as np
 from hearbuild.audio import Samples, read_span
 from hearbuild.errors import BuildError
 from hearbuild.planning.rows import Swap
-from hearbuild.timeline import Clip, Excerpt, Recording, Span, Track
+from hearbuild.timeline import Clip, Excerpt, Recording, Span, Track, source_labels
 from hearbuild.voices import CleanSpeech
 
 _MAX_REFERENCES = 4
@@ -34,7 +34,7 @@ class Speech:
 
     @property
     def sources(self) -> tuple[str, str]:
-        return (f"recording:{self.recording}", f"voice:{self.voice}")
+        return source_labels(self.recording, self.voice)
 
     def read(self) -> Samples:
         return np.concatenate([read_span(self.tracks, span) for span in self.spans])
