@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from itertools import repeat, starmap
+from typing import NamedTuple
 
-from hearbuild.spill import Lazy, Spill, Spilled, Stored
+from hearbuild.spill import Lazy, Spill, Stored
 from hearbuild.timeline import Clip, Mark, Recording, Sound, Timeline, Turn, Utterance, Word, many
 
 # Later versions look for repeated objects, which takes longer than writing them again.
@@ -55,14 +56,46 @@ class PackedWords(Lazy[Word]):
         return self._length
 
 
-def stored_recording(recording: Recording, spill: Spill) -> Recording:
-    utterances, sounds = _store(recording, spill)
-    return replace(recording, utterances=utterances, sounds=sounds)
+class _Events(NamedTuple):
+    utterances: bytes
+    utterance_count: int
+    sounds: bytes
+    sound_count: int
+
+    @classmethod
+    def of(cls, heard: Recording | Clip) -> "_Events":
+        said = [
+            (u.speaker, u.start, u.end, u.text, _pack(u.words), _names(u.marks), u.spoken)
+            for u in heard.utterances
+        ]
+        return cls(marshal.dumps(said), len(said), _plainly(heard.sounds), len(heard.sounds))
+
+    def stored(self, spill: Spill) -> tuple[Stored[Utterance], Stored[Sound]]:
+        return (
+            Stored(spill.put(self.utterances), _utterances, self.utterance_count),
+            Stored(spill.put(self.sounds), _sounds, self.sound_count),
+        )
+
+
+class Packed(NamedTuple):
+    """A recording whose utterances and sounds are bytes, which are quick to hand to a process."""
+
+    rest: Recording
+    events: _Events
+
+    @classmethod
+    def of(cls, recording: Recording) -> "Packed":
+        return cls(replace(recording, utterances=(), sounds=()), _Events.of(recording))
+
+    def stored(self, spill: Spill) -> Recording:
+        utterances, sounds = self.events.stored(spill)
+        return replace(self.rest, utterances=utterances, sounds=sounds)
 
 
 def stored_clip(clip: Clip, spill: Spill) -> Clip:
-    turns = Stored(_put(clip.timeline, spill), _turns, len(clip.timeline))
-    stored = StoredClip(clip.corpus, clip.recording_id, *clip.span, *_store(clip, spill), turns)
+    turns = Stored(spill.put(_plainly(clip.timeline)), _turns, len(clip.timeline))
+    events = _Events.of(clip).stored(spill)
+    stored = StoredClip(clip.corpus, clip.recording_id, *clip.span, *events, turns)
     vars(stored).update(id=clip.id, labels=clip.labels)
     return stored
 
@@ -76,19 +109,8 @@ def loaded(clip: Clip) -> Clip:
     return whole
 
 
-def _store(heard: Recording | Clip, spill: Spill) -> tuple[Stored[Utterance], Stored[Sound]]:
-    said = [
-        (u.speaker, u.start, u.end, u.text, _pack(u.words), _names(u.marks), u.spoken)
-        for u in heard.utterances
-    ]
-    return (
-        Stored(spill.put(marshal.dumps(said)), _utterances, len(said)),
-        Stored(_put(heard.sounds, spill), _sounds, len(heard.sounds)),
-    )
-
-
-def _put(events: Sequence[Turn] | Sequence[Sound], spill: Spill) -> Spilled:
-    return spill.put(marshal.dumps([*map(tuple, events)]))
+def _plainly(events: Sequence[Turn] | Sequence[Sound]) -> bytes:
+    return marshal.dumps([*map(tuple, events)])
 
 
 def _pack(words: Sequence[Word]) -> tuple[bytes, int]:

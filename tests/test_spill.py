@@ -11,7 +11,7 @@ from hearbuild import BuildError
 from hearbuild.planning.clips import cut_clips
 from hearbuild.settings.planning import ClipSettings
 from hearbuild.spill import Shelf, Spill
-from hearbuild.stored import stored_clip, stored_recording
+from hearbuild.stored import Packed, stored_clip
 from tests.questions.meetings import meeting
 
 
@@ -54,7 +54,7 @@ def test_a_shelf_acts_as_a_tuple():
 
 def test_a_stored_recording_and_its_clips_are_what_they_were():
     recording, spill = meeting(1), Spill()
-    assert pickle.loads(pickle.dumps(stored_recording(recording, spill))) == recording
+    assert pickle.loads(pickle.dumps(Packed.of(recording).stored(spill))) == recording
     first, second, *_ = cut_clips(recording, ClipSettings(), Counter())
     stored = stored_clip(first, spill)
     assert (stored, stored.timeline, stored.labels) == (first, first.timeline, first.labels)
@@ -66,7 +66,7 @@ def test_holding_recordings_does_not_hold_their_words():
     recording, spill = meeting(1), Spill()
     tracemalloc.start()
     try:
-        held = [stored_recording(recording, spill) for _ in range(200)]
+        held = [Packed.of(recording).stored(spill) for _ in range(200)]
         assert all(each.utterances[-1] == recording.utterances[-1] for each in held)
         size, _ = tracemalloc.get_traced_memory()
     finally:

@@ -1,7 +1,7 @@
 """Reads the corpora that the settings name, and accounts for every recording left out."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -15,15 +15,18 @@ from hearbuild.corpora.source import Catalogue, MissingError, Source
 from hearbuild.corpora.splits import chosen_split, preset_splits
 from hearbuild.errors import InputError
 from hearbuild.files import expand_home
+from hearbuild.forking import fork_count, forked_map
 from hearbuild.garbage import seldom_collecting
 from hearbuild.settings import Settings
 from hearbuild.settings.reading import CorpusName, ReadingSettings
 from hearbuild.spill import Spill
-from hearbuild.stored import stored_recording
+from hearbuild.stored import Packed
 from hearbuild.timeline import Recording
 
 BROKEN = "broken"
 MAX_BROKEN_SHARE = 0.1
+_EXCLUDED = "excluded"
+_SOURCES_WORTH_A_FORK = 8
 
 _READERS: dict[str, Callable[[Path, ReadingSettings], Catalogue]] = {
     "ami": ami.catalogue,
@@ -37,6 +40,11 @@ class Skipped(NamedTuple):
     recording: str  # a `Recording.key`
     reason: str
     detail: str
+
+
+class _Read(NamedTuple):
+    recording: Packed
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -60,19 +68,12 @@ def read_corpora(
         sources = wanted_sources(settings, corpus, use_preset_split, warnings)
         missed: list[Skipped] = []
         with seldom_collecting():
-            for source in sources:
-                if restrictions.excludes(key := f"{corpus}/{source.id}"):
-                    skipped.append(Skipped(key, "excluded", "It is on an exclusion list."))
-                    continue
-                try:
-                    recording = read_source(corpus, source, need_audio, findings, warnings)
-                    recordings.append(stored_recording(restrictions.apply(recording), spill))
-                except MissingError as error:
-                    missed.append(Skipped(key, error.reason, str(error)))
-                except InputError as error:
-                    if settings.reading.strict:
-                        raise
-                    missed.append(Skipped(key, BROKEN, str(error)))
+            for read in _read_all(corpus, sources, settings, need_audio, findings, restrictions):
+                if isinstance(read, Skipped):
+                    (skipped if read.reason == _EXCLUDED else missed).append(read)
+                else:
+                    recordings.append(read.recording.stored(spill))
+                    warnings += read.warnings
         warnings += _judge(corpus, len(sources), missed)
         skipped += missed
     warnings += restrictions.check(recordings, (skip.recording for skip in skipped))
@@ -80,6 +81,33 @@ def read_corpora(
         raise InputError(f"No recording can be used. {' '.join(warnings[-3:])}".strip())
     recordings.sort(key=lambda recording: recording.key)
     return Reading(tuple(recordings), tuple(skipped), tuple(warnings))
+
+
+def _read_all(
+    corpus: str,
+    sources: list[Source],
+    settings: Settings,
+    need_audio: bool,
+    findings: Findings,
+    restrictions: Restrictions,
+) -> Iterator[_Read | Skipped]:
+    def read(index: int) -> _Read | Skipped:
+        source = sources[index]
+        if restrictions.excludes(key := f"{corpus}/{source.id}"):
+            return Skipped(key, _EXCLUDED, "It is on an exclusion list.")
+        warnings: list[str] = []
+        try:
+            recording = read_source(corpus, source, need_audio, findings, warnings)
+            return _Read(Packed.of(restrictions.apply(recording)), warnings)
+        except MissingError as error:
+            return Skipped(key, error.reason, str(error))
+        except InputError as error:
+            if settings.reading.strict:
+                raise
+            return Skipped(key, BROKEN, str(error))
+
+    forks = fork_count(settings.planning_workers, len(sources) // _SOURCES_WORTH_A_FORK)
+    return forked_map(read, range(len(sources)), forks)
 
 
 def wanted_sources(

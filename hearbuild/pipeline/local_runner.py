@@ -2,8 +2,6 @@
 
 import multiprocessing
 import os
-import signal
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
@@ -20,6 +18,7 @@ from prefect.utilities.annotations import quote
 
 from hearbuild.errors import BuildError
 from hearbuild.files import MEBIBYTE
+from hearbuild.forking import start_as_child, usable_cores
 from hearbuild.models.registry import ModelChoice, gpu_count, use_gpu
 from hearbuild.pipeline.jobs import Job, Result
 from hearbuild.pipeline.runner import Workers, a_few_at_a_time, as_task
@@ -71,12 +70,11 @@ def _model_bytes(models: ModelChoice) -> float:
 
 
 def _that_fit(threads: int, model_bytes: float) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     memory = float(psutil.virtual_memory().available)
     # A batch job sees all of its node's memory, and may use only what it asked for.
     if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
         memory = min(memory, megabytes * MEBIBYTE)
-    return max(1, int(min((cores or 1) // threads, memory // (_BYTES_A_WORKER + model_bytes))))
+    return max(1, int(min(usable_cores() // threads, memory // (_BYTES_A_WORKER + model_bytes))))
 
 
 @contextmanager
@@ -115,12 +113,4 @@ def _start_worker(started: "Synchronized[int]", stop: Any, gpus: int, threads: i
         started.value += 1
     if gpus:
         use_gpu(index % gpus)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
-    threading.Thread(target=_end_with_parent, args=(stop,), daemon=True).start()
-
-
-def _end_with_parent(stop: Any) -> None:
-    if parent := multiprocessing.parent_process():
-        while parent.is_alive() and not stop.value:
-            parent.join(0.5)
-        os._exit(1)
+    start_as_child(lambda: bool(stop.value))

@@ -14,7 +14,7 @@ from hearbuild.garbage import seldom_collecting
 from hearbuild.models.protocols import Embedding, Verifier
 from hearbuild.models.registry import Model, choose_device, find_verifier, on_demand
 from hearbuild.planning.frozen import Frozen
-from hearbuild.planning.planner import Plan, make_plan
+from hearbuild.planning.planner import Plan, forks_for, make_plan
 from hearbuild.planning.selection import Selection, choose_rows
 from hearbuild.recipes.finding import find_recipes
 from hearbuild.recipes.profiles import profile_voices
@@ -97,8 +97,8 @@ def plan_from(
 
     plan = make_plan(reading.recordings, settings, recipes, profiles, frozen, on_ranked)
     total = len(plan.clips)
-    for done, each in enumerate(plan.clips, start=1):
-        plan.drafter.entries(each.clip, each.swaps[: each.wanted])  # the drafter keeps them
+    wanted = [(each.clip, each.swaps[: each.wanted]) for each in plan.clips]
+    for done, _ in enumerate(plan.drafter.write_all(wanted, forks_for(settings, total)), start=1):
         report(total + done, 2 * total, f"questions of {done:,} of {total:,} clips")
     return plan
 

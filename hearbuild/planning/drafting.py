@@ -1,20 +1,27 @@
 """Writing a clip's questions, given the swaps that it has."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from hearbuild.planning.candidates import (
-    TILTED_OPTIONS,
-    subjects,
+from hearbuild.forking import forked_map
+from hearbuild.planning.candidates import subjects
+from hearbuild.planning.entries import (
+    Entry,
+    EntryFields,
+    Twin,
+    entry_id,
+    fields_of,
+    make_entry,
+    rows_of,
 )
-from hearbuild.planning.entries import Entry, Twin, entry_id, make_entry, rows_of
+from hearbuild.planning.fitting import CLIPS_A_BATCH, Kind, Sample, fit_tilts, kinds_to_fit
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.planning.samples import VoiceBank
 from hearbuild.planning.tells import Standings, standings
-from hearbuild.planning.tilt import Tilt, fit_tilt
+from hearbuild.planning.tilt import Tilt
 from hearbuild.planning.weighing import Weigher
 from hearbuild.questions.overlap import overlap_label
 from hearbuild.questions.question import PUBLISHED_NAMES, Question, Task
@@ -22,11 +29,10 @@ from hearbuild.questions.scene import Lead, Scene
 from hearbuild.questions.tasks import RULES, answer
 from hearbuild.questions.wording import write_question
 from hearbuild.settings import Settings
-from hearbuild.spill import Shelf, Spill, Spilled
+from hearbuild.spill import Spill, Spilled
 from hearbuild.timeline import Clip, Timeline, with_speaker
 
 MAX_HARD_NEGATIVES = 3
-_QUESTIONS_FITTED = 1500
 # A clip's first choice, the swaps hoped for, and those that have passed.
 _VERSIONS_KEPT = 3
 
@@ -52,7 +58,7 @@ class Drafter:
         self._spill = Spill()
         self._weigher = Weigher(settings, self._spill)
         self._scenes: dict[str, Spilled] = {}
-        self._tilts: dict[tuple[Task, bool], Tilt] = {}
+        self._tilts: dict[Kind, Tilt] = {}
         self._written: dict[str, dict[tuple[Swap, ...], list[Entry]]] = defaultdict(dict)
         self._alone: dict[Entry, Entry] = {}
 
@@ -75,9 +81,9 @@ class Drafter:
             return Scene.from_notes(clip, bytes(notes))
         return Scene(clip, tuple(self._bank.voices(clip, self._settings.seed)))
 
-    def put_aside(self, scene: Scene) -> None:
-        """Keeps what has been worked out about the clip, for when its questions are written."""
-        self._scenes[scene.clip.id] = self._spill.put(scene.notes())
+    def put_aside(self, clip: Clip, notes: bytes) -> None:
+        """Keeps the notes of the clip's scene, for when its questions are written."""
+        self._scenes[clip.id] = self._spill.put(notes)
 
     def rows(self, clip: Clip, entries: Sequence[Entry]) -> Iterator[Row]:
         is_model_labelled = clip.recording in self._model_labelled
@@ -87,32 +93,38 @@ class Drafter:
             voices = self._bank.voices(clip, self._settings.seed) if has_voices else {}
             yield from rows_of(entry, self._settings.preset, voices, is_model_labelled)
 
-    def fit(self, sample: Iterable[tuple[Clip, tuple[Swap, ...]]]) -> None:
-        """Learn which wrong options leave no tell, from clips in a seeded order."""
-        questions: dict[tuple[Task, bool], Shelf[Standings]] = defaultdict(Shelf)
-        tilted = [task for task in self._tasks if RULES[task].options in TILTED_OPTIONS]
-        for clip, swaps in sample:
-            scene = None
-            for task in tilted:
-                for swap in (*swaps, None) if task in self._twinned else (None,):
-                    found = questions[task, swap is not None]
-                    if len(found) < _QUESTIONS_FITTED and (swap or RULES[task].leads):
-                        scene = scene or self.scene(clip)
-                        for candidates, _ in self._weigher.weigh(
-                            task, scene, swap, set(), keep=True
-                        ):
-                            found.append(candidates.standings)
-        self._tilts = {key: fit_tilt(list(found)) for key, found in questions.items() if found}
+    def fit(self, sample: Sample, forks: int = 1) -> None:
+        kinds = kinds_to_fit(self._tasks, self._twinned)
+        self._tilts = fit_tilts(kinds, sample, self.scene, self._weigher, forks)
+
+    def write_all(self, wanted: Sample, forks: int) -> Iterator[Clip]:
+        """Writes the entries of these clips for later calls, and gives each clip as it is done."""
+
+        def draft(index: int) -> list[EntryFields]:
+            clip, swaps = wanted[index]
+            return list(map(fields_of, self._draft(self.scene(clip), swaps, ())))
+
+        drafts = forked_map(draft, range(len(wanted)), forks, CLIPS_A_BATCH)
+        for (clip, swaps), drafted in zip(wanted, drafts, strict=True):
+            self._keep(clip, swaps, [Entry(clip, *fields) for fields in drafted])
+            yield clip
+        self._weigher.forget()
 
     def entries(self, clip: Clip, swaps: tuple[Swap, ...]) -> list[Entry]:
         """A task that these swaps flip is asked with twins, and any other without."""
         versions = self._written[clip.id]
-        if (entries := versions.get(swaps)) is None:
-            entries = self._draft(self.scene(clip), swaps, list(versions.values()))
-            if len(versions) == _VERSIONS_KEPT:
-                del versions[list(versions)[1]]
-            versions[swaps] = entries
-        return entries
+        if swaps not in versions:
+            self._keep(clip, swaps, self._draft(self.scene(clip), swaps, list(versions.values())))
+        return versions[swaps]
+
+    def _keep(self, clip: Clip, swaps: tuple[Swap, ...], entries: list[Entry]) -> None:
+        for entry in entries:
+            if isinstance(entry.written, bytes):
+                entry.written = self._spill.put(entry.written)
+        versions = self._written[clip.id]
+        if len(versions) == _VERSIONS_KEPT:
+            del versions[list(versions)[1]]
+        versions[swaps] = entries
 
     def without_twins(self, entry: Entry) -> Entry:
         if entry not in self._alone:
@@ -171,8 +183,8 @@ class Drafter:
                 twins += _further_twins(question, clip, answers, others)
                 if len(twins) > 1:
                     own = standings_of(scene, lead, items, answers[0], twins)
-            name, keep = entry_id(clip, question), self._spill.put
-            yield make_entry(name, scene, question, answers[0], twins, own, rng.random(), keep)
+            name = entry_id(clip, question)
+            yield make_entry(name, scene, question, answers[0], twins, own, rng.random())
 
 
 def _twin_timeline(clip: Clip, swap: Swap) -> Timeline:

@@ -3,8 +3,9 @@
 import marshal
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import SupportsBytes
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import Any, SupportsBytes
 
 from hearbuild.hashing import digest
 from hearbuild.planning.rows import Row, Swap
@@ -28,8 +29,8 @@ class Twin:
 class Entry:
     """Holds what choosing among entries needs. The question itself may lie in a spill."""
 
-    id: str
     clip: Clip
+    id: str
     task: Task
     answer_idx: int
     twins: tuple[Twin, ...]
@@ -55,6 +56,11 @@ class Entry:
         return Question(self.task, text, options, anchors, utterances, speakers, spans, *details)
 
 
+EntryFields = tuple[Any, ...]
+fields_of: Callable[[Entry], EntryFields] = attrgetter(*(own.name for own in fields(Entry)[1:]))
+"""All but the clip, whose words would be pickled with it."""
+
+
 def make_entry(
     name: str,
     scene: Scene,
@@ -63,7 +69,6 @@ def make_entry(
     twins: Sequence[Twin],
     standings: Standings,
     lot: float,
-    keep: Callable[[bytes], SupportsBytes] = bytes,
 ) -> Entry:
     answers = [answer_idx, *[twin.answer_idx for twin in twins]]
     is_count = RULES[question.task].options == "counts"
@@ -83,7 +88,7 @@ def make_entry(
         context=tuple(count_cues(scene.script, question.phrase).values()) if is_count else (),
         about=array("d", [time for said in about for time in (said.start, said.end)]).tobytes(),
         lot=lot,
-        written=keep(_encoded(question)),
+        written=_encoded(question),
     )
 
 

@@ -1,8 +1,7 @@
 """New twins for questions that are already written, and may not change."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import SupportsBytes
 
 from hearbuild.errors import InputError
 from hearbuild.hashing import rng_for
@@ -86,7 +85,7 @@ class FrozenDrafter(Drafter):
                     twins.append(Twin(swap, moved))
             if twins or not frozen.had_twins or (is_cash and settings.questions.keep_unpaired):
                 most = MAX_HARD_NEGATIVES if is_cash else 1
-                yield frozen_entry(scene, frozen, twins[:most], settings.seed, self._spill.put)
+                yield frozen_entry(scene, frozen, twins[:most], settings.seed)
 
     def _moved_answer(self, scene: Scene, frozen: FrozenQuestion, swap: Swap) -> int | None:
         question = frozen.question
@@ -109,19 +108,13 @@ class FrozenDrafter(Drafter):
         return moved
 
 
-def frozen_entry(
-    scene: Scene,
-    frozen: FrozenQuestion,
-    twins: list[Twin],
-    seed: int,
-    keep: Callable[[bytes], SupportsBytes] = bytes,
-) -> Entry:
+def frozen_entry(scene: Scene, frozen: FrozenQuestion, twins: list[Twin], seed: int) -> Entry:
     question = frozen.question
     answers = [frozen.answer_idx, *(twin.answer_idx for twin in twins)]
     lead, items = _as_lead(scene, question, answers)
     own = standings_of(scene, lead, items, frozen.answer_idx, twins)
     lot = rng_for(seed, frozen.id).random()
-    return make_entry(frozen.id, scene, question, frozen.answer_idx, twins, own, lot, keep)
+    return make_entry(frozen.id, scene, question, frozen.answer_idx, twins, own, lot)
 
 
 def _subject(question: Question) -> object:

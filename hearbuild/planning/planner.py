@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
+from hearbuild.forking import fork_count, forked_map
 from hearbuild.hashing import digest
 from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.drafting import Drafter, twinned_tasks
@@ -13,6 +14,7 @@ from hearbuild.planning.plan import ClipPlan, Plan
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
 from hearbuild.planning.swaps import rank_swaps
+from hearbuild.recipes.declared import is_declared
 from hearbuild.recipes.finding import find_recipes
 from hearbuild.recipes.profiles import Profiles
 from hearbuild.recipes.recipe import Recipe
@@ -25,6 +27,7 @@ __all__ = ["ClipPlan", "Plan", "make_plan"]
 
 _CLIPS_FITTED = 3000
 _CLIPS_ALWAYS_SWAPPED = 100
+_CLIPS_WORTH_A_FORK = 100
 
 
 def make_plan(
@@ -53,15 +56,24 @@ def make_plan(
 
     tasks = twinned_tasks(settings)
     wanted = settings.swaps.per_clip
-    ranked = []
-    for key, own_clips in groupby(clips, key=lambda clip: clip.recording):
-        offers = Offers(by_key[key], bank, profiles or Profiles(), settings)
-        for clip in own_clips:
-            scene = drafter.scene(clip)
+    forks = forks_for(settings, len(clips))
+    groups = [list(own) for _, own in groupby(clips, key=lambda clip: clip.recording)]
+
+    def rank(group: int) -> list[tuple[dict[Swap, float], bytes]]:
+        offers = Offers(by_key[groups[group][0].recording], bank, profiles or Profiles(), settings)
+        found = []
+        for scene in map(drafter.scene, groups[group]):
             candidates = offers.swaps(scene, recipes) if tasks else []
-            ranked.append(rank_swaps(scene, candidates, drafter, settings))
-            drafter.put_aside(scene)
-            on_clip(len(ranked), len(clips))
+            found.append((rank_swaps(scene, candidates, drafter, settings), scene.notes()))
+        return found
+
+    # A plug-in may hold what no fork can use, such as a GPU or a connection.
+    by_group = forked_map(rank, range(len(groups)), forks if all(map(is_declared, recipes)) else 1)
+    ranked = []
+    for clip, (served, scene_notes) in zip(clips, chain.from_iterable(by_group), strict=True):
+        ranked.append(served)
+        drafter.put_aside(clip, scene_notes)
+        on_clip(len(ranked), len(clips))
     least = _least_worth_making(ranked, settings) if drafter.new_tasks else 0
     plans = []
     for clip, served in zip(clips, ranked, strict=True):
@@ -71,7 +83,7 @@ def make_plan(
             drops["clips whose swaps flip too little" if served else "clips with no swap"] += 1
     if settings.questions.balance and (frozen is None or frozen.add_new):
         sample = sorted(plans, key=lambda plan: digest(settings.seed, plan.clip.id))[:_CLIPS_FITTED]
-        drafter.fit((plan.clip, plan.swaps[:wanted]) for plan in sample)
+        drafter.fit([(plan.clip, plan.swaps[:wanted]) for plan in sample], forks)
     used = {swap.recipe for plan in plans for swap in plan.swaps}
     idle = [recipe for recipe in recipes if tasks and recipe.name not in used]
     notes = [why_none(recipe, recordings) for recipe in idle] if plans else [_why_no_clip(settings)]
@@ -80,6 +92,10 @@ def make_plan(
         questions = settings.questions.model_copy(update={"mix": "all"})
         settings = settings.model_copy(update={"questions": questions, "target_rows": None})
     return Plan(tuple(plans), dict(sorted(drops.items())), tuple(notes), settings, drafter)
+
+
+def forks_for(settings: Settings, clips: int) -> int:
+    return fork_count(settings.planning_workers, clips // _CLIPS_WORTH_A_FORK)
 
 
 def _limited(clips: list[Clip], settings: Settings, drops: Counter[str]) -> list[Clip]:

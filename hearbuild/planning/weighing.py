@@ -11,6 +11,7 @@ import numpy as np
 from hearbuild.hashing import rng_for
 from hearbuild.planning.candidates import Candidates, candidates_for, lead_groups, subjects
 from hearbuild.planning.rows import Swap
+from hearbuild.planning.tells import Standings
 from hearbuild.questions.question import LETTERS, Task
 from hearbuild.questions.scene import Change, Lead, Scene
 from hearbuild.questions.tasks import RULES
@@ -51,12 +52,31 @@ class Weigher:
         self._first_steps: dict[tuple[str, Task, str | None], Spilled | None] = {}
 
     def weigh(
-        self, task: Task, scene: Scene, swap: Swap | None, asked: set[object], *, keep: bool = False
+        self, task: Task, scene: Scene, swap: Swap | None, asked: set[object]
     ) -> Iterator[tuple[Candidates, Random]]:
-        """Candidates for each question in turn. The caller may draw, and add to `asked`.
+        """Candidates for each question in turn. The caller may draw, and add to `asked`."""
+        return ((step.candidates, step.rng) for step in self._steps(task, scene, swap, asked))
 
-        With `keep`, the first step is kept for the next call.
-        """
+    def survey(
+        self, task: Task, scene: Scene, swap: Swap | None
+    ) -> tuple[bytes | None, list[Standings]]:
+        """The first step, for `keep`, and the standings of every question."""
+        steps = self._steps(task, scene, swap, set())
+        if (first := next(steps, None)) is None:
+            return None, []
+        encoded = first.encode()  # before later steps draw from its generator
+        return encoded, [step.candidates.standings for step in (first, *steps)]
+
+    def keep(self, clip_id: str, task: Task, swap_id: str | None, step: bytes | None) -> None:
+        self._first_steps[clip_id, task, swap_id] = self._spill.put(step) if step else None
+
+    def forget(self) -> None:
+        """Frees the first steps that forks have used."""
+        self._first_steps.clear()
+
+    def _steps(
+        self, task: Task, scene: Scene, swap: Swap | None, asked: set[object]
+    ) -> Iterator[_Step]:
         if swap is None and RULES[task].leads is None:
             return
         key = (scene.clip.id, task, swap.id if swap else None)
@@ -68,10 +88,8 @@ class Weigher:
             rng = rng_for(self._settings.seed, *key)
             groups = lead_groups(task, scene, change, self._settings.questions.per_task, rng)
             step = self._next(groups, scene, change, asked, rng)
-        if keep:
-            self._first_steps[key] = self._spill.put(step.encode()) if step else None
         while step:
-            yield step.candidates, step.rng
+            yield step
             step = self._next(step.later_groups, scene, change, asked, step.rng)
 
     def _next(

@@ -49,3 +49,8 @@ class DeclaredRecipe(Section):
             and (self.utterance != "only" or candidate.is_only_utterance)
             and self.min_seconds <= candidate.seconds <= self.max_seconds
         )
+
+
+def is_declared(recipe: Recipe) -> bool:
+    """Whether it is shipped or YAML, and so runs no code of a plug-in."""
+    return isinstance(getattr(recipe.choose, "__self__", None), DeclaredRecipe)

@@ -11,6 +11,6 @@ class RunnerSettings(Section):
     wait_seconds: PositiveFloat = 600
     """How long to wait while the Dask cluster has no worker that can do the work."""
     cpu_workers: PositiveInt | None = None
-    """Local processes that pack, beside GPU workers. Unset: as cores and memory allow."""
+    """Local processes that plan and pack, beside GPU workers. Unset: as cores and memory allow."""
     check_disk: bool = True
     """Refuse to start where the free disk is less than the build is estimated to need."""

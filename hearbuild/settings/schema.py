@@ -83,6 +83,10 @@ class Settings(Section):
         return self
 
     @property
+    def planning_workers(self) -> int | None:
+        return self.runner.cpu_workers or self.workers
+
+    @property
     def is_transfer(self) -> bool:
         return self.preset in BENCHMARKS
 
