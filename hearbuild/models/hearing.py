@@ -1,4 +1,4 @@
-"""Whisper as the word gate hears: greedy, at temperature 0, with no prompt. For both back ends."""
+"""Whisper as the word gate hears: greedy, at temperature 0, with no prompt. For all back ends."""
 
 import gc
 import math
@@ -75,8 +75,11 @@ class Hearing(ABC):
         encoded = self._encode(self._mel(samples, min(window, _FULL_WINDOW)))
         return self._text(self._decode([encoded], min(max_tokens, _MAX_TOKENS))[0].tokens)
 
+    def _encode_take(self, take: Samples) -> Any:
+        return self._encode(self._mel(take, _FULL_WINDOW))
+
     def _hear_together(self, takes: Sequence[Samples]) -> list[Heard]:
-        encoded = [self._encode(self._mel(take, _FULL_WINDOW)) for take in takes]
+        encoded = list(map(self._encode_take, takes))
         heard = []
         together = self._decode(encoded, _MAX_TOKENS)
         for take, own, decoded in zip(takes, encoded, together, strict=True):

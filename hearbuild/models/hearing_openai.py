@@ -6,7 +6,7 @@ from typing import Any
 
 from hearbuild.models.hearing import Decoded, Hearing
 from hearbuild.models.threads import keeping_threads
-from hearbuild.models.whisper import english_tokenizer, load_whisper
+from hearbuild.models.whisper import embedded, english_tokenizer, load_whisper
 
 
 class OpenAiWhisper(Hearing):
@@ -27,15 +27,12 @@ class OpenAiWhisper(Hearing):
         super().__init__(tokenizer, model.dims.n_mels, device, batch)
 
     def _encode(self, mel: Any) -> Any:
-        """The encoder's own `forward`, which would refuse a window under 30 s."""
         import torch
-        from torch.nn.functional import gelu
 
         encoder = self._model.encoder
         mel = mel.to(self._model.device, torch.float16 if self._half else torch.float32)
         with torch.no_grad():
-            states = gelu(encoder.conv2(gelu(encoder.conv1(mel)))).permute(0, 2, 1)
-            states = (states + encoder.positional_embedding[: states.shape[1]]).to(mel.dtype)
+            states = embedded(encoder, mel)
             for block in encoder.blocks:
                 states = block(states)
             return encoder.ln_post(states)

@@ -1,5 +1,6 @@
 """Finding the models that the settings name, and loading each once a process."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,12 +18,13 @@ from hearbuild.models.engines import EngineLicences, engine_plugin, engine_targe
 from hearbuild.models.ge2e import Ge2eVerifier, ge2e_files
 from hearbuild.models.hearing_faster import FasterWhisper
 from hearbuild.models.hearing_openai import OpenAiWhisper
+from hearbuild.models.hearing_quick import QuickWhisper
 from hearbuild.models.memory import keep_freed_memory
 from hearbuild.models.protocols import Transcriber, Verifier
 from hearbuild.models.weights import one_line
 from hearbuild.models.whisper import whisper_files
 from hearbuild.models.whisper_conversion import converted_folder, faster_whisper_files, is_converted
-from hearbuild.settings.models import ModelSettings
+from hearbuild.settings.models import ModelSettings, WhisperBackend
 
 ENGINE_LICENCES = EngineLicences()
 LOCAL_FILES = "local files"
@@ -36,6 +38,7 @@ class Usage(NamedTuple):
     takes_per_pass: int = 1  # of an engine
     batch: int | None = None  # of a transcriber; None leaves it to the device
     screen: bool = False  # of a transcriber
+    max_mishearings: int | None = None  # of a transcriber
 
 
 @dataclass(frozen=True)
@@ -119,19 +122,37 @@ def find_verifier(settings: ModelSettings) -> Weights:
 
 def find_transcriber(settings: ModelSettings) -> Weights:
     backend, source = settings.whisper_backend, settings.whisper
-    if backend != "openai-whisper":
-        weights = _weights(backend, source, faster_whisper_files(source))
+    if is_converted(source) and not (expand_home(source) / "model.safetensors").exists():
+        backend = _for_converted(backend, source)
+    if backend == "openai-whisper":
+        weights = _weights(backend, source, whisper_files(source))
+    else:
+        files = faster_whisper_files(source, for_torch_too=backend == "quick-whisper")
+        weights = _weights(backend, source, files)
         with _loading(weights):
             converted_folder(weights.files, weights.hashes)  # now, so that no worker has to
-    elif is_converted(source) and not (expand_home(source) / "model.safetensors").exists():
+    usage = Usage(
+        batch=settings.whisper_batch,
+        screen=settings.whisper_screen,
+        max_mishearings=settings.max_mishearings,
+    )
+    return replace(weights, usage=usage)
+
+
+def _for_converted(backend: WhisperBackend, source: str) -> WhisperBackend:
+    """torch cannot load a CTranslate2 model."""
+    if backend == "openai-whisper":
         raise InputError(
             f"models.whisper={source}: is a CTranslate2 model, which openai-whisper cannot load. "
             "Add --set models.whisper_backend=faster-whisper."
         )
-    else:
-        weights = _weights(backend, source, whisper_files(source))
-    usage = Usage(batch=settings.whisper_batch, screen=settings.whisper_screen)
-    return replace(weights, usage=usage)
+    if backend != "quick-whisper":
+        return backend
+    logging.getLogger(__name__).warning(
+        "models.whisper=%s is a CTranslate2 model, so the slower faster-whisper-int8 runs it.",
+        source,
+    )
+    return "faster-whisper-int8"
 
 
 def public_name(source: str) -> str:
@@ -223,6 +244,9 @@ def _adapter(weights: Weights, device: str, threads: int) -> Any:
         case "faster-whisper" | "faster-whisper-int8":
             folder = converted_folder(files, weights.hashes)
             return FasterWhisper(folder, device, threads, weights.kind.endswith("int8"), batch)
+        case "quick-whisper":
+            folder = converted_folder(files, weights.hashes)
+            return QuickWhisper(files, folder, device, threads, batch)
     return engine_plugin(weights.kind).load(files, device)
 
 

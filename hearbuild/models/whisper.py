@@ -65,6 +65,14 @@ def load_whisper(files: list[Path], device: str) -> Any:
     return model.to(device).eval()
 
 
+def embedded(encoder: Any, mel: Any) -> Any:
+    """What the encoder's first block gets. Its own `forward` would refuse a window under 30 s."""
+    from torch.nn.functional import gelu
+
+    states = gelu(encoder.conv2(gelu(encoder.conv1(mel)))).permute(0, 2, 1)
+    return (states + encoder.positional_embedding[: states.shape[1]]).to(mel.dtype)
+
+
 def _openai_name(name: str) -> str:
     for pattern, replacement in _RENAMES:
         name = re.sub(pattern, replacement, name)

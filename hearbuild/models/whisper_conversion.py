@@ -21,9 +21,9 @@ def is_converted(source: str) -> bool:
     return (expand_home(source) / _WEIGHTS).is_file()
 
 
-def faster_whisper_files(source: str) -> list[Path]:
+def faster_whisper_files(source: str, *, for_torch_too: bool = False) -> list[Path]:
     require_packages("faster-whisper", "torch", "whisper", "faster_whisper")
-    if not is_converted(source):
+    if for_torch_too or not is_converted(source):
         return whisper_files(source)
     is_old = (expand_home(source) / "vocabulary.txt").is_file()
     vocabulary = "vocabulary.txt" if is_old else "vocabulary.json"

@@ -111,7 +111,7 @@ def build_transfer(
         overrides: Single settings, each as KEY=VALUE.
     """
     flags = {"preset": preset, "models": models, "seed": seed, "target_rows": target_rows}
-    chosen = load_settings(config, overrides or (), flags, settings)
+    chosen = settings_for_folder(load_settings(config, overrides or (), flags, settings), out)
 
     def run(work: WorkFolder, workers: Workers, watcher: Watcher) -> BuildResult:
         runners = (workers.with_models, workers.without_models)

@@ -13,6 +13,7 @@ from hearbuild.files import replacing, write_json, write_jsonl
 from hearbuild.garbage import seldom_collecting
 from hearbuild.models.protocols import Embedding, Verifier
 from hearbuild.models.registry import Model, choose_device, find_verifier, on_demand
+from hearbuild.pipeline.upgrading import note_edition
 from hearbuild.planning.frozen import Frozen
 from hearbuild.planning.planner import Plan, forks_for, make_plan
 from hearbuild.planning.selection import Selection, choose_rows
@@ -63,6 +64,7 @@ def write_plan(
     write_jsonl(work.drops, _drops(planned))
     if not planned.first_choice.rows:
         raise BuildError(_why_empty(planned, settings, work))
+    note_edition(work)
     write_json(work.settings, settings.for_saving())
     write_jsonl(work.speakers, _speaker_map(planned))
     with replacing(work.plan) as temporary, temporary.open("wb") as file:

@@ -7,26 +7,36 @@ from hearbuild.files import expand_home, write_json
 from hearbuild.settings import Settings
 from hearbuild.workfolder import WorkFolder
 
-_FLAG = "without_speed_ups"
+# By edition, the setting that its builds did not yet save, and the mark that its folder gets.
+_EDITIONS = (("whisper_backend", "without_speed_ups"), ("max_mishearings", "first_speed_ups"))
 
 
 def settings_for_folder(settings: Settings, out: Path) -> Settings:
-    """The speed-ups enter the cache's keys, so the same command would pay for every take again."""
-    work = WorkFolder(expand_home(out))
-    if not work.marker.is_file():
+    """With today's speed-ups, the same command would pay for its takes again and get other rows."""
+    edition = note_edition(WorkFolder(expand_home(out)))
+    if edition is None:
         return settings
+    return settings.model_copy(update={"models": settings.models.as_in_edition(edition)})
+
+
+def note_edition(work: WorkFolder) -> int | None:
+    """None for today's. An older one is marked, since the saved settings will be replaced."""
+    if not work.marker.is_file():
+        return None
     work.check_version()
     marker = json.loads(work.marker.read_bytes())
-    if not marker.get(_FLAG):
-        saved = (work.settings, work.released_settings)
-        if not work.cache.is_dir() or not any(map(_predates_speed_ups, saved)):
-            return settings
-        write_json(work.marker, marker | {_FLAG: True})  # the build will replace those files
-    return settings.model_copy(update={"models": settings.models.without_speed_ups()})
+    saved = (work.settings, work.released_settings) if work.cache.is_dir() else ()
+    for edition, (newer_setting, mark) in enumerate(_EDITIONS):
+        if marker.get(mark):
+            return edition
+        if any(_lacks(file, newer_setting) for file in saved):
+            write_json(work.marker, marker | {mark: True})
+            return edition
+    return None
 
 
-def _predates_speed_ups(file: Path) -> bool:
+def _lacks(file: Path, setting: str) -> bool:
     try:
-        return "whisper_backend" not in json.loads(file.read_bytes())["models"]
+        return setting not in json.loads(file.read_bytes())["models"]
     except (OSError, ValueError, KeyError, TypeError):
         return False

@@ -11,17 +11,25 @@ ModelSet = Literal["full", "lite"]
 # Not `str`, which a manifest would hide as a path wherever a folder has the engine's name.
 EngineName = NewType("EngineName", str)
 VerifierName = Literal["ecapa", "ge2e"]
-WhisperBackend = Literal["openai-whisper", "faster-whisper", "faster-whisper-int8"]
+WhisperBackend = Literal["openai-whisper", "faster-whisper", "faster-whisper-int8", "quick-whisper"]
 
 MODEL_SETS: dict[ModelSet, dict[str, str]] = {
     "full": {"engine": "xtts", "verifier": "ecapa", "whisper": "openai/whisper-large-v3"},
     "lite": {"engine": "piper", "verifier": "ge2e", "whisper": "openai/whisper-small"},
 }
-_SPEED_UPS: dict[ModelSet, dict[str, object]] = {
-    "full": {"takes_per_pass": 2},
-    "lite": {"whisper_backend": "faster-whisper-int8", "whisper_screen": True},
-}
-# A saved file spells out every key. One that was saved before the speed-ups must not gain them.
+# Each edition's defaults. They decide which takes are made, so a work folder keeps its edition.
+_SPEED_UPS: tuple[dict[ModelSet, dict[str, object]], ...] = (
+    {"full": {}, "lite": {}},
+    {
+        "full": {"takes_per_pass": 2},
+        "lite": {"whisper_backend": "faster-whisper-int8", "whisper_screen": True},
+    },
+    {
+        "full": {"takes_per_pass": 2},
+        "lite": {"whisper_backend": "quick-whisper", "max_mishearings": 2},
+    },
+)
+# A saved file spells out every key. One that was saved before a speed-up must not gain it.
 _FIRST_KEYS = {"set", "engine", "content_weights", "verifier", "whisper", "device", "threads"}
 SIMILARITY_THRESHOLDS: dict[VerifierName, float] = {"ecapa": 0.7, "ge2e": 0.75}
 
@@ -48,9 +56,11 @@ class ModelSettings(Section):
     whisper: str = MODEL_SETS["full"]["whisper"]
     """Hub name, folder or `.pt` file of the word gate's Whisper."""
     whisper_backend: WhisperBackend = "openai-whisper"
-    """What runs that Whisper. `lite` has `faster-whisper-int8`."""
+    """What runs that Whisper. `lite` has `quick-whisper`."""
     whisper_screen: bool = False
-    """A quick, rough hearing rejects takes before the word gate. It passes none. On in `lite`."""
+    """A quick, rough hearing rejects takes before the word gate. It passes none."""
+    max_mishearings: int | None = Field(default=None, ge=1)
+    """Give a swap up once so many takes are heard, all with one word wrong. `lite` has 2."""
     whisper_batch: int | None = Field(default=None, ge=1, le=64)
     """Takes that Whisper decodes at once. It changes no verdict. Unset: 8 on a GPU, else 1."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -68,14 +78,15 @@ class ModelSettings(Section):
         if not isinstance(given, dict) or given.get("set", "full") not in tuple(MODEL_SETS):
             return handler(given)
         chosen = given.get("set", "full")
-        speed_ups = {} if given.keys() >= _FIRST_KEYS else _SPEED_UPS[chosen]
+        speed_ups = {} if given.keys() >= _FIRST_KEYS else _SPEED_UPS[-1][chosen]
         filled = handler(MODEL_SETS[chosen] | speed_ups | given)
         # What the set gave counts as unset, so that choosing another set replaces it.
         filled.model_fields_set.intersection_update(given)
         return filled
 
-    def without_speed_ups(self) -> Self:
-        """Those that the user has asked for stay."""
-        implied = _SPEED_UPS[self.set].keys() - self.model_fields_set
+    def as_in_edition(self, edition: int) -> Self:
+        """With that edition's speed-ups. Those that the user has set stay."""
         fields = type(self).model_fields
-        return self.model_copy(update={name: fields[name].default for name in implied})
+        then = {name: fields[name].default for name in _SPEED_UPS[-1][self.set]}
+        then |= _SPEED_UPS[edition][self.set]
+        return self.model_copy(update={k: then[k] for k in then.keys() - self.model_fields_set})

@@ -15,6 +15,7 @@ from hearbuild.swapping.crosstalk import rebuild_without
 from hearbuild.swapping.fit import FIT_VERSION, MisfitError, Slot, fit_take
 from hearbuild.swapping.gates import Scores
 from hearbuild.swapping.judge import Comparison, Judge, Trial
+from hearbuild.swapping.mishearing import always_misheard
 from hearbuild.swapping.orders import Crosstalk, Order
 from hearbuild.swapping.speaking import raw_take
 from hearbuild.swapping.splice import within_slot
@@ -124,7 +125,18 @@ class Studio:
                     key = self._mix_others_in(audio, span, order.crosstalk, trial.sources)
                     take = replace(take, fitted_key=key)
                 session.takes.append(take)
+                self._give_up_if_hopeless(session)
         return [SwapResult(session.order, tuple(session.takes)) for session in sessions]
+
+    def _give_up_if_hopeless(self, session: _Session) -> None:
+        """A spare swap is a better bet than another take of a word that is always misheard."""
+        limit, takes = self.judge.models.transcriber.usage.max_mishearings, session.takes
+        heard = [take.scores.heard_text or "" for take in takes if take.scores.wer is not None]
+        if not limit or len(heard) < limit or not session.is_open:
+            return
+        if words := always_misheard(session.order.text, heard, self.judge.thresholds.max_wer):
+            takes[-1] = replace(takes[-1], detail=f"given up; never heard: {' '.join(words)}")
+            session.allowed = len(takes)
 
     def _open(self, order: Order, seed: int, max_takes: int) -> _Session:
         slot = Slot(order.slot.read(), read_span(order.slot.tracks, order.surroundings))
