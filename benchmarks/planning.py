@@ -2,55 +2,72 @@
 
     python benchmarks/planning.py AMI [hear|cash]
 
-Everything runs on one core, and times are CPU seconds. The parse is timed before, between and
-after the plans, and its median is used.
+The parse runs on one core, and is timed before, between and after the plans; its median is used.
+The plans are timed by the clock, so the machine must be idle.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from xml.etree import ElementTree
 
+import psutil
 from ami_parts import copy_of, xml_files
+
+from hearbuild.parallel import usable_cores
 
 
 def bare_parse(ami):
-    files, started = xml_files(ami), time.process_time()
+    files, started = xml_files(ami), time.perf_counter()
     for path in files:
         ElementTree.parse(path)
-    return time.process_time() - started
+    return time.perf_counter() - started
 
 
-def plan(corpus, preset, out):
-    """CPU seconds and peak megabytes of the whole command, start-up included."""
+def megabytes_now(process):
+    """With its forks. A page that they share counts once."""
+    total = 0
+    with suppress(psutil.Error):
+        for member in (process, *process.children()):
+            total += member.memory_full_info().pss
+    return total / 1e6
+
+
+def plan(corpus, preset, out, workers):
+    """Seconds and peak megabytes of the whole command, start-up included."""
     flags = ["--preset", preset, "--corpus", f"ami={corpus}", "--split", "all", "--out", out]
-    command = [sys.executable, "-m", "hearbuild", "plan", *flags]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    command = [sys.executable, "-m", "hearbuild", "plan", *flags, "--workers", str(workers)]
+    started, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, megabytes_now(process))
+        time.sleep(0.2)
+    if process.returncode:
         sys.exit(f"This failed: {' '.join(map(str, command))}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    return time.perf_counter() - started, peak
 
 
 def main(ami, preset="hear"):
-    ami = Path(ami)
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    ami, cores = Path(ami), usable_cores()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        corpora = {"A tenth": copy_of(ami, scratch / "tenth", every=10), "All": ami}
+        tenth = copy_of(ami, scratch / "tenth", every=10)
+        runs = {"A tenth": (tenth, cores), "All": (ami, cores), "All, one worker": (ami, 1)}
         parses, plans = [bare_parse(ami)], []
-        for label, corpus in corpora.items():
-            plans.append(plan(corpus, preset, scratch / label))
+        for label, (corpus, workers) in runs.items():
+            plans.append(plan(corpus, preset, scratch / label, workers))
             parses.append(bare_parse(ami))
             size = sum(path.stat().st_size for path in xml_files(corpus)) / 1e6
             print(f"{label}: {size:.1f} MB of XML, {plans[-1][0]:.1f} s, {plans[-1][1]:.0f} MB")
-    (few_seconds, few_megabytes), (seconds, megabytes) = plans
+        shared, alone = ((scratch / label / "plan.jsonl").read_bytes() for label in [*runs][1:])
+    (few_seconds, few_megabytes), (seconds, megabytes), (seconds_alone, _) = plans
     print(f"Bare parse: {', '.join(f'{parse:.2f}' for parse in parses)} s")
-    print(f"Plan / bare parse: {seconds / median(parses):.1f} (at most 15)")
+    print(f"Plan on {cores} workers / bare parse: {seconds / median(parses):.1f} (at most 15)")
+    print(f"  On one: {seconds_alone / median(parses):.1f}. The same plan: {shared == alone}")
     print(f"Time, all / a tenth: {seconds / few_seconds:.1f} (at most 11)")
     print(f"Memory, all / a tenth: {megabytes / few_megabytes:.2f} (at most 1.5)")
 

@@ -1,7 +1,8 @@
 """The plain loop that swap_speed.py compares with: what one would write in an afternoon.
 
 It shares the product's engine, verifier, fit and rules, so that both judge the same takes. It
-stores nothing, and runs both gates on every take, with openai-whisper's `transcribe`.
+stores nothing, and runs both gates on every take, with openai-whisper's `transcribe`. Words
+are timed only where a take could still pass.
 """
 
 import time
@@ -31,21 +32,21 @@ from hearbuild.swapping.tail import tail_seconds
 
 
 class PlainLoop:
-    def __init__(self, setup):
+    def __init__(self, setup, threads):
         self.setup, models = setup, setup.models
         # Not through the registry, which also tunes the process's allocator.
-        torch.set_num_threads(1)
+        torch.set_num_threads(threads)
         self.engine = LiteEngine(list(models.engine.files), "cpu")
         self.verifier = Ge2eVerifier(list(models.verifier.files), "cpu")
-        threadpool_limits(1)
+        threadpool_limits(threads)
         self.whisper = load_whisper(list(models.transcriber.files), "cpu")
         self.seconds, self.calls = Counter(), Counter()
 
     @contextmanager
     def timing(self, stage):
-        started = time.process_time()
+        started = time.perf_counter()
         yield
-        self.seconds[stage] += time.process_time() - started
+        self.seconds[stage] += time.perf_counter() - started
         self.calls[stage] += 1
 
     def swap(self, order):
@@ -89,11 +90,11 @@ class PlainLoop:
         rules = self.setup.thresholds
         wer = jiwer.wer(normalise(text), normalise(result["text"])) if normalise(text) else None
         by_voice = speaker_rejection(Scores(voice @ reference, voice @ replaced), rules)
-        could_pass = by_voice is None and wer is not None and wer <= rules.max_wer
-        with self.timing("word times" if could_pass else "needless word times"):
-            heard = self.timed(take, result)
-        scores = Scores(wer=wer, tail_seconds=tail_seconds(take, text, heard))
-        return by_voice or word_rejection(scores, rules)
+        tail = None
+        if by_voice is None and wer is not None and wer <= rules.max_wer:
+            with self.timing("word times"):
+                tail = tail_seconds(take, text, self.timed(take, result))
+        return by_voice or word_rejection(Scores(wer=wer, tail_seconds=tail), rules)
 
     def timed(self, take, result):
         """The call that `transcribe(word_timestamps=True)` adds, made apart so as to time it."""

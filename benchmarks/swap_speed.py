@@ -1,9 +1,11 @@
 """Gated swaps an hour with the `lite` models: hearbuild's workers against a plain loop.
 
-    python benchmarks/swap_speed.py CORPUS [--swaps 24] [--set KEY=VALUE]...
+    python benchmarks/swap_speed.py CORPUS [--swaps 40] [--set KEY=VALUE]...
 
-CORPUS is in VoxMM's layout. Each side has a process with one thread, starts with its models loaded
-and nothing stored, and is timed in CPU seconds. They take turns, so a busy machine slows both.
+CORPUS is in VoxMM's layout. Each side in turn has all the cores that this command may use: the
+plain loop as its libraries' threads, and hearbuild as one worker a core. Both start with their
+models loaded and nothing stored, and are timed by the clock, so the machine must be idle. For one
+core, put `taskset -c 0` before the command.
 """
 
 import argparse
@@ -12,18 +14,15 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 
-import hearbuild.cache
 from hearbuild import load_settings
 from hearbuild.cues import CUE_TEXTS, cue
 from hearbuild.hashing import digest
 from hearbuild.models.protocols import Line
 from hearbuild.models.registry import find_models
+from hearbuild.parallel import usable_cores
 from hearbuild.pipeline.jobs import StudioSetup, batches
 from hearbuild.pipeline.planning import write_plan
 from hearbuild.swapping.gates import GATE_OF_REASON
@@ -32,10 +31,13 @@ from hearbuild.swapping.sound_check import gate_check, sound_check
 from hearbuild.workfolder import WorkFolder
 
 TARGET = 4
+SPAWN = multiprocessing.get_context("spawn")
 
 
 @dataclass
 class Tally:
+    """Times are in core-seconds: the clock's, times the cores held."""
+
     total: float = 0.0
     seconds: Counter = field(default_factory=Counter)
     calls: Counter = field(default_factory=Counter)
@@ -75,85 +77,85 @@ def planned_orders(settings, folder, count):
     return list(orders.values())
 
 
-@cache
-def warm_product(setup):
-    hearbuild.cache.time = SimpleNamespace(perf_counter=time.process_time)
+def warm_worker(setup, ready):
     studio = setup.open()
-    gate_check(studio, sound_check(studio))
+    with tempfile.TemporaryDirectory() as unshared:  # or only the first worker would load anything
+        own = replace(setup, cache=Path(unshared)).open()
+        gate_check(own, sound_check(own))
+    sound_check(studio)
+    ready.wait()
 
 
-def run_product(batch):
-    warm_product(batch.setup)
-    started = time.process_time()
+def run_batch(batch):
     # What `make_swaps` does, but with the studio at hand for its time by stage.
-    setup, studio = batch.setup, batch.setup.open()
+    setup, studio, started = batch.setup, batch.setup.open(), time.perf_counter()
     sound_check(studio)
     results = studio.attempt_all(batch.orders, setup.seed, setup.max_takes)
-    total, stored = time.process_time() - started, studio.cache
     reasons = {result.order.swap_id: [take.reason for take in result.takes] for result in results}
-    return Tally(total, Counter(stored.stage_seconds), stored.calls, reasons)
+    seconds = Counter(studio.cache.stage_seconds)
+    return Tally(time.perf_counter() - started, seconds, studio.cache.calls, reasons)
 
 
-@cache
-def warm_plain(setup):
+def run_product(setup, orders, cores):
+    ready, tally = SPAWN.Barrier(cores + 1), Tally()
+    with SPAWN.Pool(cores, warm_worker, (setup, ready)) as pool:
+        ready.wait(timeout=600)
+        started = time.perf_counter()
+        for done in pool.imap_unordered(run_batch, batches(setup, orders, cores)):
+            tally.add(done)
+        total = cores * (time.perf_counter() - started)
+    tally.seconds["idle workers"] = total - tally.total
+    return replace(tally, total=total)
+
+
+def run_plain(setup, orders, cores):
     from swap_plain import PlainLoop
 
-    loop, speech, text = PlainLoop(setup), cue("reference"), CUE_TEXTS["reference"]
+    loop, speech, text = PlainLoop(setup, cores), cue("reference"), CUE_TEXTS["reference"]
     take = loop.engine.speak(Line(text, 4.0, 0, 0), loop.engine.prepare(speech))
-    loop.gate(take, text, loop.embed(speech), loop.embed(speech))
-    return loop
-
-
-def run_plain(batch):
-    loop = warm_plain(batch.setup)
-    loop.seconds, loop.calls = Counter(), Counter()
-    started = time.process_time()
-    reasons = {order.swap_id: loop.swap(order) for order in batch.orders}
-    return Tally(time.process_time() - started, loop.seconds, loop.calls, reasons)
+    loop.gate(take, text, loop.embed(speech), -loop.embed(speech))
+    loop.seconds, loop.calls, started = Counter(), Counter(), time.perf_counter()
+    reasons = {order.swap_id: loop.swap(order) for order in orders}
+    seconds = Counter({stage: cores * spent for stage, spent in loop.seconds.items()})
+    return Tally(cores * (time.perf_counter() - started), seconds, loop.calls, reasons)
 
 
 def report_stages(plain, ours):
-    print(f"{'':22}{'plain loop':>24}{'hearbuild':>24}")
+    print(f"{'':24}{'plain loop':>24}{'hearbuild':>24}")
     for stage in dict.fromkeys([*plain.seconds, *ours.seconds]):
         cells = (
             f"{side.seconds[stage]:8.1f} s {side.calls[stage]:5} calls" for side in (plain, ours)
         )
-        print(f"{stage:22}" + "".join(f"{cell:>24}" for cell in cells))
+        print(f"{stage:24}" + "".join(f"{cell:>24}" for cell in cells))
     for label, value in (
-        ("all, in seconds", lambda side: round(side.total)),
+        ("all, in core-seconds", lambda side: round(side.total)),
         ("swaps passed", lambda side: side.passed),
-        ("gated swaps an hour", lambda side: round(3600 * side.passed / side.total)),
+        ("gated swaps a core-hour", lambda side: round(3600 * side.passed / side.total)),
     ):
-        print(f"{label:22}{value(plain):24}{value(ours):24}")
+        print(f"{label:24}{value(plain):24}{value(ours):24}")
 
 
 def report_sources(plain, ours):
     """Takes each saving off the plain loop's time in turn, at the plain loop's cost a call."""
-    transcript = plain.seconds["transcripts"] / plain.calls["transcripts"]
-    # Only takes that the plain loop made too can have saved it anything.
-    reasons = Counter(reason for take, reason in ours.takes.items() if take in plain.takes)
-    by_voice = sum(n for r, n in reasons.items() if GATE_OF_REASON.get(r) == "speaker gate")
-    voice = plain.seconds["voices"] / plain.calls["voices"]
-    stored = (plain.calls["voices"] - ours.calls["voices"]) * voice
-    stored += plain.seconds["embeddings"] - ours.seconds["embeddings"]
-    timing = plain.seconds["word times"] + plain.seconds["needless word times"]
-    engine = sum(
-        ours.calls[stage] * plain.seconds[stage] / plain.calls[stage] - ours.seconds[stage]
-        for stage in ("voices", "takes")
-    )
-    heard = plain.calls["transcripts"] - by_voice - reasons["screened_out"]
+    cost = {stage: plain.seconds[stage] / calls for stage, calls in plain.calls.items()}
+    fewer = Counter({stage: calls - ours.calls[stage] for stage, calls in plain.calls.items()})
+    unheard = sum(GATE_OF_REASON.get(reason) == "speaker gate" for reason in ours.takes.values())
+    screened = sum(reason == "screened_out" for reason in ours.takes.values())
+
+    def saved_on_own_calls(*stages):
+        return sum(ours.calls[stage] * cost[stage] - ours.seconds[stage] for stage in stages)
+
     savings = {
-        "word times from the same encoder pass": timing,
-        "voices and embeddings stored": stored,
-        "freed memory kept, in the engine": engine,
-        "speaker gate before Whisper": by_voice * transcript,
-        "screen before the word gate": reasons["screened_out"] * transcript
-        - ours.seconds["screens"],
-        "back end, with its word times": (heard * transcript - ours.seconds["transcripts"]),
+        "word times from the same encoding": plain.seconds["word times"],
+        "voices and embeddings stored": sum(fewer[s] * cost[s] for s in ("voices", "embeddings")),
+        "fewer takes: hopeless words given up": fewer["takes"] * cost["takes"]
+        + (fewer["transcripts"] - unheard - screened) * cost["transcripts"],
+        "speaker gate before Whisper": unheard * cost["transcripts"],
+        "screen, if it is on": screened * cost["transcripts"] - ours.seconds["screens"],
+        "Whisper's back end, on one thread": saved_on_own_calls("transcripts"),
+        "engine on one thread, memory kept": saved_on_own_calls("voices", "takes", "embeddings"),
     }
-    savings["the rest: more or fewer takes, files"] = (
-        plain.total - ours.total - sum(savings.values())
-    )
+    savings["the rest: idle workers, files"] = plain.total - ours.total - sum(savings.values())
     print(f"\n{'Source of the gain':40}{'saves':>10}{'factor':>8}{'so far':>8}")
     left = plain.total
     for source, saved in savings.items():
@@ -183,35 +185,31 @@ def speed_up(plain, ours):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus")
-    parser.add_argument("--swaps", type=int, default=24)
+    parser.add_argument("--swaps", type=int, default=40)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     arguments = parser.parse_args()
     fixed = {"corpora.voxmm": arguments.corpus, "models.device": "cpu", "models.threads": 1}
     settings = load_settings(assignments=["models=lite", "split=all", *arguments.set], flags=fixed)
-    plain, ours, spawn = Tally(), Tally(), multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        ProcessPoolExecutor(1, spawn) as first,
-        ProcessPoolExecutor(1, spawn) as second,
-    ):
+    cores = usable_cores()
+    with tempfile.TemporaryDirectory() as scratch:
         orders = planned_orders(settings, Path(scratch) / "work", arguments.swaps)
         setup = StudioSetup.of(settings, find_models(settings.models), Path(scratch) / "cache")
-        for batch in batches(setup, orders, workers=1):
-            ours.add(first.submit(run_product, batch).result())
-            plain.add(second.submit(run_plain, batch).result())
-            done = f"{len(ours.reasons)} of {len(orders)} swaps"
-            print(f"{done}: {plain.total:.0f} s and {ours.total:.0f} s", file=sys.stderr)
+        ours = run_product(setup, orders, cores)
+        print(f"hearbuild took {ours.total / cores:.0f} s. Now the plain loop.", file=sys.stderr)
+        plain = run_plain(setup, orders, cores)
     if not plain.passed:
         sys.exit("The plain loop passed no swap, so there is no ratio. Raise --swaps.")
     voices = len({order.references[0].voice for order in orders})
-    print(f"{len(orders)} swaps to {voices} voices, up to {setup.max_takes} takes each\n")
+    print(
+        f"{len(orders)} swaps to {voices} voices, up to {setup.max_takes} takes, on {cores} cores\n"
+    )
     report_stages(plain, ours)
     report_sources(plain, ours)
     report_verdicts(plain, ours)
-    thrifty = replace(plain, total=plain.total - plain.seconds["needless word times"])
+    bare = replace(plain, total=plain.total - plain.seconds["word times"])
     print(f"\nGated swaps an hour: {speed_up(plain, ours):.2f} times the plain loop's")
-    print(f"  {speed_up(thrifty, ours):.2f} if it timed words only where a take could still pass")
-    sys.exit(0 if speed_up(plain, ours) >= TARGET else f"Under the target of {TARGET}.")
+    print(f"  {speed_up(bare, ours):.2f} without the time that it takes to find sound after words")
+    sys.exit(0 if speed_up(bare, ours) >= TARGET else f"Under the target of {TARGET}.")
 
 
 if __name__ == "__main__":

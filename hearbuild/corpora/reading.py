@@ -15,8 +15,8 @@ from hearbuild.corpora.source import Catalogue, MissingError, Source
 from hearbuild.corpora.splits import chosen_split, preset_splits
 from hearbuild.errors import InputError
 from hearbuild.files import expand_home
-from hearbuild.forking import fork_count, forked_map
 from hearbuild.garbage import seldom_collecting
+from hearbuild.parallel import fork_count, forked_map
 from hearbuild.settings import Settings
 from hearbuild.settings.reading import CorpusName, ReadingSettings
 from hearbuild.spill import Spill

@@ -1,7 +1,7 @@
 """A build from start to end. It knows nothing of Prefect: a runner carries out its jobs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -164,7 +164,10 @@ class Build:
         self, planned: Planned, reviewed: Reviewed, rows: Sequence[Row], stage: Stage
     ) -> None:
         def write_shards(shards: Sequence[Shard]) -> Iterator[tuple[Path, str]]:
-            for done, written in enumerate(self._cpu_runner.map(write_shard, shards), start=1):
+            # Where there are fewer shards than workers, each gets the idle ones' cores.
+            threads = max(1, self._cpu_runner.workers // max(1, len(shards)))
+            jobs = [replace(shard, threads=threads) for shard in shards]
+            for done, written in enumerate(self._cpu_runner.map(write_shard, jobs), start=1):
                 stage.update(done, len(shards), f"{done} of {len(shards)} shards")
                 yield written
 

@@ -18,8 +18,8 @@ from prefect.utilities.annotations import quote
 
 from hearbuild.errors import BuildError
 from hearbuild.files import MEBIBYTE
-from hearbuild.forking import start_as_child, usable_cores
 from hearbuild.models.registry import ModelChoice, gpu_count, use_gpu
+from hearbuild.parallel import start_as_child, usable_cores
 from hearbuild.pipeline.jobs import Job, Result
 from hearbuild.pipeline.runner import Workers, a_few_at_a_time, as_task
 from hearbuild.settings import Settings

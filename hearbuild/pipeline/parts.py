@@ -128,4 +128,5 @@ def _build_of(marker: dict[str, Any]) -> tuple[int, dict[str, Any]]:
 def _on_any_machine(settings: dict[str, Any]) -> dict[str, Any]:
     """Without how one job ran: the next may have other hardware, or more time."""
     kept = {key: settings[key] for key in settings.keys() - {"workers", "max_hours", "runner"}}
-    return kept | {"models": kept["models"] | {"device": "auto"}}
+    # A shard that ran before that setting existed ran without it.
+    return kept | {"models": {"max_mishearings": None} | kept["models"] | {"device": "auto"}}

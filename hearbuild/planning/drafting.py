@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hearbuild.forking import forked_map
+from hearbuild.parallel import forked_map
 from hearbuild.planning.candidates import subjects
 from hearbuild.planning.entries import (
     Entry,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from hearbuild.forking import forked_map
+from hearbuild.parallel import forked_map
 from hearbuild.planning.candidates import TILTED_OPTIONS
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.tells import Standings

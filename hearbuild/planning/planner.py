@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, groupby
 
-from hearbuild.forking import fork_count, forked_map
 from hearbuild.hashing import digest
+from hearbuild.parallel import fork_count, forked_map
 from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.drafting import Drafter, twinned_tasks
 from hearbuild.planning.frozen import Frozen, FrozenDrafter

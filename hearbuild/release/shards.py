@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -17,6 +17,7 @@ from hearbuild.errors import BuildError
 from hearbuild.files import file_state, replacing
 from hearbuild.hashing import digest, file_sha256
 from hearbuild.loudness import speech_level
+from hearbuild.parallel import threaded_map
 from hearbuild.planning.rows import Row
 from hearbuild.records import RowRecord
 from hearbuild.release.layout import AUDIO, OPTION_AUDIO_COLUMNS, data_schema
@@ -71,6 +72,7 @@ class Shard:
     preset: Preset
     rows: Sequence[PackedRow]
     cache: Path
+    threads: int = 1
 
 
 def estimated_bytes(row: Row) -> float:
@@ -110,12 +112,9 @@ def shard_key(preset: Preset, rows: Sequence[PackedRow]) -> str:
 def write_shard(shard: Shard) -> tuple[Path, str]:
     """Returns the file and its SHA-256."""
     cache = Cache(shard.cache)
-    rendered = (
-        cells
-        for _, rows in groupby(shard.rows, key=lambda row: row.record.clip_id)
-        for cells in _render_clip(list(rows), cache)
-    )
-    return write_cells(shard.path, data_schema(shard.preset), rendered)
+    clips = (list(rows) for _, rows in groupby(shard.rows, key=lambda row: row.record.clip_id))
+    rendered = threaded_map(lambda rows: list(_render_clip(rows, cache)), clips, shard.threads)
+    return write_cells(shard.path, data_schema(shard.preset), chain.from_iterable(rendered))
 
 
 def write_cells(path: Path, schema: pa.Schema, rendered: Iterable[Cell]) -> tuple[Path, str]:

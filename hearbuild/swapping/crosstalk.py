@@ -8,8 +8,8 @@ be heard, and the channel is muted while its owner is silent.
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+import scipy  # loads its parts when they are used, which takes a second
 from numpy.typing import NDArray
-from scipy import ndimage, signal
 
 from hearbuild.audio import RATE, Samples, read_span, sample_at
 from hearbuild.timeline import Span, Track
@@ -102,7 +102,7 @@ def _without_crosstalk(
     overhang = _WINDOW // _HOP
     first = max(0, slot.start // _HOP - overhang)
     frames = np.arange(first, min(heard.shape[1], slot.stop // _HOP + overhang + 1))
-    echo = signal.lfilter([1 - _ECHO_DECAY], [1, -_ECHO_DECAY], _power(own), axis=1)
+    echo = scipy.signal.lfilter([1 - _ECHO_DECAY], [1, -_ECHO_DECAY], _power(own), axis=1)
     rest, leak = heard[:, frames], np.full((len(heard), 1), _ASSUMED_LEAK)
     if len(alone) * _HOP >= sample_at(_MIN_FIT_SECONDS):
         path, unexplained = _fit_path(heard[:, alone], _lagged(own, alone))
@@ -110,7 +110,7 @@ def _without_crosstalk(
         leak = _share_left(unexplained, echo[:, alone])
     residue = _OVER_SUPPRESSION * leak * echo[:, frames]
     gain = np.maximum(1 - residue / (_smoothed(_power(rest)) + _TINY), _MIN_GAIN)
-    samples = signal.istft(rest * gain, nperseg=_WINDOW, noverlap=_WINDOW - _HOP)[1]
+    samples = scipy.signal.istft(rest * gain, nperseg=_WINDOW, noverlap=_WINDOW - _HOP)[1]
     return np.asarray(samples[slot.start - first * _HOP : slot.stop - first * _HOP], np.float32)
 
 
@@ -141,7 +141,7 @@ def _share_left(left: Power, echo: Power) -> NDArray[np.float64]:
 
 
 def _spectra(samples: Samples) -> Spectra:
-    spectra = signal.stft(samples, nperseg=_WINDOW, noverlap=_WINDOW - _HOP)[2]
+    spectra = scipy.signal.stft(samples, nperseg=_WINDOW, noverlap=_WINDOW - _HOP)[2]
     return np.asarray(spectra, dtype=np.complex64)
 
 
@@ -155,4 +155,4 @@ def _power(spectra: Spectra) -> Power:
 
 def _smoothed(power: Power) -> Power:
     # Sums each window afresh: a running sum can turn negative after a loud frame.
-    return np.asarray(ndimage.correlate(power, np.full((3, 3), 1 / 9), mode="nearest"))
+    return np.asarray(scipy.ndimage.correlate(power, np.full((3, 3), 1 / 9), mode="nearest"))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import signal
+import scipy  # loads its parts when they are used, which takes a second
 
 from hearbuild.audio import RATE, Samples
 from hearbuild.loudness import sounding_range, speech_level, trim_silence
@@ -72,7 +72,7 @@ def _fitted_length(length: int, slot: Slot) -> int:
 
 def room_tone(surroundings: Samples, length: int, seed: int) -> Samples:
     """Noise with the spectrum of the quietest moments. Copying them could copy a voice."""
-    window = signal.get_window("hann", _NOISE_WINDOW)
+    window = scipy.signal.get_window("hann", _NOISE_WINDOW)
     frames = np.lib.stride_tricks.sliding_window_view(surroundings, _NOISE_WINDOW)[::256]
     power = np.abs(np.fft.rfft(frames * window)) ** 2 / np.sum(window**2)
     quietest = np.argsort(power.sum(axis=1), kind="stable")

@@ -4,7 +4,7 @@ A phase vocoder smears speech, and the better libraries are under the GPL.
 """
 
 import numpy as np
-from scipy import signal
+import scipy  # loads its parts when they are used, which takes a second
 
 from hearbuild.audio import Samples
 
@@ -20,7 +20,7 @@ def stretch(samples: Samples, length: int) -> Samples:
     frames = length // _HOP + 2
     lead = _HOP + _TOLERANCE
     padded = np.pad(samples, (lead, int(2 * step) + 2 * _WINDOW + 2 * _TOLERANCE))
-    window = signal.get_window("hann", _WINDOW).astype(np.float32)
+    window = scipy.signal.get_window("hann", _WINDOW).astype(np.float32)
     output = np.zeros(frames * _HOP + _WINDOW, dtype=np.float32)
     start = _TOLERANCE
     for frame in range(frames):

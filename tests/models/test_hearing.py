@@ -1,4 +1,4 @@
-"""Both Whisper back ends on the real Whisper tiny, with the GPU's batching run on the CPU."""
+"""Whisper's back ends on the real Whisper tiny, with the GPU's batching run on the CPU."""
 
 import os
 import shutil
@@ -26,7 +26,7 @@ from tests.models.checkpoints import write_whisper
 pytestmark = pytest.mark.models
 
 TINY = "openai/whisper-tiny"
-BACKENDS = ["openai-whisper", "faster-whisper", "faster-whisper-int8"]
+BACKENDS = ["openai-whisper", "faster-whisper", "faster-whisper-int8", "quick-whisper"]
 TEXT, SPEECH = CUE_TEXTS["reference"], cue("reference")
 TAKES = [SPEECH, cue("options"), SPEECH[:RATE], np.zeros(RATE, dtype=np.float32)]
 
@@ -64,6 +64,33 @@ def test_our_encoding_and_decoding_are_the_librarys(plainly_heard):
     result = whisper.decode(model, mel, language="en", without_timestamps=True, fp16=False)
     assert result.text == plainly_heard.text
     assert transcriber("openai-whisper")._encode(mel[None])[0].equal(result.audio_features)
+
+
+def test_quick_encoding_is_far_nearer_to_the_whole_window_than_a_cut_window_is():
+    take, exact = cue("options"), transcriber("openai-whisper")
+    whole, own = exact._encode_take(take).numpy(), len(take) // 320
+
+    def error(states):
+        return np.linalg.norm((states[0, :own] - whole[0, :own]).ravel())
+
+    quick = transcriber("quick-whisper")._encode_take(take)
+    assert quick.shape == whole.shape
+    assert error(quick) < error(exact._encode(exact._mel(take, len(take) + RATE)).numpy()) / 3
+
+
+@pytest.mark.parametrize("seconds", [29.5, 30, 35])
+def test_a_take_that_fills_the_window_is_encoded_exactly(seconds):
+    take = np.resize(SPEECH, int(seconds * RATE))
+    whole = transcriber("openai-whisper")._encode_take(take).numpy()
+    assert np.allclose(transcriber("quick-whisper")._encode_take(take), whole, atol=0.01)
+
+
+def test_quick_hearing_finds_no_trace_of_its_primer_or_of_earlier_takes():
+    whisper, silence = transcriber("quick-whisper"), np.zeros(RATE // 10, dtype=np.float32)
+    first = whisper._encode_take(silence)
+    assert "conversation" in whisper.hear(SPEECH).text
+    assert np.array_equal(whisper._encode_take(silence), first)
+    assert not {"end", "conversation"} & set(normalise(whisper.hear(silence).text).split())
 
 
 def test_a_batch_hears_exactly_what_single_takes_do(whisper):
@@ -161,7 +188,7 @@ def test_back_ends_do_not_share_stored_transcripts_but_batch_sizes_do():
     def fingerprint(**changes):
         return find_transcriber(ModelSettings(whisper=TINY, **changes)).fingerprint
 
-    assert len({fingerprint(whisper_backend=backend) for backend in BACKENDS}) == 3
+    assert len({fingerprint(whisper_backend=backend) for backend in BACKENDS}) == 4
     assert fingerprint(whisper_batch=3, whisper_screen=True) == fingerprint()
 
 
@@ -171,6 +198,8 @@ def test_a_ready_ctranslate2_folder_loads_as_it_is(plainly_heard, tmp_path):
     assert transcriber("faster-whisper", str(folder)).hear(SPEECH).text == plainly_heard.text
     with pytest.raises(InputError, match="whisper_backend=faster-whisper"):
         transcriber("openai-whisper", str(folder))
+    as_lite = find_transcriber(ModelSettings(set="lite", whisper=str(folder)))
+    assert as_lite.kind == "faster-whisper-int8"
     (folder / "tokenizer.json").unlink()
     with pytest.raises(InputError, match=r"has no tokenizer\.json"):
         transcriber("faster-whisper", str(folder))
@@ -181,6 +210,11 @@ def unconverted(tmp_path, monkeypatch):
     """A random checkpoint with large-v3's shapes, and an empty cache."""
     monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
     return ModelSettings(whisper=str(write_whisper(tmp_path)), whisper_backend="faster-whisper")
+
+
+def test_quick_hearing_takes_the_shapes_of_large_v3(unconverted):
+    heard = transcriber("quick-whisper", unconverted.whisper).hear(SPEECH)
+    assert len(heard.words) == len(heard.word_ends)
 
 
 def test_workers_that_start_together_leave_one_whole_conversion(unconverted, monkeypatch):

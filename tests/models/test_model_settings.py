@@ -22,16 +22,18 @@ SAVED_BY_THE_FIRST_RELEASE = {
 
 def speed_ups(*assignments, config=None):
     models = load_settings(config, assignments).models
-    return models.whisper_backend, models.whisper_screen, models.takes_per_pass
-
-
-def test_only_lite_approximates_whisper():
-    assert speed_ups() == speed_ups("models=full") == ("openai-whisper", False, 2)
-    assert speed_ups("models=lite") == ("faster-whisper-int8", True, 1)
-    assert speed_ups("models=lite", "models.whisper_screen=false")[:2] == (
-        "faster-whisper-int8",
-        False,
+    return (
+        models.whisper_backend,
+        models.whisper_screen,
+        models.takes_per_pass,
+        models.max_mishearings,
     )
+
+
+def test_only_lite_approximates_whisper_and_gives_up_on_words():
+    assert speed_ups() == speed_ups("models=full") == ("openai-whisper", False, 2, None)
+    assert speed_ups("models=lite") == ("quick-whisper", False, 1, 2)
+    assert speed_ups("models=lite", "models.max_mishearings=null")[3] is None
 
 
 @pytest.mark.parametrize("name", MODEL_SETS)
@@ -39,8 +41,13 @@ def test_saved_settings_keep_their_gates_and_takes(name, tmp_path):
     saved = tmp_path / "settings.json"
     models = {"set": name, **MODEL_SETS[name], **SAVED_BY_THE_FIRST_RELEASE}
     saved.write_text(json.dumps({"models": models}))
-    assert speed_ups(config=saved) == ("openai-whisper", False, 1)
-    assert speed_ups("models.whisper_screen=true", config=saved) == ("openai-whisper", True, 1)
+    assert speed_ups(config=saved) == ("openai-whisper", False, 1, None)
+    assert speed_ups("models.whisper_screen=true", config=saved) == (
+        "openai-whisper",
+        True,
+        1,
+        None,
+    )
     saved.write_text(json.dumps(load_settings(assignments=[f"models={name}"]).for_saving()))
     assert speed_ups(config=saved) == speed_ups(f"models={name}")
 

@@ -16,6 +16,7 @@ import psutil
 import pytest
 import soundfile
 
+import hearbuild
 from hearbuild import BuildError, Settings, load_settings, verify
 from hearbuild.pipeline.upgrading import settings_for_folder
 from tests import fakes
@@ -192,6 +193,20 @@ def test_an_older_folder_keeps_the_settings_that_key_its_takes(finished, models)
         file.write_text(saved)
         assert keys() == as_before
     assert keys("models.takes_per_pass=4")[0] == 4
+
+
+@pytest.mark.parametrize("planned_again", [False, True])
+def test_a_folder_with_the_first_speed_ups_keeps_those(finished, planned_again):
+    for file in finished.glob("settings.*.json"):
+        older = json.loads(file.read_text())
+        del older["models"]["max_mishearings"]
+        file.write_text(json.dumps(older))
+    if planned_again:
+        (finished / "settings.released.json").unlink()  # as in a build that has not finished
+        hearbuild.plan(load_settings(base={**older, "models": "lite"}), finished)
+    kept = settings_for_folder(load_settings(None, ["models=lite"]), finished).models
+    assert (kept.whisper_backend, kept.whisper_screen) == ("faster-whisper-int8", True)
+    assert kept.max_mishearings is None
 
 
 def test_a_model_set_replaces_the_one_that_other_settings_implied():

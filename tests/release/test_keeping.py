@@ -11,7 +11,7 @@ import soundfile
 from hearbuild import verify
 from hearbuild.audio import decode_flac, to_pcm
 from hearbuild.release import shards
-from tests.fakes import fake_build
+from tests.fakes import InProcess, fake_build
 
 SMALL_SHARDS = ("limit_clips=4", "release.shard_megabytes=5")
 
@@ -43,6 +43,17 @@ def written(monkeypatch):
 def data_files(out):
     files = json.loads((out / "release/manifest.json").read_text())["files"]
     return {name: sha256 for name, sha256 in files.items() if name.startswith("data/")}
+
+
+def test_a_shard_is_the_same_when_idle_workers_lend_it_threads(tone_corpus, out, monkeypatch):
+    earlier, threads, threaded_map = data_files(out), [], shards.threaded_map
+    monkeypatch.setattr(
+        shards, "threaded_map", lambda *given: threads.append(given[2]) or threaded_map(*given)
+    )
+    shutil.rmtree(out / "release")
+    fake_build(tone_corpus, out, runner=InProcess(workers=3 * len(earlier)))
+    assert set(threads) == {3}
+    assert data_files(out) == earlier
 
 
 def test_packing_goes_on_where_it_broke_off(tone_corpus, out, written):

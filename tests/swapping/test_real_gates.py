@@ -16,6 +16,7 @@ from hearbuild.pipeline.jobs import StudioSetup
 from hearbuild.planning.rows import Swap
 from hearbuild.swapping.gates import Scores, Thresholds
 from hearbuild.swapping.orders import OrderBook
+from hearbuild.swapping.screen import may_pass, tokens_for
 from hearbuild.swapping.splice import within_slot
 from hearbuild.swapping.takes import FITTED_STAGE
 from hearbuild.timeline import Clip
@@ -77,8 +78,9 @@ def test_a_changed_word_is_rejected(case):
     line = Line(SPOKEN.replace("king", "queen"), len(case.take) / RATE, 0, case.winner.attempt)
     changed = case.studio.speak(line, case.reference.read())
     changed *= np.float32(0.3)
-    assert case.reason(changed) == "screened_out"
-    assert case.studio.judge.judge_words(changed, SPOKEN, Scores()).reason == "word_errors"
+    assert case.reason(changed) == "word_errors"
+    skimmed = case.studio.judge.models.transcriber().skim(changed, tokens_for(SPOKEN))
+    assert not may_pass(SPOKEN, skimmed, 0)
 
 
 def test_silence_is_rejected(case):

@@ -11,6 +11,7 @@ from hearbuild.models.registry import Listeners, Model, Usage
 from hearbuild.planning.rows import Swap
 from hearbuild.swapping.gates import Thresholds
 from hearbuild.swapping.judge import Judge
+from hearbuild.swapping.mishearing import always_misheard
 from hearbuild.swapping.orders import OrderBook
 from hearbuild.swapping.screen import may_pass
 from hearbuild.swapping.sound_check import gate_check, sound_check
@@ -102,6 +103,43 @@ def test_the_screen_spares_the_word_gate_its_rejections(orders, alone, tmp_path)
     reasons = [take.reason for result in results for take in result.all_takes]
     assert set(reasons) == {None, "screened_out"}
     assert screened.cache.calls["transcripts"] == reasons.count(None)
+
+
+def test_a_swap_is_given_up_when_a_word_is_always_misheard(orders, tmp_path):
+    order, models = orders[0], ToneModels(garbles=lambda line: True)
+    takes = studio(models, tmp_path, max_mishearings=2).attempt(order, 0, 6).takes
+    assert [take.detail for take in takes] == [None, f"given up; never heard: {order.text}"]
+    assert len(studio(models, tmp_path).attempt(order, 0, 6).takes) == 6
+
+
+def test_a_swap_goes_on_while_each_take_has_another_word_wrong(orders, tmp_path):
+    order = replace(orders[0], control=None)
+
+    class Stumbling(ToneModels):
+        def speak(self, line, voice):
+            words = line.text.split()
+            words[line.attempt] = "gremlin" if line.attempt < 3 else words[line.attempt]
+            return super().speak(line._replace(text=" ".join(words)), voice)
+
+    patient = studio(Stumbling(garbles=lambda line: False), tmp_path, max_mishearings=2)
+    assert [take.reason for take in patient.attempt(order, 0, 6).takes] == [
+        *["word_errors"] * 3,
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("transcripts", "max_wer", "expected"),
+    [
+        (["Then said Sir Fernando.", "Then censor Fernando."], 0, ["ferdinando"]),
+        (["Then said Sir Fernando.", "Then censor Fernando."], 0.25, []),
+        (["Then said Sir Fernando.", "When said Sir Ferdinando."], 0, []),
+        (["Then said Sir Ferdinando, um, yes."] * 2, 0, []),
+        (["", "Said Sir Ferdinando."], 0, ["then"]),
+    ],
+)
+def test_which_words_are_always_misheard(transcripts, max_wer, expected):
+    assert always_misheard("then said sir ferdinando", transcripts, max_wer) == expected
 
 
 def test_the_screen_passes_nothing(orders, tmp_path):

@@ -1,4 +1,4 @@
-"""Sharing planning among forks of this process, which see all that it holds without a copy."""
+"""Sharing work that needs no model among cores: by forks of this process, or by threads."""
 
 import gc
 import multiprocessing
@@ -8,7 +8,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 from typing import Any, TypeVar
@@ -20,7 +20,7 @@ from hearbuild.errors import BuildError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-# What is left in the parent, a fifth of the work, would outweigh any gain from more.
+# With more, what is left to the caller is most of the time.
 _MOST_UNASKED = 8
 _BATCHES_AHEAD = 3
 
@@ -43,28 +43,48 @@ def fork_count(asked: int | None, shares: int) -> int:
 def forked_map(
     work: Callable[[Job], Result], jobs: Iterable[Job], forks: int, batch: int = 1
 ) -> Iterator[Result]:
-    """As `map`. Jobs and results are pickled, and whatever else `work` changes may be lost.
+    """As `map`. A fork sees all that this process holds, but what it changes there is lost.
 
-    Jobs are drawn a few batches ahead of the results. `work` may read any spill, but must add only
-    to one of its own.
+    Jobs and results are pickled, and jobs are drawn a few batches ahead of the results. `work` may
+    read any spill, but must add only to one of its own.
     """
     if forks == 1:
         yield from map(work, jobs)
         return
-    waiting, running = iter(jobs), deque[Future[list[Result]]]()
+    waiting = iter(jobs)
+    batches = iter(lambda: list(islice(waiting, batch)), [])
     pool = ProcessPoolExecutor(forks, multiprocessing.get_context("fork"), _start, (work,))
     try:
-        while True:
-            while len(running) < _BATCHES_AHEAD * forks and (some := [*islice(waiting, batch)]):
-                running.append(pool.submit(_run, some))
-            if not running:
-                return
-            yield from running.popleft().result()
+        for results in _in_order(pool, _run, batches, _BATCHES_AHEAD * forks):
+            yield from results
     except BrokenProcessPool as error:
         raise BuildError(
             "A planning process died, most often for lack of memory. Run the same command with "
             "--workers 1."
         ) from error
+
+
+def threaded_map(
+    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
+) -> Iterator[Result]:
+    """As `map`, for work that is mostly in libraries that release the GIL."""
+    if (threads := min(threads, usable_cores(), _MOST_UNASKED)) <= 1:
+        return map(work, jobs)
+    return _in_order(ThreadPoolExecutor(threads), work, jobs, threads + 1)
+
+
+def _in_order(
+    pool: Executor, work: Callable[[Job], Result], jobs: Iterable[Job], ahead: int
+) -> Iterator[Result]:
+    """`Executor.map` would draw every job at once, and hold every result."""
+    running: deque[Future[Result]] = deque()
+    try:
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            if len(running) == ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 

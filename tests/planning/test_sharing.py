@@ -1,0 +1,57 @@
+"""A plan is the same however many processes make it."""
+
+import os
+
+import pytest
+
+from hearbuild import InputError, load_settings
+from hearbuild.corpora import Reading, read_corpora, reading
+from hearbuild.pipeline.planning import plan_from
+from hearbuild.planning import fitting, planner
+from hearbuild.planning.selection import choose_rows
+from hearbuild.recipes import Recipe
+from hearbuild.records import RowRecord
+from tests.fakes import write_tone_corpus
+from tests.planning.plans import meetings, run_gates
+
+
+@pytest.fixture(autouse=True)
+def _fork_for_little(monkeypatch):
+    monkeypatch.setattr(planner, "_CLIPS_WORTH_A_FORK", 1)
+    monkeypatch.setattr(reading, "_SOURCES_WORTH_A_FORK", 1)
+
+
+@pytest.mark.parametrize("preset", ["hear", "cash"])
+def test_forks_give_the_rows_of_one_process(preset, tmp_path, monkeypatch):
+    # So that the fit has enough questions while forks are still finding more.
+    monkeypatch.setattr(fitting, "_QUESTIONS_FITTED", 7)
+
+    def records(workers):
+        assignments = [f"preset={preset}", f"workers={workers}", "swaps.per_clip=2"]
+        plan = plan_from(Reading(meetings()), load_settings(None, assignments), tmp_path, None)
+        return [RowRecord.of(row) for row in choose_rows(plan, run_gates(plan)).rows]
+
+    assert records(3) == records(1) != []
+
+
+def test_a_plug_in_recipe_runs_in_the_callers_process():
+    processes = set()
+    recipe = Recipe("mine", lambda candidates: processes.add(os.getpid()) or candidates)
+    planner.make_plan(meetings(2), load_settings(None, ["workers=2"]), [recipe])
+    assert processes == {os.getpid()}
+
+
+def test_forks_read_and_skip_what_one_process_does(tmp_path):
+    corpus = write_tone_corpus(tmp_path, recordings=12, turns=4)
+    (corpus / "metadata/talk3.json").write_text("{")
+    (corpus / "wav/talk5.wav").unlink()
+
+    def read(*assignments):
+        settings = load_settings(None, ["split=all", f"corpora.voxmm={corpus}", *assignments])
+        return read_corpora(settings, need_audio=True)
+
+    forked = read("workers=3")
+    assert forked == read("workers=1")
+    assert [skip.reason for skip in forked.skipped] == ["broken", "missing_audio"]
+    with pytest.raises(InputError, match=r"talk3\.json"):
+        read("workers=3", "reading.strict=true")
