@@ -2,9 +2,11 @@
 
     python benchmarks/overhead.py --preset cash --corpus voxmm=/data/readers --models lite ...
 
-Takes the flags of `build`, less --out. Choose them so that the build lasts about ten minutes.
+Takes the flags of `build`. Choose them so that it lasts about ten minutes. With --out, which must
+be a new folder, the build is kept.
 """
 
+import argparse
 import json
 import subprocess
 import sys
@@ -16,8 +18,12 @@ TARGET = 0.10
 
 
 def main():
-    with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "hearbuild", "build", "--out", out, *sys.argv[1:]]
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--out")
+    given, flags = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        out = given.out or scratch
+        command = [sys.executable, "-m", "hearbuild", "build", "--out", out, *flags]
         started = time.monotonic()
         subprocess.run(command, check=True)
         total = time.monotonic() - started

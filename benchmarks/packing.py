@@ -32,7 +32,8 @@ from hearbuild.release.packing import packed_rows, recordings_heard, write_relea
 from hearbuild.release.shards import write_shard
 from hearbuild.swapping.gates import Scores
 from hearbuild.swapping.orders import OrderBook
-from hearbuild.swapping.takes import FITTED_STAGE, SwapResult, Take
+from hearbuild.swapping.retrying import Take
+from hearbuild.swapping.takes import FITTED_STAGE, SwapResult
 from hearbuild.timeline import Span
 from hearbuild.voices import CROSS_FADE_SECONDS
 from hearbuild.workfolder import WorkFolder

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hearbuild.planning.rows import Row
 from hearbuild.swapping.gates import GATE_OF_REASON
+from hearbuild.swapping.retrying import Take
 from hearbuild.swapping.takes import SwapResult
 from hearbuild.transfer.rounds import LineRounds
 
@@ -30,7 +31,6 @@ class Funnel:
     ) -> "Funnel":
         results = list(results)
         takes = [take for result in results for take in result.all_takes]
-        reasons = Counter(sorted(take.reason for take in takes if take.reason))
         return cls(
             recordings=len({row.clip.recording for row in planned}),
             clips=len({row.clip.id for row in planned}),
@@ -38,7 +38,7 @@ class Funnel:
             swaps_tried=sum(bool(result.takes) for result in results),
             swaps_skipped=sum(not result.takes for result in results),
             takes=len(takes),
-            rejections=dict(reasons.most_common()),
+            rejections=_rejections(takes),
             swaps_passed=sum(result.winner is not None for result in results),
             pairs=len({row.pair_id for row in rows if row.swap}),
             rows=len(rows),
@@ -81,7 +81,7 @@ class ItemFunnel(Funnel):
             swaps_tried=len(results),
             swaps_skipped=0,
             takes=len(takes),
-            rejections=dict(Counter(sorted(t.reason for t in takes if t.reason)).most_common()),
+            rejections=_rejections(takes),
             swaps_passed=sum(result.winner is not None for result in results),
             pairs=rows // 2,
             rows=rows,
@@ -120,6 +120,10 @@ class BuildResult:
             "model_seconds": round(self.model_seconds, 1),
             "model_calls": self.model_calls,
         }
+
+
+def _rejections(takes: Iterable[Take]) -> dict[str, int]:
+    return dict(Counter(sorted(take.reason for take in takes if take.reason)).most_common())
 
 
 def _explained(reason: str) -> str:

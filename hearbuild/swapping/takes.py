@@ -1,22 +1,23 @@
 """Takes of one swap, until one passes the gates or the cap is reached."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from hearbuild.audio import Samples, read_span
 from hearbuild.cache import Cache, audio_digest
 from hearbuild.hashing import digest, seed_for
-from hearbuild.models.protocols import Engine, EngineFailedError, Line
+from hearbuild.models.protocols import Engine, Line
 from hearbuild.models.registry import Model
 from hearbuild.swapping.crosstalk import rebuild_without
-from hearbuild.swapping.fit import FIT_VERSION, MisfitError, Slot, fit_take
+from hearbuild.swapping.fit import FIT_VERSION, Slot, fit_take
 from hearbuild.swapping.gates import Scores
 from hearbuild.swapping.judge import Comparison, Judge, Trial
 from hearbuild.swapping.mishearing import always_misheard
 from hearbuild.swapping.orders import Crosstalk, Order
+from hearbuild.swapping.retrying import Session, Take, record_in_step
 from hearbuild.swapping.speaking import raw_take
 from hearbuild.swapping.splice import within_slot
 from hearbuild.timeline import Span
@@ -26,17 +27,6 @@ FITTED_STAGE = "fitted"
 
 _TAKES_PER_REFERENCE = 2
 _ENOUGH_TO_RANK = 3  # two are equally near their mean
-
-
-@dataclass(frozen=True)
-class Take:
-    attempt: int
-    seed: int
-    reference: int  # index in the order's references
-    reason: str | None  # None if it passed
-    scores: Scores
-    fitted_key: str | None
-    detail: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,36 +44,6 @@ class SwapResult:
     @property
     def all_takes(self) -> tuple[Take, ...]:
         return self.takes + (self.control.takes if self.control else ())
-
-
-@dataclass
-class _Session:
-    """One order's takes so far, and what was read for them."""
-
-    order: Order
-    slot: Slot
-    seed: int
-    ranking: list[int]  # of the order's references
-    allowed: int  # takes
-    takes: list[Take] = field(default_factory=list)
-    references: dict[int, Samples] = field(default_factory=dict)
-    comparisons: dict[int, Comparison] = field(default_factory=dict)
-
-    @property
-    def is_open(self) -> bool:
-        return len(self.takes) < self.allowed and all(take.reason for take in self.takes)
-
-    def line(self, attempt: int) -> Line:
-        # Seeded by what is said, so that another clip with this slot reuses the takes.
-        text = self.order.text
-        return Line(text, self.slot.speech_seconds, seed_for(self.seed, text, attempt), attempt)
-
-
-class _Fitted(NamedTuple):
-    session: _Session
-    take: Take  # not yet judged
-    audio: Samples
-    trial: Trial
 
 
 @dataclass(frozen=True)
@@ -114,90 +74,93 @@ class Studio:
         return raw_take(self.engine, self.cache, line, reference, voice_sources, take_sources)
 
     def _in_step(self, orders: Sequence[Order], seed: int, max_takes: int) -> list[SwapResult]:
-        sessions = [self._open(order, seed, max_takes) for order in orders]
-        while waiting := [session for session in sessions if session.is_open]:
-            fitted = [made for session in waiting if (made := self._next_take(session))]
-            verdicts = self.judge.judge_all([made.trial for made in fitted])
-            for (session, take, audio, trial), verdict in zip(fitted, verdicts, strict=True):
-                take, order = replace(take, **verdict._asdict()), session.order
-                if take.reason is None and order.crosstalk:
-                    span = order.slot.spans[0]
-                    key = self._mix_others_in(audio, span, order.crosstalk, trial.sources)
-                    take = replace(take, fitted_key=key)
-                session.takes.append(take)
-                self._give_up_if_hopeless(session)
+        sessions = [_SwapSession(self, order, seed, max_takes) for order in orders]
+        record_in_step(sessions, self.judge)
         return [SwapResult(session.order, tuple(session.takes)) for session in sessions]
 
-    def _give_up_if_hopeless(self, session: _Session) -> None:
-        """A spare swap is a better bet than another take of a word that is always misheard."""
-        limit, takes = self.judge.models.transcriber.usage.max_mishearings, session.takes
-        heard = [take.scores.heard_text or "" for take in takes if take.scores.wer is not None]
-        if not limit or len(heard) < limit or not session.is_open:
-            return
-        if words := always_misheard(session.order.text, heard, self.judge.thresholds.max_wer):
-            takes[-1] = replace(takes[-1], detail=f"given up; never heard: {' '.join(words)}")
-            session.allowed = len(takes)
 
-    def _open(self, order: Order, seed: int, max_takes: int) -> _Session:
-        slot = Slot(order.slot.read(), read_span(order.slot.tracks, order.surroundings))
-        if not slot.speech_seconds:
-            empty = Take(0, seed, 0, "empty_slot", Scores(), None)
-            return _Session(order, slot, seed, [], 1, [empty])
-        allowed = 1 if order.recorded else max_takes
-        return _Session(order, slot, seed, self._most_typical_first(order), allowed)
+class _SwapSession(Session):
+    """One order's takes so far, and what was read for them."""
 
-    def _most_typical_first(self, order: Order) -> list[int]:
+    _fitted: Samples  # the last take, with its cross-fades
+
+    def __init__(self, studio: Studio, order: Order, seed: int, max_takes: int) -> None:
+        super().__init__(1 if order.recorded else max_takes)
+        self.order, self._seed = order, seed
+        self._engine, self._judge, self._cache = studio.engine, studio.judge, studio.cache
+        self._slot = Slot(order.slot.read(), read_span(order.slot.tracks, order.surroundings))
+        self._references: dict[int, Samples] = {}
+        self._comparisons: dict[int, Comparison] = {}
+        if not self._slot.speech_seconds:
+            self.takes.append(Take(0, seed, 0, "empty_slot", Scores(), None))
+            self.allowed = 1
+
+    def choose(self, attempt: int) -> tuple[int, int]:
+        # The takes of one pass share their reference.
+        turn = attempt // max(_TAKES_PER_REFERENCE, self._engine.usage.takes_per_pass)
+        return self._line(attempt).seed, self._ranking[turn % len(self._ranking)]
+
+    def make(self, take: Take) -> tuple[str, Trial]:
+        order, slot, reference = self.order, self._slot, self.order.references[take.reference]
+        recorded = order.recorded.sources if order.recorded else ()
+        sources = (*order.slot.sources, *reference.sources, *recorded)
+        raw = order.recorded.read() if order.recorded else self._raw(take, sources)
+        heard = map(audio_digest, (raw, slot.original, slot.surroundings))
+        key = digest(FIT_VERSION, take.seed, *heard)
+        self._fitted = self._cache.fetch_audio(
+            FITTED_STAGE, key, sources, lambda: fit_take(raw, slot, take.seed)
+        )
+        if take.reference not in self._comparisons:
+            voices = self._judge.comparison(reference, order.replaced, order.held_out)
+            self._comparisons[take.reference] = voices
+        voices = self._comparisons[take.reference]
+        return key, Trial(within_slot(self._fitted), order.text, voices, sources)
+
+    def settle(self, trial: Trial) -> None:
+        take = self.takes[-1]
+        if take.reason is None and self.order.crosstalk:
+            key = self._mix_others_in(self.order.crosstalk, trial.sources)
+            self.takes[-1] = replace(take, fitted_key=key)
+        elif self.is_open and (words := self._hopeless_words()):
+            # A spare swap is a better bet than another take.
+            self.takes[-1] = replace(take, detail=f"given up; never heard: {' '.join(words)}")
+            self.allowed = len(self.takes)
+
+    @cached_property
+    def _ranking(self) -> list[int]:
         """The clean references, by closeness to their mean: an odd one may hold another voice."""
-        if len(order.references) < _ENOUGH_TO_RANK:
-            return list(range(len(order.references)))
-        vectors = np.array([self.judge.embed(r.read(), r.sources) for r in order.references])
+        references = self.order.references
+        if len(references) < _ENOUGH_TO_RANK:
+            return list(range(len(references)))
+        vectors = np.array([self._judge.embed(r.read(), r.sources) for r in references])
         closeness = vectors @ vectors.mean(axis=0)
         return sorted(range(len(vectors)), key=lambda index: -closeness[index])
 
-    def _next_take(self, session: _Session) -> _Fitted | None:
-        """None if it fails before the gates, which the session then records."""
-        order, slot, attempt = session.order, session.slot, len(session.takes)
-        # The takes of one pass share their reference.
-        turn = attempt // max(_TAKES_PER_REFERENCE, self.engine.usage.takes_per_pass)
-        index = session.ranking[turn % len(session.ranking)]
-        reference, seed = order.references[index], session.line(attempt).seed
-        take = Take(attempt, seed, index, None, Scores(), None)
-        recorded = order.recorded.sources if order.recorded else ()
-        sources = (*order.slot.sources, *reference.sources, *recorded)
-        try:
-            raw = order.recorded.read() if order.recorded else self._raw(session, take, sources)
-            key = digest(
-                FIT_VERSION, seed, *map(audio_digest, (raw, slot.original, slot.surroundings))
-            )
-            audio = self.cache.fetch_audio(
-                FITTED_STAGE, key, sources, lambda: fit_take(raw, slot, seed)
-            )
-        except EngineFailedError as error:
-            session.takes.append(replace(take, reason="engine_failed", detail=str(error)))
-            return None
-        except MisfitError as misfit:
-            session.takes.append(replace(take, reason=str(misfit)))
-            return None
-        if index not in session.comparisons:
-            voices = self.judge.comparison(reference, order.replaced, order.held_out)
-            session.comparisons[index] = voices
-        trial = Trial(within_slot(audio), order.text, session.comparisons[index], sources)
-        return _Fitted(session, replace(take, fitted_key=key), audio, trial)
+    def _line(self, attempt: int) -> Line:
+        # Seeded by what is said, so that another clip with this slot reuses the takes.
+        text = self.order.text
+        return Line(text, self._slot.speech_seconds, seed_for(self._seed, text, attempt), attempt)
 
-    def _raw(self, session: _Session, take: Take, sources: Sequence[str]) -> Samples:
-        reference = session.order.references[take.reference]
-        if take.reference not in session.references:
-            session.references[take.reference] = reference.read()
-        place = take.attempt % self.engine.usage.takes_per_pass
-        line, samples = session.line(take.attempt - place), session.references[take.reference]
-        return raw_take(self.engine, self.cache, line, samples, reference.sources, sources, place)
+    def _raw(self, take: Take, sources: Sequence[str]) -> Samples:
+        reference = self.order.references[take.reference]
+        if take.reference not in self._references:
+            self._references[take.reference] = reference.read()
+        place = take.attempt % self._engine.usage.takes_per_pass
+        line, samples = self._line(take.attempt - place), self._references[take.reference]
+        return raw_take(self._engine, self._cache, line, samples, reference.sources, sources, place)
 
-    def _mix_others_in(
-        self, fitted: Samples, slot: Span, crosstalk: Crosstalk, sources: Sequence[str]
-    ) -> str:
+    def _hopeless_words(self) -> list[str]:
+        limit = self._judge.models.transcriber.usage.max_mishearings
+        heard = [take.scores.heard_text or "" for take in self.takes if take.scores.wer is not None]
+        if not limit or len(heard) < limit:
+            return []
+        return always_misheard(self.order.text, heard, self._judge.thresholds.max_wer)
+
+    def _mix_others_in(self, crosstalk: Crosstalk, sources: Sequence[str]) -> str:
         """After the gates, which judge the take alone. Gives the key of what is spliced in."""
+        slot = self.order.slot.spans[0]
         faded = Span(slot.start - CROSS_FADE_SECONDS, slot.end + CROSS_FADE_SECONDS)
         others = rebuild_without(crosstalk.speaker, crosstalk.headsets, crosstalk.speech, faded)
-        key = digest(audio_digest(fitted), audio_digest(others))
-        self.cache.fetch_audio(FITTED_STAGE, key, sources, lambda: fitted + others)
+        key = digest(audio_digest(self._fitted), audio_digest(others))
+        self._cache.fetch_audio(FITTED_STAGE, key, sources, lambda: self._fitted + others)
         return key

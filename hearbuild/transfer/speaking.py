@@ -1,7 +1,7 @@
 """Takes of a line, until one passes the gates or the cap is reached."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,13 @@ from hearbuild.audio import RATE, Samples, audio_seconds, read_span, sample_at
 from hearbuild.cache import audio_digest
 from hearbuild.errors import InputError
 from hearbuild.hashing import digest, seed_for
-from hearbuild.models.protocols import Embedding, EngineFailedError, Line
-from hearbuild.swapping.fit import FIT_VERSION, MisfitError, Slot, fit_take
-from hearbuild.swapping.gates import Scores
+from hearbuild.models.protocols import Embedding, Line
+from hearbuild.swapping.fit import FIT_VERSION, Slot, fit_take
 from hearbuild.swapping.judge import Comparison, Trial
+from hearbuild.swapping.retrying import Session, Take, record_in_step
 from hearbuild.swapping.speaking import raw_take
 from hearbuild.swapping.splice import within_slot
-from hearbuild.swapping.takes import FITTED_STAGE, Studio, Take
+from hearbuild.swapping.takes import FITTED_STAGE, Studio
 from hearbuild.timeline import Span, Track
 from hearbuild.transfer.items import LineOrder, seconds_for
 from hearbuild.transfer.voices import Speaker
@@ -69,42 +69,37 @@ class Booth(NamedTuple):
         return cls(studio, speaker, reference, Comparison(voice, None, held_out))
 
     def record(self, texts: Sequence[str], seed: int, max_takes: int) -> list[LineResult]:
-        """The lines go in step, so that their takes share Whisper's batches."""
-        judge, sources = self.studio.judge, self.speaker.sources
-        takes: dict[str, list[Take]] = {text: [] for text in texts}
-        passed: dict[str, Embedding] = {}
-        for attempt in range(max_takes):
-            trials = []
-            for text in (text for text in texts if text not in passed):
-                take, audio = self._take(text, seed, attempt)
-                takes[text].append(take)
-                if audio is not None:
-                    trials.append(Trial(audio, text, self.voices, sources))
-            for trial, verdict in zip(trials, judge.judge_all(trials), strict=True):
-                takes[trial.text][-1] = replace(takes[trial.text][-1], **verdict._asdict())
-                if verdict.reason is None:
-                    passed[trial.text] = judge.embed(trial.take, sources)
+        sessions = [_LineSession(self, text, seed, max_takes) for text in texts]
+        record_in_step(sessions, self.studio.judge)
         return [
-            LineResult(LineOrder(self.speaker, text), tuple(takes[text]), passed.get(text))
-            for text in texts
+            LineResult(LineOrder(self.speaker, text), tuple(session.takes), session.embedding)
+            for text, session in zip(texts, sessions, strict=True)
         ]
 
-    def _take(self, text: str, seed: int, attempt: int) -> tuple[Take, Samples | None]:
-        """With its audio, unless it failed before the gates."""
-        engine, cache, sources = self.studio.engine, self.studio.cache, self.speaker.sources
-        place, seconds = attempt % engine.usage.takes_per_pass, seconds_for(text)
-        line = Line(text, seconds, seed_for(seed, text, attempt - place), attempt - place)
-        take = Take(attempt, line.seed, 0, None, Scores(), None)
+
+class _LineSession(Session):
+    def __init__(self, booth: Booth, text: str, seed: int, max_takes: int) -> None:
+        super().__init__(max_takes)
+        self._booth, self._text, self._seed = booth, text, seed
+        self._takes_per_pass = booth.studio.engine.usage.takes_per_pass
+        self.embedding: Embedding | None = None
+
+    def choose(self, attempt: int) -> tuple[int, int]:
+        return seed_for(self._seed, self._text, attempt - attempt % self._takes_per_pass), 0
+
+    def make(self, take: Take) -> tuple[str, Trial]:
+        studio, speaker, reference, voices = self._booth
+        place, seconds = take.attempt % self._takes_per_pass, seconds_for(self._text)
+        line, sources = Line(self._text, seconds, take.seed, take.attempt - place), speaker.sources
+        raw = raw_take(studio.engine, studio.cache, line, reference, sources, sources, place)
         # An even slot in a silent room: the take gets its length and level, and no room tone.
         slot = Slot(np.full(sample_at(seconds), SPEECH_LEVEL, dtype=np.float32), _SILENCE)
-        try:
-            raw = raw_take(engine, cache, line, self.reference, sources, sources, place)
-            key = digest(FIT_VERSION, audio_digest(raw), seconds, SPEECH_LEVEL)
-            audio = cache.fetch_audio(
-                FITTED_STAGE, key, sources, lambda: within_slot(fit_take(raw, slot, 0))
-            )
-        except EngineFailedError as error:
-            return replace(take, reason="engine_failed", detail=str(error)), None
-        except MisfitError as misfit:
-            return replace(take, reason=str(misfit)), None
-        return replace(take, fitted_key=key), audio
+        key = digest(FIT_VERSION, audio_digest(raw), seconds, SPEECH_LEVEL)
+        audio = studio.cache.fetch_audio(
+            FITTED_STAGE, key, sources, lambda: within_slot(fit_take(raw, slot, 0))
+        )
+        return key, Trial(audio, self._text, voices, sources)
+
+    def settle(self, trial: Trial) -> None:
+        if self.takes[-1].reason is None:
+            self.embedding = self._booth.studio.judge.embed(trial.take, trial.sources)

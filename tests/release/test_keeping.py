@@ -51,7 +51,8 @@ def test_a_shard_is_the_same_when_idle_workers_lend_it_threads(tone_corpus, out,
         shards, "threaded_map", lambda *given: threads.append(given[2]) or threaded_map(*given)
     )
     shutil.rmtree(out / "release")
-    fake_build(tone_corpus, out, runner=InProcess(workers=3 * len(earlier)))
+    same = ("limit_clips=4", "release.shard_megabytes=20")
+    fake_build(tone_corpus, out, *same, runner=InProcess(workers=3 * len(earlier)))
     assert set(threads) == {3}
     assert data_files(out) == earlier
 
