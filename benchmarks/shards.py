@@ -13,8 +13,8 @@ from hearbuild.pipeline.parts import Part
 from hearbuild.planning.planner import make_plan
 from hearbuild.settings import load_settings
 from hearbuild.swapping.gates import Scores
-from hearbuild.swapping.rounds import Rounds
 from hearbuild.swapping.retrying import Take
+from hearbuild.swapping.rounds import Rounds
 from hearbuild.swapping.takes import SwapResult
 
 SHARDS = 4

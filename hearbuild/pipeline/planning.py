@@ -59,12 +59,12 @@ def write_plan(
     frozen: Frozen | None = None,
 ) -> Planned:
     reading = read_corpora(settings, need_audio=need_audio, work=work.root)
-    plan = plan_from(reading, settings, work.cache, frozen, report)
+    is_older = note_edition(work) is not None  # then its rows, and their reviews, must stay
+    plan = plan_from(reading, settings, work.cache, frozen, report, single_precision=is_older)
     planned = Planned(reading, plan, choose_rows(plan, None))
     write_jsonl(work.drops, _drops(planned))
     if not planned.first_choice.rows:
         raise BuildError(_why_empty(planned, settings, work))
-    note_edition(work)
     write_json(work.settings, settings.for_saving())
     write_jsonl(work.speakers, _speaker_map(planned))
     with replacing(work.plan) as temporary, temporary.open("wb") as file:
@@ -79,6 +79,7 @@ def plan_from(
     cache: Path,
     frozen: Frozen | None,
     report: Report = _silent,
+    single_precision: bool = False,
 ) -> Plan:
     recipes = find_recipes(settings.swaps.recipes)
 
@@ -97,7 +98,9 @@ def plan_from(
     def on_ranked(done: int, total: int) -> None:
         report(done, 2 * total, f"swaps of {done:,} of {total:,} clips")
 
-    plan = make_plan(reading.recordings, settings, recipes, profiles, frozen, on_ranked)
+    plan = make_plan(
+        reading.recordings, settings, recipes, profiles, frozen, on_ranked, single_precision
+    )
     total = len(plan.clips)
     wanted = [(each.clip, each.swaps[: each.wanted]) for each in plan.clips]
     for done, _ in enumerate(plan.drafter.write_all(wanted, forks_for(settings, total)), start=1):

@@ -1,4 +1,4 @@
-"""Going on in a work folder whose results are older than the model sets' speed-ups."""
+"""Going on in a work folder whose results are older than today's defaults."""
 
 import json
 from pathlib import Path

@@ -93,9 +93,9 @@ class Drafter:
             voices = self._bank.voices(clip, self._settings.seed) if has_voices else {}
             yield from rows_of(entry, self._settings.preset, voices, is_model_labelled)
 
-    def fit(self, sample: Sample, forks: int = 1) -> None:
+    def fit(self, sample: Sample, forks: int, single_precision: bool) -> None:
         kinds = kinds_to_fit(self._tasks, self._twinned)
-        self._tilts = fit_tilts(kinds, sample, self.scene, self._weigher, forks)
+        self._tilts = fit_tilts(kinds, sample, self.scene, self._weigher, forks, single_precision)
 
     def write_all(self, wanted: Sample, forks: int) -> Iterator[Clip]:
         """Writes the entries of these clips for later calls, and gives each clip as it is done."""

@@ -47,6 +47,7 @@ def fit_tilts(
     scene_of: Callable[[Clip], Scene],
     weigher: Weigher,
     forks: int,
+    single_precision: bool,
 ) -> dict[Kind, Tilt]:
     """Each kind is fitted on its first questions, in the sample's order."""
     found: dict[Kind, Shelf[Standings]] = defaultdict(Shelf)
@@ -73,5 +74,5 @@ def fit_tilts(
             for standings in questions if has_room(kind) else ():
                 found[kind].append(standings)
     fitted = [kind for kind in kinds if found[kind]]
-    tilts = forked_map(lambda kind: fit_tilt(list(found[kind])), fitted, forks)
+    tilts = forked_map(lambda kind: fit_tilt(list(found[kind]), single_precision), fitted, forks)
     return dict(zip(fitted, tilts, strict=True))

@@ -37,6 +37,7 @@ def make_plan(
     profiles: Profiles | None = None,
     frozen: Frozen | None = None,
     on_clip: Callable[[int, int], None] = lambda done, total: None,
+    single_precision: bool = False,
 ) -> Plan:
     """`recipes` are those of the settings, if the caller has found them already."""
     recipes = find_recipes(settings.swaps.recipes) if recipes is None else recipes
@@ -83,7 +84,7 @@ def make_plan(
             drops["clips whose swaps flip too little" if served else "clips with no swap"] += 1
     if settings.questions.balance and (frozen is None or frozen.add_new):
         sample = sorted(plans, key=lambda plan: digest(settings.seed, plan.clip.id))[:_CLIPS_FITTED]
-        drafter.fit([(plan.clip, plan.swaps[:wanted]) for plan in sample], forks)
+        drafter.fit([(plan.clip, plan.swaps[:wanted]) for plan in sample], forks, single_precision)
     used = {swap.recipe for plan in plans for swap in plan.swaps}
     idle = [recipe for recipe in recipes if tasks and recipe.name not in used]
     notes = [why_none(recipe, recordings) for recipe in idle] if plans else [_why_no_clip(settings)]

@@ -1,14 +1,21 @@
 """People resume and regenerate against a plan, so the same input must keep giving the same one."""
 
 import hashlib
+import json
+import os
+import platform
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import scipy.optimize
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from hearbuild.planning import tilt
+from hearbuild.planning import tilt, tilt_loss_single
 from hearbuild.planning.selection import choose_rows
+from hearbuild.planning.tilt_loss import Loss
+from tests.fakes import fake_build
 from tests.planning.plans import plan_of, run_gates
 
 
@@ -40,11 +47,44 @@ def test_the_fit_in_blocks_is_the_fit_over_the_whole(monkeypatch, cues):
     rng = np.random.default_rng(0)
     questions = [rng.integers(0, 5, (size, 2, cues), np.uint8) for size in rng.integers(1, 33, 200)]
     weights = rng.normal(0, 0.1, 2 * (3 * cues + 3))
-    value, gradient = tilt._Loss(questions)(weights)
-    monkeypatch.setattr(tilt, "_CANDIDATES_A_BLOCK", 10**6)
-    whole_value, whole_gradient = tilt._Loss(questions)(weights)
-    assert value == pytest.approx(whole_value)
-    assert gradient == pytest.approx(whole_gradient, abs=1e-3)
+    value, gradient = Loss(questions)(weights)
+    for block in (1024, 10**6):
+        monkeypatch.setattr(tilt_loss_single, "_CANDIDATES_A_BLOCK", block)
+        older_value, older_gradient = tilt_loss_single.SinglePrecisionLoss(questions)(weights)
+        assert value == pytest.approx(older_value)
+        assert gradient == pytest.approx(older_gradient, abs=1e-3)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 kernels")
+def test_the_fit_is_the_same_with_another_cpus_arithmetic():
+    script = """
+import numpy as np
+from hearbuild.planning import tilt
+tilt._STEP = 2**-20  # so fine that a few questions show what takes thousands at the real step
+rng = np.random.default_rng(0)
+questions = [rng.integers(0, 5, (32, 2, 10), np.uint8) for _ in range(300)]
+print(tilt.fit_tilt(questions)._costs.tolist())"""
+
+    def fitted(**variables):
+        command = [sys.executable, "-c", script]
+        return subprocess.check_output(command, env=os.environ | variables)
+
+    assert fitted(OPENBLAS_CORETYPE="Nehalem") == fitted()
+
+
+def test_only_an_older_folder_is_fitted_in_single_precision(tone_corpus, tmp_path, monkeypatch):
+    fits, older = [], tilt.SinglePrecisionLoss
+    monkeypatch.setattr(tilt, "SinglePrecisionLoss", lambda own: fits.append(1) or older(own))
+    for _ in range(2):
+        fake_build(tone_corpus, tmp_path, "limit_clips=2")
+    assert not fits
+    saved = json.loads((tmp_path / "settings.used.json").read_text())
+    del saved["models"]["max_mishearings"]
+    (tmp_path / "settings.used.json").write_text(json.dumps(saved))
+    for _ in range(2):  # the first build replaces that file
+        fits.clear()
+        fake_build(tone_corpus, tmp_path, "limit_clips=2")
+        assert fits
 
 
 def test_rows_can_be_indexed_as_well_as_iterated():
