@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from hearbuild import sphere
 from hearbuild.errors import InputError
+from hearbuild.files import file_state
 from hearbuild.timeline import Span, Track
 
 RATE = 16_000
@@ -19,6 +21,7 @@ Samples = NDArray[np.float32]
 Pcm = NDArray[np.int16]
 
 _RESAMPLER_CONTEXT_SECONDS = 0.1
+_SECONDS_WORTH_KEEPING = 12
 _SAMPLES_IN_CACHE = 2**16
 _MP3_LEAD_IN_FRAMES = 2**16
 _LONGEST_OGG_PAGE_FRAMES = 255 * 4096
@@ -63,6 +66,22 @@ def read_span(tracks: Sequence[Track], span: Span) -> Samples:
             return np.ascontiguousarray(samples)
         mix[: len(samples)] += samples
     return mix
+
+
+def read_again(tracks: tuple[Track, ...], span: Span) -> Samples:
+    """`read_span` for a short span that is often asked for. Do not change what it gives."""
+    try:
+        states = tuple(file_state(track.path) for track in tracks)
+    except OSError:
+        states = None
+    if states is None or span.seconds > _SECONDS_WORTH_KEEPING:
+        return read_span(tracks, span)
+    return _kept_span(tracks, span, states)
+
+
+@lru_cache(maxsize=128)
+def _kept_span(tracks: tuple[Track, ...], span: Span, _states: object) -> Samples:
+    return read_span(tracks, span).copy()  # a view would hold all that was decoded for it
 
 
 def _read_track(track: Track, span: Span) -> Samples:

@@ -28,6 +28,10 @@ def expand_home(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hearbuild"
+
+
 def file_state(path: Path) -> tuple[int, int, int]:
     """Changes when the file does, even if an editor or a copy puts its modification time back."""
     status = path.stat()

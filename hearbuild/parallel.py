@@ -73,6 +73,20 @@ def threaded_map(
     return _in_order(ThreadPoolExecutor(threads), work, jobs, threads + 1)
 
 
+def in_background(work: Callable[[], Result]) -> Future[Result]:
+    """On a thread that, unlike an executor's, does not hold up a process that is ending."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
 def _in_order(
     pool: Executor, work: Callable[[Job], Result], jobs: Iterable[Job], ahead: int
 ) -> Iterator[Result]:

@@ -3,7 +3,6 @@
 Shorten has no index, so a file is unpacked once, as a stream, into a FLAC file that has one.
 """
 
-import os
 import re
 import shutil
 import subprocess
@@ -13,7 +12,7 @@ from typing import NamedTuple
 import soundfile
 
 from hearbuild.errors import InputError
-from hearbuild.files import replacing
+from hearbuild.files import replacing, user_cache
 from hearbuild.hashing import digest
 
 _HEADER_BYTES = 4096
@@ -41,7 +40,7 @@ def shortened(path: Path) -> Shortened | None:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hearbuild" / "sphere"
+    return user_cache() / "sphere"
 
 
 def unpacked(path: Path, header: Shortened) -> Path:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from hearbuild.audio import RATE, audio_seconds, check_audio, read_span
+from hearbuild.audio import RATE, audio_seconds, check_audio, read_again, read_span
 from hearbuild.errors import InputError
 from hearbuild.timeline import Span, Track
 
@@ -78,6 +78,17 @@ def test_damaged_audio_is_refused(tmp_path):
     for name in ("cut.flac", "page.wav", "nan.wav", "empty.wav", "absent.wav"):
         with pytest.raises(InputError, match=name):
             check_audio(Track(tmp_path / name))
+
+
+def test_a_span_that_is_read_again_follows_its_file(tmp_path):
+    path = tmp_path / "a.wav"
+    for level in (0.25, 0.5):
+        path.unlink(missing_ok=True)
+        soundfile.write(path, np.full(round(64_000 * level), level), 16_000)
+        assert set(read_again((Track(path),), Span(0, 1))) == {level}
+    path.unlink()
+    with pytest.raises(InputError, match="no such file"):
+        read_again((Track(path),), Span(0, 1))
 
 
 def sphere_header(frames, coding):

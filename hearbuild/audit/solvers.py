@@ -4,6 +4,7 @@ from collections import Counter
 from string import ascii_uppercase
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from hearbuild.audit.blind import Sheet
 from hearbuild.questions.cues.ranking import Values, credit, standing
@@ -64,7 +65,7 @@ def learned(sheet: Sheet, seed: int) -> float | None:
         return None
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    features = _features(sheet)
+    features, pools = _features(sheet), ThreadpoolController().select(user_api="openmp")
     is_right = sheet.answers[:, None] == np.arange(features.shape[1])
     folds = np.random.default_rng(seed).permutation(recordings)[sheet.recordings] % _FOLDS
     scores = np.zeros(is_right.shape, np.float32)
@@ -73,8 +74,9 @@ def learned(sheet: Sheet, seed: int) -> float | None:
         model = HistGradientBoostingClassifier(
             max_iter=60, max_leaf_nodes=16, max_bins=32, early_stopping=False, random_state=seed
         )
-        model.fit(np.concatenate(features[~held_out]), is_right[~held_out].ravel())
-        guesses = model.decision_function(np.concatenate(features[held_out]))
+        with pools.limit(limits=1):  # where a core is busy, threads that wait for it are far slower
+            model.fit(np.concatenate(features[~held_out]), is_right[~held_out].ravel())
+            guesses = model.decision_function(np.concatenate(features[held_out]))
         scores[held_out] = guesses.reshape(-1, features.shape[1])
     return _right_by_score(scores, sheet)
 

@@ -10,6 +10,7 @@ import typer
 from hearbuild import __version__
 from hearbuild.cli import commands
 from hearbuild.errors import HearbuildError
+from hearbuild.garbage import skip_collecting_at_exit
 
 app = typer.Typer(
     add_completion=False,
@@ -42,6 +43,7 @@ def _top_level(
 
 
 def main() -> None:
+    skip_collecting_at_exit()
     try:
         app(prog_name="hearbuild")
     except HearbuildError as error:

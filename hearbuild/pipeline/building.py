@@ -164,9 +164,11 @@ class Build:
         self, planned: Planned, reviewed: Reviewed, rows: Sequence[Row], stage: Stage
     ) -> None:
         def write_shards(shards: Sequence[Shard]) -> Iterator[tuple[Path, str]]:
-            # Where there are fewer shards than workers, each gets the idle ones' cores.
-            threads = max(1, self._cpu_runner.workers // max(1, len(shards)))
-            jobs = [replace(shard, threads=threads) for shard in shards]
+            # The last shards get the cores of the workers that will have run out of work.
+            workers = self._cpu_runner.workers
+            last = shards[-workers:]
+            threads = min(workers, max(2, workers // max(1, len(last))))
+            jobs = [*shards[:-workers], *(replace(shard, threads=threads) for shard in last)]
             for done, written in enumerate(self._cpu_runner.map(write_shard, jobs), start=1):
                 stage.update(done, len(shards), f"{done} of {len(shards)} shards")
                 yield written

@@ -18,7 +18,7 @@ from hearbuild import __version__
 from hearbuild.errors import BuildError, InputError
 from hearbuild.models.registry import ModelChoice
 from hearbuild.pipeline.jobs import Job, Result
-from hearbuild.pipeline.runner import Workers, a_few_at_a_time, as_task
+from hearbuild.pipeline.runner import Errand, Workers, a_few_at_a_time, as_task
 from hearbuild.pipeline.server import is_reachable_from
 from hearbuild.settings import Settings
 from hearbuild.workfolder import WorkFolder
@@ -30,12 +30,9 @@ _POLL_SECONDS = 1.0
 _ONE_JOB_A_PROCESS = threading.Lock()
 
 
-class _Errand:
-    """No dataclass or tuple, since Dask and Prefect take those apart in search of futures."""
-
+class _Errand(Errand[Any, Any]):
     def __init__(self, work: Callable[[Any], Any], job: Any, needed_files: Sequence[Path]) -> None:
-        self.work = work
-        self.job = job
+        super().__init__(work, job)
         self.needed_files = needed_files
         self.version = __version__
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from hearbuild.errors import InputError
 from hearbuild.files import expand_home
+from hearbuild.garbage import seldom_collecting
 from hearbuild.models.registry import ModelChoice, find_models
 from hearbuild.models.stock import find_stock_models
 from hearbuild.models.weights import require_packages
@@ -84,5 +85,5 @@ def launch(settings: Settings, out: Path) -> Iterator[WorkFolder]:
         check_same_kind(settings, WorkFolder.open(out))
         importlib.import_module(f"{__package__}.flows")
 
-    with prefect_server(meanwhile=prepare):
+    with prefect_server(meanwhile=seldom_collecting()(prepare)):
         yield WorkFolder.open(out)

@@ -14,19 +14,23 @@ from typing import Any
 import psutil
 from prefect.context import SettingsContext, get_settings_context
 from prefect.task_runners import ProcessPoolTaskRunner
-from prefect.utilities.annotations import quote
 
 from hearbuild.errors import BuildError
 from hearbuild.files import MEBIBYTE
+from hearbuild.garbage import skip_collecting_at_exit
 from hearbuild.models.registry import ModelChoice, gpu_count, use_gpu
 from hearbuild.parallel import start_as_child, usable_cores
 from hearbuild.pipeline.jobs import Job, Result
-from hearbuild.pipeline.runner import Workers, a_few_at_a_time, as_task
+from hearbuild.pipeline.runner import Errand, Workers, a_few_at_a_time, as_task
 from hearbuild.settings import Settings
 
 _BYTES_A_WORKER = 2e9
 # Weights are stored in half precision, and loading holds two copies for a moment.
 _MEMORY_PER_STORED_BYTE = 2
+
+
+def _run(errand: Errand[Job, Result]) -> Result:
+    return errand.work(errand.job)
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,11 @@ class _PoolRunner:
     workers: int
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
-        task, parameter = as_task(work, work.__name__), work.__code__.co_varnames[0]
+        task = as_task(_run, work.__name__)
         finished: SimpleQueue[Any] = SimpleQueue()
 
         def submit(job: Job) -> None:
-            self.pool.submit(task, {parameter: quote(job)}).add_done_callback(finished.put)
+            self.pool.submit(task, {"errand": Errand(work, job)}).add_done_callback(finished.put)
 
         try:
             yield from a_few_at_a_time(
@@ -113,4 +117,5 @@ def _start_worker(started: "Synchronized[int]", stop: Any, gpus: int, threads: i
         started.value += 1
     if gpus:
         use_gpu(index % gpus)
+    skip_collecting_at_exit()
     start_as_child(lambda: bool(stop.value))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, Generic
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
@@ -17,6 +17,13 @@ class Workers:
     models: ModelChoice  # with the device that these workers have
     with_models: Runner
     without_models: Runner
+
+
+class Errand(Generic[Job, Result]):
+    """No dataclass or tuple, since Dask and Prefect take those apart in search of futures."""
+
+    def __init__(self, work: Callable[[Job], Result], job: Job) -> None:
+        self.work, self.job = work, job
 
 
 def as_task(work: Callable[..., Any], name: str) -> Task[..., Any]:

@@ -12,18 +12,22 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
+import certifi
 import httpx
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
+    PREFECT_API_SSL_CERT_FILE,
     PREFECT_API_URL,
     get_current_settings,
     temporary_settings,
 )
 
 from hearbuild.errors import BuildError, InputError
+from hearbuild.pipeline.blank_database import keep_blank, restore_blank
 from hearbuild.pipeline.profile import announce, is_announced, withdraw
 from hearbuild.pipeline.server_process import api_url
 
@@ -45,9 +49,11 @@ def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[Non
     ):
         # Other users of a shared node can reach loopback too.
         password = f"{_EMBEDDED_USER}{secrets.token_hex(16)}"
+        database = Path(home, "prefect.db")
+        had_blank = restore_blank(database)
         environment = {
             "PREFECT_HOME": home,
-            "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home}/prefect.db",
+            "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
             "PREFECT_SERVER_API_AUTH_STRING": password,
             "PREFECT_SERVER_UI_ENABLED": "false",
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
@@ -55,8 +61,18 @@ def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[Non
         with (
             _server(listener, environment, "--temporary", meanwhile=meanwhile) as url,
             _as_configured(url, password),
+            temporary_settings({PREFECT_API_SSL_CERT_FILE: _one_certificate(Path(home))}),
         ):
+            if not had_blank:
+                keep_blank(database)
             yield
+
+
+def _one_certificate(folder: Path) -> str:
+    """This server speaks plain HTTP, yet each task would load the whole bundle three times."""
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+    (file := folder / "unused.pem").write_text(first + end)
+    return str(file)
 
 
 @contextmanager

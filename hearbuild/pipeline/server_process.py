@@ -6,6 +6,8 @@ import socket
 import sys
 import threading
 
+from hearbuild.garbage import seldom_collecting
+
 
 def _end_with_parent(port: int, is_temporary: bool) -> None:
     """Clears up after a parent that was killed."""
@@ -30,8 +32,9 @@ def main() -> None:
     arguments = (listener.getsockname()[1], is_temporary)
     threading.Thread(target=_end_with_parent, args=arguments, daemon=True).start()
 
-    import uvicorn
-    from prefect.server.api.server import create_app
+    with seldom_collecting():
+        import uvicorn
+        from prefect.server.api.server import create_app
 
     config = uvicorn.Config(create_app(final=True, webserver_only=is_temporary), log_level="error")
     uvicorn.Server(config).run([listener])

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import yaml
 
-from hearbuild.audit import audit
+from hearbuild.audit import AuditReport
 from hearbuild.corpora import CREDITS, Credit
 from hearbuild.hashing import digest
 from hearbuild.models.ecapa import ECAPA_HUB_NAME
@@ -38,7 +38,11 @@ _MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def render_card(
-    manifest: Manifest, records: Sequence[RowRecord], detection: Detection, voices: ClipVoices
+    manifest: Manifest,
+    records: Sequence[RowRecord],
+    detection: Detection,
+    voices: ClipVoices,
+    audited: AuditReport,
 ) -> str:
     rows = list(map(Outline.of, records))
     unconfirmed = {row.pair_id for row in rows if row.swap and not row.swap.reviewed}
@@ -64,7 +68,7 @@ def render_card(
         model_labelled=sum(row.model_labelled for row in rows),
         recorded=sum(row.swap.engine == "real" for row in rows if row.swap),
         detection=detection.as_text(),
-        audit=audit(records).as_markdown(),
+        audit=audited.as_markdown(),
         agreement=AGREEMENT,
     )
 

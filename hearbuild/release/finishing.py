@@ -3,7 +3,7 @@
 import shutil
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hearbuild import __version__
+from hearbuild.audit import AuditReport
 from hearbuild.corpora.withdrawals import Withdrawals
 from hearbuild.files import write_json
 from hearbuild.hashing import file_sha256
@@ -47,12 +48,13 @@ def finish_release(
     settings: Settings,
     models: ModelChoice,
     work: WorkFolder,
+    audited: Callable[[], AuditReport],
 ) -> None:
     """`hashes` has the SHA-256 of each shard in `folder`."""
     manifest = new_manifest(folder, hashes, Counts.of(records), settings, models, work)
     manifest.sources = sources_of(sources, work.root)
     aliases = {each.key: name for each in sources if (name := public_id(each)) != each.id}
-    seal(folder, manifest, records, _clip_voices(records, sources), aliases)
+    seal(folder, manifest, records, _clip_voices(records, sources), aliases, audited)
 
 
 def new_manifest(
@@ -105,6 +107,7 @@ def seal(
     records: Sequence[RowRecord],
     voices: ClipVoices,
     aliases: Mapping[str, str],
+    audited: Callable[[], AuditReport],
 ) -> None:
     """Adds records, card and manifest to the shards, which `manifest.files` lists already."""
     rows = (
@@ -113,7 +116,7 @@ def seal(
         for record in records
     )
     write_records(folder, rows, RECORD_SCHEMA, manifest)
-    card = render_card(manifest, records, detect_in_release(folder, records), voices)
+    card = render_card(manifest, records, detect_in_release(folder, records), voices, audited())
     write_card_and_manifest(folder, card, manifest)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from hearbuild.audit import audit
 from hearbuild.models.registry import ModelChoice
+from hearbuild.parallel import in_background
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.records import RowRecord, SwapRecord
 from hearbuild.release.finishing import finish_release, replacing_folder
@@ -88,6 +90,7 @@ def write_release(
         for row in rows:
             part.append(row)
             records.append(row.record)
+    auditing = in_background(lambda: audit(records))  # it needs no audio
     split, kept = SPLITS[settings.preset], KeptShards(work)
     names = {key: shard_name(split, n, len(parts)) for n, key in enumerate(parts)}
     with replacing_folder(work.release) as folder:
@@ -105,7 +108,7 @@ def write_release(
         for key, (path, _) in done.items():
             kept.place(path, folder / names[key])
         hashes = {folder / names[key]: sha256 for key, (_, sha256) in done.items()}
-        finish_release(folder, hashes, records, sources, settings, models, work)
+        finish_release(folder, hashes, records, sources, settings, models, work, auditing.result)
     for key, (_, sha256) in done.items():
         kept.note(key, names[key], sha256)  # a shard that was kept may have a new number
     kept.keep_only(parts, audio=False)

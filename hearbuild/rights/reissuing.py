@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hearbuild.audit import audit
 from hearbuild.hashing import file_sha256
 from hearbuild.records import RowRecord
 from hearbuild.release.aliases import public_keys
@@ -35,7 +36,7 @@ def reissue(
                 "files": files,
             }
             voices = {clip_id: clip.speakers for clip_id, clip in heard.clips.items()}
-            seal(folder, manifest.model_copy(update=changes), kept, voices, {})
+            seal(folder, manifest.model_copy(update=changes), kept, voices, {}, lambda: audit(kept))
     if not kept:
         shutil.rmtree(release)
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from hearbuild.audio import Samples, read_span
+from hearbuild.audio import Samples, read_again
 from hearbuild.errors import BuildError
 from hearbuild.planning.rows import Swap
 from hearbuild.timeline import Clip, Excerpt, Recording, Span, Track, source_labels
@@ -39,7 +39,7 @@ class Speech:
         return source_labels(self.recording, self.voice)
 
     def read(self) -> Samples:
-        return np.concatenate([read_span(self.tracks, span) for span in self.spans])
+        return np.concatenate([read_again(self.tracks, span) for span in self.spans])
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@ import yaml
 from huggingface_hub import DatasetCard
 from markdown_it import MarkdownIt
 
+from hearbuild.audit import audit
 from hearbuild.release.card import render_card
 from hearbuild.release.detecting import Detection
 from hearbuild.release.manifest import read_manifest
@@ -16,7 +17,7 @@ def built(tone_builds):
 
 
 def card_of(manifest, records, voices=None):
-    return render_card(manifest, records, Detection(0, None), voices or {})
+    return render_card(manifest, records, Detection(0, None), voices or {}, audit(records))
 
 
 def confirmed(record):

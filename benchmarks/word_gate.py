@@ -1,0 +1,58 @@
+"""How often a build's word gate disagrees with openai-whisper on the whole 30 s window.
+
+    python benchmarks/word_gate.py DIR
+
+DIR is the work folder of a build. Each take that its Whisper heard is judged again, on every core,
+and nothing in DIR changes.
+"""
+
+import multiprocessing
+import sys
+import tempfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+from hearbuild import load_settings
+from hearbuild.cache import Cache
+from hearbuild.models.registry import Listeners, find_transcriber, on_demand
+from hearbuild.parallel import usable_cores
+from hearbuild.swapping.gates import Scores, Thresholds
+from hearbuild.swapping.judge import Judge
+from hearbuild.swapping.log import read_log
+from hearbuild.swapping.splice import within_slot
+from hearbuild.swapping.takes import FITTED_STAGE
+from hearbuild.workfolder import WorkFolder
+
+
+def judge_again(work, weights, thresholds, line):
+    take = within_slot(Cache(work.cache).read_audio(FITTED_STAGE, line.fitted_key))
+    with tempfile.TemporaryDirectory() as scratch:
+        listeners = Listeners(None, on_demand(weights, "cpu", 1))
+        judge = Judge(listeners, thresholds, Cache(Path(scratch)))
+        return judge.judge_words(take, line.text, Scores())
+
+
+def main(folder):
+    work = WorkFolder(Path(folder))
+    settings = load_settings(work.settings, ["models.whisper_backend=openai-whisper"])
+    heard = (line for line in read_log(work.takes) if line.scores.wer is not None)
+    lines = list({line.fitted_key: line for line in heard}.values())
+    again = partial(judge_again, work, find_transcriber(settings.models), Thresholds.of(settings))
+    counts = Counter()
+    with multiprocessing.get_context("spawn").Pool(usable_cores()) as pool:
+        for line, exact in zip(lines, pool.imap(again, lines), strict=True):
+            counts[line.reason is None, exact.reason is None] += 1
+            if (line.reason is None) != (exact.reason is None):
+                print(line.text)
+                for name, verdict in (("the build", line), ("openai-whisper", exact)):
+                    print(f"  {name}, {verdict.reason or 'passed'}: {verdict.scores.heard_text}")
+    print(f"\nOf {len(lines)} takes, both passed {counts[True, True]}", end="")
+    print(f" and both rejected {counts[False, False]}.")
+    print(
+        f"Only the build passed {counts[True, False]}; only openai-whisper {counts[False, True]}."
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
