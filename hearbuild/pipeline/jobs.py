@@ -88,8 +88,17 @@ def batches(setup: StudioSetup, orders: Sequence[Order], workers: int) -> list[S
         size = min(MAX_BATCH, math.ceil(work_left / workers))
         cut.append(SwapBatch(setup, tuple(ordered[start : start + size])))
         start += size
-    # Then in the order of a hash, so that the first results are a fair sample of all the voices.
-    return sorted(cut, key=lambda batch: (-len(batch.orders), batch.orders[0].swap_id))
+    return sorted(cut, key=_turn)
+
+
+def _turn(batch: SwapBatch) -> tuple[int, int, str]:
+    """Full batches go by a hash, so that the first results are a fair sample of all the voices.
+
+    Of the others the shortest go last, since a round waits for its last swap.
+    """
+    size = len(batch.orders)
+    characters = sum(len(order.text) for order in batch.orders) if size < MAX_BATCH else 0
+    return -size, -characters, batch.orders[0].swap_id
 
 
 def make_swaps(batch: SwapBatch) -> BatchResult:

@@ -1,5 +1,6 @@
 """Workers as processes of this machine."""
 
+import importlib
 import multiprocessing
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +18,7 @@ from prefect.task_runners import ProcessPoolTaskRunner
 
 from hearbuild.errors import BuildError
 from hearbuild.files import MEBIBYTE
-from hearbuild.garbage import skip_collecting_at_exit
+from hearbuild.garbage import seldom_collecting, skip_collecting_at_exit
 from hearbuild.models.registry import ModelChoice, gpu_count, use_gpu
 from hearbuild.parallel import start_as_child, usable_cores
 from hearbuild.pipeline.jobs import Job, Result
@@ -37,6 +38,11 @@ def _run(errand: Errand[Job, Result]) -> Result:
 class _PoolRunner:
     pool: ProcessPoolTaskRunner
     workers: int
+
+    def start(self) -> None:
+        """A pool starts a process only when it has a task for it, and that takes seconds."""
+        for _ in range(self.workers):
+            self.pool.submit(as_task(_run, "start_worker"), {"errand": Errand(bool, None)})
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         task = as_task(_run, work.__name__)
@@ -58,11 +64,11 @@ class _PoolRunner:
 
 @contextmanager
 def local_workers(settings: Settings, models: ModelChoice) -> Iterator[Workers]:
-    """A pool starts its processes when it is first given work."""
     gpus = gpu_count() if models.device == "cuda" else 0
     count = settings.workers or gpus or _that_fit(models.threads, _model_bytes(models))
     with ExitStack() as stack:
         with_models = without_models = stack.enter_context(_pool(count, gpus, models.threads))
+        with_models.start()  # while the build is being planned
         if gpus or settings.runner.cpu_workers:
             count = settings.runner.cpu_workers or _that_fit(threads=1, model_bytes=0)
             without_models = stack.enter_context(_pool(count, gpus=0, threads=1))
@@ -118,4 +124,6 @@ def _start_worker(started: "Synchronized[int]", stop: Any, gpus: int, threads: i
     if gpus:
         use_gpu(index % gpus)
     skip_collecting_at_exit()
+    with seldom_collecting():
+        importlib.import_module(f"{__package__}.flows")  # as the first task would
     start_as_child(lambda: bool(stop.value))

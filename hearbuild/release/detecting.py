@@ -1,14 +1,17 @@
 """Running the splice detector on the audio of a release."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from hearbuild.audio import Samples, decode_flac, sample_at
 from hearbuild.hashing import digest
+from hearbuild.parallel import threaded_map, usable_cores
 from hearbuild.records import RowRecord
 from hearbuild.release.reading import prompts
 from hearbuild.splice_detector import (
@@ -82,16 +85,38 @@ def detect_in_release(release: Path, records: Sequence[RowRecord]) -> Detection:
             wanted[question_id].append(twin)
     features: dict[tuple[bool, str], Features] = {}
     around: dict[str, Features] = {}
-    for question_id, flac in prompts(release, wanted):
-        for twin in wanted[question_id]:
-            name = twin.question_id
-            heard, slot = twin.heard_in(flac, MOMENT if name in around else CONTEXT)
-            if name not in around:
-                around[name] = surroundings(heard, slot)
-            features[question_id == name, name] = slot_features(heard, slot, around[name])
+
+    with threadpool_limits(1):
+        excerpts = threaded_map(_listen, _requests(release, wanted), usable_cores())
+        for (is_twin, name), heard, slot, its_surroundings in excerpts:
+            if its_surroundings is not None:
+                around[name] = its_surroundings
+            features[is_twin, name] = slot_features(heard, slot, around[name])
     if len(features) < 2 * len(sample):
         return Detection(0, None)  # the records came without their shards
     plain, swapped = (
         [features[is_twin, twin.question_id] for twin in sample] for is_twin in (False, True)
     )
     return Detection(len(sample), detector_auc(plain, swapped, recordings))
+
+
+class _Request(NamedTuple):
+    twin: _Twin
+    is_twin: bool  # else its original is to be heard
+    flac: bytes
+    is_first: bool  # of the two, which share their surroundings
+
+
+def _requests(release: Path, wanted: Mapping[str, list[_Twin]]) -> Iterator[_Request]:
+    seen: set[str] = set()
+    for question_id, flac in prompts(release, wanted):
+        for twin in wanted[question_id]:
+            name = twin.question_id
+            yield _Request(twin, question_id == name, flac, name not in seen)
+            seen.add(name)
+
+
+def _listen(request: _Request) -> tuple[tuple[bool, str], Samples, slice, Features | None]:
+    twin, is_twin, flac, is_first = request
+    heard, slot = twin.heard_in(flac, CONTEXT if is_first else MOMENT)
+    return (is_twin, twin.question_id), heard, slot, surroundings(heard, slot) if is_first else None
