@@ -123,7 +123,7 @@ def _start_worker(started: "Synchronized[int]", stop: Any, gpus: int, threads: i
         started.value += 1
     if gpus:
         use_gpu(index % gpus)
+    start_as_child(lambda: bool(stop.value))
     skip_collecting_at_exit()
     with seldom_collecting():
         importlib.import_module(f"{__package__}.flows")  # as the first task would
-    start_as_child(lambda: bool(stop.value))

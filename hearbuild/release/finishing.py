@@ -116,7 +116,8 @@ def seal(
         for record in records
     )
     write_records(folder, rows, RECORD_SCHEMA, manifest)
-    card = render_card(manifest, records, detect_in_release(folder, records), voices, audited())
+    report = audited()  # before the detector: two threads must not import scikit-learn at once
+    card = render_card(manifest, records, detect_in_release(folder, records), voices, report)
     write_card_and_manifest(folder, card, manifest)
 
 

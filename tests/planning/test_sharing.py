@@ -4,13 +4,14 @@ import os
 
 import pytest
 
-from hearbuild import InputError, load_settings
+from hearbuild import InputError, load_settings, verify
 from hearbuild.corpora import Reading, read_corpora, reading
 from hearbuild.pipeline.planning import plan_from
 from hearbuild.planning import fitting, planner
 from hearbuild.planning.selection import choose_rows
 from hearbuild.recipes import Recipe
 from hearbuild.records import RowRecord
+from tests.faked_processes import faked_environment
 from tests.fakes import write_tone_corpus
 from tests.planning.plans import meetings, run_gates
 
@@ -55,3 +56,12 @@ def test_forks_read_and_skip_what_one_process_does(tmp_path):
     assert [skip.reason for skip in forked.skipped] == ["broken", "missing_audio"]
     with pytest.raises(InputError, match=r"talk3\.json"):
         read("workers=3", "reading.strict=true")
+
+
+def test_a_real_build_forks_beside_its_workers_and_server(cli, tmp_path):
+    corpus = write_tone_corpus(tmp_path / "corpus", recordings=16, turns=16)
+    flags = ["--corpus", f"voxmm={corpus}", "--split", "all", "--models", "lite", "--workers", 2]
+    out, environment = tmp_path / "out", faked_environment(tmp_path)
+    run = cli("build", "--out", out, *flags, "--limit-clips", 4, env=environment)
+    assert run.returncode == 0, run.stderr
+    assert verify(out / "release").passed
