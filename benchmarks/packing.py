@@ -23,20 +23,20 @@ import soundfile
 from ami_parts import copy_of
 
 from hearbuild import load_settings
-from hearbuild.audio import RATE, read_span
-from hearbuild.cache import Cache
+from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS
+from hearbuild.audio.io import RATE, read_span
 from hearbuild.corpora import read_corpora
+from hearbuild.gates.rules import Scores
 from hearbuild.models.registry import ModelChoice, Weights
 from hearbuild.pipeline.planning import write_plan
 from hearbuild.release.packing import packed_rows, recordings_heard, write_release
 from hearbuild.release.shards import write_shard
-from hearbuild.swapping.gates import Scores
-from hearbuild.swapping.orders import OrderBook
-from hearbuild.swapping.retrying import Take
-from hearbuild.swapping.takes import FITTED_STAGE, SwapResult
+from hearbuild.storage.cache import Cache
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.attempts import Take
+from hearbuild.synthesis.requests import SwapRequests
+from hearbuild.synthesis.swaps import FITTED_STAGE, SwapResult
 from hearbuild.timeline import Span
-from hearbuild.voices import CROSS_FADE_SECONDS
-from hearbuild.workfolder import WorkFolder
 
 LENGTH_STEP_SECONDS = 300
 
@@ -66,7 +66,7 @@ def add_audio(settings, corpus, speech):
 
 
 def passing_takes(planned, cache):
-    book, results = OrderBook(planned.recordings), {}
+    book, results = SwapRequests(planned.recordings), {}
     for row in planned.first_choice.rows:
         if row.swap and row.swap.id not in results:
             order = book.order_for(row.clip, row.swap)

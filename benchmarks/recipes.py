@@ -13,14 +13,14 @@ import numpy as np
 import soundfile
 
 from hearbuild import load_settings, verify
-from hearbuild.audio import RATE
-from hearbuild.demo.corpus import script_lines, speak
+from hearbuild.audio.io import RATE
+from hearbuild.audio.stretch import stretch
+from hearbuild.corpora.demo import script_lines, speak
 from hearbuild.models.registry import find_models
-from hearbuild.pipeline.building import Build
-from hearbuild.pipeline.regenerating import Regeneration
+from hearbuild.pipeline.build import Build
+from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.recipes.finding import SHIPPED
-from hearbuild.swapping.stretch import stretch
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.workfolder import WorkFolder
 
 IDS = {"john": "MEE1", "bryce": "MEE2", "kristin": "FEE3", "cori": "FEE4", "norman": "MEE5"}
 REFRAIN = "That sounds like a very good plan to me."

@@ -8,14 +8,14 @@ Takes settings as KEY=VALUE. It needs only transcripts: a seeded coin stands in 
 import sys
 
 from hearbuild.corpora import read_corpora
-from hearbuild.hashing import rng_for
-from hearbuild.pipeline.parts import Part
+from hearbuild.gates.rules import Scores
+from hearbuild.pipeline.partitions import Partition
 from hearbuild.planning.planner import make_plan
 from hearbuild.settings import load_settings
-from hearbuild.swapping.gates import Scores
-from hearbuild.swapping.retrying import Take
-from hearbuild.swapping.rounds import Rounds
-from hearbuild.swapping.takes import SwapResult
+from hearbuild.storage.hashing import rng_for
+from hearbuild.synthesis.attempts import Take
+from hearbuild.synthesis.rounds import Rounds
+from hearbuild.synthesis.swaps import SwapResult
 
 SHARDS = 4
 PASS_RATE = 0.5
@@ -39,7 +39,7 @@ def main():
         plan, recordings = make_plan(read, settings), {each.key: each for each in read}
         whole = made(plan, recordings)
         shards = set().union(
-            *(made(plan, recordings, Part(n, SHARDS).recordings(plan)) for n in range(SHARDS))
+            *(made(plan, recordings, Partition(n, SHARDS).recordings(plan)) for n in range(SHARDS))
         )
         print(
             f"{preset}: {len(whole)} swaps in one piece. {SHARDS} shards make "

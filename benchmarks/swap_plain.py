@@ -16,19 +16,18 @@ import whisper
 from threadpoolctl import threadpool_limits
 from whisper.timing import find_alignment
 
-from hearbuild.audio import read_span, to_pcm
-from hearbuild.hashing import seed_for
-from hearbuild.models.ge2e import Ge2eVerifier
-from hearbuild.models.lite import LiteEngine
-from hearbuild.models.normaliser import normalise
-from hearbuild.models.protocols import Heard, Line
-from hearbuild.models.threads import keeping_threads
-from hearbuild.models.whisper import english_tokenizer, load_whisper
-from hearbuild.swapping.fit import MisfitError, Slot, fit_take
-from hearbuild.swapping.gates import Scores, speaker_rejection, word_rejection
-from hearbuild.swapping.speaking import at_full_scale
-from hearbuild.swapping.splice import within_slot
-from hearbuild.swapping.tail import tail_seconds
+from hearbuild.audio.io import read_span, to_pcm
+from hearbuild.gates.rules import Scores, speaker_rejection, word_rejection
+from hearbuild.gates.tail import tail_seconds
+from hearbuild.models.asr.checkpoint import english_tokenizer, keeping_threads, load_whisper
+from hearbuild.models.asr.normaliser import normalise
+from hearbuild.models.protocols import Line, Transcription
+from hearbuild.models.speaker.ge2e import Ge2eVerifier
+from hearbuild.models.tts.lite import LiteEngine
+from hearbuild.storage.hashing import seed_for
+from hearbuild.synthesis.fit import MisfitError, Slot, fit_take
+from hearbuild.synthesis.splice import within_slot
+from hearbuild.synthesis.takes import at_full_scale
 
 
 class PlainLoop:
@@ -105,7 +104,9 @@ class PlainLoop:
         with keeping_threads():
             timed = find_alignment(model, tokenizer, tokens, mel, len(take) // 160)
         words = [word for word in timed if any(map(str.isalnum, word.word))]
-        return Heard(result["text"], tuple(w.word for w in words), tuple(w.end for w in words))
+        return Transcription(
+            result["text"], tuple(w.word for w in words), tuple(w.end for w in words)
+        )
 
 
 def in_16_bits(samples):

@@ -18,17 +18,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hearbuild import load_settings
-from hearbuild.cues import CUE_TEXTS, cue
-from hearbuild.hashing import digest
+from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
+from hearbuild.gates.rules import GATE_OF_REASON
 from hearbuild.models.protocols import Line
 from hearbuild.models.registry import find_models
 from hearbuild.parallel import usable_cores
-from hearbuild.pipeline.jobs import StudioSetup, batches
 from hearbuild.pipeline.planning import write_plan
-from hearbuild.swapping.gates import GATE_OF_REASON
-from hearbuild.swapping.orders import OrderBook
-from hearbuild.swapping.sound_check import gate_check, sound_check
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.hashing import digest
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.jobs import SynthesisSetup, batches
+from hearbuild.synthesis.requests import SwapRequests
+from hearbuild.synthesis.sound_check import gate_check, sound_check
 
 TARGET = 4
 SPAWN = multiprocessing.get_context("spawn")
@@ -61,7 +61,7 @@ class Tally:
 def planned_orders(settings, folder, count):
     """A build does a whole recording, so this takes one's best swaps before it starts another."""
     planned = write_plan(settings, WorkFolder.open(folder), need_audio=True)
-    book = OrderBook(planned.recordings)
+    book = SwapRequests(planned.recordings)
     ranked = sorted(
         ((digest(settings.seed, plan.clip.recording), rank, swap.id), plan.clip, swap)
         for plan in planned.plan.clips
@@ -78,22 +78,22 @@ def planned_orders(settings, folder, count):
 
 
 def warm_worker(setup, ready):
-    studio = setup.open()
+    synthesizer = setup.open()
     with tempfile.TemporaryDirectory() as unshared:  # or only the first worker would load anything
         own = replace(setup, cache=Path(unshared)).open()
         gate_check(own, sound_check(own))
-    sound_check(studio)
+    sound_check(synthesizer)
     ready.wait()
 
 
 def run_batch(batch):
-    # What `make_swaps` does, but with the studio at hand for its time by stage.
-    setup, studio, started = batch.setup, batch.setup.open(), time.perf_counter()
-    sound_check(studio)
-    results = studio.attempt_all(batch.orders, setup.seed, setup.max_takes)
+    # What `make_swaps` does, but with the synthesizer at hand for its time by stage.
+    setup, synthesizer, started = batch.setup, batch.setup.open(), time.perf_counter()
+    sound_check(synthesizer)
+    results = synthesizer.attempt_all(batch.orders, setup.seed, setup.max_takes)
     reasons = {result.order.swap_id: [take.reason for take in result.takes] for result in results}
-    seconds = Counter(studio.cache.stage_seconds)
-    return Tally(time.perf_counter() - started, seconds, studio.cache.calls, reasons)
+    seconds = Counter(synthesizer.cache.stage_seconds)
+    return Tally(time.perf_counter() - started, seconds, synthesizer.cache.calls, reasons)
 
 
 def run_product(setup, orders, cores):
@@ -111,7 +111,11 @@ def run_product(setup, orders, cores):
 def run_plain(setup, orders, cores):
     from swap_plain import PlainLoop
 
-    loop, speech, text = PlainLoop(setup, cores), cue("reference"), CUE_TEXTS["reference"]
+    loop, speech, text = (
+        PlainLoop(setup, cores),
+        announcement("reference"),
+        ANNOUNCEMENTS["reference"],
+    )
     take = loop.engine.speak(Line(text, 4.0, 0, 0), loop.engine.prepare(speech))
     loop.gate(take, text, loop.embed(speech), -loop.embed(speech))
     loop.seconds, loop.calls, started = Counter(), Counter(), time.perf_counter()
@@ -193,7 +197,7 @@ def main():
     cores = usable_cores()
     with tempfile.TemporaryDirectory() as scratch:
         orders = planned_orders(settings, Path(scratch) / "work", arguments.swaps)
-        setup = StudioSetup.of(settings, find_models(settings.models), Path(scratch) / "cache")
+        setup = SynthesisSetup.of(settings, find_models(settings.models), Path(scratch) / "cache")
         ours = run_product(setup, orders, cores)
         print(f"hearbuild took {ours.total / cores:.0f} s. Now the plain loop.", file=sys.stderr)
         plain = run_plain(setup, orders, cores)

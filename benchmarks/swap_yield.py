@@ -16,23 +16,23 @@ from pathlib import Path
 import numpy as np
 
 from hearbuild import load_settings
-from hearbuild.audio import read_span, sample_at
-from hearbuild.cache import Cache
+from hearbuild.audio.clean_speech import CleanSpeech
+from hearbuild.audio.io import read_span, sample_at
+from hearbuild.audio.pitch import LOW_VOICE_HERTZ, median_pitch
 from hearbuild.corpora import read_corpora
-from hearbuild.hashing import digest
+from hearbuild.evaluation.splice_detector import detector_auc, slot_features
 from hearbuild.models.registry import find_models
-from hearbuild.pipeline.jobs import StudioSetup
-from hearbuild.pitch import LOW_VOICE_HERTZ, median_pitch
 from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.slots import promise, swappable
 from hearbuild.questions.scene import Scene
 from hearbuild.recipes.finding import SHIPPED
-from hearbuild.splice_detector import detector_auc, slot_features
-from hearbuild.swapping.orders import OrderBook, Speech
-from hearbuild.swapping.splice import splice
-from hearbuild.swapping.takes import FITTED_STAGE
-from hearbuild.voices import CleanSpeech
+from hearbuild.storage.cache import Cache
+from hearbuild.storage.hashing import digest
+from hearbuild.synthesis.jobs import SynthesisSetup
+from hearbuild.synthesis.requests import Speech, SwapRequests
+from hearbuild.synthesis.splice import splice
+from hearbuild.synthesis.swaps import FITTED_STAGE
 
 LISTED, TAKES, TAKES_FOR_PAIRS = 100, 3, 2
 
@@ -40,7 +40,7 @@ LISTED, TAKES, TAKES_FOR_PAIRS = 100, 3, 2
 def seeded_list(settings):
     """(order, crosses sexes, the planner's liking for the slot): alternately across and within."""
     recordings = {r.key: r for r in read_corpora(settings, need_audio=True).recordings}
-    book = OrderBook(recordings, matched_control=True)
+    book = SwapRequests(recordings, matched_control=True)
     found = {True: [], False: []}
     for key, recording in recordings.items():
         clean = CleanSpeech(recording)
@@ -121,7 +121,7 @@ def main():
     arguments = parser.parse_args()
     flags = {"corpora.voxmm": arguments.corpus, "seed": arguments.seed}
     settings = load_settings(assignments=["models=lite", "split=all", *arguments.set], flags=flags)
-    setup = StudioSetup.of(settings, find_models(settings.models), arguments.cache)
+    setup = SynthesisSetup.of(settings, find_models(settings.models), arguments.cache)
     listed = seeded_list(settings)
     with multiprocessing.get_context("spawn").Pool(arguments.workers) as pool:
         jobs = [(setup, replace(order, control=None), TAKES) for order, *_ in listed[:LISTED]]

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from hearbuild.audio import decode_flac, sample_at
+from hearbuild.audio.io import decode_flac, sample_at
 from hearbuild.models.registry import find_verifier, load
 from hearbuild.release.reading import find_release, prompts, read_as, records_file
 from hearbuild.settings.models import ModelSettings

@@ -14,21 +14,21 @@ from functools import partial
 from pathlib import Path
 
 from hearbuild import load_settings
-from hearbuild.cache import Cache
-from hearbuild.models.registry import Listeners, find_transcriber, on_demand
+from hearbuild.gates.judge import Judge
+from hearbuild.gates.rules import Scores, Thresholds
+from hearbuild.models.registry import GateModels, find_transcriber, on_demand
 from hearbuild.parallel import usable_cores
-from hearbuild.swapping.gates import Scores, Thresholds
-from hearbuild.swapping.judge import Judge
-from hearbuild.swapping.log import read_log
-from hearbuild.swapping.splice import within_slot
-from hearbuild.swapping.takes import FITTED_STAGE
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.cache import Cache
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.log import read_log
+from hearbuild.synthesis.splice import within_slot
+from hearbuild.synthesis.swaps import FITTED_STAGE
 
 
 def judge_again(work, weights, thresholds, line):
     take = within_slot(Cache(work.cache).read_audio(FITTED_STAGE, line.fitted_key))
     with tempfile.TemporaryDirectory() as scratch:
-        listeners = Listeners(None, on_demand(weights, "cpu", 1))
+        listeners = GateModels(None, on_demand(weights, "cpu", 1))
         judge = Judge(listeners, thresholds, Cache(Path(scratch)))
         return judge.judge_words(take, line.text, Scores())
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.workfolder import WorkFolder
 
 if TYPE_CHECKING:
-    from hearbuild.pipeline.funnel import BuildResult
-    from hearbuild.verifying import Verification
+    from hearbuild.release.verify import Verification
+    from hearbuild.synthesis.funnel import BuildResult
 
 
 def plan(settings: Settings, out: str | PathLike[str]) -> Path:
@@ -30,17 +30,15 @@ def plan(settings: Settings, out: str | PathLike[str]) -> Path:
 
 def build(settings: Settings, out: str | PathLike[str], shard: str | None = None) -> "BuildResult":
     """Run the preset's flow, on the configured Prefect server or an embedded one."""
-    from hearbuild.pipeline.launching import launch
-    from hearbuild.pipeline.parts import Part
-    from hearbuild.pipeline.upgrading import settings_for_folder
+    from hearbuild.pipeline.launch import launch
+    from hearbuild.pipeline.partitions import Partition
 
     if shard is not None:
-        Part.parse(shard)
+        Partition.parse(shard)
         if settings.is_transfer:
             raise InputError(
                 f"--shard is not for {settings.preset}. Use --workers, or runner.dask_address."
             )
-    settings = settings_for_folder(settings, Path(out))
     with launch(settings, Path(out)) as work:
         from hearbuild.pipeline.flows import run_flow
 
@@ -51,8 +49,8 @@ def pack(
     out: str | PathLike[str], partial: bool = False, assignments: Sequence[str] = ()
 ) -> "BuildResult":
     """Make the release from what the shards of a build have stored."""
-    from hearbuild.pipeline.launching import launch
-    from hearbuild.pipeline.parts import settings_to_pack
+    from hearbuild.pipeline.launch import launch
+    from hearbuild.pipeline.partitions import settings_to_pack
 
     settings = settings_to_pack(Path(out), partial, assignments)
     with launch(settings, Path(out)) as work:
@@ -61,11 +59,11 @@ def pack(
         return flows.pack(work.root, settings, partial)
 
 
-def verify(release: str | PathLike[str]) -> "Verification":
+def verify(release: str | PathLike[str], plugins: Sequence[str] = ()) -> "Verification":
     """Check a release from its files alone."""
     from hearbuild.release.reading import benchmark_at
+    from hearbuild.release.verify import verify_release
     from hearbuild.transfer.checking import verify_benchmark
-    from hearbuild.verifying import verify_release
 
     path = Path(release)
-    return verify_benchmark(path) if benchmark_at(path) else verify_release(path)
+    return verify_benchmark(path) if benchmark_at(path) else verify_release(path, plugins)

@@ -1,5 +1,6 @@
 """Sharing work that needs no model among cores: by forks of this process, or by threads."""
 
+import atexit
 import gc
 import multiprocessing
 import os
@@ -10,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -129,3 +131,22 @@ def start_as_child(should_stop: Callable[[], bool] = bool) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=watch, daemon=True).start()
+
+
+_NEW_OBJECTS_A_COLLECTION = 200_000
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """A corpus or a large import is many live objects, which Python would scan repeatedly."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+def skip_collecting_at_exit() -> None:
+    """With torch or Prefect loaded, that last collection takes seconds."""
+    atexit.register(gc.freeze)

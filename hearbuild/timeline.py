@@ -11,7 +11,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from hearbuild.hashing import digest
+from hearbuild.storage.hashing import digest
 
 Named = TypeVar("Named", bound=tuple[Any, ...])
 

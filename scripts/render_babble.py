@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from hearbuild import transfer
-from hearbuild.audio import encode_flac, sample_at
-from hearbuild.demo.corpus import VOICES, script_lines, speak
-from hearbuild.hashing import rng_for
+from hearbuild.audio.io import encode_flac, sample_at
+from hearbuild.corpora.demo import VOICES, script_lines, speak
+from hearbuild.storage.hashing import rng_for
 
 _SECONDS = 12
 _TALKERS = 12

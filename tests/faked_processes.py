@@ -12,8 +12,8 @@ TESTS = Path(__file__).parent
 
 
 def install_fakes():
-    from hearbuild.hashing import digest
     from hearbuild.models import registry
+    from hearbuild.storage.hashing import digest
     from tests.fakes import ToneModels, tone_choice
 
     class Noting(ToneModels):

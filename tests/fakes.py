@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 import soundfile
 
-from hearbuild.audio import RATE
-from hearbuild.files import write_bytes
-from hearbuild.hashing import digest, rng_for
+from hearbuild.audio.io import RATE
 from hearbuild.models import registry
-from hearbuild.models.protocols import Heard, unit_length
+from hearbuild.models.protocols import Transcription, unit_length
 from hearbuild.models.registry import ModelChoice, Weights
 from hearbuild.settings import load_settings
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.files import write_bytes
+from hearbuild.storage.hashing import digest, rng_for
+from hearbuild.storage.workfolder import WorkFolder
 
 NOUNS = """apple bridge candle dragon engine forest garden hammer island jacket kettle ladder
 marble needle orange pencil rabbit saddle tunnel valley window basket castle desert feather
@@ -116,7 +116,7 @@ class ToneModels:
 
     def hear(self, samples):
         text = signed_text(samples) or "no words"
-        return Heard(text, (text,), (len(samples) / RATE,))
+        return Transcription(text, (text,), (len(samples) / RATE,))
 
 
 @dataclass
@@ -156,7 +156,7 @@ def fake_build(
     corpus_name="voxmm",
     step=lambda build: build.run(),
 ):
-    from hearbuild.pipeline.building import Build  # slow, and not needed by every faked process
+    from hearbuild.pipeline.build import Build  # slow, and not needed by every faked process
 
     with faked(corpus, assignments, models, corpus_name) as (settings, choice):
         return step(Build(settings, WorkFolder.open(out), choice, runner or InProcess()))

@@ -8,7 +8,7 @@ import pytest
 
 from hearbuild import BuildError, InputError, parallel
 from hearbuild.parallel import fork_count, forked_map, threaded_map
-from hearbuild.spill import Spill
+from hearbuild.storage.spill import Spill
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 

@@ -10,7 +10,7 @@ import typer
 from hearbuild import __version__
 from hearbuild.cli import commands
 from hearbuild.errors import HearbuildError
-from hearbuild.garbage import skip_collecting_at_exit
+from hearbuild.parallel import skip_collecting_at_exit
 
 app = typer.Typer(
     add_completion=False,

@@ -13,7 +13,7 @@ from hearbuild.cli.printing import print_notes, print_table
 from hearbuild.settings import Settings
 
 if TYPE_CHECKING:
-    from hearbuild.pipeline.funnel import BuildResult
+    from hearbuild.synthesis.funnel import BuildResult
 
 
 def quieten_prefect() -> None:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from hearbuild.errors import InputError
-from hearbuild.files import expand_home
 from hearbuild.settings import Settings, load_settings
+from hearbuild.storage.files import expand_home
 
 Corpora = Annotated[
     list[str] | None,
@@ -39,6 +39,12 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="One setting; see `hearbuild settings`."),
 ]
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--plugin", metavar="FILE|MODULE", help="Your own tasks, gates or readers. Repeatable."
+    ),
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first broken recording.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Worker processes.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -49,11 +55,12 @@ def settings_from(
     config: Path | None,
     assignments: Sequence[str] | None,
     *,
+    plugins: Sequence[str] | None = None,
     strict: bool = False,
     allow_transfer: bool = False,
     **flags: object,
 ) -> Settings:
-    flags["reading.strict"] = strict or None
+    flags |= {"reading.strict": strict or None, "plugins": plugins or None}
     for corpus in corpora or ():
         name, _, folder = corpus.partition("=")
         if not name or not folder:

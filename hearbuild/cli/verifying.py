@@ -10,8 +10,8 @@ from hearbuild.errors import HearbuildError
 _MOST_SHOWN = 30
 
 
-def verify_and_report(release: Path) -> None:
-    result = verify(release)
+def verify_and_report(release: Path, plugins: Sequence[str] = ()) -> None:
+    result = verify(release, plugins)
     _fail_on(result.problems, release)
     print(f"Verified: {result.rows:,} rows and {result.pairs:,} pairs.")
 
@@ -19,7 +19,7 @@ def verify_and_report(release: Path) -> None:
 def regate_and_report(release: Path, assignments: Sequence[str]) -> None:
     from hearbuild.pipeline.progress import Stages
     from hearbuild.release.reading import find_release
-    from hearbuild.verifying.regating import regate
+    from hearbuild.release.verify.regating import regate
 
     with Stages()("Regating") as stage:
         result = regate(

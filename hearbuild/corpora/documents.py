@@ -13,7 +13,7 @@ from defusedxml import DefusedXmlException
 from pydantic import TypeAdapter, ValidationError
 
 from hearbuild.errors import InputError
-from hearbuild.files import MEBIBYTE, read_bytes, read_text
+from hearbuild.storage.files import MEBIBYTE, read_bytes, read_text
 
 Shape = TypeVar("Shape")
 

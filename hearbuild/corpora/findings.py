@@ -12,9 +12,9 @@ from hearbuild.corpora.folders import walk
 from hearbuild.corpora.source import MissingError
 from hearbuild.corpora.times import Seconds
 from hearbuild.errors import InputError
-from hearbuild.files import expand_home, write_json
-from hearbuild.hashing import digest, file_sha256
 from hearbuild.settings import Settings
+from hearbuild.storage.files import expand_home, write_json
+from hearbuild.storage.hashing import digest, file_sha256
 from hearbuild.timeline import Track
 
 Kind = Literal["words", "speakers", "overlap"]

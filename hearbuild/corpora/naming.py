@@ -7,8 +7,8 @@ from pathlib import Path
 
 from hearbuild.corpora.cleaning import clean, name_key
 from hearbuild.errors import InputError
-from hearbuild.files import MEBIBYTE, read_text
-from hearbuild.settings.releasing import LIST_SUFFIX
+from hearbuild.settings.release import LIST_SUFFIX
+from hearbuild.storage.files import MEBIBYTE, read_text
 from hearbuild.timeline import Recording
 
 MAX_LIST_BYTES = 4 * MEBIBYTE

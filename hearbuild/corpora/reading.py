@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from hearbuild.audio import audio_seconds, check_audio
+from hearbuild.audio.io import audio_seconds, check_audio
 from hearbuild.corpora import ami, custom, icsi, voxmm
 from hearbuild.corpora.findings import Findings
 from hearbuild.corpora.labelling import apply_findings
@@ -14,13 +14,12 @@ from hearbuild.corpora.restricting import Restrictions
 from hearbuild.corpora.source import Catalogue, MissingError, Source
 from hearbuild.corpora.splits import chosen_split, preset_splits
 from hearbuild.errors import InputError
-from hearbuild.files import expand_home
-from hearbuild.garbage import seldom_collecting
-from hearbuild.parallel import fork_count, forked_map
+from hearbuild.parallel import fork_count, forked_map, seldom_collecting
 from hearbuild.settings import Settings
-from hearbuild.settings.reading import CorpusName, ReadingSettings
-from hearbuild.spill import Spill
-from hearbuild.stored import Packed
+from hearbuild.settings.reading import ReadingSettings
+from hearbuild.storage.files import expand_home
+from hearbuild.storage.spill import Spill
+from hearbuild.storage.spilled_recordings import Packed
 from hearbuild.timeline import Recording
 
 BROKEN = "broken"
@@ -111,7 +110,7 @@ def _read_all(
 
 
 def wanted_sources(
-    settings: Settings, corpus: CorpusName, use_preset_split: bool, warnings: list[str]
+    settings: Settings, corpus: str, use_preset_split: bool, warnings: list[str]
 ) -> list[Source]:
     """The corpus's recordings in the chosen split, by id."""
     split = chosen_split(settings.split)

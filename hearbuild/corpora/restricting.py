@@ -8,7 +8,7 @@ from hearbuild.corpora.naming import Names, listed, speakers_in, suggestion
 from hearbuild.corpora.withdrawals import Withdrawals
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings
-from hearbuild.settings.releasing import RightsSettings
+from hearbuild.settings.release import RightsSettings
 from hearbuild.timeline import Barrier, Recording, Sound, Utterance
 
 # Transcript times are not exact.

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from hearbuild.corpora.draft import Draft
 from hearbuild.corpora.tokens import Token
-from hearbuild.stored import PackedWords
+from hearbuild.storage.spilled_recordings import PackedWords
 from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, Utterance, Word
 
 MAX_PAUSE_SECONDS = 1.0

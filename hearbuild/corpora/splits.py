@@ -6,9 +6,9 @@ from pathlib import PurePosixPath
 from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES
 from hearbuild.corpora.folders import AUDIO_SUFFIXES, FileIndex, plain_name
 from hearbuild.errors import InputError
-from hearbuild.files import read_text
 from hearbuild.settings.base import Preset
 from hearbuild.settings.reading import AmiPartition
+from hearbuild.storage.files import read_text
 
 SPLITS = ("train", "dev", "test")
 

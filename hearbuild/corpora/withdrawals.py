@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hearbuild.corpora.naming import Names
 from hearbuild.errors import InputError
-from hearbuild.files import expand_home, write_bytes
+from hearbuild.storage.files import expand_home, write_bytes
 
 
-class Stored(BaseModel):
+class RightsFile(BaseModel):
     """A private file under `rights/`."""
 
     format_version: Literal[1] = 1
@@ -19,7 +19,7 @@ class Stored(BaseModel):
         write_bytes(path, self.model_dump_json().encode() + b"\n")
 
 
-_File = TypeVar("_File", bound=Stored)
+_File = TypeVar("_File", bound=RightsFile)
 
 
 def rights_folder(work: Path) -> Path:
@@ -46,7 +46,7 @@ class Withdrawal(BaseModel):
     finished: bool = False
 
 
-class Withdrawals(Stored):
+class Withdrawals(RightsFile):
     takedowns: list[Withdrawal] = Field(default_factory=list)
 
     @classmethod

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
-from hearbuild.audio import RATE, Samples, resample
+from hearbuild.audio.io import RATE, Samples, resample
 from hearbuild.errors import InputError
 from hearbuild.models.protocols import Engine, Line, Voice
 from hearbuild.models.weights import fetch_weights, one_line
@@ -27,9 +27,9 @@ __all__ = [
 ENTRY_POINT_GROUP = "hearbuild.engines"
 
 _SHIPPED = {
-    "piper": "hearbuild.models.engine_piper:PIPER",
-    "voxcpm": "hearbuild.models.voxcpm:VOXCPM",
-    "xtts": "hearbuild.models.xtts:XTTS",
+    "piper": "hearbuild.models.tts.lite:PIPER",
+    "voxcpm": "hearbuild.models.tts.voxcpm:VOXCPM",
+    "xtts": "hearbuild.models.tts.xtts:XTTS",
 }
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from hearbuild.audio import Samples
+from hearbuild.audio.io import Samples
 from hearbuild.errors import BuildError
 
 Voice = dict[str, NDArray[Any]]
@@ -22,7 +22,7 @@ class Line(NamedTuple):
     attempt: int  # from 0; an engine may change its approach on a retry
 
 
-class Heard(NamedTuple):
+class Transcription(NamedTuple):
     text: str
     words: tuple[str, ...]
     word_ends: tuple[float, ...]  # seconds
@@ -51,12 +51,12 @@ class Verifier(Protocol):
 
 
 class Transcriber(Protocol):
-    def hear(self, samples: Samples) -> Heard: ...
+    def hear(self, samples: Samples) -> Transcription: ...
 
 
 @runtime_checkable
 class BatchTranscriber(Protocol):
-    def hear_batch(self, takes: Sequence[Samples]) -> list[Heard]:
+    def hear_batch(self, takes: Sequence[Samples]) -> list[Transcription]:
         """What `hear` gives for each of the first one or more takes."""
 
 

@@ -11,22 +11,22 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hearbuild.errors import InputError
-from hearbuild.files import expand_home
-from hearbuild.hashing import digest, file_sha256
-from hearbuild.models.ecapa import ECAPA_HUB_NAME, EcapaVerifier, ecapa_files
-from hearbuild.models.engine_process import WorkerError
-from hearbuild.models.engine_worker import Worker, WorkerEngine
+from hearbuild.models.asr.checkpoint import whisper_files
+from hearbuild.models.asr.conversion import converted_folder, faster_whisper_files, is_converted
+from hearbuild.models.asr.faster_whisper import FasterWhisper
+from hearbuild.models.asr.openai_whisper import OpenAiWhisper
+from hearbuild.models.asr.quick_whisper import QuickWhisper
 from hearbuild.models.engines import EngineLicences, engine_plugin, engine_target
-from hearbuild.models.ge2e import Ge2eVerifier, ge2e_files
-from hearbuild.models.hearing_faster import FasterWhisper
-from hearbuild.models.hearing_openai import OpenAiWhisper
-from hearbuild.models.hearing_quick import QuickWhisper
 from hearbuild.models.memory import keep_freed_memory
 from hearbuild.models.protocols import Transcriber, Verifier
+from hearbuild.models.speaker.ecapa import ECAPA_HUB_NAME, EcapaVerifier, ecapa_files
+from hearbuild.models.speaker.ge2e import Ge2eVerifier, ge2e_files
+from hearbuild.models.tts.worker.engine import Worker, WorkerEngine
+from hearbuild.models.tts.worker.process import WorkerError
 from hearbuild.models.weights import one_line
-from hearbuild.models.whisper import whisper_files
-from hearbuild.models.whisper_conversion import converted_folder, faster_whisper_files, is_converted
 from hearbuild.settings.models import ModelSettings, WhisperBackend
+from hearbuild.storage.files import expand_home
+from hearbuild.storage.hashing import digest, file_sha256
 
 ENGINE_LICENCES = EngineLicences()
 LOCAL_FILES = "local files"
@@ -86,7 +86,7 @@ class Model(Generic[Adapter]):
         return self.load()
 
 
-class Listeners(NamedTuple):
+class GateModels(NamedTuple):
     verifier: Model[Verifier]
     transcriber: Model[Transcriber]
 

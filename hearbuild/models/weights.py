@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hearbuild.errors import InputError
-from hearbuild.files import expand_home
+from hearbuild.storage.files import expand_home
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 

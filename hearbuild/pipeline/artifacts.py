@@ -15,7 +15,7 @@ from prefect.artifacts import (
     update_progress_artifact,
 )
 
-from hearbuild.pipeline.funnel import BuildResult
+from hearbuild.synthesis.funnel import BuildResult
 
 _UPDATE_EVERY_SECONDS = 15
 _PATIENCE_SECONDS = 30

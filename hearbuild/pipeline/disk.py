@@ -8,11 +8,11 @@ from pathlib import Path
 
 from hearbuild.errors import BuildError
 from hearbuild.planning.rows import Row
-from hearbuild.release.keeping import KeptShards
+from hearbuild.release.packing import KeptShards
 from hearbuild.release.shards import FLAC_BYTES_A_SECOND, estimated_bytes
 from hearbuild.settings import Settings
+from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.transfer.records import ItemRecord
-from hearbuild.workfolder import WorkFolder
 
 # A raw take and a fitted one as FLAC, with their scores, for a slot of 4 s.
 _CACHE_BYTES_A_TAKE = 160_000

@@ -10,15 +10,15 @@ from typing import Literal
 
 from hearbuild import __version__
 from hearbuild.errors import HearbuildError, InputError
-from hearbuild.files import expand_home
 from hearbuild.models import registry
 from hearbuild.models.engines import engine_plugin
+from hearbuild.models.tts.xtts import check_xtts_licence
 from hearbuild.models.weights import one_line
-from hearbuild.models.xtts import check_xtts_licence
-from hearbuild.pipeline.jobs import StudioSetup
-from hearbuild.pipeline.launching import models_for
+from hearbuild.pipeline.launch import models_for
 from hearbuild.settings import Settings
-from hearbuild.swapping.sound_check import gate_check, sound_check
+from hearbuild.storage.files import expand_home
+from hearbuild.synthesis.jobs import SynthesisSetup
+from hearbuild.synthesis.sound_check import gate_check, sound_check
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 _Finding = tuple[Status, str]
@@ -127,7 +127,7 @@ def _disk(out: Path) -> _Finding:
 
 
 def _server() -> _Finding:
-    from hearbuild.pipeline.server import configured_server, prefect_server
+    from hearbuild.pipeline.server.embedded import configured_server, prefect_server
 
     if url := configured_server():
         return "ok", f"{url} answers"
@@ -138,8 +138,8 @@ def _server() -> _Finding:
 def _sentence(settings: Settings) -> _Finding:
     # With an empty cache, so that the models really run.
     with tempfile.TemporaryDirectory(prefix="hearbuild-doctor-") as cache:
-        studio = StudioSetup.of(settings, models_for(settings), Path(cache)).open()
-        reason, scores = gate_check(studio, sound_check(studio))
+        synthesizer = SynthesisSetup.of(settings, models_for(settings), Path(cache)).open()
+        reason, scores = gate_check(synthesizer, sound_check(synthesizer))
     threshold = settings.similarity_threshold
     found = f'Heard "{(scores.heard_text or "").strip()}"; similarity {scores.similarity:.2f}'
     if reason:

@@ -9,22 +9,20 @@ from prefect import Flow, flow, get_run_logger
 from pydantic import PositiveFloat, PositiveInt
 
 from hearbuild.pipeline.artifacts import Artifacts
-from hearbuild.pipeline.building import Build
-from hearbuild.pipeline.calibrating.pilot import Calibration, run_pilot
-from hearbuild.pipeline.funnel import BuildResult
-from hearbuild.pipeline.launching import preflight, workers_for
-from hearbuild.pipeline.parts import Part
+from hearbuild.pipeline.build import Build
+from hearbuild.pipeline.calibrate import Calibration, run_pilot
+from hearbuild.pipeline.launch import preflight, workers_for
+from hearbuild.pipeline.partitions import Partition
 from hearbuild.pipeline.progress import Watcher
-from hearbuild.pipeline.regenerating import Regeneration
-from hearbuild.pipeline.runner import Workers
+from hearbuild.pipeline.regenerate import Regeneration
+from hearbuild.pipeline.runners.base import Workers
 from hearbuild.pipeline.transfer import TransferBuild
-from hearbuild.pipeline.upgrading import settings_for_folder
 from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.base import BENCHMARKS, Benchmark, Preset
 from hearbuild.settings.models import ModelSet
-from hearbuild.settings.reading import CorpusName
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.funnel import BuildResult
 from hearbuild.transfer.folder import check_same_kind
-from hearbuild.workfolder import WorkFolder
 
 
 class HearSettings(Settings):
@@ -39,7 +37,7 @@ def _build_flow(preset: Preset, typed: type[Settings], description: str) -> Flow
     def build(
         out: Path,
         settings: Settings | None = None,
-        corpora: dict[CorpusName, Path] | None = None,
+        corpora: dict[str, Path] | None = None,
         models: ModelSet | None = None,
         split: str | None = None,
         seed: int | None = None,
@@ -71,8 +69,8 @@ def _build_flow(preset: Preset, typed: type[Settings], description: str) -> Flow
         flags |= {"split": split, "seed": seed, "limit_clips": limit_clips}
         flags |= {"target_rows": target_rows, "max_hours": max_hours, "workers": workers}
         base = settings.model_dump(exclude_unset=True) if settings else None
-        chosen = settings_for_folder(load_settings(config, overrides or (), flags, base), out)
-        step = partial(Build.run_part, part=Part.parse(shard)) if shard else Build.run
+        chosen = load_settings(config, overrides or (), flags, base)
+        step = partial(Build.run_part, part=Partition.parse(shard)) if shard else Build.run
         return _build(out, chosen, step)
 
     # A deployment finds its flow by this name, and shows that preset's own defaults.
@@ -111,7 +109,7 @@ def build_transfer(
         overrides: Single settings, each as KEY=VALUE.
     """
     flags = {"preset": preset, "models": models, "seed": seed, "target_rows": target_rows}
-    chosen = settings_for_folder(load_settings(config, overrides or (), flags, settings), out)
+    chosen = load_settings(config, overrides or (), flags, settings)
 
     def run(work: WorkFolder, workers: Workers, watcher: Watcher) -> BuildResult:
         runners = (workers.with_models, workers.without_models)

@@ -5,25 +5,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hearbuild.audio import Samples
-from hearbuild.cache import Cache
+from hearbuild.audio.io import Samples
 from hearbuild.corpora import Reading, read_corpora
 from hearbuild.errors import BuildError
-from hearbuild.files import replacing, write_json, write_jsonl
-from hearbuild.garbage import seldom_collecting
+from hearbuild.gates.judge import embedding_of
 from hearbuild.models.protocols import Embedding, Verifier
 from hearbuild.models.registry import Model, choose_device, find_verifier, on_demand
-from hearbuild.pipeline.upgrading import note_edition
+from hearbuild.parallel import seldom_collecting
 from hearbuild.planning.frozen import Frozen
 from hearbuild.planning.planner import Plan, forks_for, make_plan
+from hearbuild.planning.records import RowRecord, json_lines
 from hearbuild.planning.selection import Selection, choose_rows
 from hearbuild.recipes.finding import find_recipes
 from hearbuild.recipes.profiles import profile_voices
-from hearbuild.records import RowRecord, json_lines
 from hearbuild.settings import Settings
-from hearbuild.swapping.judge import embedding_of
+from hearbuild.storage.cache import Cache
+from hearbuild.storage.files import replacing, write_json, write_jsonl
+from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.timeline import Recording
-from hearbuild.workfolder import WorkFolder
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,7 @@ def write_plan(
     frozen: Frozen | None = None,
 ) -> Planned:
     reading = read_corpora(settings, need_audio=need_audio, work=work.root)
-    is_older = note_edition(work) is not None  # then its rows, and their reviews, must stay
-    plan = plan_from(reading, settings, work.cache, frozen, report, single_precision=is_older)
+    plan = plan_from(reading, settings, work.cache, frozen, report)
     planned = Planned(reading, plan, choose_rows(plan, None))
     write_jsonl(work.drops, _drops(planned))
     if not planned.first_choice.rows:
@@ -79,7 +77,6 @@ def plan_from(
     cache: Path,
     frozen: Frozen | None,
     report: Report = _silent,
-    single_precision: bool = False,
 ) -> Plan:
     recipes = find_recipes(settings.swaps.recipes)
 
@@ -98,9 +95,7 @@ def plan_from(
     def on_ranked(done: int, total: int) -> None:
         report(done, 2 * total, f"swaps of {done:,} of {total:,} clips")
 
-    plan = make_plan(
-        reading.recordings, settings, recipes, profiles, frozen, on_ranked, single_precision
-    )
+    plan = make_plan(reading.recordings, settings, recipes, profiles, frozen, on_ranked)
     total = len(plan.clips)
     wanted = [(each.clip, each.swaps[: each.wanted]) for each in plan.clips]
     for done, _ in enumerate(plan.drafter.write_all(wanted, forks_for(settings, total)), start=1):

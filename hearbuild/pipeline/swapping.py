@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import NoReturn
 
 from hearbuild.errors import BuildError
-from hearbuild.pipeline.funnel import Funnel
-from hearbuild.pipeline.jobs import (
+from hearbuild.pipeline.planning import Planned
+from hearbuild.pipeline.progress import Stage
+from hearbuild.settings import Settings
+from hearbuild.synthesis.funnel import Funnel
+from hearbuild.synthesis.jobs import (
     BatchResult,
     Runner,
-    StudioSetup,
+    SynthesisSetup,
     batches,
     make_swaps,
     recall_swaps,
 )
-from hearbuild.pipeline.planning import Planned
-from hearbuild.pipeline.progress import Stage
-from hearbuild.settings import Settings
-from hearbuild.swapping.log import write_log
-from hearbuild.swapping.orders import Order
-from hearbuild.swapping.rounds import Rounds
-from hearbuild.swapping.takes import SwapResult
+from hearbuild.synthesis.log import write_log
+from hearbuild.synthesis.requests import SwapRequest
+from hearbuild.synthesis.rounds import Rounds
+from hearbuild.synthesis.swaps import SwapResult
 
 _SWAPS_BEFORE_JUDGING = 60
 
@@ -37,7 +37,7 @@ class Swapper:
     def __init__(
         self,
         settings: Settings,
-        setup: StudioSetup,
+        setup: SynthesisSetup,
         *,
         make_on: Runner | None,
         recall_on: Runner | None = None,
@@ -86,7 +86,7 @@ class Swapper:
         if self.lost:
             yield "This release is partial: it leaves out the swaps that are not finished."
 
-    def _attempt(self, orders: Sequence[Order]) -> Iterator[SwapResult]:
+    def _attempt(self, orders: Sequence[SwapRequest]) -> Iterator[SwapResult]:
         if runner := self._recall_on:
             missing = {order.swap_id: order for order in orders}
             for done in runner.map(recall_swaps, batches(self._setup, orders, runner.workers)):

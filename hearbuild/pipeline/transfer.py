@@ -9,22 +9,22 @@ from functools import partial
 
 from hearbuild.corpora.withdrawals import check_no_takedown_is_open
 from hearbuild.errors import BuildError
-from hearbuild.files import write_json, write_jsonl
 from hearbuild.models.registry import ModelChoice
 from hearbuild.pipeline.disk import check_free_disk, explaining_a_full_disk, items_to_store
-from hearbuild.pipeline.funnel import BuildResult, ItemFunnel
-from hearbuild.pipeline.jobs import Runner, StudioSetup
 from hearbuild.pipeline.progress import Stage, Stages, Watcher
 from hearbuild.pipeline.transfer_jobs import LineBatch, SpokenBatch, line_batches, speak_lines
 from hearbuild.release.finishing import restore_folder
 from hearbuild.settings import Settings
-from hearbuild.transfer.items import LineOrder
+from hearbuild.storage.files import write_json, write_jsonl
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.funnel import BuildResult, ItemFunnel
+from hearbuild.synthesis.jobs import Runner, SynthesisSetup
+from hearbuild.transfer.items import LineRequest
 from hearbuild.transfer.planning import TransferPlan, make_plan, read_voices
 from hearbuild.transfer.releasing import write_benchmark, write_item_shard
 from hearbuild.transfer.rounds import LineRounds
 from hearbuild.transfer.speaking import LineResult
 from hearbuild.transfer.withdrawing import heed_bank
-from hearbuild.workfolder import WorkFolder
 
 _ITEMS_BEFORE_JUDGING = 60
 _LINES_BETWEEN_JUDGING = 100
@@ -46,7 +46,7 @@ class TransferBuild:
         self._work = work
         self._runner = runner
         self._cpu_runner = cpu_runner or runner
-        self._setup = StudioSetup.of(settings, models, work.cache)
+        self._setup = SynthesisSetup.of(settings, models, work.cache)
         self._stages = Stages(watcher)
         self._deadline = time.monotonic() + 3600 * (settings.max_hours or math.inf)
         self._notes: list[str] = []
@@ -106,7 +106,7 @@ class TransferBuild:
             write_jsonl(self._work.takes, rounds.log())
         return rounds
 
-    def _lines(self, orders: Sequence[LineOrder]) -> Iterator[LineResult]:
+    def _lines(self, orders: Sequence[LineRequest]) -> Iterator[LineResult]:
         for batch in self._map(line_batches(self._setup, orders, self._runner.workers)):
             yield from batch.results
 

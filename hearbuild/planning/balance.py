@@ -7,9 +7,9 @@ from itertools import combinations, compress
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hearbuild.planning.entries import Entry
+from hearbuild.planning.entries import QuestionGroup
 from hearbuild.planning.tells import CHANCE, letter_tells, tells
-from hearbuild.questions.cues.ranking import Values
+from hearbuild.questions.features.ranking import Values
 from hearbuild.questions.question import Task
 from hearbuild.questions.tasks import RULES
 
@@ -32,19 +32,19 @@ Blame = Callable[[Values], Values | None]
 """Given which entries stay: how much each adds to what is guessable, or None if nothing is."""
 
 
-def balanced(entries: Sequence[Entry]) -> list[Entry]:
+def balanced(entries: Sequence[QuestionGroup]) -> list[QuestionGroup]:
     """The entries that stay, in the order given."""
-    by_task: dict[Task, list[Entry]] = defaultdict(list)
+    by_task: dict[Task, list[QuestionGroup]] = defaultdict(list)
     for entry in entries:
         by_task[entry.task].append(entry)
-    kept: set[Entry] = set()
+    kept: set[QuestionGroup] = set()
     with threadpool_limits(1):
         for task, own in by_task.items():
             kept.update(_kept(task, sorted(own, key=lambda entry: entry.lot)))
     return [entry for entry in entries if entry in kept]
 
 
-def _kept(task: Task, entries: list[Entry]) -> Iterator[Entry]:
+def _kept(task: Task, entries: list[QuestionGroup]) -> Iterator[QuestionGroup]:
     blames = [_blame_for_tells(entries)]
     if RULES[task].options == "counts":
         blames.append(_blame_for_counts(entries))
@@ -61,7 +61,7 @@ def _sampling_error(share: float | Values, rows: Values) -> Values:
     return error
 
 
-def _blame_for_tells(entries: list[Entry]) -> Blame:
+def _blame_for_tells(entries: list[QuestionGroup]) -> Blame:
     # Originals are scored alone as well as with their twins, so both views must be in balance.
     # Sums of a few half floats are exact in single precision, and of many in double, in any order.
     found, counted = map(np.concatenate, zip(*map(_tells_of, _batches(entries)), strict=True))
@@ -85,11 +85,11 @@ def _blame_for_tells(entries: list[Entry]) -> Blame:
     return blame
 
 
-def _batches(entries: list[Entry]) -> Iterator[list[Entry]]:
+def _batches(entries: list[QuestionGroup]) -> Iterator[list[QuestionGroup]]:
     return (entries[n : n + _ENTRIES_A_BATCH] for n in range(0, len(entries), _ENTRIES_A_BATCH))
 
 
-def _tells_of(entries: list[Entry]) -> tuple[Values, Values]:
+def _tells_of(entries: list[QuestionGroup]) -> tuple[Values, Values]:
     """By entry: the original's tells, then the sums over its rows; and the rows that each is on."""
     answers = [answer for entry in entries for answer in entry.answers]
     standings = np.frombuffer(b"".join([entry.standings for entry in entries]), np.uint8)
@@ -106,7 +106,7 @@ def _tells_of(entries: list[Entry]) -> tuple[Values, Values]:
     return np.hstack([originals, sums]), np.hstack([originals != 0, counted], dtype=np.int8)
 
 
-def _blame_for_counts(entries: list[Entry]) -> Blame:
+def _blame_for_counts(entries: list[QuestionGroup]) -> Blame:
     answers = np.array([count for entry in entries for count in entry.counts])
     owners = np.repeat(np.arange(len(entries)), [entry.row_count for entry in entries])
     one_hot = np.eye(answers.max() + 1)
@@ -140,7 +140,7 @@ def _blame_for_counts(entries: list[Entry]) -> Blame:
     return blame
 
 
-def _groups_of_like(entries: list[Entry]) -> list[Values]:
+def _groups_of_like(entries: list[QuestionGroup]) -> list[Values]:
     """Ways to group the entries: by each cue and each two, always within a corpus.
 
     The style of a transcript gives away its corpus, and with it the usual count.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hearbuild.planning.tells import Standings, standings
-from hearbuild.questions.cues.ranking import Indexes
 from hearbuild.questions.drawing import sample
+from hearbuild.questions.features.ranking import Indexes
 from hearbuild.questions.question import LETTERS, Task
 from hearbuild.questions.scene import Change, Lead, Scene
 from hearbuild.questions.tasks import RULES, leads_for

@@ -9,8 +9,8 @@ import numpy as np
 from hearbuild.parallel import forked_map
 from hearbuild.planning.candidates import subjects
 from hearbuild.planning.entries import (
-    Entry,
     EntryFields,
+    QuestionGroup,
     Twin,
     entry_id,
     fields_of,
@@ -29,7 +29,7 @@ from hearbuild.questions.scene import Lead, Scene
 from hearbuild.questions.tasks import RULES, answer
 from hearbuild.questions.wording import write_question
 from hearbuild.settings import Settings
-from hearbuild.spill import Spill, Spilled
+from hearbuild.storage.spill import Spill, Spilled
 from hearbuild.timeline import Clip, Timeline, with_speaker
 
 MAX_HARD_NEGATIVES = 3
@@ -46,6 +46,11 @@ def twinned_tasks(settings: Settings) -> list[Task]:
     ]
 
 
+def asks_for_pairs(settings: Settings) -> bool:
+    """Whether the mix has a task that cannot be asked without a twin."""
+    return any(PUBLISHED_NAMES[task].taxonomy == "Reasoning" for task in settings.questions.tasks)
+
+
 class Drafter:
     """The same clip and swaps always give the same questions, whenever they are asked for."""
 
@@ -59,8 +64,8 @@ class Drafter:
         self._weigher = Weigher(settings, self._spill)
         self._scenes: dict[str, Spilled] = {}
         self._tilts: dict[Kind, Tilt] = {}
-        self._written: dict[str, dict[tuple[Swap, ...], list[Entry]]] = defaultdict(dict)
-        self._alone: dict[Entry, Entry] = {}
+        self._written: dict[str, dict[tuple[Swap, ...], list[QuestionGroup]]] = defaultdict(dict)
+        self._alone: dict[QuestionGroup, QuestionGroup] = {}
 
     @property
     def new_tasks(self) -> list[Task]:
@@ -85,7 +90,7 @@ class Drafter:
         """Keeps the notes of the clip's scene, for when its questions are written."""
         self._scenes[clip.id] = self._spill.put(notes)
 
-    def rows(self, clip: Clip, entries: Sequence[Entry]) -> Iterator[Row]:
+    def rows(self, clip: Clip, entries: Sequence[QuestionGroup]) -> Iterator[Row]:
         is_model_labelled = clip.recording in self._model_labelled
         for entry in entries:
             rules = RULES[entry.task]
@@ -106,18 +111,18 @@ class Drafter:
 
         drafts = forked_map(draft, range(len(wanted)), forks, CLIPS_A_BATCH)
         for (clip, swaps), drafted in zip(wanted, drafts, strict=True):
-            self._keep(clip, swaps, [Entry(clip, *fields) for fields in drafted])
+            self._keep(clip, swaps, [QuestionGroup(clip, *fields) for fields in drafted])
             yield clip
         self._weigher.forget()
 
-    def entries(self, clip: Clip, swaps: tuple[Swap, ...]) -> list[Entry]:
+    def entries(self, clip: Clip, swaps: tuple[Swap, ...]) -> list[QuestionGroup]:
         """A task that these swaps flip is asked with twins, and any other without."""
         versions = self._written[clip.id]
         if swaps not in versions:
             self._keep(clip, swaps, self._draft(self.scene(clip), swaps, list(versions.values())))
         return versions[swaps]
 
-    def _keep(self, clip: Clip, swaps: tuple[Swap, ...], entries: list[Entry]) -> None:
+    def _keep(self, clip: Clip, swaps: tuple[Swap, ...], entries: list[QuestionGroup]) -> None:
         for entry in entries:
             if isinstance(entry.written, bytes):
                 entry.written = self._spill.put(entry.written)
@@ -126,7 +131,7 @@ class Drafter:
             del versions[list(versions)[1]]
         versions[swaps] = entries
 
-    def without_twins(self, entry: Entry) -> Entry:
+    def without_twins(self, entry: QuestionGroup) -> QuestionGroup:
         if entry not in self._alone:
             self._alone[entry] = replace(
                 entry,
@@ -139,10 +144,10 @@ class Drafter:
         return self._alone[entry]
 
     def _draft(
-        self, scene: Scene, swaps: tuple[Swap, ...], earlier: Sequence[list[Entry]]
-    ) -> list[Entry]:
+        self, scene: Scene, swaps: tuple[Swap, ...], earlier: Sequence[list[QuestionGroup]]
+    ) -> list[QuestionGroup]:
         """`earlier` has the clip's entries for other swaps. Those without twins do not change."""
-        entries: list[Entry] = []
+        entries: list[QuestionGroup] = []
         for task in self._tasks:
             asked: set[object] = set()
             paired = [
@@ -161,7 +166,7 @@ class Drafter:
 
     def _write(
         self, task: Task, scene: Scene, swap: Swap | None, swaps: Sequence[Swap], asked: set[object]
-    ) -> Iterator[Entry]:
+    ) -> Iterator[QuestionGroup]:
         clip = scene.clip
         for candidates, rng in self._weigher.weigh(task, scene, swap, asked):
             tilt, count = self._tilts.get((task, swap is not None)), len(candidates.options)

@@ -7,15 +7,15 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any, SupportsBytes
 
-from hearbuild.hashing import digest
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.planning.tells import Standings
-from hearbuild.questions.cues.counts import count_cues
+from hearbuild.questions.features.counts import count_cues
 from hearbuild.questions.overlap import overlap_label
 from hearbuild.questions.question import Question, Task
 from hearbuild.questions.scene import Scene
 from hearbuild.questions.tasks import RULES
 from hearbuild.settings.base import Preset
+from hearbuild.storage.hashing import digest
 from hearbuild.timeline import Clip, Excerpt, Span, many
 
 
@@ -26,7 +26,7 @@ class Twin:
 
 
 @dataclass(slots=True, eq=False)
-class Entry:
+class QuestionGroup:
     """Holds what choosing among entries needs. The question itself may lie in a spill."""
 
     clip: Clip
@@ -57,7 +57,9 @@ class Entry:
 
 
 EntryFields = tuple[Any, ...]
-fields_of: Callable[[Entry], EntryFields] = attrgetter(*(own.name for own in fields(Entry)[1:]))
+fields_of: Callable[[QuestionGroup], EntryFields] = attrgetter(
+    *(own.name for own in fields(QuestionGroup)[1:])
+)
 """All but the clip, whose words would be pickled with it."""
 
 
@@ -69,13 +71,13 @@ def make_entry(
     twins: Sequence[Twin],
     standings: Standings,
     lot: float,
-) -> Entry:
+) -> QuestionGroup:
     answers = [answer_idx, *[twin.answer_idx for twin in twins]]
     is_count = RULES[question.task].options == "counts"
     about = [scene.clip.utterances[index] for index in question.anchors]
     if question.option_utterances:
         about.append(scene.clip.utterances[question.option_utterances[answer_idx]])
-    return Entry(
+    return QuestionGroup(
         id=name,
         clip=scene.source,
         task=question.task,
@@ -107,7 +109,7 @@ def entry_id(clip: Clip, question: Question) -> str:
 
 
 def rows_of(
-    entry: Entry, preset: Preset, voices: Mapping[str, Excerpt], model_labelled: bool
+    entry: QuestionGroup, preset: Preset, voices: Mapping[str, Excerpt], model_labelled: bool
 ) -> Iterator[Row]:
     question = entry.question
 

@@ -13,7 +13,7 @@ from hearbuild.planning.weighing import Weigher
 from hearbuild.questions.question import Task
 from hearbuild.questions.scene import Scene
 from hearbuild.questions.tasks import RULES
-from hearbuild.spill import Shelf
+from hearbuild.storage.spill import DiskList
 from hearbuild.timeline import Clip
 
 CLIPS_A_BATCH = 16
@@ -50,7 +50,7 @@ def fit_tilts(
     single_precision: bool,
 ) -> dict[Kind, Tilt]:
     """Each kind is fitted on its first questions, in the sample's order."""
-    found: dict[Kind, Shelf[Standings]] = defaultdict(Shelf)
+    found: dict[Kind, DiskList[Standings]] = defaultdict(DiskList)
 
     def has_room(kind: Kind) -> bool:
         return len(found[kind]) < _QUESTIONS_FITTED

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hearbuild.errors import InputError
-from hearbuild.hashing import rng_for
 from hearbuild.planning.drafting import MAX_HARD_NEGATIVES, Drafter, standings_of
-from hearbuild.planning.entries import Entry, Twin, make_entry
+from hearbuild.planning.entries import QuestionGroup, Twin, make_entry
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
 from hearbuild.questions.question import Question, Task
 from hearbuild.questions.scene import Change, Lead, Scene
 from hearbuild.questions.tasks import answer, leads_for
 from hearbuild.settings import Settings
+from hearbuild.storage.hashing import rng_for
 from hearbuild.timeline import Clip, Timeline
 
 
@@ -59,8 +59,8 @@ class FrozenDrafter(Drafter):
         )
 
     def _draft(
-        self, scene: Scene, swaps: tuple[Swap, ...], earlier: Sequence[list[Entry]]
-    ) -> list[Entry]:
+        self, scene: Scene, swaps: tuple[Swap, ...], earlier: Sequence[list[QuestionGroup]]
+    ) -> list[QuestionGroup]:
         entries = list(self._frozen_entries(scene, swaps))
         if self._frozen.add_new:
             kept = {_subject(entry.question) for entry in entries}
@@ -73,7 +73,7 @@ class FrozenDrafter(Drafter):
             ]
         return entries
 
-    def _frozen_entries(self, scene: Scene, swaps: Sequence[Swap]) -> Iterator[Entry]:
+    def _frozen_entries(self, scene: Scene, swaps: Sequence[Swap]) -> Iterator[QuestionGroup]:
         settings = self._settings
         is_cash = settings.preset == "cash"
         for frozen in self._frozen.questions[scene.clip.id]:
@@ -108,7 +108,9 @@ class FrozenDrafter(Drafter):
         return moved
 
 
-def frozen_entry(scene: Scene, frozen: FrozenQuestion, twins: list[Twin], seed: int) -> Entry:
+def frozen_entry(
+    scene: Scene, frozen: FrozenQuestion, twins: list[Twin], seed: int
+) -> QuestionGroup:
     question = frozen.question
     answers = [frozen.answer_idx, *(twin.answer_idx for twin in twins)]
     lead, items = _as_lead(scene, question, answers)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import NamedTuple
 
+from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.errors import InputError
-from hearbuild.hashing import digest
 from hearbuild.planning.recorded import RecordedPhrases
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
@@ -15,8 +15,8 @@ from hearbuild.questions.scene import Scene
 from hearbuild.recipes.profiles import Profiles
 from hearbuild.recipes.recipe import Candidate, Recipe
 from hearbuild.settings import Settings
+from hearbuild.storage.hashing import digest
 from hearbuild.timeline import Clip, Excerpt, Recording
-from hearbuild.voices import CleanSpeech
 
 
 class _Target(NamedTuple):

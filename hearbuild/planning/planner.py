@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, groupby
 
-from hearbuild.hashing import digest
 from hearbuild.parallel import fork_count, forked_map
 from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.drafting import Drafter, twinned_tasks
@@ -19,8 +18,9 @@ from hearbuild.recipes.finding import find_recipes
 from hearbuild.recipes.profiles import Profiles
 from hearbuild.recipes.recipe import Recipe
 from hearbuild.settings import Settings
-from hearbuild.spill import Spill
-from hearbuild.stored import stored_clip
+from hearbuild.storage.hashing import digest
+from hearbuild.storage.spill import Spill
+from hearbuild.storage.spilled_recordings import stored_clip
 from hearbuild.timeline import Clip, Recording
 
 __all__ = ["ClipPlan", "Plan", "make_plan"]

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from math import sqrt
 
-from hearbuild.planning.entries import Entry
+from hearbuild.planning.entries import QuestionGroup
 from hearbuild.questions.overlap import FIXED_LABELS
 from hearbuild.questions.question import Task, tasks_named
 from hearbuild.settings import Settings
@@ -15,21 +15,25 @@ _TOLERATED_SHORTFALL = 0.05
 _ROWS_ALWAYS_KEPT = 20
 
 
-def limit_per_clip(entries: Sequence[Entry], limit: int | None) -> list[Entry]:
+def limit_per_clip(entries: Sequence[QuestionGroup], limit: int | None) -> list[QuestionGroup]:
     """One clip's entries: one of each task, before a second of any."""
     places = _places(entries)
     kept = set(sorted(entries, key=lambda entry: (places[entry], entry.lot))[:limit])
     return [entry for entry in entries if entry in kept]
 
 
-def fit_overlap_share(entries: list[Entry], share: float | None) -> tuple[list[Entry], list[str]]:
+def fit_overlap_share(
+    entries: list[QuestionGroup], share: float | None
+) -> tuple[list[QuestionGroup], list[str]]:
     if share is None:
         return entries, []
     weights = {"overlap": share, "nonoverlap": 1 - share}
-    cells: dict[Task, dict[str | None, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    cells: dict[Task, dict[str | None, list[QuestionGroup]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for entry in entries:
         cells[entry.task][entry.overlap].append(entry)
-    dropped: set[Entry] = set()
+    dropped: set[QuestionGroup] = set()
     unmet = []
     for task in (task for task in Task if task in cells and task not in FIXED_LABELS):
         rows = {label: _rows(cells[task][label]) for label in weights if weights[label]}
@@ -46,7 +50,7 @@ def fit_overlap_share(entries: list[Entry], share: float | None) -> tuple[list[E
 class Mix:
     """The groups of tasks that are weighted, and each one's share of the rows."""
 
-    def __init__(self, settings: Settings, entries: Sequence[Entry]) -> None:
+    def __init__(self, settings: Settings, entries: Sequence[QuestionGroup]) -> None:
         mix = settings.questions.mix
         self._target = settings.target_rows
         self._keeps_all = mix == "all" and self._target is None
@@ -60,16 +64,18 @@ class Mix:
         reasoning = set(tasks_named("Reasoning"))
         self._need_swaps = [name for name in self._shares if reasoning >= set(tasks_named(name))]
 
-    def fit(self, entries: list[Entry], paid: Collection[str]) -> tuple[list[Entry], list[str]]:
+    def fit(
+        self, entries: list[QuestionGroup], paid: Collection[str]
+    ) -> tuple[list[QuestionGroup], list[str]]:
         """What stays, and the quotas not met. `paid` has the swaps that are already made."""
         if self._keeps_all:
             return entries, []
-        groups: dict[str, list[Entry]] = {name: [] for name in self._shares}
+        groups: dict[str, list[QuestionGroup]] = {name: [] for name in self._shares}
         for entry in self._with_fewest_swaps(entries, paid):
             groups[self._group_of[entry.task]].append(entry)
         available = {name: _rows(group) for name, group in groups.items()}
         size = self._size(available)
-        kept: set[Entry] = set()
+        kept: set[QuestionGroup] = set()
         notes = []
         rounding = 0.0
         # Pairs first, so that single rows can make up what their rounding leaves.
@@ -105,9 +111,11 @@ class Mix:
         most = max((count / share for count, share in offered), default=0)
         return min([*sizes, most])
 
-    def _with_fewest_swaps(self, entries: list[Entry], paid: Collection[str]) -> list[Entry]:
+    def _with_fewest_swaps(
+        self, entries: list[QuestionGroup], paid: Collection[str]
+    ) -> list[QuestionGroup]:
         """Twins from just as many clips as the quotas need: those whose swaps serve most rows."""
-        by_clip: dict[str, list[Entry]] = defaultdict(list)
+        by_clip: dict[str, list[QuestionGroup]] = defaultdict(list)
         for entry in entries:
             if entry.twins:
                 by_clip[entry.clip.id].append(entry)
@@ -128,20 +136,20 @@ class Mix:
             for name in names
         )
 
-    def _count(self, entries: Iterable[Entry]) -> Counter[str]:
+    def _count(self, entries: Iterable[QuestionGroup]) -> Counter[str]:
         counts: Counter[str] = Counter()
         for entry in entries:
             counts[self._group_of[entry.task]] += entry.row_count
         return counts
 
 
-def _thrift(entries: list[Entry], paid: Collection[str]) -> tuple[bool, float, float]:
+def _thrift(entries: list[QuestionGroup], paid: Collection[str]) -> tuple[bool, float, float]:
     swaps = [twin.swap.id for entry in entries for twin in entry.twins]
     is_unpaid = not any(swap in paid for swap in swaps)
     return is_unpaid, -len(swaps) / len(set(swaps)), entries[0].lot
 
 
-def _places(entries: Sequence[Entry]) -> dict[Entry, float]:
+def _places(entries: Sequence[QuestionGroup]) -> dict[QuestionGroup, float]:
     """Each entry's place in its task's queue, in rows. Taking by place evens the tasks out."""
     labels = Counter((entry.task, entry.overlap) for entry in entries)
     tasks = Counter(entry.task for entry in entries)
@@ -155,7 +163,7 @@ def _places(entries: Sequence[Entry]) -> dict[Entry, float]:
     return places
 
 
-def _take(ranked: Sequence[Entry], rows: float) -> list[Entry]:
+def _take(ranked: Sequence[QuestionGroup], rows: float) -> list[QuestionGroup]:
     """The leading entries that come nearest to this many rows."""
     taken = []
     for entry in ranked:
@@ -166,5 +174,5 @@ def _take(ranked: Sequence[Entry], rows: float) -> list[Entry]:
     return taken
 
 
-def _rows(entries: Iterable[Entry]) -> int:
+def _rows(entries: Iterable[QuestionGroup]) -> int:
     return sum(entry.row_count for entry in entries)

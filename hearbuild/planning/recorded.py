@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from hearbuild.audio.clean_speech import MAX_STRETCH, MIN_STRETCH, CleanSpeech
 from hearbuild.questions.script import words_of
 from hearbuild.timeline import UNINTELLIGIBLE, Excerpt, Recording, Span, Utterance
-from hearbuild.voices import MAX_STRETCH, MIN_STRETCH, CleanSpeech
 
 
 class RecordedPhrases:

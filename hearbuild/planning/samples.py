@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import filterfalse
 from random import Random
 
-from hearbuild.hashing import rng_for
+from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.questions.question import LETTERS
+from hearbuild.storage.hashing import rng_for
 from hearbuild.timeline import Clip, Excerpt, Recording, Span
-from hearbuild.voices import CleanSpeech
 
 MIN_SAMPLE_SECONDS = 3.0
 MAX_SAMPLE_SECONDS = 10.0

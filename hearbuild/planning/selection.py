@@ -6,25 +6,25 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 
-from hearbuild.garbage import seldom_collecting
+from hearbuild.parallel import seldom_collecting
 from hearbuild.planning.balance import balanced
-from hearbuild.planning.entries import Entry
+from hearbuild.planning.entries import QuestionGroup
 from hearbuild.planning.plan import ClipPlan, Plan
 from hearbuild.planning.quotas import Mix, fit_overlap_share, limit_per_clip
 from hearbuild.planning.rows import Outcomes, Row, Swap
 from hearbuild.questions.question import Task
-from hearbuild.spill import Lazy
+from hearbuild.storage.spill import LazySequence
 
 
 @dataclass(frozen=True)
 class Selection:
     rows: Sequence[Row]  # by recording, then clip; an original directly before its twins
     notes: tuple[str, ...]
-    entries: tuple[Entry, ...]
+    entries: tuple[QuestionGroup, ...]
 
 
-class _Rows(Lazy[Row]):
-    def __init__(self, plan: Plan, entries: Sequence[Entry]) -> None:
+class _Rows(LazySequence[Row]):
+    def __init__(self, plan: Plan, entries: Sequence[QuestionGroup]) -> None:
         self._drafter = plan.drafter
         self._entries = entries
         self._firsts = array("q", accumulate((entry.row_count for entry in entries), initial=0))
@@ -84,7 +84,7 @@ def without(plan: Plan, selection: Selection, dropped: Container[str]) -> Select
     return _selection(plan, kept, selection.notes)
 
 
-def _selection(plan: Plan, entries: Sequence[Entry], notes: Sequence[str]) -> Selection:
+def _selection(plan: Plan, entries: Sequence[QuestionGroup], notes: Sequence[str]) -> Selection:
     kept = tuple(entries)
     return Selection(_Rows(plan, kept), tuple(notes), kept)
 
@@ -97,12 +97,14 @@ def _swaps_in_use(clip_plan: ClipPlan, outcomes: Outcomes, untried_pass: bool) -
     return tuple([swap for swap in clip_plan.swaps if swap.id in chosen])
 
 
-def _swap_ids(entries: list[Entry]) -> set[str]:
+def _swap_ids(entries: list[QuestionGroup]) -> set[str]:
     return {twin.swap.id for entry in entries for twin in entry.twins}
 
 
 @seldom_collecting()
-def _select(plan: Plan, outcomes: Outcomes, untried_pass: bool) -> tuple[list[Entry], list[str]]:
+def _select(
+    plan: Plan, outcomes: Outcomes, untried_pass: bool
+) -> tuple[list[QuestionGroup], list[str]]:
     settings = plan.settings
     pool = [
         entry
@@ -129,7 +131,7 @@ def _select(plan: Plan, outcomes: Outcomes, untried_pass: bool) -> tuple[list[En
     return entries, notes
 
 
-def _offered(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[Entry]:
+def _offered(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[QuestionGroup]:
     entries = plan.drafter.entries(clip_plan.clip, swaps)
     keeps_unpaired = plan.settings.questions.keep_unpaired
     first_choice = clip_plan.swaps[: clip_plan.wanted]
@@ -151,7 +153,7 @@ def _offered(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[E
     return entries if limit is None else limit_per_clip(entries, limit)
 
 
-def _without_repeats(entries: list[Entry]) -> Iterator[Entry]:
+def _without_repeats(entries: list[QuestionGroup]) -> Iterator[QuestionGroup]:
     """Overlapping clips could ask the same thing about the same utterances."""
     seen: set[object] = set()
     for entry in entries:

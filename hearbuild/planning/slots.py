@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 
+from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS, CleanSpeech
 from hearbuild.questions.scene import Scene
 from hearbuild.recipes.recipe import Recipe
 from hearbuild.timeline import UNINTELLIGIBLE, is_talked_over
-from hearbuild.voices import CROSS_FADE_SECONDS, CleanSpeech
 
 MIN_WORDS = 5
 MIN_SECONDS = 1.5

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from random import Random
 
-from hearbuild.hashing import rng_for
 from hearbuild.planning.candidates import GRADED_TASKS, lead_groups, outlook
 from hearbuild.planning.drafting import Drafter
 from hearbuild.planning.rows import Swap
@@ -13,6 +12,7 @@ from hearbuild.questions.question import Task
 from hearbuild.questions.scene import Change, Scene
 from hearbuild.questions.tasks import leads_for
 from hearbuild.settings import Settings
+from hearbuild.storage.hashing import rng_for
 
 # Few swaps flip QR2, so those that do come first; balancing drops most flips of VC and VCD.
 _TASK_WORTH = {Task.QR2: 1.3, Task.VC: 0.3, Task.VCD_CHANGE: 0.5}

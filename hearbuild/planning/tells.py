@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from hearbuild.questions.cues.ranges import range_cues, range_splice_cues
-from hearbuild.questions.cues.ranking import Indexes, Values, credit
-from hearbuild.questions.cues.utterances import splice_cues, utterance_cues
+from hearbuild.questions.features.ranges import range_cues, range_splice_cues
+from hearbuild.questions.features.ranking import Indexes, Values, credit
+from hearbuild.questions.features.utterances import splice_cues, utterance_cues
 from hearbuild.questions.question import LETTERS
 from hearbuild.questions.scene import Lead, Scene
 from hearbuild.questions.tasks import RULES

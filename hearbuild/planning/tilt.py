@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from hearbuild.planning.tells import Standings, weighted_tells
 from hearbuild.planning.tilt_loss import Loss
 from hearbuild.planning.tilt_loss_single import SinglePrecisionLoss
-from hearbuild.questions.cues.ranking import Values
+from hearbuild.questions.features.ranking import Values
 
 _ITERATIONS = 40
 # Coarse steps, so that the last bits of a machine's arithmetic leave the plan as it is.

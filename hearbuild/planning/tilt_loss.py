@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hearbuild.planning.tells import Standings, tells
-from hearbuild.questions.cues.ranking import Values
-from hearbuild.spill import Spill
+from hearbuild.questions.features.ranking import Values
+from hearbuild.storage.spill import Spill
 
 # The weight of asking nothing. A question with no good candidate is dropped later, and must not
 # push all the others to the opposite extreme.

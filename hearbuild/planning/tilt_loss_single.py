@@ -10,8 +10,8 @@ import numpy as np
 
 from hearbuild.planning.tells import Standings, tells
 from hearbuild.planning.tilt_loss import RIDGE, WEIGHT_OF_NONE
-from hearbuild.questions.cues.ranking import Values
-from hearbuild.spill import Spill
+from hearbuild.questions.features.ranking import Values
+from hearbuild.storage.spill import Spill
 
 # A multiple of what BLAS adds up at a time, so that sums by blocks equal those over the whole.
 _CANDIDATES_A_BLOCK = 1024

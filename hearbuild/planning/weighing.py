@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hearbuild.hashing import rng_for
 from hearbuild.planning.candidates import Candidates, candidates_for, lead_groups, subjects
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.tells import Standings
@@ -16,7 +15,8 @@ from hearbuild.questions.question import LETTERS, Task
 from hearbuild.questions.scene import Change, Lead, Scene
 from hearbuild.questions.tasks import RULES
 from hearbuild.settings import Settings
-from hearbuild.spill import Spill, Spilled
+from hearbuild.storage.hashing import rng_for
+from hearbuild.storage.spill import Spill, Spilled
 from hearbuild.timeline import many
 
 

@@ -7,7 +7,7 @@ from random import Random
 from hearbuild.questions.attribution import shuffled
 from hearbuild.questions.question import Question, Task
 from hearbuild.questions.scene import Change, Lead, Scene, only
-from hearbuild.questions.script import Script, script_of
+from hearbuild.questions.script import ClipText, script_of
 from hearbuild.timeline import Timeline
 
 
@@ -26,7 +26,7 @@ def answer_tr2(question: Question, timeline: Timeline) -> int | None:
     return only([index == found for index in options])
 
 
-def _remarks(script: Script, timeline: Timeline, speaker: str) -> list[int]:
+def _remarks(script: ClipText, timeline: Timeline, speaker: str) -> list[int]:
     return [
         index
         for index, turn in enumerate(timeline)
@@ -45,12 +45,12 @@ def _leading(remarks: list[int], timeline: Timeline) -> int | None:
     return remarks[0]
 
 
-def _outermost(task: Task, script: Script, timeline: Timeline, speaker: str) -> int | None:
+def _outermost(task: Task, script: ClipText, timeline: Timeline, speaker: str) -> int | None:
     remarks = _remarks(script, timeline, speaker)
     return _leading(remarks if task is Task.TR1_FIRST else remarks[::-1], timeline)
 
 
-def _next_after(cue: int, script: Script, timeline: Timeline, speaker: str) -> int | None:
+def _next_after(cue: int, script: ClipText, timeline: Timeline, speaker: str) -> int | None:
     cue_speaker, start, end, _ = timeline[cue]
     if cue_speaker == speaker:
         return None

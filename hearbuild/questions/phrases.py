@@ -10,7 +10,7 @@ from hearbuild.questions.script import (
     ACKNOWLEDGEMENTS,
     FILLERS,
     FUNCTION_WORDS,
-    Script,
+    ClipText,
     word_set,
     words_of,
 )
@@ -39,7 +39,7 @@ _RUN_TOGETHER = {
 _DANGLING = word_set("a an and as but if in is it or so that the then to we you i")
 
 
-def utterances_with(script: Script, phrase: str) -> list[int]:
+def utterances_with(script: ClipText, phrase: str) -> list[int]:
     """The utterances that hold exactly these whole words, in this order."""
     wanted = f" {' '.join(words_of(phrase))} "
     return [index for index, line in enumerate(script.lines) if wanted in line]
@@ -79,7 +79,7 @@ def _root(word: str) -> str:
     return word
 
 
-def repeated_phrases(script: Script) -> dict[str, list[int]]:
+def repeated_phrases(script: ClipText) -> dict[str, list[int]]:
     """Words and word pairs that stand out in speech, with the utterances that hold each."""
     # Only a word that stands out, and is itself repeated, can make a repeated phrase.
     counts = Counter(chain.from_iterable(script.words))

@@ -12,7 +12,7 @@ from hearbuild.questions.intervals import clear_ranks, speaking_times
 from hearbuild.questions.phrases import near_forms_in, repeated_phrases, spelled_out
 from hearbuild.questions.question import Task
 from hearbuild.questions.script import MIN_QUOTED_WORDS, remember, script_of
-from hearbuild.stored import loaded
+from hearbuild.storage.spilled_recordings import loaded
 from hearbuild.timeline import Clip, Mark, Timeline, with_speaker
 
 _NOT_NOTED = frozenset({"source", "clip", "timeline", "activity", "_spelled_out"})

@@ -41,7 +41,7 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(plain.lower())
 
 
-class Script:
+class ClipText:
     """The utterances' text in order: all that twins share, and all that a blind solver reads."""
 
     def __init__(self, texts: tuple[str, ...]) -> None:
@@ -83,20 +83,20 @@ def _only_acknowledges(said: list[str]) -> bool:
 
 
 # The scripts in use: twins and a clip's questions all ask for the same one.
-_recent: deque[Script] = deque(maxlen=4)
+_recent: deque[ClipText] = deque(maxlen=4)
 
 
-def remember(script: Script) -> Script:
+def remember(script: ClipText) -> ClipText:
     _recent.appendleft(script)
     return script
 
 
-def script_from(texts: tuple[str, ...]) -> Script:
+def script_from(texts: tuple[str, ...]) -> ClipText:
     for script in tuple(_recent):
         if script.texts == texts:
             return script
-    return remember(Script(texts))
+    return remember(ClipText(texts))
 
 
-def script_of(timeline: Timeline) -> Script:
+def script_of(timeline: Timeline) -> ClipText:
     return script_from(tuple(map(_TEXT, timeline)))

@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from hearbuild.errors import InputError
-from hearbuild.files import expand_home
 from hearbuild.recipes.declared import DeclaredRecipe
 from hearbuild.recipes.recipe import Recipe
 from hearbuild.settings.loading import read_config
+from hearbuild.storage.files import expand_home
 
 ENTRY_POINT_GROUP = "hearbuild.recipes"
 FILE_ENDINGS = (".yaml", ".yml")

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from hearbuild.audio import Samples, read_span
+from hearbuild.audio.clean_speech import CleanSpeech
+from hearbuild.audio.io import Samples, read_span
+from hearbuild.audio.pitch import LOW_VOICE_HERTZ, median_pitch
 from hearbuild.errors import InputError
-from hearbuild.pitch import LOW_VOICE_HERTZ, median_pitch
 from hearbuild.recipes.recipe import Recipe, Sex
 from hearbuild.timeline import Recording, source_labels
-from hearbuild.voices import CleanSpeech
 
 VoiceKey = tuple[str, str]  # a recording's key, and a speaker in it
 Embed = Callable[[Samples, Sequence[str]], NDArray[np.float32]]

@@ -8,19 +8,18 @@ from typing import Any
 import jinja2
 import yaml
 
-from hearbuild.audit import AuditReport
 from hearbuild.corpora import CREDITS, Credit
-from hearbuild.hashing import digest
-from hearbuild.models.ecapa import ECAPA_HUB_NAME
-from hearbuild.models.registry import ENGINE_LICENCES
-from hearbuild.records import RowRecord
-from hearbuild.release.cells import FEW_VOICES, SHARE_OF_TARGET, ClipVoices, cells_of
-from hearbuild.release.detecting import Detection
+from hearbuild.evaluation.audit import AuditReport
+from hearbuild.models.speaker.ecapa import ECAPA_HUB_NAME
+from hearbuild.planning.records import RowRecord
 from hearbuild.release.layout import RECORDS_FILE
-from hearbuild.release.manifest import Manifest
-from hearbuild.release.outline import Outline
+from hearbuild.release.manifest import Manifest, RowSummary
+from hearbuild.release.splice_audit import Detection
+from hearbuild.release.task_table import FEW_VOICES, SHARE_OF_TARGET, ClipVoices, cells_of
 from hearbuild.settings.models import MODEL_SETS, SIMILARITY_THRESHOLDS
-from hearbuild.settings.releasing import ReleaseSettings
+from hearbuild.settings.reading import PUBLIC_CORPORA
+from hearbuild.settings.release import ReleaseSettings
+from hearbuild.storage.hashing import digest
 
 AGREEMENT = (
     "to use it for non-commercial research only",
@@ -44,13 +43,12 @@ def render_card(
     voices: ClipVoices,
     audited: AuditReport,
 ) -> str:
-    rows = list(map(Outline.of, records))
+    rows = list(map(RowSummary.of, records))
     unconfirmed = {row.pair_id for row in rows if row.swap and not row.swap.reviewed}
     pairs, reviewed_rows = manifest.counts.pairs, sum(row.reviewed for row in rows)
     is_reviewed = not unconfirmed if pairs else reviewed_rows == len(rows)
     is_candidate = manifest.preset == "hear" and not is_reviewed
     title = _own(manifest).title or _default_title(manifest, is_candidate)
-    engine = manifest.models["engine"].kind
     return render(
         "card.md.jinja",
         manifest,
@@ -63,12 +61,11 @@ def render_card(
         few_voices=FEW_VOICES,
         share_of_target=SHARE_OF_TARGET,
         published_gates=ran_published_gates(manifest),
-        engine_licence=manifest.engine_licence
-        or ENGINE_LICENCES.get(engine, f"see that of {engine}"),
         model_labelled=sum(row.model_labelled for row in rows),
         recorded=sum(row.swap.engine == "real" for row in rows if row.swap),
         detection=detection.as_text(),
         audit=audited.as_markdown(),
+        has_own_corpus=bool(manifest.counts.by_corpus.keys() - PUBLIC_CORPORA),
         agreement=AGREEMENT,
     )
 
@@ -115,7 +112,9 @@ def _credits(manifest: Manifest) -> list[Credit]:
         citation=own.custom_credit or custom.citation, licence=own.custom_licence or custom.licence
     )
     corpora = () if own.synthetic_source else sorted({s.corpus for s in manifest.sources})
-    return [stated if corpus == "custom" else CREDITS[corpus] for corpus in corpora]
+    credits = CREDITS | {"custom": stated}
+    credits |= {name: each for plugin in manifest.plugins for name, each in plugin.corpora.items()}
+    return [credits[corpus] for corpus in corpora]
 
 
 def card_header(manifest: Manifest, title: str, *, gated: bool = True) -> str:

@@ -1,5 +1,6 @@
-"""Knowing a recording again under another name, or saved in another format."""
+"""A source recording in a release: its public name, and prints by which to know it again."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from hearbuild.audio import read_span, sample_at
-from hearbuild.corpora.withdrawals import Stored, read_stored, rights_folder
+from hearbuild.audio.io import read_span, sample_at
+from hearbuild.corpora.naming import speakers_in
+from hearbuild.corpora.withdrawals import RightsFile, read_stored, rights_folder
 from hearbuild.errors import InputError
-from hearbuild.files import file_state
-from hearbuild.hashing import digest, file_sha256
-from hearbuild.release.aliases import public_id
+from hearbuild.settings.reading import PUBLIC_CORPORA
+from hearbuild.storage.files import file_state
+from hearbuild.storage.hashing import digest, file_sha256
 from hearbuild.timeline import Recording, Span
 
 _FRAMES = 128
@@ -24,7 +26,7 @@ _SAME_LENGTH_SECONDS = 0.3
 _SAME_CORRELATION = 0.9
 
 
-class Source(BaseModel):
+class SourceFingerprint(BaseModel):
     corpus: str
     recording_id: str
     fingerprint: str  # of the audio files' bytes
@@ -36,7 +38,7 @@ class Source(BaseModel):
     def key(self) -> str:
         return f"{self.corpus}/{self.recording_id}"
 
-    def sounds_like(self, other: "Source") -> bool:
+    def sounds_like(self, other: "SourceFingerprint") -> bool:
         """True of a copy in another format, rate or volume, and not of one that was trimmed."""
         if not (self.contour and other.contour and self.seconds and other.seconds):
             return False
@@ -58,11 +60,11 @@ def _correlate(one: NDArray[np.int64], other: NDArray[np.int64]) -> bool:
     return bool(np.corrcoef(one, other)[0, 1] > _SAME_CORRELATION)
 
 
-class _Remembered(Stored):
+class _Remembered(RightsFile):
     prints: dict[str, tuple[str, str]] = Field(default_factory=dict)
 
 
-def sources_of(recordings: Sequence[Recording], work: Path) -> list[Source]:
+def sources_of(recordings: Sequence[Recording], work: Path) -> list[SourceFingerprint]:
     """A file is read once: its prints are remembered by its size and times of change."""
     path = rights_folder(work) / "fingerprints.json"
     try:
@@ -77,7 +79,7 @@ def sources_of(recordings: Sequence[Recording], work: Path) -> list[Source]:
                 remembered.prints[key] = (file_fingerprint(recording), _contour(recording))
             fingerprint, contour = remembered.prints[key]
             sources.append(
-                Source(
+                SourceFingerprint(
                     corpus=recording.corpus,
                     recording_id=public_id(recording),
                     fingerprint=fingerprint,
@@ -112,3 +114,34 @@ def _contour(recording: Recording) -> str:
     decibels = 10 * np.log10(power.astype(np.float64) + 1e-12)
     steps = np.clip(_TOP_STEP + np.rint((decibels - decibels.max()) / _DECIBELS_A_STEP), 0, None)
     return "".join(f"{int(step):x}" for step in steps)
+
+
+_WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])|\d+")
+_SHORTEST_NAME = 3
+_NO_NAMES = frozenset({"speaker", "spk", "participant", "the"})
+
+
+def public_id(recording: Recording) -> str:
+    if recording.corpus in PUBLIC_CORPORA:
+        return recording.id
+    names = {word for speaker in speakers_in(recording) for word in _words(speaker)} - _NO_NAMES
+    is_telling = any(
+        name in _words(recording.id) or (len(name) > 4 and name in recording.id.casefold())
+        for name in names
+        if len(name) >= _SHORTEST_NAME
+    )
+    is_path = re.search(r"[/\\]", recording.id)
+    return alias_of(recording.key) if is_telling or is_path else recording.id
+
+
+def alias_of(key: str) -> str:
+    return f"recording-{digest(key, length=12)}"
+
+
+def public_keys(key: str) -> set[str]:
+    """The keys that a release may have for the recording with this one."""
+    return {key, f"{key.partition('/')[0]}/{alias_of(key)}"}
+
+
+def _words(text: str) -> list[str]:
+    return [word.casefold() for word in _WORD.findall(text)]

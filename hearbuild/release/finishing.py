@@ -13,29 +13,31 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hearbuild import __version__
-from hearbuild.audit import AuditReport
 from hearbuild.corpora.withdrawals import Withdrawals
-from hearbuild.files import write_json
-from hearbuild.hashing import file_sha256
-from hearbuild.models.registry import ENGINE_LICENCES, ModelChoice
-from hearbuild.records import RowRecord
-from hearbuild.release.aliases import public_id
+from hearbuild.evaluation.audit import AuditReport
+from hearbuild.gates.rules import Thresholds
+from hearbuild.models.engines import engine_plugin
+from hearbuild.models.registry import ModelChoice
+from hearbuild.planning.records import RowRecord
+from hearbuild.plugins import load_plugin
 from hearbuild.release.card import render_card
-from hearbuild.release.cells import ClipVoices
-from hearbuild.release.detecting import detect_in_release
-from hearbuild.release.fingerprints import sources_of
+from hearbuild.release.fingerprints import public_id, sources_of
 from hearbuild.release.layout import CARD_FILE, RECORD_SCHEMA, RECORDS_FILE, SPLITS
 from hearbuild.release.manifest import (
     MANIFEST_FILE,
     Counts,
     Manifest,
     ModelEntry,
+    PluginEntry,
     public_settings,
 )
+from hearbuild.release.splice_audit import detect_in_release
+from hearbuild.release.task_table import ClipVoices
 from hearbuild.settings import Settings
-from hearbuild.swapping.gates import Thresholds
+from hearbuild.storage.files import write_json
+from hearbuild.storage.hashing import file_sha256
+from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.timeline import Recording, Span
-from hearbuild.workfolder import WorkFolder
 
 _RECORDS_A_GROUP = 500
 
@@ -76,8 +78,9 @@ def new_manifest(
             role: ModelEntry.of(getattr(models, role))
             for role in ("engine", "verifier", "transcriber")
         },
-        engine_licence=ENGINE_LICENCES[models.engine.kind],
+        engine_licence=engine_plugin(models.engine.kind).licence,
         gates=Thresholds.of(settings),
+        plugins=[PluginEntry.of(load_plugin(source), counts) for source in settings.plugins],
         counts=counts,
         sources=[],
         files={path.relative_to(folder).as_posix(): hashes[path] for path in sorted(hashes)},

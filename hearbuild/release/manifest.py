@@ -5,22 +5,43 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from hearbuild.corpora import Credit
 from hearbuild.errors import InputError
-from hearbuild.files import MEBIBYTE, read_text
+from hearbuild.gates.rules import Thresholds
 from hearbuild.models.registry import LOCAL_FILES, Weights, public_name
+from hearbuild.planning.records import RowRecord, SwapRecord
+from hearbuild.plugins import Plugin
 from hearbuild.recipes.finding import find_recipes
-from hearbuild.records import RowRecord
-from hearbuild.release.fingerprints import Source
-from hearbuild.release.outline import Outline
+from hearbuild.release.fingerprints import SourceFingerprint
 from hearbuild.settings import Settings
 from hearbuild.settings.base import Preset
 from hearbuild.settings.loading import setting_fields
-from hearbuild.settings.releasing import RightsSettings
-from hearbuild.swapping.gates import Thresholds
+from hearbuild.settings.release import RightsSettings
+from hearbuild.storage.files import MEBIBYTE, read_text
+
+
+class RowSummary(NamedTuple):
+    clip_id: str
+    pair_id: str | None
+    corpus: str
+    task: str
+    variant: str
+    overlap: str | None
+    swap: SwapRecord | None
+    reviewed: bool
+    model_labelled: bool
+
+    @classmethod
+    def of(cls, record: RowRecord) -> "RowSummary":
+        return cls(
+            *(record.clip_id, record.pair_id, record.source_corpus, record.task, record.variant),
+            *(record.overlap, record.swap, record.reviewed, record.model_labelled),
+        )
+
 
 RELEASE_FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
@@ -30,6 +51,7 @@ _PRIVATE: dict[str, Any] = {
     "runner": True,
     "rights": {*RightsSettings.model_fields} - {"may_clone_custom"},
     "workers": True,
+    "plugins": True,  # paths; the manifest names them apart
     "max_hours": True,
     "models": {"engine_python", "engine_timeout", "whisper_batch"},
 }
@@ -49,6 +71,27 @@ class ModelEntry(BaseModel):
         return cls(kind=weights.kind, name=weights.name, sha256=hashes)
 
 
+class PluginEntry(BaseModel):
+    """A plug-in that shaped the rows. Naming it here never loads it."""
+
+    name: str
+    sha256: str
+    tasks: list[str]
+    gates: list[str]
+    corpora: dict[str, Credit]
+
+    @classmethod
+    def of(cls, plugin: Plugin, counts: "Counts") -> "PluginEntry":
+        readers: list[Any] = [each for each in plugin.extensions if each.kind == "corpus"]
+        return cls(
+            name=plugin.name,
+            sha256=plugin.sha256,
+            tasks=[name for name in plugin.names("task") if name in counts.by_task],
+            gates=plugin.names("gate"),
+            corpora={each.name: each.credit for each in readers if each.name in counts.by_corpus},
+        )
+
+
 class Counts(BaseModel):
     rows: int
     clips: int
@@ -60,7 +103,7 @@ class Counts(BaseModel):
 
     @classmethod
     def of(cls, records: Sequence[RowRecord]) -> "Counts":
-        rows = list(map(Outline.of, records))
+        rows = list(map(RowSummary.of, records))
         return cls(
             rows=len(rows),
             clips=len({row.clip_id for row in rows}),
@@ -82,8 +125,9 @@ class Manifest(BaseModel):
     models: dict[str, ModelEntry]
     engine_licence: str | None = None
     gates: Thresholds
+    plugins: list[PluginEntry] = []
     counts: Counts
-    sources: list[Source]
+    sources: list[SourceFingerprint]
     files: dict[str, str]  # SHA-256, by path in the release
 
 

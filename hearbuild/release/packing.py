@@ -1,24 +1,27 @@
 """From chosen rows to the shards of a release."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+import json
+import shutil
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from hearbuild.audit import audit
+from hearbuild.evaluation.audit import audit
 from hearbuild.models.registry import ModelChoice
 from hearbuild.parallel import in_background
+from hearbuild.planning.records import RowRecord, SwapRecord
 from hearbuild.planning.rows import Row, Swap
-from hearbuild.records import RowRecord, SwapRecord
 from hearbuild.release.finishing import finish_release, replacing_folder
-from hearbuild.release.keeping import KeptShards
 from hearbuild.release.layout import SPLITS, shard_name
 from hearbuild.release.shards import PackedRow, Shard, divide, estimated_bytes, shard_key
 from hearbuild.settings import Settings
-from hearbuild.spill import Shelf
-from hearbuild.swapping.orders import Speech
-from hearbuild.swapping.takes import SwapResult
+from hearbuild.storage.files import write_json
+from hearbuild.storage.hashing import file_sha256
+from hearbuild.storage.spill import DiskList
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.requests import Speech
+from hearbuild.synthesis.swaps import SwapResult
 from hearbuild.timeline import Recording
-from hearbuild.workfolder import WorkFolder
 
 WriteShards = Callable[[Sequence[Shard]], Iterable[tuple[Path, str]]]
 
@@ -83,10 +86,10 @@ def write_release(
     work: WorkFolder,
     write_shards: WriteShards,
 ) -> None:
-    records: Shelf[RowRecord] = Shelf()
-    parts: dict[str, Shelf[PackedRow]] = {}
+    records: DiskList[RowRecord] = DiskList()
+    parts: dict[str, DiskList[PackedRow]] = {}
     for rows in divide(packed, settings.release.shard_megabytes * 1e6):
-        part = parts[shard_key(settings.preset, rows)] = Shelf(records.spill)
+        part = parts[shard_key(settings.preset, rows)] = DiskList(records.spill)
         for row in rows:
             part.append(row)
             records.append(row.record)
@@ -112,3 +115,49 @@ def write_release(
     for key, (_, sha256) in done.items():
         kept.note(key, names[key], sha256)  # a shard that was kept may have a new number
     kept.keep_only(parts, audio=False)
+
+
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class KeptShards:
+    """A note for each shard, by a hash of what decides it. Audio lies here only while packing."""
+
+    work: WorkFolder
+
+    @property
+    def folder(self) -> Path:
+        return self.work.root / ".packing"
+
+    def path(self, key: str) -> Path:
+        return self.folder / f"{key}.parquet"
+
+    def note(self, key: str, name: str, sha256: str) -> None:
+        """`name` is the shard's path in the release."""
+        note = {"format_version": _FORMAT_VERSION, "name": name, "sha256": sha256}
+        write_json(self.path(key).with_suffix(".json"), note)
+
+    def find(self, key: str) -> tuple[Path, str] | None:
+        """The finished shard and its SHA-256, if it is still as it was written."""
+        try:
+            note = json.loads(self.path(key).with_suffix(".json").read_bytes())
+            for path in (self.path(key), self.work.release / note["name"]):
+                if path.is_file() and file_sha256(path) == note["sha256"]:
+                    return path, note["sha256"]
+        except (OSError, ValueError, KeyError, TypeError):
+            pass
+        return None
+
+    def place(self, shard: Path, target: Path) -> None:
+        try:
+            target.hardlink_to(shard)
+        except OSError:  # some file systems have no hard links
+            (shutil.move if shard.parent == self.folder else shutil.copyfile)(shard, target)
+
+    def keep_only(self, keys: Collection[str], *, audio: bool) -> None:
+        """Deletes all but the notes of these keys and, if `audio`, their shards."""
+        kept = (".json", ".parquet") if audio else (".json",)
+        for path in self.folder.glob("*"):
+            if path.stem not in keys or path.suffix not in kept:
+                path.unlink(missing_ok=True)

@@ -11,13 +11,12 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 
 from hearbuild.errors import InputError
-from hearbuild.files import MEBIBYTE, expand_home
-from hearbuild.questions.question import TASKS_BY_NAME
-from hearbuild.records import RowRecord
+from hearbuild.planning.records import RowRecord
 from hearbuild.release.layout import RECORDS_FILE
 from hearbuild.release.manifest import read_manifest
 from hearbuild.settings.base import BENCHMARKS
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.files import MEBIBYTE, expand_home
+from hearbuild.storage.workfolder import WorkFolder
 
 _Record = TypeVar("_Record", bound=BaseModel)
 _DAMAGE = (
@@ -119,7 +118,7 @@ def read_records(path: Path) -> list[RowRecord]:
     refuse_benchmark(path)
     records = read_as(RowRecord, file := records_file(path))
     for record in records:
-        if (record.taxonomy, record.subtaxonomy, record.task_name) not in TASKS_BY_NAME:
+        if not record.names_a_task:
             raise InputError(f"{file}: {record.question_id} has an unknown task.")
     return records
 

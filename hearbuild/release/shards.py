@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -11,21 +11,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hearbuild.audio import RATE, Pcm, pcm_to_flac, read_span, sample_at, to_pcm
-from hearbuild.cache import Cache
+from hearbuild.audio.announcements import announcement
+from hearbuild.audio.io import RATE, Pcm, Samples, pcm_to_flac, read_span, sample_at, to_pcm
+from hearbuild.audio.loudness import speech_level
 from hearbuild.errors import BuildError
-from hearbuild.files import file_state, replacing
-from hearbuild.hashing import digest, file_sha256
-from hearbuild.loudness import speech_level
 from hearbuild.parallel import threaded_map
+from hearbuild.planning.records import RowRecord
 from hearbuild.planning.rows import Row
-from hearbuild.records import RowRecord
+from hearbuild.questions.question import LETTERS
 from hearbuild.release.layout import AUDIO, OPTION_AUDIO_COLUMNS, data_schema
-from hearbuild.release.prompts import appendix, at_level
 from hearbuild.settings.base import Preset
-from hearbuild.swapping.orders import Speech
-from hearbuild.swapping.splice import splice
-from hearbuild.swapping.takes import FITTED_STAGE
+from hearbuild.storage.cache import Cache
+from hearbuild.storage.files import file_state, replacing
+from hearbuild.storage.hashing import digest, file_sha256
+from hearbuild.synthesis.requests import Speech
+from hearbuild.synthesis.splice import splice
+from hearbuild.synthesis.swaps import FITTED_STAGE
 from hearbuild.timeline import Span, Track
 
 SHARD_VERSION = 1
@@ -197,3 +198,41 @@ class _ClipAudio:
             near = splice(self._original[start : slot + len(take)], take, slot - start)
             prompt[start : start + len(near)] = to_pcm(near)
         return prompt, [to_pcm(option) for option in options]
+
+
+_PAUSE = np.zeros(sample_at(0.5), dtype=np.float32)
+_PEAK = 0.98
+
+
+def at_level(samples: Samples, level: float) -> Samples:
+    """Voices are brought to the clip's level, so that loudness does not tell them apart."""
+    return samples * _gain(level, *_measure(samples))
+
+
+def _measure(samples: Samples) -> tuple[float, float]:
+    return speech_level(samples), float(np.abs(samples).max())
+
+
+def _gain(level: float, own_level: float, peak: float) -> np.float32:
+    return np.float32(min(level / max(own_level, 1e-9), _PEAK / max(peak, 1e-9)))
+
+
+@cache
+def _measure_cue(name: str) -> tuple[float, float]:
+    return _measure(announcement(name))
+
+
+def _cue_at(name: str, level: float) -> Samples:
+    return announcement(name) * _gain(level, *_measure_cue(name))
+
+
+def appendix(reference: Samples | None, options: Sequence[Samples], level: float) -> list[Samples]:
+    """What follows the clip. `level` is the original clip's, so that twins get equal samples."""
+    if reference is not None:
+        return [_PAUSE, _cue_at("reference", level), _PAUSE, reference, _PAUSE]
+    if not options:
+        return []
+    parts = [_PAUSE, _cue_at("options", level), _PAUSE]
+    for letter, voice in zip(LETTERS, options, strict=True):
+        parts += [_cue_at(letter, level), _PAUSE, voice, _PAUSE]
+    return parts

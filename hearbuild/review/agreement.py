@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from hearbuild.review.events import Reviewer
-from hearbuild.review.ledger import Ledger
+from hearbuild.review.state import ReviewState
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,12 @@ class Summary:
     agreement: list[Agreement]
 
 
-def summarise(ledger: Ledger) -> Summary:
+def summarise(state: ReviewState) -> Summary:
     """Counts only judged questions: a score that moved with a blind answer would give it away."""
     statuses: Counter[str] = Counter()
     rejects: dict[Reviewer, dict[str, bool]] = defaultdict(dict)
     counts: dict[Reviewer, Counter[str]] = defaultdict(Counter)
-    for case in ledger.cases():
+    for case in state.cases():
         statuses.update(case.statuses.values())
         for reviewer, opinions in case.opinions.items():
             sheet, own = case.sheets[reviewer], counts[reviewer]
@@ -67,7 +67,7 @@ def summarise(ledger: Ledger) -> Summary:
         if (shared := rejects[first].keys() & rejects[second].keys())
     ]
     return Summary(
-        questions=sum(size.questions for size in ledger.queue.sizes.values()),
+        questions=sum(size.questions for size in state.queue.sizes.values()),
         approved=statuses["approved"],
         rejected=statuses["rejected"],
         reviewers=[

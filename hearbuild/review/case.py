@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from hearbuild.review.clips import Item, QueuedClip
+from hearbuild.review.clips import QueuedClip, ReviewItem
 from hearbuild.review.events import Answer, Event, Lock, Pick, Reviewer, Verdict
 
 Opinion = Literal["approved", "rejected", "unconfirmed"]
@@ -16,7 +16,7 @@ Status = Literal["approved", "rejected", "open"]
 
 
 @dataclass
-class Sheet:
+class ReviewerDecisions:
     """One reviewer's work on one clip. What they said last counts."""
 
     choices: dict[str, int | None] = field(default_factory=dict)  # by row hash
@@ -38,7 +38,7 @@ class Sheet:
                 self.verdicts.append(action)
                 self.voice_preserved |= action.voice_preserved
 
-    def verdict(self, item: Item) -> Verdict | None:
+    def verdict(self, item: ReviewItem) -> Verdict | None:
         """An approval outlives the loss of a twin, and a rejection also the gain of one."""
         original, *twins = (version.hash for version in item.versions)
         for verdict in reversed(self.verdicts):
@@ -51,7 +51,7 @@ class Sheet:
                 return verdict if original in verdict.rows and same_twin else None
         return None
 
-    def opinion(self, item: Item) -> Opinion | None:
+    def opinion(self, item: ReviewItem) -> Opinion | None:
         verdict = self.verdict(item)
         checks = [
             *(verdict.checks if verdict else [None]),
@@ -68,14 +68,14 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Case:
+class ClipReview:
     clip: QueuedClip
-    items: tuple[Item, ...]
+    items: tuple[ReviewItem, ...]
     events: Sequence[Event]
 
     @cached_property
-    def sheets(self) -> dict[Reviewer, Sheet]:
-        sheets: dict[Reviewer, Sheet] = defaultdict(Sheet)
+    def sheets(self) -> dict[Reviewer, ReviewerDecisions]:
+        sheets: dict[Reviewer, ReviewerDecisions] = defaultdict(ReviewerDecisions)
         for event in self.events:
             sheets[event.reviewer].add(event)
         return dict(sheets)
@@ -92,7 +92,7 @@ class Case:
     def statuses(self) -> dict[str, Status]:
         return {item.id: self._status(item) for item in self.items}
 
-    def _status(self, item: Item) -> Status:
+    def _status(self, item: ReviewItem) -> Status:
         """Anyone's rejection stands. Only a person approves."""
         opinions = {reviewer: own.get(item.id) for reviewer, own in self.opinions.items()}
         if "rejected" in opinions.values():
@@ -112,15 +112,15 @@ class Case:
             and all(sheet.voice_preserved.get(take, True) for sheet in self.sheets.values())
         )
 
-    def overlap(self, item: Item) -> str | None:
+    def overlap(self, item: ReviewItem) -> str | None:
         """The label that more than half of the people gave, or else the derived one."""
         verdicts = (sheet.verdict(item) for sheet in self._people())
         votes = Counter(verdict.overlap for verdict in verdicts if verdict and verdict.overlap)
         won = (label for label, count in votes.items() if 2 * count > votes.total())
         return next(won, item.record.overlap)
 
-    def sheet(self, reviewer: Reviewer) -> Sheet:
-        return self.sheets.get(reviewer) or Sheet()
+    def sheet(self, reviewer: Reviewer) -> ReviewerDecisions:
+        return self.sheets.get(reviewer) or ReviewerDecisions()
 
-    def _people(self) -> list[Sheet]:
+    def _people(self) -> list[ReviewerDecisions]:
         return [sheet for reviewer, sheet in self.sheets.items() if reviewer.is_person]

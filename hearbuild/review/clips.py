@@ -9,10 +9,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hearbuild.audio import sample_at
-from hearbuild.hashing import digest
-from hearbuild.records import RowRecord
+from hearbuild.audio.io import sample_at
+from hearbuild.planning.records import RowRecord
 from hearbuild.review.lineups import KnownVoices
+from hearbuild.storage.hashing import digest
 
 Pcm = NDArray[np.int16]
 
@@ -56,7 +56,7 @@ class Version(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Item:
+class ReviewItem:
     """One question with its twins, which is approved or rejected whole."""
 
     id: str
@@ -93,11 +93,13 @@ def hash_rows(records: Iterable[RowRecord], prompts: Mapping[str, Prompt]) -> li
     return hashes
 
 
-def items_of(records: Iterable[RowRecord], hashes: Iterable[tuple[str, str]]) -> tuple[Item, ...]:
+def items_of(
+    records: Iterable[RowRecord], hashes: Iterable[tuple[str, str]]
+) -> tuple[ReviewItem, ...]:
     versions: dict[str, list[Version]] = defaultdict(list)
     for record, (row, take) in zip(records, hashes, strict=True):
         versions[item_id(record)].append(Version(record, row, take or None))
-    return tuple(Item(name, tuple(own)) for name, own in versions.items())
+    return tuple(ReviewItem(name, tuple(own)) for name, own in versions.items())
 
 
 def _sha256(samples: Pcm) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from hearbuild.corpora.withdrawals import check_no_takedown_is_open
 from hearbuild.errors import InputError
 from hearbuild.release.reading import refuse_benchmark, work_folder_of
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.workfolder import WorkFolder
 
 REVIEW_FORMAT_VERSION = 1
 

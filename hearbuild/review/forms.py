@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, StrictBool
 from hearbuild.errors import InputError
 from hearbuild.questions.overlap import FIXED_LABELS
 from hearbuild.questions.question import LETTERS
-from hearbuild.review.case import Case
+from hearbuild.review.case import ClipReview
 from hearbuild.review.events import Action, Answer, Lock, Overlap, Pick, Reviewer, Verdict
 from hearbuild.review.sounds import candidates
 from hearbuild.review.steps import Step
@@ -32,7 +32,7 @@ class Form(BaseModel):
     comment: Annotated[str, Field(max_length=MAX_COMMENT_LENGTH)] = ""
 
 
-def action_of(form: Form, case: Case, step: Step, reviewer: Reviewer) -> Action:
+def action_of(form: Form, case: ClipReview, step: Step, reviewer: Reviewer) -> Action:
     if step.kind == "answer":
         if len(form.choices) != len(step.versions):
             raise InputError("Choose an answer for each version.")
@@ -45,7 +45,7 @@ def action_of(form: Form, case: Case, step: Step, reviewer: Reviewer) -> Action:
     return Lock() if step.kind == "lock" else _verdict(form, step)
 
 
-def _pick(form: Form, case: Case, step: Step, reviewer: Reviewer) -> Pick:
+def _pick(form: Form, case: ClipReview, step: Step, reviewer: Reviewer) -> Pick:
     record, _, take = version = step.versions[0]
     assert take is not None and record.splice is not None
     voices = candidates(case, version, reviewer)

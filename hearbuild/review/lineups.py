@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hearbuild.errors import InputError
-from hearbuild.hashing import digest, rng_for
-from hearbuild.records import RowRecord, SwapRecord
-from hearbuild.swapping.log import Compared, read_log
-from hearbuild.swapping.orders import Speech
+from hearbuild.planning.records import RowRecord, SwapRecord
+from hearbuild.storage.hashing import digest, rng_for
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.log import Compared, read_log
+from hearbuild.synthesis.requests import Speech
 from hearbuild.timeline import Span, Timeline
-from hearbuild.workfolder import WorkFolder
 
 STRANGER = "stranger"
 """The label of a voice that is neither in the clip nor the target."""
@@ -32,7 +32,7 @@ class KnownVoices:
     stranger: Speech | None
 
 
-class Candidate(NamedTuple):
+class LineupVoice(NamedTuple):
     label: str  # the timeline's, or `STRANGER`
     sample: Speech | tuple[Span, ...]  # from the corpus, or in clip seconds
 
@@ -83,7 +83,7 @@ class VoiceIndex:
                     yield speech
 
 
-def lineup(record: RowRecord, voices: Mapping[str, KnownVoices]) -> list[Candidate]:
+def lineup(record: RowRecord, voices: Mapping[str, KnownVoices]) -> list[LineupVoice]:
     """The target first. Then whom it replaces, a stranger, and the clip's other speakers."""
     splice, timeline = record.splice, record.as_timeline()
     assert splice is not None
@@ -109,7 +109,7 @@ def lineup(record: RowRecord, voices: Mapping[str, KnownVoices]) -> list[Candida
     if splice.to_speaker not in samples:
         raise InputError("takes.jsonl no longer lists this swap's voices. Run the build again.")
     order = dict.fromkeys((splice.to_speaker, splice.from_speaker, STRANGER, *samples))
-    return [Candidate(label, samples[label]) for label in order if label in samples][:_MAX_VOICES]
+    return [LineupVoice(label, samples[label]) for label in order if label in samples][:_MAX_VOICES]
 
 
 def _alone(timeline: Timeline, speaker: str, revoiced: int) -> list[Span]:

@@ -12,16 +12,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from hearbuild.audio import sample_at
+from hearbuild.audio.io import sample_at
 from hearbuild.errors import InputError
-from hearbuild.files import write_jsonl
-from hearbuild.hashing import digest
-from hearbuild.records import RowRecord, TurnRecord
+from hearbuild.planning.records import RowRecord, TurnRecord
 from hearbuild.release.shards import PackedRow, prompt_samples
 from hearbuild.review.clips import ClipSize, Prompt, QueuedClip
 from hearbuild.review.folder import REVIEW_FORMAT_VERSION, ReviewFolder, check_format, file_stamp
 from hearbuild.review.lineups import KnownVoices, VoiceIndex
-from hearbuild.swapping.orders import Speech
+from hearbuild.storage.files import write_jsonl
+from hearbuild.storage.hashing import digest
+from hearbuild.synthesis.requests import Speech
 from hearbuild.timeline import Track
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import soundfile
 
-from hearbuild.audio import decode_flac, to_pcm
-from hearbuild.hashing import digest, file_sha256
-from hearbuild.records import RowRecord
+from hearbuild.audio.io import decode_flac, to_pcm
+from hearbuild.planning.records import RowRecord
 from hearbuild.release.layout import OPTION_AUDIO_COLUMNS
 from hearbuild.release.manifest import MANIFEST_FILE, read_manifest
 from hearbuild.release.reading import read_records, shard_files
 from hearbuild.review.clips import ClipSize, Prompt, QueuedClip
 from hearbuild.review.lineups import VoiceIndex
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.hashing import digest, file_sha256
+from hearbuild.storage.workfolder import WorkFolder
 
 _COLUMNS = ["clip_id", "question_id", "audio", *OPTION_AUDIO_COLUMNS]
 

@@ -19,16 +19,16 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from hearbuild.errors import HearbuildError, InputError
-from hearbuild.review.desk import Desk, OutOfTurnError, Preference
 from hearbuild.review.events import Reviewer
 from hearbuild.review.forms import Form
 from hearbuild.review.guard import Guard
-from hearbuild.review.ledger import Ledger
+from hearbuild.review.service import OutOfTurnError, Preference, ReviewService
+from hearbuild.review.state import ReviewState
 
 _PAGE = Path(__file__).parent / "page"
 _MAX_BODY_BYTES = 256 * 1024
 
-Handler = Callable[[Desk, bytes], object]
+Handler = Callable[[ReviewService, bytes], object]
 
 
 class _Visitor(BaseModel):
@@ -65,20 +65,20 @@ class _Part(BaseModel):
     number: Annotated[int, Field(ge=0)]
 
 
-def _step(desk: Desk, body: bytes) -> object:
+def _step(service: ReviewService, body: bytes) -> object:
     place = _Place.model_validate_json(body)
     if place.clip and place.question_id:
-        return desk.reopen(place.clip, place.question_id)
-    return desk.step(place.clip, place.skipped)
+        return service.reopen(place.clip, place.question_id)
+    return service.step(place.clip, place.skipped)
 
 
-def _audio(desk: Desk, body: bytes) -> object:
+def _audio(service: ReviewService, body: bytes) -> object:
     part = _Part.model_validate_json(body)
-    return desk.audio(part.clip, part.token, part.number)
+    return service.audio(part.clip, part.token, part.number)
 
 
-def _decide(desk: Desk, body: bytes) -> object:
-    desk.decide(Form.model_validate_json(body))
+def _decide(service: ReviewService, body: bytes) -> object:
+    service.decide(Form.model_validate_json(body))
     return {"saved": True}
 
 
@@ -86,13 +86,13 @@ _HANDLERS: dict[str, Handler] = {
     "step": _step,
     "audio": _audio,
     "decide": _decide,
-    "undo": lambda desk, _: desk.undo(),
-    "history": lambda desk, _: desk.history(),
-    "team": lambda desk, _: desk.team(),
+    "undo": lambda service, _: service.undo(),
+    "history": lambda service, _: service.history(),
+    "team": lambda service, _: service.team(),
 }
 
 
-def make_app(ledger: Ledger, token: str | None) -> ASGIApp:
+def make_app(state: ReviewState, token: str | None) -> ASGIApp:
     lock = threading.Lock()
 
     def respond(handler: Handler, request: Request, body: bytes) -> Response:
@@ -100,7 +100,7 @@ def make_app(ledger: Ledger, token: str | None) -> ASGIApp:
             visitor = _Visitor.model_validate_json(unquote(request.headers.get("x-reviewer", "{}")))
             reviewer = visitor.reviewer(request.headers.get("user-agent", ""))
             with lock:
-                result = handler(Desk(ledger, reviewer, visitor.prefer), body or b"{}")
+                result = handler(ReviewService(state, reviewer, visitor.prefer), body or b"{}")
         except ValidationError as error:
             detail = error.errors()[0]
             return _error(

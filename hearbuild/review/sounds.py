@@ -6,28 +6,28 @@ from collections.abc import Mapping
 import numpy as np
 import soundfile
 
-from hearbuild.audio import RATE, Samples, sample_at, to_pcm
-from hearbuild.hashing import digest
-from hearbuild.release.prompts import at_level
-from hearbuild.review.case import Case
+from hearbuild.audio.io import RATE, Samples, sample_at, to_pcm
+from hearbuild.release.shards import at_level
+from hearbuild.review.case import ClipReview
 from hearbuild.review.clips import Pcm, Prompt, Version
 from hearbuild.review.events import Reviewer
-from hearbuild.review.lineups import Candidate, lineup
+from hearbuild.review.lineups import LineupVoice, lineup
 from hearbuild.review.steps import Step
-from hearbuild.swapping.orders import Speech
-from hearbuild.swapping.splice import slot_of
+from hearbuild.storage.hashing import digest
+from hearbuild.synthesis.requests import Speech
+from hearbuild.synthesis.splice import slot_of
 
 _LEVEL = 0.06
 _GAP = np.zeros(sample_at(0.2), dtype=np.float32)
 
 
-def candidates(case: Case, version: Version, reviewer: Reviewer) -> list[Candidate]:
+def candidates(case: ClipReview, version: Version, reviewer: Reviewer) -> list[LineupVoice]:
     found = lineup(version.record, case.clip.voices)
     return sorted(found, key=lambda voice: digest(reviewer.name, version.take, voice.label))
 
 
 def sound(
-    case: Case, step: Step, reviewer: Reviewer, prompts: Mapping[str, Prompt], number: int
+    case: ClipReview, step: Step, reviewer: Reviewer, prompts: Mapping[str, Prompt], number: int
 ) -> Pcm:
     """Raises IndexError for a number that the step has no audio for.
 
@@ -54,7 +54,7 @@ def wav(samples: Pcm) -> bytes:
     return buffer.getvalue()
 
 
-def _sample(candidate: Candidate, clip: Pcm) -> Pcm:
+def _sample(candidate: LineupVoice, clip: Pcm) -> Pcm:
     if isinstance(candidate.sample, Speech):
         return _levelled(candidate.sample.read())
     pieces = (clip[sample_at(span.start) : sample_at(span.end)] for span in candidate.sample)

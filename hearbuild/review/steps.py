@@ -8,10 +8,10 @@ heard once, and that a swap's voice is picked once for all the questions that sh
 from dataclasses import dataclass
 from typing import Literal
 
-from hearbuild.hashing import digest
-from hearbuild.review.case import Case
-from hearbuild.review.clips import Item, Version
+from hearbuild.review.case import ClipReview
+from hearbuild.review.clips import ReviewItem, Version
 from hearbuild.review.events import Reviewer
+from hearbuild.storage.hashing import digest
 
 Kind = Literal["answer", "lock", "pick", "judge"]
 
@@ -19,7 +19,7 @@ Kind = Literal["answer", "lock", "pick", "judge"]
 @dataclass(frozen=True)
 class Step:
     kind: Kind
-    item: Item
+    item: ReviewItem
     versions: tuple[Version, ...]  # as they are shown; for a pick, the one that holds the take
     number: int  # among the clip's steps of this kind
     count: int
@@ -30,7 +30,7 @@ class Step:
         return digest(self.kind, [version.hash for version in self.versions])
 
 
-def blind_step(case: Case, reviewer: Reviewer) -> Step | None:
+def blind_step(case: ClipReview, reviewer: Reviewer) -> Step | None:
     """None once the reviewer may see the clip's answers and speakers."""
     sheet, items = case.sheet(reviewer), asked_in_order(case)
     for number, item in enumerate(items, start=1):
@@ -46,25 +46,25 @@ def blind_step(case: Case, reviewer: Reviewer) -> Step | None:
     return None
 
 
-def judging_steps(case: Case) -> list[Step]:
+def judging_steps(case: ClipReview) -> list[Step]:
     """Pairs first, and those that share a take together."""
     items = sorted(case.items, key=lambda item: (not item.takes, item.takes))
     return [Step("judge", item, item.versions, n, len(items)) for n, item in enumerate(items, 1)]
 
 
-def next_step(case: Case, reviewer: Reviewer) -> Step | None:
+def next_step(case: ClipReview, reviewer: Reviewer) -> Step | None:
     done = case.opinions.get(reviewer, {})
     left = [step for step in judging_steps(case) if step.item.id not in done]
     return (blind_step(case, reviewer) or left[0]) if left else None
 
 
-def open_steps(case: Case, reviewer: Reviewer) -> list[Step]:
+def open_steps(case: ClipReview, reviewer: Reviewer) -> list[Step]:
     """All that the reviewer may see, hear or decide now."""
     blind = blind_step(case, reviewer)
     return [blind] if blind else judging_steps(case)
 
 
-def asked_in_order(case: Case) -> list[Item]:
+def asked_in_order(case: ClipReview) -> list[ReviewItem]:
     """Time ranges come first, since the others' timed transcript would hint at their answers.
 
     Other questions without twins come last, since they play the original.
@@ -72,7 +72,7 @@ def asked_in_order(case: Case) -> list[Item]:
     return sorted(case.items, key=lambda i: (not i.record.option_ranges, not i.takes, i.takes))
 
 
-def shuffled(item: Item, reviewer: Reviewer) -> tuple[Version, ...]:
+def shuffled(item: ReviewItem, reviewer: Reviewer) -> tuple[Version, ...]:
     """By what the reviewer cannot know. A clip's pairs agree, so "version 1" keeps its sound."""
 
     def lot(version: Version) -> str:

@@ -4,8 +4,8 @@ import csv
 from collections.abc import Iterator
 from pathlib import Path
 
-from hearbuild.files import replacing
-from hearbuild.review.ledger import Ledger
+from hearbuild.review.state import ReviewState
+from hearbuild.storage.files import replacing
 
 _COLUMNS = (
     *("question_id", "task", "question", "status", "reviewer", "reviewer_kind", "opinion"),
@@ -15,17 +15,17 @@ _COLUMNS = (
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_table(ledger: Ledger, path: Path) -> int:
+def write_table(state: ReviewState, path: Path) -> int:
     """One line a question and reviewer. Returns their number."""
-    lines = [[_as_text(cell) for cell in line] for line in _lines(ledger)]
+    lines = [[_as_text(cell) for cell in line] for line in _lines(state)]
     # Without the byte order mark, Excel does not read UTF-8.
     with replacing(path) as new, new.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows([_COLUMNS, *lines])
     return len(lines)
 
 
-def _lines(ledger: Ledger) -> Iterator[tuple[object, ...]]:
-    for case in ledger.cases():
+def _lines(state: ReviewState) -> Iterator[tuple[object, ...]]:
+    for case in state.cases():
         for item in case.items:
             for reviewer, sheet in case.sheets.items():
                 if (opinion := case.opinions[reviewer].get(item.id)) is None:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from hearbuild.audio import RATE, sample_at
+from hearbuild.audio.io import RATE, sample_at
+from hearbuild.planning.records import RowRecord
 from hearbuild.questions.overlap import FIXED_LABELS
 from hearbuild.questions.phrases import utterances_with
 from hearbuild.questions.question import LETTERS
 from hearbuild.questions.script import script_of
-from hearbuild.records import RowRecord
-from hearbuild.release.prompts import appendix
-from hearbuild.review.case import Case, Sheet
+from hearbuild.release.shards import appendix
+from hearbuild.review.case import ClipReview, ReviewerDecisions
 from hearbuild.review.clips import Prompt, Version
 from hearbuild.review.events import Reviewer
 from hearbuild.review.sounds import candidates
@@ -21,7 +21,9 @@ from hearbuild.review.steps import Step, asked_in_order, shuffled
 View = dict[str, Any]
 
 
-def view_of(case: Case, step: Step, reviewer: Reviewer, prompts: Mapping[str, Prompt]) -> View:
+def view_of(
+    case: ClipReview, step: Step, reviewer: Reviewer, prompts: Mapping[str, Prompt]
+) -> View:
     view: View = {
         "kind": step.kind,
         "clip": case.clip.id,
@@ -108,7 +110,7 @@ def _appended(
     return spans
 
 
-def _revealed(version: Version, sheet: Sheet) -> View:
+def _revealed(version: Version, sheet: ReviewerDecisions) -> View:
     record, take = version.record, None
     if (splice := record.splice) and version.take:
         take = {

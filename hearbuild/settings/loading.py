@@ -15,8 +15,8 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from hearbuild.errors import InputError
-from hearbuild.files import MEBIBYTE, read_text
 from hearbuild.settings.schema import Settings
+from hearbuild.storage.files import MEBIBYTE, read_text
 
 MAX_SETTINGS_BYTES = MEBIBYTE
 _MAX_VALUES = 10_000

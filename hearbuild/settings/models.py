@@ -13,24 +13,21 @@ EngineName = NewType("EngineName", str)
 VerifierName = Literal["ecapa", "ge2e"]
 WhisperBackend = Literal["openai-whisper", "faster-whisper", "faster-whisper-int8", "quick-whisper"]
 
-MODEL_SETS: dict[ModelSet, dict[str, str]] = {
-    "full": {"engine": "xtts", "verifier": "ecapa", "whisper": "openai/whisper-large-v3"},
-    "lite": {"engine": "piper", "verifier": "ge2e", "whisper": "openai/whisper-small"},
+MODEL_SETS: dict[ModelSet, dict[str, Any]] = {
+    "full": {
+        "engine": "xtts",
+        "verifier": "ecapa",
+        "whisper": "openai/whisper-large-v3",
+        "takes_per_pass": 2,
+    },
+    "lite": {
+        "engine": "piper",
+        "verifier": "ge2e",
+        "whisper": "openai/whisper-small",
+        "whisper_backend": "quick-whisper",
+        "max_mishearings": 2,
+    },
 }
-# Each edition's defaults. They decide which takes are made, so a work folder keeps its edition.
-_SPEED_UPS: tuple[dict[ModelSet, dict[str, object]], ...] = (
-    {"full": {}, "lite": {}},
-    {
-        "full": {"takes_per_pass": 2},
-        "lite": {"whisper_backend": "faster-whisper-int8", "whisper_screen": True},
-    },
-    {
-        "full": {"takes_per_pass": 2},
-        "lite": {"whisper_backend": "quick-whisper", "max_mishearings": 2},
-    },
-)
-# A saved file spells out every key. One that was saved before a speed-up must not gain it.
-_FIRST_KEYS = {"set", "engine", "content_weights", "verifier", "whisper", "device", "threads"}
 SIMILARITY_THRESHOLDS: dict[VerifierName, float] = {"ecapa": 0.7, "ge2e": 0.75}
 
 
@@ -78,15 +75,7 @@ class ModelSettings(Section):
         if not isinstance(given, dict) or given.get("set", "full") not in tuple(MODEL_SETS):
             return handler(given)
         chosen = given.get("set", "full")
-        speed_ups = {} if given.keys() >= _FIRST_KEYS else _SPEED_UPS[-1][chosen]
-        filled = handler(MODEL_SETS[chosen] | speed_ups | given)
+        filled = handler(MODEL_SETS[chosen] | given)
         # What the set gave counts as unset, so that choosing another set replaces it.
         filled.model_fields_set.intersection_update(given)
         return filled
-
-    def as_in_edition(self, edition: int) -> Self:
-        """With that edition's speed-ups. Those that the user has set stay."""
-        fields = type(self).model_fields
-        then = {name: fields[name].default for name in _SPEED_UPS[-1][self.set]}
-        then |= _SPEED_UPS[edition][self.set]
-        return self.model_copy(update={k: then[k] for k in then.keys() - self.model_fields_set})

@@ -4,7 +4,10 @@ from typing import Literal
 
 from hearbuild.settings.base import Section
 
-CorpusName = Literal["ami", "icsi", "voxmm", "custom"]
+PUBLIC_CORPORA = ("ami", "icsi", "voxmm")
+"""Any other corpus is the user's own: its names may be private, and cloning needs their word."""
+SHIPPED_CORPORA = (*PUBLIC_CORPORA, "custom")
+
 AmiPartition = Literal["full-corpus", "full-corpus-asr", "scenario-only"]
 Microphone = Literal["mix", "headsets", "far"]
 

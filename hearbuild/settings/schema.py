@@ -1,26 +1,47 @@
 """All the settings of a build."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from hearbuild.errors import InputError
-from hearbuild.files import expand_home
+from hearbuild.plugins import is_file, load_plugin
 from hearbuild.settings.base import BENCHMARKS, Preset, Section
 from hearbuild.settings.models import SIMILARITY_THRESHOLDS, ModelSettings
 from hearbuild.settings.planning import PRESET_DEFAULTS, ClipSettings, QuestionSettings
-from hearbuild.settings.reading import CorpusName, ReadingSettings
-from hearbuild.settings.releasing import ReleaseSettings, RightsSettings
-from hearbuild.settings.running import RunnerSettings
+from hearbuild.settings.reading import SHIPPED_CORPORA, ReadingSettings
+from hearbuild.settings.release import ReleaseSettings, RightsSettings, as_list
+from hearbuild.settings.swaps import GateSettings, SwapSettings
 from hearbuild.settings.transfer import TransferSettings
-from hearbuild.settings.voicing import GateSettings, SwapSettings
+from hearbuild.storage.files import expand_home
+
+
+class RunnerSettings(Section):
+    dask_address: str | None = None
+    """A Dask scheduler, such as `tcp://10.0.0.5:8786`. Unset: local worker processes."""
+    wait_seconds: PositiveFloat = 600
+    """How long to wait while the Dask cluster has no worker that can do the work."""
+    cpu_workers: PositiveInt | None = None
+    """Local processes that plan and pack, beside GPU workers. Unset: as cores and memory allow."""
+    check_disk: bool = True
+    """Refuse to start where the free disk is less than the build is estimated to need."""
 
 
 class Settings(Section):
     preset: Preset = "hear"
     """The published layout to build."""
-    corpora: dict[CorpusName, Path] = Field(default_factory=dict)
+    plugins: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    """Your own tasks, gates and corpus readers: `.py` files, or the names of modules."""
+    corpora: dict[str, Path] = Field(default_factory=dict)
     """Each corpus's folder, by name."""
     split: str | None = None
     """`train`, `dev`, `test` or `all`. Unset: the preset's own choice."""
@@ -44,6 +65,23 @@ class Settings(Section):
     release: ReleaseSettings = ReleaseSettings()
     rights: RightsSettings = RightsSettings()
     runner: RunnerSettings = RunnerSettings()
+
+    @field_validator("plugins")
+    @classmethod
+    def _from_any_folder(cls, sources: tuple[str, ...]) -> tuple[str, ...]:
+        found = (str(expand_home(each).absolute()) if is_file(each) else each for each in sources)
+        return tuple(dict.fromkeys(found))
+
+    @field_validator("corpora")
+    @classmethod
+    def _have_readers(cls, corpora: dict[str, Path], given: ValidationInfo) -> dict[str, Path]:
+        plugins = map(load_plugin, given.data.get("plugins", ()))
+        known = [*SHIPPED_CORPORA, *(name for each in plugins for name in each.names("corpus"))]
+        if unknown := [name for name in corpora if name not in known]:
+            raise ValueError(
+                f"no reader is named {unknown[0]}. Use {', '.join(known)}, or add its --plugin"
+            )
+        return corpora
 
     @model_validator(mode="before")
     @classmethod

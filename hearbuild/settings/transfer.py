@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, cast
 
 from pydantic import Field, field_validator, model_validator
 
-from hearbuild.files import expand_home
 from hearbuild.settings.base import Section
+from hearbuild.storage.files import expand_home
 
 ConditionKind = Literal["clean", "noise", "babble", "gain"]
 

@@ -5,9 +5,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from hearbuild.audit.report import CONFIDENCE, LEARNED, Score, markdown_table, text_table
-from hearbuild.audit.solvers import hand_written, learned
 from hearbuild.errors import InputError
+from hearbuild.evaluation.audit.report import (
+    CONFIDENCE,
+    LEARNED,
+    SolverScore,
+    markdown_table,
+    text_table,
+)
+from hearbuild.evaluation.audit.solvers import hand_written, learned
 from hearbuild.transfer.blind import open_options, sheet_of
 from hearbuild.transfer.records import ItemRecord, is_well_formed
 
@@ -26,8 +32,8 @@ class ViewResult:
     view: str
     rows: int
     chance: float
-    hand_written: tuple[Score, ...]  # best first
-    learned: Score | None
+    hand_written: tuple[SolverScore, ...]  # best first
+    learned: SolverScore | None
 
     @property
     def passed(self) -> bool:
@@ -83,7 +89,7 @@ def _judge(view: str, records: Sequence[ItemRecord], seed: int) -> ViewResult:
                 over_chance[name] += right - len(rows) / size
     by_chance, total = sum(len(rows) / size for size, rows in by_size.items()), len(records)
     scores = {
-        name: Score.of(name, by_chance + extra, total, by_chance / total + MARGIN)
+        name: SolverScore.of(name, by_chance + extra, total, by_chance / total + MARGIN)
         for name, extra in over_chance.items()
     }
     trained = scores.pop(LEARNED, None)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hearbuild.audit.blind import Sheet
-from hearbuild.hashing import seed_for
-from hearbuild.questions.cues.ranking import Cues
+from hearbuild.evaluation.audit.blind import FeatureTable
+from hearbuild.questions.features.ranking import Features
+from hearbuild.storage.hashing import seed_for
 from hearbuild.transfer.records import ItemRecord
 
 _BUCKETS = 8  # into which names and wordings are hashed, so that a tree can single one out
@@ -19,13 +19,13 @@ def open_options(record: ItemRecord) -> dict[str, int]:
     return {option: turns[option] for option in record.options if option in turns}
 
 
-def sheet_of(records: Sequence[ItemRecord]) -> Sheet:
+def sheet_of(records: Sequence[ItemRecord]) -> FeatureTable:
     """Of rows with the same number of open options."""
     options = [tuple(open_options(record)) for record in records]
     cues = [[_cues(r, *each) for each in open_options(r).items()] for r in records]
     values = np.array([[list(option.values()) for option in row] for row in cues], np.float32)
-    return Sheet(
-        cues=Cues(tuple(cues[0][0]), values),
+    return FeatureTable(
+        cues=Features(tuple(cues[0][0]), values),
         context=np.array([_context(record) for record in records], np.float32),
         options=options,
         answers=np.array([own.index(r.answer) for own, r in zip(options, records, strict=True)]),

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from hearbuild.audio import Samples, decode_flac, sample_at
-from hearbuild.cache import audio_digest
+from hearbuild.audio.io import Samples, decode_flac, sample_at
 from hearbuild.errors import InputError
+from hearbuild.gates.rules import Scores, speaker_rejection, word_rejection
 from hearbuild.release.layout import RECORDS_FILE
 from hearbuild.release.manifest import MANIFEST_FILE, Manifest, read_manifest
 from hearbuild.release.reading import find_release, read_as
-from hearbuild.swapping.gates import Scores, speaker_rejection, word_rejection
+from hearbuild.release.verify.records import SAFE_ID
+from hearbuild.release.verify.release import Verification, check_files
+from hearbuild.release.verify.shards import check_rows
+from hearbuild.storage.cache import audio_digest
 from hearbuild.transfer.fts import word_of_clue
 from hearbuild.transfer.mixing import noise_level, rms
 from hearbuild.transfer.records import ItemRecord, answer, counts_of, instruction, is_well_formed
-from hearbuild.verifying.records import SAFE_ID
-from hearbuild.verifying.release import Verification, check_files
-from hearbuild.verifying.shards import check_rows
 
 _MAY_DIFFER_IN_TWINS: dict[str, Any] = {
     **dict.fromkeys(("question_id", "variant", "answer_idx", "answer", "closest_voices"), True),

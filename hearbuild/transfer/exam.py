@@ -7,9 +7,9 @@ from pathlib import Path
 
 from hearbuild.corpora.cleaning import clean, name_key
 from hearbuild.errors import InputError
-from hearbuild.files import MEBIBYTE, read_text
-from hearbuild.hashing import digest, rng_for
-from hearbuild.transfer.script import Scene, Script, ScriptLine
+from hearbuild.storage.files import MEBIBYTE, read_text
+from hearbuild.storage.hashing import digest, rng_for
+from hearbuild.transfer.script import CastScripts, Script, ScriptLine
 
 SHIPPED_SCRIPTS = Path(__file__).parent / "texts" / "exam.txt"
 MAX_SCRIPT_BYTES = 4 * MEBIBYTE
@@ -37,7 +37,7 @@ class _Dialogue:
     questions: list[_Question] = field(default_factory=list)
 
 
-def exam_scenes(seed: int, path: Path) -> tuple[list[Scene], bool]:
+def exam_scenes(seed: int, path: Path) -> tuple[list[CastScripts], bool]:
     """A scene for each dialogue, and whether the file says that a model wrote it."""
     text = read_text(path, MAX_SCRIPT_BYTES)
     scenes, seen = [], dict[str, str]()
@@ -51,7 +51,7 @@ def exam_scenes(seed: int, path: Path) -> tuple[list[Scene], bool]:
                     f"{question.where}: repeats the dialogue and question of "
                     f"{first.rpartition(', ')[2]}. Remove one."
                 )
-        scenes.append(Scene(2, scripts))
+        scenes.append(CastScripts(2, scripts))
     if not scenes:
         raise InputError(f"{path}: holds no dialogue. Start one with a line such as `A: Hello.`")
     # By a hash, so that a dialogue that is added moves no other.

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from hearbuild.errors import InputError
 from hearbuild.release.reading import benchmark_at
 from hearbuild.settings import Settings
+from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.transfer.planning import make_plan
 from hearbuild.transfer.records import ItemRecord
-from hearbuild.workfolder import WorkFolder
 
 
 class WrittenPlan(NamedTuple):

@@ -6,8 +6,8 @@ from itertools import combinations, permutations
 from random import Random
 from typing import Any, NamedTuple
 
-from hearbuild.hashing import digest, rng_for
-from hearbuild.transfer.script import Scene, Script, ScriptLine, chunks, shipped_texts
+from hearbuild.storage.hashing import digest, rng_for
+from hearbuild.transfer.script import CastScripts, Script, ScriptLine, chunks, shipped_texts
 
 
 class _Round(NamedTuple):
@@ -27,7 +27,7 @@ def word_of_clue() -> dict[str, str]:
     return {clue: word for pair in pairs for word, clues in pair.items() for clue in clues}
 
 
-def fts_scenes(seed: int, items_per_cast: int, players: range) -> list[Scene]:
+def fts_scenes(seed: int, items_per_cast: int, players: range) -> list[CastScripts]:
     """Every set of clues once: other names or another order would not make a new item."""
     texts, ranked = _texts(), []
     for count in players:
@@ -39,7 +39,7 @@ def fts_scenes(seed: int, items_per_cast: int, players: range) -> list[Scene]:
             greetings = [rng.choice(texts["introductions"]).format(name=name) for name in names]
             scripts = tuple(_script(each, names, greetings, rng) for each in chunk)
             # The sizes take turns, so that a small build has them all.
-            ranked.append((number + rng.random(), Scene(count, scripts)))
+            ranked.append((number + rng.random(), CastScripts(count, scripts)))
     return [scene for _, scene in sorted(ranked)]
 
 

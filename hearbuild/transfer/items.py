@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from hearbuild.hashing import digest, rng_for
 from hearbuild.settings.base import Benchmark
 from hearbuild.settings.transfer import Condition
+from hearbuild.storage.hashing import digest, rng_for
 from hearbuild.transfer.fts import rewordings
-from hearbuild.transfer.records import ItemRecord, Turn, answer, instruction
+from hearbuild.transfer.records import ItemRecord, ItemTurn, answer, instruction
 from hearbuild.transfer.script import Script
 from hearbuild.transfer.voices import Speaker
 
@@ -20,7 +20,7 @@ _LETTERS_A_SIGN = 5  # a digit, or a sign such as %, is a whole word
 _SECONDS_A_STOP = 0.2
 
 
-class LineOrder(NamedTuple):
+class LineRequest(NamedTuple):
     """A text in a voice. One take of it serves every item that has it."""
 
     speaker: Speaker
@@ -49,14 +49,16 @@ class Item:
         return f"{self.benchmark}-{digest(self.seed, self.script, voices, length=12)}"
 
     @property
-    def lines(self) -> list[LineOrder]:
+    def lines(self) -> list[LineRequest]:
         """Of both twins, each once."""
         return list(dict.fromkeys([*self.lines_of(0), *self.lines_of(1)]))
 
-    def lines_of(self, twin: int) -> list[LineOrder]:
-        return [LineOrder(self.cast[line.speakers[twin]], line.text) for line in self.script.lines]
+    def lines_of(self, twin: int) -> list[LineRequest]:
+        return [
+            LineRequest(self.cast[line.speakers[twin]], line.text) for line in self.script.lines
+        ]
 
-    def without(self, line: LineOrder, stand_ins: Iterable[Speaker]) -> Iterator["Item"]:
+    def without(self, line: LineRequest, stand_ins: Iterable[Speaker]) -> Iterator["Item"]:
         """The item with something else for a line that failed, which costs less than a spare.
 
         A game gets other words. An exam's are the user's, so it gets another voice. An item of
@@ -70,7 +72,7 @@ class Item:
                 cast = tuple(other if each == line.speaker else each for each in self.cast)
                 yield replace(self, cast=cast)
 
-    def rows(self, condition: Condition) -> Iterator[tuple[ItemRecord, list[LineOrder]]]:
+    def rows(self, condition: Condition) -> Iterator[tuple[ItemRecord, list[LineRequest]]]:
         """Neither twin is the original: a coin says which is `a`."""
         script, pair_id = self.script, self.pair_id
         rng = rng_for(pair_id)
@@ -82,7 +84,9 @@ class Item:
         for variant, twin in zip(("a", "b"), rng.sample((0, 1), 2), strict=True):
             lines = self.lines_of(twin)
             turns = tuple(
-                Turn(speaker=who.id, sex=who.sex, start=at, end=end, text=text, option=line.option)
+                ItemTurn(
+                    speaker=who.id, sex=who.sex, start=at, end=end, text=text, option=line.option
+                )
                 for (who, text), (at, end), line in zip(lines, spans, script.lines, strict=True)
             )
             right = answer(turns, script.deciding_line)

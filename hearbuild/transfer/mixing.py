@@ -6,8 +6,8 @@ from importlib.resources import files
 
 import numpy as np
 
-from hearbuild.audio import Samples, decode_flac, sample_at
-from hearbuild.hashing import seed_for
+from hearbuild.audio.io import Samples, decode_flac, sample_at
+from hearbuild.storage.hashing import seed_for
 from hearbuild.transfer.records import ItemRecord
 from hearbuild.transfer.speaking import SPEECH_LEVEL
 

@@ -11,19 +11,19 @@ from typing import cast
 from hearbuild.corpora.naming import Names, listed, suggestion
 from hearbuild.corpora.withdrawals import Withdrawals
 from hearbuild.errors import InputError
-from hearbuild.files import write_json, write_jsonl
-from hearbuild.hashing import digest, rng_for
 from hearbuild.settings import Settings
 from hearbuild.settings.base import Benchmark
 from hearbuild.settings.transfer import Condition
+from hearbuild.storage.files import write_json, write_jsonl
+from hearbuild.storage.hashing import digest, rng_for
+from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.transfer.exam import SHIPPED_SCRIPTS, exam_scenes
 from hearbuild.transfer.fts import fts_scenes
-from hearbuild.transfer.items import Item, LineOrder
+from hearbuild.transfer.items import Item, LineRequest
 from hearbuild.transfer.records import ItemRecord
-from hearbuild.transfer.script import Scene
+from hearbuild.transfer.script import CastScripts
 from hearbuild.transfer.voices import Bank, Speaker, read_bank, stock_bank
 from hearbuild.transfer.wdyl import wdyl_scenes
-from hearbuild.workfolder import WorkFolder
 
 PUBLISHED_ITEMS = {"wdyl": 793, "fts": 400}
 
@@ -37,7 +37,7 @@ AreDistinct = Callable[[Speaker, Speaker], bool]
 class TransferPlan:
     settings: Settings
     speakers: tuple[Speaker, ...]  # who may be heard
-    scenes: Sequence[Scene]
+    scenes: Sequence[CastScripts]
     wanted: int  # items
     model_written: bool
     notes: tuple[str, ...]
@@ -60,7 +60,7 @@ class TransferPlan:
         """The first that are wanted, with no script twice."""
         return list(islice(_without_repeats(items), self.wanted))
 
-    def rows(self, items: Iterable[Item]) -> Iterator[tuple[ItemRecord, list[LineOrder]]]:
+    def rows(self, items: Iterable[Item]) -> Iterator[tuple[ItemRecord, list[LineRequest]]]:
         conditions = cycle(map(Condition.parse, self.settings.transfer.conditions))
         return (row for item in items for row in item.rows(next(conditions)))
 

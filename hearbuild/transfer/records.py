@@ -9,11 +9,11 @@ from typing import Literal
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
+from hearbuild.gates.rules import Scores
 from hearbuild.release.layout import SCORE_FIELDS, TRANSFER_TEXT_COLUMNS
 from hearbuild.release.manifest import Counts
 from hearbuild.settings.base import Benchmark
 from hearbuild.settings.transfer import ConditionKind
-from hearbuild.swapping.gates import Scores
 from hearbuild.transfer.voices import Sex
 
 LETTERS = "ABCDEF"
@@ -28,7 +28,7 @@ _TASKS: dict[Benchmark, str] = {
 }
 
 
-class Turn(BaseModel):
+class ItemTurn(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     speaker: str
@@ -53,7 +53,7 @@ class ItemRecord(BaseModel):
     pair_id: str
     variant: Literal["a", "b"]
     cast_id: str
-    turns: tuple[Turn, ...]
+    turns: tuple[ItemTurn, ...]
     deciding_turn: int  # the question, or the spy's clue
     seconds: float
     condition: ConditionKind
@@ -85,7 +85,7 @@ ITEM_SCHEMA = pa.schema(
 )
 
 
-def answer(turns: Sequence[Turn], deciding_turn: int) -> str | None:
+def answer(turns: Sequence[ItemTurn], deciding_turn: int) -> str | None:
     """The option of whoever speaks the deciding turn. None unless there is just one."""
     speaker = turns[deciding_turn].speaker
     own = [turn.option for turn in turns if turn.option and turn.speaker == speaker]

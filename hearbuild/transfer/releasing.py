@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hearbuild.audio import encode_flac
-from hearbuild.cache import Cache
+from hearbuild.audio.io import encode_flac
 from hearbuild.errors import BuildError
 from hearbuild.models.registry import ModelChoice
-from hearbuild.models.stock import STOCK_LICENCE
+from hearbuild.models.tts.stock import STOCK_LICENCE
 from hearbuild.release.card import AGREEMENT, card_header, ran_published_gates, render
 from hearbuild.release.finishing import (
     new_manifest,
@@ -22,11 +21,12 @@ from hearbuild.release.manifest import Manifest
 from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Cell, divide, write_cells
 from hearbuild.settings import Settings
 from hearbuild.settings.transfer import Condition
-from hearbuild.swapping.takes import FITTED_STAGE
+from hearbuild.storage.cache import Cache
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.swaps import FITTED_STAGE
 from hearbuild.transfer.auditing import audit_items
 from hearbuild.transfer.mixing import mix
 from hearbuild.transfer.records import ITEM_SCHEMA, ItemRecord, counts_of
-from hearbuild.workfolder import WorkFolder
 
 _TITLES = {"wdyl": "What Do You Like", "exam": "Listening exam", "fts": "Find the Spy"}
 

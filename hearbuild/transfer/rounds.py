@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from itertools import combinations
 from typing import NamedTuple
 
-from hearbuild.hashing import digest
+from hearbuild.gates.rules import Scores, Thresholds, speaker_rejection
 from hearbuild.models.protocols import Embedding
-from hearbuild.swapping.gates import Scores, Thresholds, speaker_rejection
-from hearbuild.transfer.items import Item, LineOrder
+from hearbuild.storage.hashing import digest
+from hearbuild.transfer.items import Item, LineRequest
 from hearbuild.transfer.planning import TransferPlan
 from hearbuild.transfer.records import ItemRecord
 from hearbuild.transfer.releasing import SpokenRow
@@ -23,7 +23,7 @@ _MOST_MENDS = 6
 
 class _Fault(NamedTuple):
     reason: str
-    line: LineOrder
+    line: LineRequest
 
 
 class LineRounds:
@@ -35,7 +35,7 @@ class LineRounds:
         self._plan = plan
         self._voices = voices
         self._thresholds = thresholds
-        self.results: dict[LineOrder, LineResult] = {}
+        self.results: dict[LineRequest, LineResult] = {}
         self.awaited = 0  # lines of this round
         self._likeness: dict[Item, _Fault | None] = {}  # of items whose lines have all passed
         self._lost: Counter[str | None] = Counter()
@@ -45,7 +45,7 @@ class LineRounds:
         return float(self._voices[first] @ self._voices[second]) <= self._thresholds.similarity
 
     def run(
-        self, speak: Callable[[Sequence[LineOrder]], Iterable[LineResult]]
+        self, speak: Callable[[Sequence[LineRequest]], Iterable[LineResult]]
     ) -> Iterator[LineResult]:
         """`speak` may give a round's results in any order."""
         while orders := self._next_lines():
@@ -80,7 +80,7 @@ class LineRounds:
             said = {"speaker": order.speaker.id, "text": order.text}
             yield from (said | asdict(take) for take in self.results[order].takes)
 
-    def _next_lines(self) -> list[LineOrder]:
+    def _next_lines(self) -> list[LineRequest]:
         lines = (line for item in self._hopeful() for line in item.lines)
         return [line for line in dict.fromkeys(lines) if line not in self.results]
 
@@ -121,29 +121,29 @@ class LineRounds:
             self._likeness[item] = next(filter(None, faults), None)
         return self._likeness.get(item)
 
-    def _too_alike(self, lines: Sequence[LineOrder]) -> _Fault | None:
+    def _too_alike(self, lines: Sequence[LineRequest]) -> _Fault | None:
         for count, line in enumerate(lines, start=1):
             is_like_an_earlier = self._closest(lines[:count]) > self._thresholds.similarity
             if is_like_an_earlier or speaker_rejection(self._scores(line, lines), self._thresholds):
                 return _Fault(NOT_DISTINCT, line)
         return None
 
-    def _embedding(self, line: LineOrder) -> Embedding:
+    def _embedding(self, line: LineRequest) -> Embedding:
         embedding = self.results[line].embedding
         assert embedding is not None, "the line has passed"
         return embedding
 
-    def _closest(self, lines: Sequence[LineOrder]) -> float:
+    def _closest(self, lines: Sequence[LineRequest]) -> float:
         pairs = ((a, b) for a, b in combinations(lines, 2) if a.speaker != b.speaker)
         return max((float(self._embedding(a) @ self._embedding(b)) for a, b in pairs), default=0.0)
 
-    def _scores(self, line: LineOrder, lines: Sequence[LineOrder]) -> Scores:
+    def _scores(self, line: LineRequest, lines: Sequence[LineRequest]) -> Scores:
         """The item's nearest other voice stands where a swap has the speaker who is replaced."""
         others = {each.speaker for each in lines} - {line.speaker}
         nearest = max(float(self._embedding(line) @ self._voices[other]) for other in others)
         return replace(self.results[line].takes[-1].scores, source_similarity=nearest)
 
-    def _spoken(self, record: ItemRecord, lines: Sequence[LineOrder]) -> SpokenRow:
+    def _spoken(self, record: ItemRecord, lines: Sequence[LineRequest]) -> SpokenRow:
         turns = tuple(
             turn.model_copy(update={"scores": self._scores(line, lines)})
             for turn, line in zip(record.turns, lines, strict=True)

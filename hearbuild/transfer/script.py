@@ -23,7 +23,7 @@ class Script(NamedTuple):
     options: tuple[str, ...]
 
 
-class Scene(NamedTuple):
+class CastScripts(NamedTuple):
     """Scripts for one cast. They share lines, each of which is then spoken and gated once."""
 
     speakers: int

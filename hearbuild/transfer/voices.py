@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Literal, NamedTuple
 
-from hearbuild.audio import audio_seconds
+from hearbuild.audio.clean_speech import MIN_REFERENCE_SECONDS
+from hearbuild.audio.io import audio_seconds
 from hearbuild.corpora.cleaning import clean, name_key
 from hearbuild.errors import InputError
-from hearbuild.files import MEBIBYTE, expand_home, read_text
-from hearbuild.hashing import file_sha256
-from hearbuild.models.stock import STOCK_VOICES
-from hearbuild.tables import column_name, table_entries
-from hearbuild.voices import MIN_REFERENCE_SECONDS
+from hearbuild.models.tts.stock import STOCK_VOICES
+from hearbuild.storage.files import MEBIBYTE, expand_home, read_text
+from hearbuild.storage.hashing import file_sha256
+from hearbuild.storage.tables import column_name, table_entries
 
 MAX_BANK_BYTES = MEBIBYTE
 

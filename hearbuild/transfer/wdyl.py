@@ -4,11 +4,11 @@ from itertools import combinations, product
 from random import Random
 from typing import Any
 
-from hearbuild.hashing import digest, rng_for
-from hearbuild.transfer.script import Scene, Script, ScriptLine, chunks, shipped_texts
+from hearbuild.storage.hashing import digest, rng_for
+from hearbuild.transfer.script import CastScripts, Script, ScriptLine, chunks, shipped_texts
 
 
-def wdyl_scenes(seed: int, items_per_cast: int) -> list[Scene]:
+def wdyl_scenes(seed: int, items_per_cast: int) -> list[CastScripts]:
     """Every item once. Two differ in their topic, their kind, or the values that they offer."""
     texts, scenes = shipped_texts("wdyl.yaml"), []
     for (topic, values), (kind, wordings) in product(
@@ -28,7 +28,7 @@ def wdyl_scenes(seed: int, items_per_cast: int) -> list[Scene]:
                 _script(digest(topic, kind, *choice), topic, *choice, question, wordings, rng)
                 for choice in chunk
             )
-            scenes.append(Scene(2, tuple(scripts)))
+            scenes.append(CastScripts(2, tuple(scripts)))
     rng_for(seed, "wdyl").shuffle(scenes)
     return scenes
 

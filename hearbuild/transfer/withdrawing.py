@@ -8,7 +8,7 @@ from pydantic import Field
 
 from hearbuild.corpora.naming import Names
 from hearbuild.corpora.withdrawals import (
-    Stored,
+    RightsFile,
     Withdrawal,
     Withdrawals,
     read_stored,
@@ -19,18 +19,17 @@ from hearbuild.release.finishing import replacing_folder, restore_folder
 from hearbuild.release.layout import RECORDS_FILE
 from hearbuild.release.manifest import read_manifest
 from hearbuild.release.reading import read_as, work_folder_of
-from hearbuild.rights.logs import drop_lines
-from hearbuild.rights.purging import cache_labels
-from hearbuild.rights.reissuing import copy_shards
-from hearbuild.rights.takedown import Takedown, log_takedown
-from hearbuild.rights.target import check_found
+from hearbuild.release.rights.purge import cache_labels, drop_lines
+from hearbuild.release.rights.reissuing import copy_shards
+from hearbuild.release.rights.takedown import Takedown, log_takedown
+from hearbuild.release.rights.target import check_found
+from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.transfer.records import ItemRecord, counts_of
 from hearbuild.transfer.releasing import seal_benchmark
 from hearbuild.transfer.voices import Bank
-from hearbuild.workfolder import WorkFolder
 
 
-class _Register(Stored):
+class _Register(RightsFile):
     """Private. A release knows a speaker of a bank only by an id, which a new file changes."""
 
     ids: dict[str, list[str]] = Field(default_factory=dict)  # by name

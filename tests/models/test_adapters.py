@@ -7,22 +7,22 @@ import numpy as np
 import pytest
 
 from hearbuild import BuildError, InputError, load_settings
-from hearbuild.audio import RATE
-from hearbuild.cues import CUE_TEXTS, cue
-from hearbuild.hashing import file_sha256
-from hearbuild.models.normaliser import normalise
+from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
+from hearbuild.audio.io import RATE
+from hearbuild.gates.tail import tail_seconds
+from hearbuild.models.asr.normaliser import normalise
 from hearbuild.models.protocols import Line
 from hearbuild.models.registry import choose_device, find_models, find_transcriber, gpu_count, load
-from hearbuild.pipeline.building import Build
+from hearbuild.pipeline.build import Build
 from hearbuild.settings.models import ModelSettings
-from hearbuild.swapping.tail import tail_seconds
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.hashing import file_sha256
+from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import InProcess
 from tests.models.checkpoints import write_ecapa, write_whisper, write_xtts
 
 pytestmark = pytest.mark.models
 
-SPEECH = cue("reference")
+SPEECH = announcement("reference")
 LINE = Line("Say it again.", 1.0, seed=1, attempt=0)
 
 
@@ -144,7 +144,7 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
 def test_whisper_small_from_the_hub_hears_real_words_and_times_them():
     settings = ModelSettings(set="lite", threads=2)
     heard = load(find_transcriber(settings), choose_device(settings), 2).hear(SPEECH)
-    assert normalise(heard.text) == normalise(CUE_TEXTS["reference"])
+    assert normalise(heard.text) == normalise(ANNOUNCEMENTS["reference"])
     assert len(heard.words) == 12
-    assert tail_seconds(SPEECH, CUE_TEXTS["reference"], heard) <= 0.1
-    assert tail_seconds(np.tile(SPEECH, 2), CUE_TEXTS["reference"], heard) > 2
+    assert tail_seconds(SPEECH, ANNOUNCEMENTS["reference"], heard) <= 0.1
+    assert tail_seconds(np.tile(SPEECH, 2), ANNOUNCEMENTS["reference"], heard) > 2

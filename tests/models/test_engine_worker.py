@@ -13,10 +13,10 @@ import psutil
 import pytest
 
 from hearbuild import InputError
-from hearbuild.cues import cue
-from hearbuild.models.engine_process import WorkerProcess
+from hearbuild.audio.announcements import announcement
 from hearbuild.models.protocols import EngineFailedError, Line
 from hearbuild.models.registry import find_engine, load
+from hearbuild.models.tts.worker.process import WorkerProcess
 from hearbuild.settings.models import ModelSettings
 from tests.fakes import pitch_of
 
@@ -155,13 +155,13 @@ def test_lite_gives_the_same_audio_in_a_worker_also_after_a_crash_and_a_hang(
     other_python, monkeypatch
 ):
     here = load(find_engine(ModelSettings(set="lite")), "cpu", 1)
-    voice = here.prepare(cue("reference"))
+    voice = here.prepare(announcement("reference"))
     take = here.speak(LINE, voice)
     assert take.any()
 
     apart = load(find_engine(ModelSettings(set="lite", engine_python=other_python)), "cpu", 1)
     try:
-        np.testing.assert_equal(apart.prepare(cue("reference")), voice)
+        np.testing.assert_equal(apart.prepare(announcement("reference")), voice)
         assert np.array_equal(apart.speak(LINE, voice), take)
 
         os.kill(crashed := apart.pid, signal.SIGKILL)

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from hearbuild import InputError, load_settings
-from hearbuild.audio import RATE
-from hearbuild.hashing import digest
+from hearbuild.audio.io import RATE
 from hearbuild.models.engines import engine_plugin
 from hearbuild.models.protocols import Line
 from hearbuild.models.registry import ENGINE_LICENCES, Weights, find_engine, load
 from hearbuild.release.manifest import ModelEntry, public_settings
+from hearbuild.storage.hashing import digest
 from tests.fakes import pitch_of
 
 

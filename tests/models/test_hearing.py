@@ -10,25 +10,26 @@ import numpy as np
 import pytest
 
 from hearbuild import BuildError, InputError
-from hearbuild.audio import RATE
-from hearbuild.cues import CUE_TEXTS, cue
-from hearbuild.models import hearing, whisper_conversion
-from hearbuild.models.hearing_openai import OpenAiWhisper
-from hearbuild.models.normaliser import normalise
+from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
+from hearbuild.audio.io import RATE
+from hearbuild.gates.tail import tail_seconds
+from hearbuild.gates.words import may_pass, tokens_for
+from hearbuild.models.asr import conversion as whisper_conversion
+from hearbuild.models.asr import recognizer as hearing
+from hearbuild.models.asr.checkpoint import load_whisper, whisper_files
+from hearbuild.models.asr.conversion import converted_folder
+from hearbuild.models.asr.normaliser import normalise
+from hearbuild.models.asr.openai_whisper import OpenAiWhisper
 from hearbuild.models.registry import find_transcriber, load
-from hearbuild.models.whisper import load_whisper, whisper_files
-from hearbuild.models.whisper_conversion import converted_folder
 from hearbuild.settings.models import ModelSettings
-from hearbuild.swapping.screen import may_pass, tokens_for
-from hearbuild.swapping.tail import tail_seconds
 from tests.models.checkpoints import write_whisper
 
 pytestmark = pytest.mark.models
 
 TINY = "openai/whisper-tiny"
 BACKENDS = ["openai-whisper", "faster-whisper", "faster-whisper-int8", "quick-whisper"]
-TEXT, SPEECH = CUE_TEXTS["reference"], cue("reference")
-TAKES = [SPEECH, cue("options"), SPEECH[:RATE], np.zeros(RATE, dtype=np.float32)]
+TEXT, SPEECH = ANNOUNCEMENTS["reference"], announcement("reference")
+TAKES = [SPEECH, announcement("options"), SPEECH[:RATE], np.zeros(RATE, dtype=np.float32)]
 
 
 def transcriber(backend, whisper=TINY):
@@ -67,7 +68,7 @@ def test_our_encoding_and_decoding_are_the_librarys(plainly_heard):
 
 
 def test_quick_encoding_is_far_nearer_to_the_whole_window_than_a_cut_window_is():
-    take, exact = cue("options"), transcriber("openai-whisper")
+    take, exact = announcement("options"), transcriber("openai-whisper")
     whole, own = exact._encode_take(take).numpy(), len(take) // 320
 
     def error(states):
@@ -170,7 +171,7 @@ def test_half_precision_hears_a_batch(monkeypatch):
 def test_the_screen_tells_the_right_words_from_others(whisper):
     skimmed = whisper.skim(SPEECH, tokens_for(TEXT))
     assert may_pass(TEXT, skimmed, 0)
-    assert not may_pass(CUE_TEXTS["options"], skimmed, 0)
+    assert not may_pass(ANNOUNCEMENTS["options"], skimmed, 0)
 
 
 def test_timing_words_leaves_torch_its_threads():

@@ -1,6 +1,6 @@
 import pytest
 
-from hearbuild.models.normaliser import normalise
+from hearbuild.models.asr.normaliser import normalise
 
 
 @pytest.mark.parametrize(

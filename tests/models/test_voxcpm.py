@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hearbuild.audio import RATE
-from hearbuild.cues import cue
+from hearbuild.audio.announcements import announcement
+from hearbuild.audio.io import RATE
 from hearbuild.models.protocols import Line
 from hearbuild.models.registry import choose_device, find_engine, load
 from hearbuild.settings.models import ModelSettings
@@ -36,20 +36,20 @@ def engine(tmp_path_factory):
 
 
 def test_a_take_follows_seed_text_and_voice_and_survives_a_restart(engine):
-    voice = engine.prepare(cue("reference"))
-    assert len(voice["latents"]) == pytest.approx(len(cue("reference")) / PATCH, abs=1)
+    voice = engine.prepare(announcement("reference"))
+    assert len(voice["latents"]) == pytest.approx(len(announcement("reference")) / PATCH, abs=1)
     line = Line("Is it on?", 1.0, seed=1, attempt=0)
     take = engine.speak(line, voice)
     assert (take.dtype, take.ndim, len(take) % PATCH) == (np.float32, 1, 0)
     assert take.any()
     assert not np.array_equal(engine.speak(line._replace(seed=2), voice), take)
     assert not np.array_equal(engine.speak(line._replace(text="No."), voice), take)
-    assert not np.array_equal(engine.speak(line, engine.prepare(cue("A"))), take)
+    assert not np.array_equal(engine.speak(line, engine.prepare(announcement("A"))), take)
     engine.stop()
     assert np.array_equal(engine.speak(line, voice), take)
 
 
 def test_words_in_parentheses_are_no_directions(engine):
-    voice = engine.prepare(cue("A"))
+    voice = engine.prepare(announcement("A"))
     plain, bracketed = (Line(text, 1.0, 1, 0) for text in ("So go", "(So) go"))
     assert np.array_equal(engine.speak(bracketed, voice), engine.speak(plain, voice))

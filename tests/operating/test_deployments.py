@@ -119,7 +119,11 @@ def test_a_port_in_use_is_named(served, cli):
 
 def test_a_build_passes_over_the_url_that_serve_set_and_not_the_users_own(tmp_path):
     def python(code):
-        command = [sys.executable, "-c", f"from hearbuild.pipeline.server import *; {code}"]
+        command = [
+            sys.executable,
+            "-c",
+            f"from hearbuild.pipeline.server.embedded import *; {code}",
+        ]
         environment = os.environ | {"PREFECT_HOME": str(tmp_path)}
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 

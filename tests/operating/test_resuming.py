@@ -16,9 +16,7 @@ import psutil
 import pytest
 import soundfile
 
-import hearbuild
 from hearbuild import BuildError, Settings, load_settings, verify
-from hearbuild.pipeline.upgrading import settings_for_folder
 from tests import fakes
 from tests.faked_processes import faked_environment, running, takes_spoken, wait_until
 from tests.fakes import ToneModels, fake_build
@@ -56,7 +54,7 @@ def test_twenty_kills_lose_only_the_takes_in_flight(unbroken, tmp_path):
     out, rng = tmp_path / "out", random.Random(0)
     # Not forked from this process, whose other tests leave threads and Dask clients behind.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["hearbuild.pipeline.building", "pytest", __name__])
+    context.set_forkserver_preload(["hearbuild.pipeline.build", "pytest", __name__])
     kills = in_packing = 0
     while kills < 20:
         arguments = (unbroken.corpus, out, tmp_path / "spoken", rng.randint(1, 70))
@@ -175,38 +173,6 @@ def test_a_release_that_a_kill_left_hidden_comes_back_though_the_build_fails(unb
     with pytest.raises(BuildError, match="No question"):
         fake_build(unbroken.corpus, finished, "clips.min_seconds=900", "clips.max_seconds=999")
     assert content(finished / "release") == unbroken.content
-
-
-@pytest.mark.parametrize("models", ["full", "lite"])
-def test_an_older_folder_keeps_the_settings_that_key_its_takes(finished, models):
-    def keys(*assignments):
-        settings = load_settings(None, [f"models={models}", *assignments])
-        chosen = settings_for_folder(settings, finished).models
-        return chosen.takes_per_pass, chosen.whisper_backend, chosen.whisper_screen
-
-    file, as_before = finished / "settings.used.json", (1, "openai-whisper", False)
-    assert keys() != as_before
-    today = file.read_text()
-    older = json.loads(today)
-    del older["models"]["whisper_backend"]
-    for saved in (json.dumps(older), today):
-        file.write_text(saved)
-        assert keys() == as_before
-    assert keys("models.takes_per_pass=4")[0] == 4
-
-
-@pytest.mark.parametrize("planned_again", [False, True])
-def test_a_folder_with_the_first_speed_ups_keeps_those(finished, planned_again):
-    for file in finished.glob("settings.*.json"):
-        older = json.loads(file.read_text())
-        del older["models"]["max_mishearings"]
-        file.write_text(json.dumps(older))
-    if planned_again:
-        (finished / "settings.released.json").unlink()  # as in a build that has not finished
-        hearbuild.plan(load_settings(base={**older, "models": "lite"}), finished)
-    kept = settings_for_folder(load_settings(None, ["models=lite"]), finished).models
-    assert (kept.whisper_backend, kept.whisper_screen) == ("faster-whisper-int8", True)
-    assert kept.max_mishearings is None
 
 
 def test_a_model_set_replaces_the_one_that_other_settings_implied():

@@ -5,16 +5,16 @@ from contextlib import ExitStack
 import pytest
 
 from hearbuild import BuildError, InputError, verify
-from hearbuild.pipeline.parts import Part, settings_to_pack
-from hearbuild.swapping.log import read_log
-from hearbuild.workfolder import WorkFolder
+from hearbuild.pipeline.partitions import Partition, settings_to_pack
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.log import read_log
 from tests.faked_processes import TESTS, faked_environment, running
 from tests.fakes import fake_build
 from tests.operating.conftest import SETTINGS, content
 
 
 def run_shard(unbroken, out, shard, *more):
-    part = Part.parse(shard)
+    part = Partition.parse(shard)
     return fake_build(unbroken.corpus, out, *SETTINGS, *more, step=lambda b: b.run_part(part))
 
 
@@ -83,7 +83,7 @@ def test_only_the_same_shard_or_a_whole_build_is_refused_beside_a_shard(unbroken
 @pytest.mark.parametrize("text", ["", "3", "4/3", "0/0", "-1/3", "a/b", "1/2/3", "/3", "1/99999"])
 def test_a_bad_shard_is_refused(text):
     with pytest.raises(InputError, match="write it as I/N"):
-        Part.parse(text)
+        Partition.parse(text)
 
 
 def test_pack_refuses_a_folder_with_no_build(tmp_path):

@@ -8,7 +8,7 @@ import random
 import numpy as np
 import soundfile
 
-from hearbuild.audio import RATE
+from hearbuild.audio.io import RATE
 from tests.fakes import NOUNS, tone
 
 SPEAKERS = {"A": "MEE901", "B": "FEE902", "C": "MEE903", "D": "FEE904", "E": "MEE905"}

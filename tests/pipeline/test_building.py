@@ -8,7 +8,7 @@ from hearbuild import BuildError, InputError, verify
 from hearbuild.models.protocols import EngineFailedError
 from hearbuild.release import finishing
 from hearbuild.release.reading import read_records
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import InProcess, ToneModels, fake_build
 
 AS_BUILT = ("limit_clips=4", "release.shard_megabytes=20")

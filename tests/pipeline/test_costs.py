@@ -3,10 +3,11 @@
 import pytest
 
 from hearbuild import BuildError, verify
-from hearbuild.pipeline import jobs, swapping
-from hearbuild.pipeline.calibrating.pilot import run_pilot
-from hearbuild.pipeline.calibrating.projection import _expected_tries
-from hearbuild.workfolder import WorkFolder
+from hearbuild.pipeline import swapping
+from hearbuild.pipeline.calibrate import run_pilot
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis import jobs
+from hearbuild.synthesis.projection import _expected_tries
 from tests.fakes import InProcess, ToneModels, fake_build, faked
 
 

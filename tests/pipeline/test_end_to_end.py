@@ -8,7 +8,7 @@ import socket
 import psutil
 import pytest
 
-from hearbuild.audio import decode_flac, encode_flac, sample_at
+from hearbuild.audio.io import decode_flac, encode_flac, sample_at
 from hearbuild.release.reading import read_records
 from tests.release.editing import edit_rows, reseal
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from hearbuild import BuildError, InputError, load_settings, plan, verify
-from hearbuild.audio import RATE, decode_flac
-from hearbuild.models.protocols import Heard
+from hearbuild.audio.io import RATE, decode_flac
+from hearbuild.models.protocols import Transcription
 from hearbuild.recipes.finding import find_recipes
 from hearbuild.release.reading import prompts, read_records
-from hearbuild.swapping.splice import slot_of
+from hearbuild.synthesis.splice import slot_of
 from tests.fakes import ToneModels, fake_build
 from tests.pipeline.made_meeting import HERTZ, SPEAKERS, write_meeting
 
@@ -28,7 +28,7 @@ class WideTones(ToneModels):
 
     def hear(self, samples):
         if len(self.spoken) == 1 and len(samples) == 2 * RATE:
-            return Heard("apple garden window lemon", ("lemon",), (2.0,))
+            return Transcription("apple garden window lemon", ("lemon",), (2.0,))
         return super().hear(samples)
 
 

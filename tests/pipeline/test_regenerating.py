@@ -4,11 +4,11 @@ import shutil
 import pytest
 
 from hearbuild import InputError, verify
-from hearbuild.hashing import file_sha256
-from hearbuild.pipeline.building import Build
-from hearbuild.pipeline.regenerating import Regeneration
+from hearbuild.pipeline.build import Build
+from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.release.reading import read_records
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.hashing import file_sha256
+from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import InProcess, ToneModels, faked
 
 

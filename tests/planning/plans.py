@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from hearbuild.hashing import rng_for
 from hearbuild.planning.planner import make_plan
 from hearbuild.planning.selection import clips_to_build, next_swap
 from hearbuild.settings import load_settings
+from hearbuild.storage.hashing import rng_for
 from tests.questions.meetings import meeting
 
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import pytest
 
+from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.errors import InputError
 from hearbuild.planning import planner
 from hearbuild.planning.planner import make_plan
+from hearbuild.planning.records import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.questions import answer, is_consistent
 from hearbuild.questions.question import Task, tasks_named
-from hearbuild.records import RowRecord
 from hearbuild.settings import load_settings
 from hearbuild.timeline import Mark
-from hearbuild.voices import CleanSpeech
 from tests.planning.plans import meetings, plan_of
 from tests.questions.brute_force import brute_force
 from tests.questions.meetings import meeting, utterance

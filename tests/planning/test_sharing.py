@@ -8,9 +8,9 @@ from hearbuild import InputError, load_settings, verify
 from hearbuild.corpora import Reading, read_corpora, reading
 from hearbuild.pipeline.planning import plan_from
 from hearbuild.planning import fitting, planner
+from hearbuild.planning.records import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.recipes import Recipe
-from hearbuild.records import RowRecord
 from tests.faked_processes import faked_environment
 from tests.fakes import write_tone_corpus
 from tests.planning.plans import meetings, run_gates

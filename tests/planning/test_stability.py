@@ -1,7 +1,6 @@
 """People resume and regenerate against a plan, so the same input must keep giving the same one."""
 
 import hashlib
-import json
 import os
 import platform
 import subprocess
@@ -15,7 +14,6 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from hearbuild.planning import tilt, tilt_loss_single
 from hearbuild.planning.selection import choose_rows
 from hearbuild.planning.tilt_loss import Loss
-from tests.fakes import fake_build
 from tests.planning.plans import plan_of, run_gates
 
 
@@ -70,21 +68,6 @@ print(tilt.fit_tilt(questions)._costs.tolist())"""
         return subprocess.check_output(command, env=os.environ | variables)
 
     assert fitted(OPENBLAS_CORETYPE="Nehalem") == fitted()
-
-
-def test_only_an_older_folder_is_fitted_in_single_precision(tone_corpus, tmp_path, monkeypatch):
-    fits, older = [], tilt.SinglePrecisionLoss
-    monkeypatch.setattr(tilt, "SinglePrecisionLoss", lambda own: fits.append(1) or older(own))
-    for _ in range(2):
-        fake_build(tone_corpus, tmp_path, "limit_clips=2")
-    assert not fits
-    saved = json.loads((tmp_path / "settings.used.json").read_text())
-    del saved["models"]["max_mishearings"]
-    (tmp_path / "settings.used.json").write_text(json.dumps(saved))
-    for _ in range(2):  # the first build replaces that file
-        fits.clear()
-        fake_build(tone_corpus, tmp_path, "limit_clips=2")
-        assert fits
 
 
 def test_rows_can_be_indexed_as_well_as_iterated():

@@ -9,7 +9,7 @@ from hearbuild.questions.overlap import overlap_label
 from hearbuild.questions.phrases import repeated_phrases
 from hearbuild.questions.question import Task
 from hearbuild.questions.scene import Change, Lead, Scene
-from hearbuild.questions.script import Script
+from hearbuild.questions.script import ClipText
 from hearbuild.questions.tasks import leads_for
 from hearbuild.questions.wording import wordings, write_question
 from hearbuild.timeline import Clip, Mark, Sound, Turn, with_speaker
@@ -50,7 +50,7 @@ def test_a_swap_moves_the_answer():
 
 
 def test_text_heard_inside_another_utterance_is_not_quotable():
-    script = Script(("Then the budget it is.", "Um, then the, uh, budget it is, I suppose."))
+    script = ClipText(("Then the budget it is.", "Um, then the, uh, budget it is, I suppose."))
     assert script.quotable == {1}
 
 
@@ -80,8 +80,8 @@ def test_phrases_keep_their_capitals_and_do_not_span_punctuation():
         "I think an LCD works, maybe.",
         "LCD works, maybe, I think.",
     )
-    assert repeated_phrases(Script(texts)).keys() >= {"I think", "LCD works"}
-    assert "works maybe" not in repeated_phrases(Script(texts))
+    assert repeated_phrases(ClipText(texts)).keys() >= {"I think", "LCD works"}
+    assert "works maybe" not in repeated_phrases(ClipText(texts))
 
 
 def test_a_rank_must_be_clear_of_both_neighbours():

@@ -5,7 +5,7 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hearbuild.hashing import file_sha256
+from hearbuild.storage.hashing import file_sha256
 
 
 def edit_rows(release, pattern, edit):

@@ -3,11 +3,11 @@ import yaml
 from huggingface_hub import DatasetCard
 from markdown_it import MarkdownIt
 
-from hearbuild.audit import audit
+from hearbuild.evaluation.audit import audit
 from hearbuild.release.card import render_card
-from hearbuild.release.detecting import Detection
 from hearbuild.release.manifest import read_manifest
 from hearbuild.release.reading import read_records
+from hearbuild.release.splice_audit import Detection
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from hearbuild import verify
-from hearbuild.audio import RATE, decode_flac, read_span
+from hearbuild.audio.io import RATE, decode_flac, read_span
 from hearbuild.corpora import read_corpora
-from hearbuild.release import detecting
+from hearbuild.evaluation.splice_detector import detector_auc, slot_features
+from hearbuild.release import splice_audit as detecting
 from hearbuild.release.reading import prompts, read_records
 from hearbuild.settings import load_settings
-from hearbuild.splice_detector import detector_auc, slot_features
-from hearbuild.swapping.splice import slot_of
+from hearbuild.synthesis.splice import slot_of
 from hearbuild.timeline import Span, Track
 from tests.fakes import fake_build, pitch_of
 from tests.release.editing import edit_rows, reseal

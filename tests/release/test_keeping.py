@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 from hearbuild import verify
-from hearbuild.audio import decode_flac, to_pcm
+from hearbuild.audio.io import decode_flac, to_pcm
 from hearbuild.release import shards
 from tests.fakes import InProcess, fake_build
 

@@ -8,7 +8,7 @@ import soundfile
 import yaml
 
 from hearbuild import load_settings
-from hearbuild.audio import RATE, decode_flac
+from hearbuild.audio.io import RATE, decode_flac
 from hearbuild.release.card import ran_published_gates
 from hearbuild.release.manifest import public_settings, read_manifest
 from hearbuild.release.reading import read_records, shard_files, shard_rows

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hearbuild import InputError, verify
-from hearbuild.audio import decode_flac, encode_flac, sample_at
+from hearbuild.audio.io import decode_flac, encode_flac, sample_at
 from hearbuild.release.reading import read_records, shard_files, shard_rows
 from tests.fakes import fake_build
 from tests.release.editing import edit_manifest, edit_rows, reseal

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.review.reviewing import copy_of, ledger_of
+from tests.review.reviewing import copy_of, state_of
 
 
 @pytest.fixture
@@ -9,5 +9,5 @@ def work(tone_builds, tmp_path):
 
 
 @pytest.fixture
-def ledger(work):
-    return ledger_of(work)
+def state(work):
+    return state_of(work)

@@ -2,14 +2,14 @@
 
 import shutil
 
-from hearbuild.review.desk import Desk
 from hearbuild.review.events import Reviewer
 from hearbuild.review.folder import ReviewFolder
 from hearbuild.review.forms import Form
-from hearbuild.review.ledger import Ledger
+from hearbuild.review.service import ReviewService
 from hearbuild.review.sounds import candidates
+from hearbuild.review.state import ReviewState
 from hearbuild.review.steps import blind_step
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import fake_build
 
 HOSTILE = '=1+1 <script>alert(1)</script><img src=x onerror="alert(2)">'
@@ -28,41 +28,41 @@ def rebuild(corpus, work, *assignments, preset="hear", **options):
     return fake_build(corpus, work, f"preset={preset}", "limit_clips=4", *assignments, **options)
 
 
-def ledger_of(work):
-    return Ledger(ReviewFolder(WorkFolder(work)))
+def state_of(work):
+    return ReviewState(ReviewFolder(WorkFolder(work)))
 
 
-def clip_with_most_pairs(ledger):
-    return max(ledger.queue.sizes, key=lambda name: ledger.queue.sizes[name].pairs)
+def clip_with_most_pairs(state):
+    return max(state.queue.sizes, key=lambda name: state.queue.sizes[name].pairs)
 
 
-def go_through_blind(ledger, reviewer, clip, picks_right=True, until=None):
+def go_through_blind(state, reviewer, clip, picks_right=True, until=None):
     """Gives the right answers. Returns the views that the reviewer was shown."""
-    desk, views = Desk(ledger, reviewer), []
-    while (step := blind_step(ledger.case(clip), reviewer)) and step.kind != until:
-        views.append(desk.step(clip))
+    service, views = ReviewService(state, reviewer), []
+    while (step := blind_step(state.case(clip), reviewer)) and step.kind != until:
+        views.append(service.step(clip))
         form = {"choices": [version.record.answer_idx for version in step.versions]}
         if step.kind == "pick":
             version = step.versions[0]
-            voices = candidates(ledger.case(clip), version, reviewer)
+            voices = candidates(state.case(clip), version, reviewer)
             is_right = [voice.label == version.record.splice.to_speaker for voice in voices]
             form = {"voice": is_right.index(picks_right)}
-        desk.decide(Form(clip=clip, token=step.token, **form))
+        service.decide(Form(clip=clip, token=step.token, **form))
     return views
 
 
-def judge(ledger, reviewer, item, picks_right=True, voice=True, **checks):
+def judge(state, reviewer, item, picks_right=True, voice=True, **checks):
     clip = item.record.clip_id
-    go_through_blind(ledger, reviewer, clip, picks_right)
-    desk = Desk(ledger, reviewer)
+    go_through_blind(state, reviewer, clip, picks_right)
+    service = ReviewService(state, reviewer)
     form = {"solvable": True, "one_answer": True, "options_match": True} | checks
-    token = desk.reopen(clip, item.id)["token"]
-    desk.decide(Form(clip=clip, token=token, voice_preserved=[voice] * len(item.takes), **form))
+    token = service.reopen(clip, item.id)["token"]
+    service.decide(Form(clip=clip, token=token, voice_preserved=[voice] * len(item.takes), **form))
 
 
-def pairs_of(ledger):
-    return [item for item in ledger.case(clip_with_most_pairs(ledger)).items if item.takes]
+def pairs_of(state):
+    return [item for item in state.case(clip_with_most_pairs(state)).items if item.takes]
 
 
-def status_of(ledger, item):
-    return ledger.case(item.record.clip_id).statuses[item.id]
+def status_of(state, item):
+    return state.case(item.record.clip_id).statuses[item.id]

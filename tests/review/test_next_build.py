@@ -4,20 +4,20 @@ import pytest
 import soundfile
 
 from hearbuild import BuildError, verify
-from hearbuild.exporting.export import export
+from hearbuild.release.export.export import export
 from hearbuild.release.reading import read_records
+from hearbuild.release.rights.takedown import take_down
 from hearbuild.review.clips import item_id
-from hearbuild.review.desk import Desk
-from hearbuild.rights.takedown import take_down
+from hearbuild.review.service import ReviewService
 from tests.pipeline.test_regenerating import regenerate
 from tests.review.reviewing import (
     FIRST,
     PROGRAM,
     copy_of,
     judge,
-    ledger_of,
     pairs_of,
     rebuild,
+    state_of,
     status_of,
 )
 
@@ -31,38 +31,38 @@ def shipped(work):
 @pytest.mark.parametrize("preset", ["hear", "cash"])
 def test_a_rejected_pair_leaves_whole_and_can_come_back(tone_corpus, tone_builds, tmp_path, preset):
     work = copy_of(tone_builds[preset], tmp_path)
-    ledger, before = ledger_of(work), shipped(work)
-    pair = max(pairs_of(ledger), key=lambda item: len(item.versions))
-    judge(ledger, PROGRAM, pair, solvable=False)
+    state, before = state_of(work), shipped(work)
+    pair = max(pairs_of(state), key=lambda item: len(item.versions))
+    judge(state, PROGRAM, pair, solvable=False)
     built = rebuild(tone_corpus, work, preset=preset)
     assert before - shipped(work) == {pair.id}
     assert any("left out 1 rejected" in note for note in built.notes)
     assert verify(built.release).passed
-    Desk(ledger, PROGRAM).undo()
+    ReviewService(state, PROGRAM).undo()
     rebuild(tone_corpus, work, preset=preset)
     assert shipped(work) == before
 
 
-def test_only_what_a_person_approved_is_marked_and_relabelled(tone_corpus, work, ledger):
-    approved, by_program = pairs_of(ledger)[:2]
-    judge(ledger, FIRST, approved, overlap="overlap")
-    judge(ledger, PROGRAM, by_program, overlap="overlap")
+def test_only_what_a_person_approved_is_marked_and_relabelled(tone_corpus, work, state):
+    approved, by_program = pairs_of(state)[:2]
+    judge(state, FIRST, approved, overlap="overlap")
+    judge(state, PROGRAM, by_program, overlap="overlap")
     assert verify(rebuild(tone_corpus, work).release).passed
     records = read_records(work)
     ids = [version.record.question_id for version in approved.versions]
     assert [record.question_id for record in records if record.reviewed] == ids
     assert [r.question_id for r in records if r.pair_id and r.overlap == "overlap"] == ids
     confirmed = {item_id(record) for record in records if record.swap and record.swap.reviewed}
-    assert confirmed == {pair.id for pair in pairs_of(ledger) if pair.takes == approved.takes}
+    assert confirmed == {pair.id for pair in pairs_of(state) if pair.takes == approved.takes}
 
 
-def test_rows_held_back_for_review_can_still_be_reviewed(tone_corpus, work, ledger):
-    first, second = pairs_of(ledger)[:2]
-    judge(ledger, FIRST, first)
-    judge(ledger, PROGRAM, second)
+def test_rows_held_back_for_review_can_still_be_reviewed(tone_corpus, work, state):
+    first, second = pairs_of(state)[:2]
+    judge(state, FIRST, first)
+    judge(state, PROGRAM, second)
     assert verify(rebuild(tone_corpus, work, REQUIRED).release).passed
     assert shipped(work) == {first.id}
-    judge(ledger, FIRST, second)
+    judge(state, FIRST, second)
     rebuild(tone_corpus, work, REQUIRED)
     assert shipped(work) == {first.id, second.id}
 
@@ -72,15 +72,15 @@ def test_a_first_build_that_requires_review_says_what_to_do(tone_corpus, work):
         shutil.rmtree(work / folder)
     with pytest.raises(BuildError, match=r"No row is left.*not yet approved.*hearbuild review"):
         rebuild(tone_corpus, work, REQUIRED)
-    assert Desk(ledger_of(work), FIRST).step()["kind"] == "answer"
+    assert ReviewService(state_of(work), FIRST).step()["kind"] == "answer"
 
 
 def test_decisions_made_on_a_release_without_a_queue_hold(tone_corpus, work):
     shutil.rmtree(work / "review")
-    ledger = ledger_of(work)
-    items = ledger.case(pairs_of(ledger)[0].record.clip_id).items
+    state = state_of(work)
+    items = state.case(pairs_of(state)[0].record.clip_id).items
     for item in items:
-        judge(ledger, FIRST, item)
+        judge(state, FIRST, item)
     rebuild(tone_corpus, work, REQUIRED)
     assert shipped(work) == {item.id for item in items}
 
@@ -88,9 +88,9 @@ def test_decisions_made_on_a_release_without_a_queue_hold(tone_corpus, work):
 def test_a_decision_does_not_cover_changed_audio(tone_corpus, tmp_path):
     corpus, work = shutil.copytree(tone_corpus, tmp_path / "corpus"), tmp_path / "work"
     rebuild(corpus, work)
-    ledger = ledger_of(work)
-    pair = pairs_of(ledger)[0]
-    judge(ledger, FIRST, pair)
+    state = state_of(work)
+    pair = pairs_of(state)[0]
+    judge(state, FIRST, pair)
     file = corpus / f"wav/{pair.record.recording_id}.wav"
     samples, rate = soundfile.read(file, dtype="int16")
     samples[round((pair.record.clip_start + 1) * rate)] += 1
@@ -99,50 +99,50 @@ def test_a_decision_does_not_cover_changed_audio(tone_corpus, tmp_path):
     assert pair.id in shipped(work)
     assert not any(record.reviewed for record in read_records(work))
     assert any("changed in audio or text" in note for note in notes)
-    ledger.refresh()
-    assert status_of(ledger, pair) == "open"
+    state.refresh()
+    assert status_of(state, pair) == "open"
 
 
-def test_a_decision_does_not_cover_a_changed_question(work, ledger):
-    pair = next(pair for pair in pairs_of(ledger) if " the " in pair.record.question)
-    judge(ledger, FIRST, pair)
+def test_a_decision_does_not_cover_a_changed_question(work, state):
+    pair = next(pair for pair in pairs_of(state) if " the " in pair.record.question)
+    judge(state, FIRST, pair)
     queue = work / "review/queue.jsonl"
     queue.write_text(queue.read_text().replace(" the ", " a "))
-    ledger.refresh()
-    assert status_of(ledger, pair) == "open"
+    state.refresh()
+    assert status_of(state, pair) == "open"
 
 
 def test_a_matched_control_is_confirmed_like_any_take(tone_corpus, work):
     rebuild(tone_corpus, work, "swaps.matched_control=true")
-    ledger = ledger_of(work)
-    judge(ledger, FIRST, pairs_of(ledger)[0])
+    state = state_of(work)
+    judge(state, FIRST, pairs_of(state)[0])
     rebuild(tone_corpus, work, "swaps.matched_control=true", REQUIRED)
     original, twin = read_records(work)
     assert original.control.reviewed and twin.swap.reviewed
 
 
-def test_a_running_review_follows_a_takedown(work, ledger):
-    pair = pairs_of(ledger)[0]
-    judge(ledger, FIRST, pair)
+def test_a_running_review_follows_a_takedown(work, state):
+    pair = pairs_of(state)[0]
+    judge(state, FIRST, pair)
     (other,) = {record.recording_id for record in read_records(work)} - {pair.record.recording_id}
     take_down(work, [], [other])
-    ledger.refresh()
-    served = {item.id for clip in ledger.queue.sizes for item in ledger.case(clip).items}
+    state.refresh()
+    served = {item.id for clip in state.queue.sizes for item in state.case(clip).items}
     assert served == shipped(work)
-    assert status_of(ledger, pair) == "approved"
+    assert status_of(state, pair) == "approved"
 
 
-def test_regeneration_heeds_the_decisions_of_the_first_folder(work, ledger, tmp_path):
-    approved, rejected = pairs_of(ledger)[:2]
-    judge(ledger, FIRST, approved)
-    judge(ledger, FIRST, rejected, solvable=False)
+def test_regeneration_heeds_the_decisions_of_the_first_folder(work, state, tmp_path):
+    approved, rejected = pairs_of(state)[:2]
+    judge(state, FIRST, approved)
+    judge(state, FIRST, rejected, solvable=False)
     records = read_records(regenerate(work, tmp_path / "again", []).release)
     assert rejected.id not in map(item_id, records)
     assert {item_id(record) for record in records if record.reviewed} == {approved.id}
 
 
-def test_an_export_says_that_a_rejection_is_not_applied_yet(tone_corpus, work, ledger, tmp_path):
-    judge(ledger, PROGRAM, pairs_of(ledger)[0], solvable=False)
+def test_an_export_says_that_a_rejection_is_not_applied_yet(tone_corpus, work, state, tmp_path):
+    judge(state, PROGRAM, pairs_of(state)[0], solvable=False)
     (note,) = export(work, "annotations", tmp_path / "open").notes
     assert "still holds 1 questions that reviewers have rejected" in note
     rebuild(tone_corpus, work)

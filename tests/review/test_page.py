@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from hearbuild import verify
 from hearbuild.release.reading import read_records
 from tests.browsing import chromium, watched_page
-from tests.review.reviewing import HOSTILE, ledger_of, rebuild
+from tests.review.reviewing import HOSTILE, rebuild, state_of
 
 # Notes what the page hands to the sound card.
 _LISTENER = """
@@ -118,7 +118,7 @@ def test_a_pair_rejected_by_keyboard_outlasts_the_server_and_leaves_the_release(
             press(page, "h")
             expect(page.locator("dialog tr", has_text="any two fit")).to_contain_text("rejected")
 
-    assert {event.reviewer.kind for event in ledger_of(work).journal.events} == {"program"}
+    assert {event.reviewer.kind for event in state_of(work).journal.events} == {"program"}
     assert verify(rebuild(tone_corpus, work).release).passed
     after = read_records(work)
     gone = [(record.question, record.variant) for record in before if record not in after]
@@ -141,7 +141,7 @@ def test_audio_plays_and_twins_switch_at_the_same_instant(browser, work):
         assert moved >= 1 and moved == pytest.approx(other["clock"] - one["clock"], abs=0.25)
 
         reach_judging(page)
-        timeline = next(ledger_of(work).cases()).items[0].record.timeline
+        timeline = next(state_of(work).cases()).items[0].record.timeline
         heard = sound_after(page, page.locator(".line").nth(2).click)
         assert (heard["offset"], heard["seconds"]) == pytest.approx(
             (timeline[2].start, timeline[2].end - timeline[2].start)

@@ -2,10 +2,10 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from hearbuild.review.agreement import cohens_kappa, summarise
-from hearbuild.review.case import Sheet
-from hearbuild.review.clips import Item, Version
-from hearbuild.review.desk import Desk
+from hearbuild.review.case import ReviewerDecisions
+from hearbuild.review.clips import ReviewItem, Version
 from hearbuild.review.events import Reviewer, Verdict
+from hearbuild.review.service import ReviewService
 from tests.review.reviewing import FIRST, PROGRAM, SECOND, THIRD, judge, pairs_of, status_of
 
 WRONG_PICK = {"picks_right": False}
@@ -27,20 +27,20 @@ WRONG_PICK = {"picks_right": False}
         ([(FIRST, {"voice": False}), (Reviewer(name="first", kind="program"), {})], "rejected"),
     ],
 )
-def test_verdicts_settle_a_question(ledger, verdicts, status):
-    pair = pairs_of(ledger)[0]
+def test_verdicts_settle_a_question(state, verdicts, status):
+    pair = pairs_of(state)[0]
     for reviewer, verdict in verdicts:
-        judge(ledger, reviewer, pair, **verdict)
-    assert status_of(ledger, pair) == status
+        judge(state, reviewer, pair, **verdict)
+    assert status_of(state, pair) == status
 
 
-def test_a_bad_voice_rejects_every_question_on_that_take_until_it_is_undone(ledger):
-    first, *others = pairs_of(ledger)
+def test_a_bad_voice_rejects_every_question_on_that_take_until_it_is_undone(state):
+    first, *others = pairs_of(state)
     sharing = [pair for pair in others if pair.takes == first.takes]
-    judge(ledger, FIRST, first, voice=False)
-    assert {status_of(ledger, pair) for pair in sharing} == {"rejected"}
-    Desk(ledger, FIRST).undo()
-    assert {status_of(ledger, pair) for pair in (first, *sharing)} == {"open"}
+    judge(state, FIRST, first, voice=False)
+    assert {status_of(state, pair) for pair in sharing} == {"rejected"}
+    ReviewService(state, FIRST).undo()
+    assert {status_of(state, pair) for pair in (first, *sharing)} == {"open"}
 
 
 @pytest.mark.parametrize(
@@ -52,26 +52,26 @@ def test_a_verdict_on_a_group_whose_hard_negatives_change(solvable, rows_now, co
     verdict = Verdict(
         question_id="q", rows=tuple("abc"), voice_preserved={}, overlap=None, comment="", **checks
     )
-    item = Item("q", tuple(Version(None, row, None) for row in rows_now))
-    assert (Sheet(verdicts=[verdict]).verdict(item) is not None) == covered
+    item = ReviewItem("q", tuple(Version(None, row, None) for row in rows_now))
+    assert (ReviewerDecisions(verdicts=[verdict]).verdict(item) is not None) == covered
 
 
-def test_the_overlap_label_follows_most_people_and_no_program(ledger):
-    pair = pairs_of(ledger)[0]
+def test_the_overlap_label_follows_most_people_and_no_program(state):
+    pair = pairs_of(state)[0]
     labels = []
     for reviewer, label in ((PROGRAM, "overlap"), (FIRST, "overlap"), (SECOND, "nonoverlap")):
-        judge(ledger, reviewer, pair, overlap=label)
-        labels.append(ledger.case(pair.record.clip_id).overlap(pair))
+        judge(state, reviewer, pair, overlap=label)
+        labels.append(state.case(pair.record.clip_id).overlap(pair))
     assert labels == ["nonoverlap", "overlap", "nonoverlap"]
 
 
-def test_agreement_is_counted_on_the_questions_that_both_judged(ledger):
-    items = ledger.case(pairs_of(ledger)[0].record.clip_id).items[:5]
+def test_agreement_is_counted_on_the_questions_that_both_judged(state):
+    items = state.case(pairs_of(state)[0].record.clip_id).items[:5]
     one, other = [True, True, False, False, True], [True, False, False, False]
     for reviewer, votes in ((FIRST, one), (SECOND, other)):
         for item, solvable in zip(items, votes, strict=False):
-            judge(ledger, reviewer, item, solvable=solvable)
-    summary = summarise(ledger)
+            judge(state, reviewer, item, solvable=solvable)
+    summary = summarise(state)
     (pair,) = summary.agreement
     assert (pair.shared, pair.same, summary.approved, summary.rejected) == (4, 3, 2, 3)
     assert pair.kappa == pytest.approx(cohen_kappa_score(one[:4], other))
@@ -86,5 +86,7 @@ def test_an_approval_that_was_taken_back_never_returns(rows_now, rejected):
     common |= {"one_answer": True, "options_match": True}
     approval = Verdict(rows=tuple("abcd"), solvable=True, **common)
     rejection = Verdict(rows=tuple("abc"), solvable=False, **common)
-    item = Item("q", tuple(Version(None, row, None) for row in rows_now))
-    assert Sheet(verdicts=[approval, rejection]).verdict(item) == (rejection if rejected else None)
+    item = ReviewItem("q", tuple(Version(None, row, None) for row in rows_now))
+    assert ReviewerDecisions(verdicts=[approval, rejection]).verdict(item) == (
+        rejection if rejected else None
+    )

@@ -13,10 +13,10 @@ BROWSER = "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"
 TOKEN = "sixteen-or-more-letters"
 
 
-def client_of(ledger, token=None, agent=BROWSER, **visitor):
+def client_of(state, token=None, agent=BROWSER, **visitor):
     """Calls the application directly: no socket is opened."""
     headers = {"X-Reviewer": quote(json.dumps({"name": "script"} | visitor)), "User-Agent": agent}
-    return TestClient(make_app(ledger, token), "http://127.0.0.1:8765", headers=headers)
+    return TestClient(make_app(state, token), "http://127.0.0.1:8765", headers=headers)
 
 
 @pytest.mark.parametrize(
@@ -37,16 +37,16 @@ def client_of(ledger, token=None, agent=BROWSER, **visitor):
         ({"X-Reviewer": '{"name": " "}'}, 400),
     ],
 )
-def test_only_the_page_itself_reaches_the_api(ledger, headers, status):
-    response = client_of(ledger).post("/api/team", headers=headers)
+def test_only_the_page_itself_reaches_the_api(state, headers, status):
+    response = client_of(state).post("/api/team", headers=headers)
     assert response.status_code == status
     assert "default-src 'none'" in response.headers["Content-Security-Policy"]
 
 
-def test_any_address_but_loopback_needs_a_token(ledger):
+def test_any_address_but_loopback_needs_a_token(state):
     assert [token_for(host, None) for host in ("127.0.0.1", "::1", "localhost")] == [None] * 3
     assert all(token_for(host, None) for host in ("0.0.0.0", "::", "", "other.example"))
-    client = client_of(ledger, TOKEN)
+    client = client_of(state, TOKEN)
     statuses = [
         client.post("/api/team", headers={"Authorization": f"Bearer {offered}"}).status_code
         for offered in ("", TOKEN[:-1], TOKEN)
@@ -65,12 +65,12 @@ def test_any_address_but_loopback_needs_a_token(ledger):
         ({"person": True, "automated": False, "agent": "Mozilla/5.0 HeadlessChrome"}, "program"),
     ],
 )
-def test_a_person_has_said_so_in_a_browser_that_is_not_automated(ledger, visitor, kind):
-    assert client_of(ledger, **visitor).post("/api/step").json()["reviewer"]["kind"] == kind
+def test_a_person_has_said_so_in_a_browser_that_is_not_automated(state, visitor, kind):
+    assert client_of(state, **visitor).post("/api/step").json()["reviewer"]["kind"] == kind
 
 
-def test_a_bad_or_repeated_decision_stores_nothing(ledger):
-    client = client_of(ledger)
+def test_a_bad_or_repeated_decision_stores_nothing(state):
+    client = client_of(state)
     step = client.post("/api/step").json()
     form = {"clip": step["clip"], "token": step["token"], "choices": [0] * len(step["versions"])}
     changes = (
@@ -83,19 +83,19 @@ def test_a_bad_or_repeated_decision_stores_nothing(ledger):
     )
     statuses = [client.post("/api/decide", json=form | change).status_code for change in changes]
     assert statuses == [400, 400, 409, 413, 200, 409]
-    assert len(ledger.journal.events) == 1
+    assert len(state.journal.events) == 1
 
 
-def test_a_clip_whose_audio_is_gone_says_so(work, ledger):
+def test_a_clip_whose_audio_is_gone_says_so(work, state):
     for file in (work / "cache").rglob("*.npz"):
         file.unlink()
-    step = client_of(ledger).post("/api/step").json()
+    step = client_of(state).post("/api/step").json()
     assert step["kind"] == "trouble" and "Run the build again" in step["message"]
 
 
-def test_text_stays_text_in_the_csv(cli, work, ledger, tmp_path):
+def test_text_stays_text_in_the_csv(cli, work, state, tmp_path):
     reviewer = PROGRAM.model_copy(update={"name": "@name"})
-    judge(ledger, reviewer, pairs_of(ledger)[0], solvable=False, comment=HOSTILE)
+    judge(state, reviewer, pairs_of(state)[0], solvable=False, comment=HOSTILE)
     done = cli("review", work, "--csv", tmp_path / "verdicts.csv", "--status")
     assert "@name" in done.stdout and "program" in done.stdout
     with (tmp_path / "verdicts.csv").open(encoding="utf-8-sig", newline="") as file:

@@ -9,11 +9,11 @@ import soxr
 
 from hearbuild import BuildError, InputError
 from hearbuild.corpora import read_corpora
-from hearbuild.hashing import file_sha256
 from hearbuild.release import fingerprints
 from hearbuild.release.fingerprints import sources_of
-from hearbuild.rights.contamination import OtherRelease
+from hearbuild.release.rights.contamination import OtherRelease
 from hearbuild.settings import load_settings
+from hearbuild.storage.hashing import file_sha256
 from hearbuild.timeline import Recording, Track
 from tests.fakes import fake_build
 from tests.rights.calls import build_calls

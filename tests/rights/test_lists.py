@@ -3,13 +3,13 @@ import json
 import pytest
 
 from hearbuild import InputError, plan
-from hearbuild.analysis import pending_jobs
 from hearbuild.corpora import read_corpora
+from hearbuild.corpora.analysis import pending_jobs
 from hearbuild.corpora.naming import listed
-from hearbuild.pipeline.calibrating.pilot import run_pilot
+from hearbuild.pipeline.calibrate import run_pilot
 from hearbuild.release.reading import read_records
 from hearbuild.settings import load_settings
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import InProcess, faked
 from tests.rights.calls import HERTZ, build_calls, files_with, rows_with
 

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 
 from hearbuild import verify
 from hearbuild.release.reading import read_records
-from hearbuild.rights.takedown import take_down
+from hearbuild.release.rights.takedown import take_down
 from tests.rights.calls import HERTZ, build_calls
 
 

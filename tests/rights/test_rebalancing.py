@@ -1,9 +1,9 @@
 import pytest
 
 from hearbuild import plan
-from hearbuild.audit import audit
+from hearbuild.evaluation.audit import audit
 from hearbuild.release.reading import read_records
-from hearbuild.rights.rebalancing import rebalanced
+from hearbuild.release.rights.rebalancing import rebalanced
 from hearbuild.settings import load_settings
 from tests.fakes import write_tone_corpus
 

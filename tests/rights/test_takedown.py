@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from hearbuild import BuildError, InputError, verify
-from hearbuild.exporting.export import export
+from hearbuild.release.export.export import export
 from hearbuild.release.reading import read_records
-from hearbuild.rights import takedown
-from hearbuild.rights.takedown import take_down
-from hearbuild.workfolder import WorkFolder
+from hearbuild.release.rights import takedown
+from hearbuild.release.rights.takedown import take_down
+from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import fake_build
 from tests.pipeline import made_meeting
 from tests.pipeline.test_regenerating import contents, regenerate

@@ -62,7 +62,7 @@ def test_a_path_in_set_stays_text():
         ("clips.min_seconds=15,5", "Setting clips.min_seconds=15,5"),
         ("clips.min_seconds=200", "min_seconds must not be above max_seconds"),
         ("models=large", "'full' or 'lite'"),
-        ("corpora.amy=/data", "'ami', 'icsi', 'voxmm' or 'custom'"),
+        ("corpora.amy=/data", "Use ami, icsi, voxmm, custom"),
         ("seed", "write it as KEY=VALUE"),
     ],
 )

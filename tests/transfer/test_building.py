@@ -7,8 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from hearbuild import BuildError, InputError, plan, verify
-from hearbuild.audio import decode_flac, sample_at
-from hearbuild.loudness import speech_level
+from hearbuild.audio.io import decode_flac, sample_at
+from hearbuild.audio.loudness import speech_level
 from hearbuild.release.reading import prompts
 from hearbuild.transfer.mixing import rms
 from hearbuild.transfer.speaking import SPEECH_LEVEL

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from hearbuild.scoring import score_release
-from hearbuild.scoring.replies import option_named
+from hearbuild.evaluation.scoring import score_release
+from hearbuild.evaluation.scoring.replies import option_named
 from tests.transfer.tones import records_in
 
 NAMES = ("Alex", "Sam", "Robin", "Avery", "Parker", "Taylor")

@@ -2,9 +2,9 @@ from itertools import combinations
 
 import pytest
 
-from hearbuild.pipeline.jobs import StudioSetup
-from hearbuild.pipeline.launching import models_for
+from hearbuild.pipeline.launch import models_for
 from hearbuild.pipeline.transfer_jobs import LineBatch, speak_lines
+from hearbuild.synthesis.jobs import SynthesisSetup
 from hearbuild.transfer.voices import stock_bank
 from tests.transfer.tones import settings_for
 
@@ -12,7 +12,7 @@ from tests.transfer.tones import settings_for
 @pytest.mark.models
 def test_six_stock_voices_of_one_sex_are_distinct_and_a_line_passes_the_real_gates(tmp_path):
     settings = settings_for("fts")
-    setup = StudioSetup.of(settings, models_for(settings), tmp_path)
+    setup = SynthesisSetup.of(settings, models_for(settings), tmp_path)
     men = [speaker for speaker in stock_bank().speakers if speaker.sex == "male"]
     voices = [speak_lines(LineBatch(setup, speaker)).voice for speaker in men]
     assert len(voices) == 6

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from hearbuild import verify
-from hearbuild.audio import decode_flac, encode_flac
+from hearbuild.audio.io import decode_flac, encode_flac
 from tests.release.editing import edit_rows, reseal
 
 RECORDS, SHARDS = "meta/rows.parquet", "data/*"

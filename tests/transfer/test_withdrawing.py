@@ -4,11 +4,11 @@ import shutil
 import pytest
 
 from hearbuild import InputError, verify
-from hearbuild.rights.purging import cache_labels
+from hearbuild.release.rights.purge import cache_labels
+from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.transfer import withdrawing
 from hearbuild.transfer.voices import read_bank
 from hearbuild.transfer.withdrawing import take_down_voices
-from hearbuild.workfolder import WorkFolder
 from tests.transfer.tones import records_in, tone_benchmark
 
 

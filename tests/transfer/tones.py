@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import pytest
 import soundfile
 
-from hearbuild.audio import RATE
+from hearbuild.audio.io import RATE
 from hearbuild.models import registry
 from hearbuild.pipeline.transfer import TransferBuild
 from hearbuild.release.reading import read_as, records_file
 from hearbuild.settings import load_settings
+from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.transfer.records import ItemRecord
-from hearbuild.workfolder import WorkFolder
 from tests.fakes import InProcess, ToneModels, tone, tone_choice
 
 SPEAKERS = {f"Private Person {n}": ("female" if n < 6 else "male", 300 + 250 * n) for n in range(9)}

@@ -2,7 +2,7 @@
 
 from hearbuild.cli import options
 from hearbuild.errors import HearbuildError
-from hearbuild.workfolder import WorkFolder
+from hearbuild.storage.workfolder import WorkFolder
 
 
 def command(
@@ -10,15 +10,16 @@ def command(
     corpus: options.Corpora = None,
     preset: options.Preset = None,
     split: options.Split = None,
+    plugins: options.Plugins = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
     strict: options.Strict = False,
 ) -> None:
     """Transcribe, diarize and screen the audio that needs it, for `inspect` and `plan`."""
-    from hearbuild.analysis import analyse, pending_jobs
+    from hearbuild.corpora.analysis import analyse, pending_jobs
 
     settings = options.settings_from(
-        corpus, config, assignments, strict=strict, preset=preset, split=split
+        corpus, config, assignments, plugins=plugins, strict=strict, preset=preset, split=split
     )
     work = WorkFolder.open(out)
     with work.locked():

@@ -21,10 +21,10 @@ def command(
     ] = 0,
 ) -> None:
     """Try to answer without listening. Exits 1 if a solver is right too often."""
-    from hearbuild.audit import audit
     from hearbuild.cli.transfer import audit_and_report
-    from hearbuild.release.detecting import detect_in_release
+    from hearbuild.evaluation.audit import audit
     from hearbuild.release.reading import benchmark_at, find_release, read_records
+    from hearbuild.release.splice_audit import detect_in_release
 
     if benchmark_at(path):
         audit_and_report(path, seed, as_json)

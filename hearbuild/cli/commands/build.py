@@ -28,6 +28,7 @@ def command(
         typer.Option(metavar="RELEASE_OR_DIR", help="Fail on sharing a recording with it."),
     ] = None,
     strict: options.Strict = False,
+    plugins: options.Plugins = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
 ) -> None:
@@ -36,6 +37,7 @@ def command(
         corpus,
         config,
         assignments,
+        plugins=plugins,
         strict=strict,
         allow_transfer=True,
         preset=preset,

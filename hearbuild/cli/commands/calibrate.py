@@ -9,7 +9,7 @@ from hearbuild.cli.building import quieten_prefect
 from hearbuild.cli.printing import print_table
 
 if TYPE_CHECKING:
-    from hearbuild.pipeline.calibrating.pilot import Calibration
+    from hearbuild.pipeline.calibrate import Calibration
 
 
 def command(
@@ -23,18 +23,19 @@ def command(
     limit_clips: options.LimitClips = None,
     target_rows: options.TargetRows = None,
     workers: options.Workers = None,
+    plugins: options.Plugins = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a short pilot, and project the yield, hours and disk of the same `build`."""
-    from hearbuild.pipeline.launching import launch
-    from hearbuild.pipeline.upgrading import settings_for_folder
+    from hearbuild.pipeline.launch import launch
 
     settings = options.settings_from(
         corpus,
         config,
         assignments,
+        plugins=plugins,
         preset=preset,
         models=models,
         split=split,
@@ -43,7 +44,6 @@ def command(
         target_rows=target_rows,
         workers=workers,
     )
-    settings = settings_for_folder(settings, out)
     quieten_prefect()
     with launch(settings, out) as work:
         from hearbuild.pipeline.flows import calibrate

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from hearbuild.errors import HearbuildError, InputError
-from hearbuild.files import expand_home
 from hearbuild.settings import load_settings
+from hearbuild.storage.files import expand_home
 
 
 def command(

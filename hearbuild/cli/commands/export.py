@@ -12,8 +12,9 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR2", help="A new folder, or an earlier export.")],
 ) -> None:
     """Write a release as open annotations, as input to HEAR's harness, or as chat rows."""
-    from hearbuild.exporting.export import export
+    from hearbuild.release.export.export import export
+    from hearbuild.review.decisions import overdue_rejections
 
     done = export(folder, form, out)
-    print_notes(done.notes)
+    print_notes([*done.notes, *overdue_rejections(folder)])
     print(f"Exported {done.rows:,} rows: {done.index}")

@@ -25,6 +25,7 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="A work folder with results of `analyse`.")
     ] = None,
     each: Annotated[bool, typer.Option("--each", help="List every recording.")] = False,
+    plugins: options.Plugins = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
     strict: options.Strict = False,
@@ -34,7 +35,9 @@ def command(
     from hearbuild.corpora import read_corpora
     from hearbuild.corpora.summary import summarise
 
-    settings = options.settings_from(corpus, config, assignments, strict=strict, split=split)
+    settings = options.settings_from(
+        corpus, config, assignments, plugins=plugins, strict=strict, split=split
+    )
     reading = read_corpora(settings, need_audio=False, use_preset_split=False, work=out)
     report = summarise(reading)
     if as_json:

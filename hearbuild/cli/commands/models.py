@@ -20,10 +20,10 @@ def fetch(
     """Download all that a build with these settings loads, for machines that are offline."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    from hearbuild.models.pyannote import diarizer_files, overlap_files
-    from hearbuild.models.whisper import whisper_files
+    from hearbuild.models.asr.checkpoint import whisper_files
+    from hearbuild.models.diarization import diarizer_files, overlap_files
     from hearbuild.pipeline.doctor import weights_summary
-    from hearbuild.pipeline.launching import models_on_cpu
+    from hearbuild.pipeline.launch import models_on_cpu
 
     settings = load_settings(config, assignments or (), {"models": models})
     # A login node has no GPU, whatever the jobs will use.

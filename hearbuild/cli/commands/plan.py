@@ -13,6 +13,7 @@ def command(
     target_rows: options.TargetRows = None,
     workers: options.Workers = None,
     strict: options.Strict = False,
+    plugins: options.Plugins = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
 ) -> None:
@@ -20,13 +21,14 @@ def command(
     from hearbuild.cli.printing import print_notes, print_table
     from hearbuild.pipeline.planning import write_plan
     from hearbuild.pipeline.progress import Stages
+    from hearbuild.storage.workfolder import WorkFolder
     from hearbuild.transfer.folder import check_same_kind
-    from hearbuild.workfolder import WorkFolder
 
     settings = options.settings_from(
         corpus,
         config,
         assignments,
+        plugins=plugins,
         strict=strict,
         allow_transfer=True,
         preset=preset,

@@ -11,7 +11,7 @@ from hearbuild.cli.printing import print_notes, print_table
 from hearbuild.errors import InputError
 
 if TYPE_CHECKING:
-    from hearbuild.pipeline.regenerating import Forecast
+    from hearbuild.pipeline.regenerate import Forecast
 
 
 def command(
@@ -32,8 +32,8 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the dry run as JSON.")] = False,
 ) -> None:
     """Make new hard negatives for the questions of an earlier build, reusing its takes."""
-    from hearbuild.pipeline.launching import launch
-    from hearbuild.pipeline.regenerating import Regeneration, forecast
+    from hearbuild.pipeline.launch import launch
+    from hearbuild.pipeline.regenerate import Regeneration, forecast
 
     overrides = [*(assignments or ()), *([] if workers is None else [f"workers={workers}"])]
     regeneration = Regeneration.of(source, recipe or (), new_questions, overrides)

@@ -11,7 +11,7 @@ def command(
     ] = 4,
 ) -> None:
     """Write DIR/report.html: funnel, gate scores, counts, audit and a few playable pairs."""
-    from hearbuild.reporting.report import write_report
     from hearbuild.review.folder import existing_work_folder
+    from hearbuild.review.report.report import write_report
 
     print(f"Wrote {write_report(existing_work_folder(folder), pairs)}")

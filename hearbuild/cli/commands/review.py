@@ -8,10 +8,10 @@ import typer
 
 from hearbuild.cli.printing import print_notes, print_table
 from hearbuild.errors import InputError
-from hearbuild.files import expand_home
+from hearbuild.storage.files import expand_home
 
 if TYPE_CHECKING:
-    from hearbuild.review.ledger import Ledger
+    from hearbuild.review.state import ReviewState
 
 _TOKEN = re.compile(r"[\w.~-]{16,}", re.ASCII)
 
@@ -37,25 +37,25 @@ def command(
 ) -> None:
     """Serve the page on which people listen to the rows, and approve or reject them."""
     from hearbuild.review.folder import ReviewFolder, existing_work_folder
-    from hearbuild.review.ledger import Ledger
+    from hearbuild.review.state import ReviewState
     from hearbuild.review.table import write_table
 
     if token is not None and not _TOKEN.fullmatch(token):
         raise InputError("--token: use 16 or more letters, digits, '.', '_', '~' or '-'.")
     work = existing_work_folder(folder)
-    ledger = Ledger(ReviewFolder(work))
+    state = ReviewState(ReviewFolder(work))
     if csv:
         path = expand_home(csv).resolve()
         if path.is_dir() or path.is_relative_to(work.release):
             raise InputError(f"--csv {csv}: name a file, outside the release.")
-        print(f"Wrote {write_table(ledger, path):,} verdicts to {path}")
+        print(f"Wrote {write_table(state, path):,} verdicts to {path}")
     if status:
-        _print_status(ledger)
+        _print_status(state)
     if not csv and not status:
-        _serve(ledger, host, port, token)
+        _serve(state, host, port, token)
 
 
-def _serve(ledger: "Ledger", host: str, port: int, token: str | None) -> None:
+def _serve(state: "ReviewState", host: str, port: int, token: str | None) -> None:
     from hearbuild.review.guard import is_loopback, token_for
     from hearbuild.review.server import listen, make_app, serve
 
@@ -66,17 +66,17 @@ def _serve(ledger: "Ledger", host: str, port: int, token: str | None) -> None:
     link = f"http://{address}:{listener.getsockname()[1]}/" + (f"#token={token}" if token else "")
     if not is_loopback(host):
         print_notes(["The token and the audio travel unencrypted. Prefer an SSH tunnel."])
-    sizes = ledger.queue.sizes.values()
+    sizes = state.queue.sizes.values()
     print(f"{sum(size.questions for size in sizes):,} questions about {len(sizes):,} clips.")
     print(f"Open {link} to review them. Ctrl+C stops the server.", flush=True)
     with suppress(KeyboardInterrupt):
-        serve(make_app(ledger, token), listener)
+        serve(make_app(state, token), listener)
 
 
-def _print_status(ledger: "Ledger") -> None:
+def _print_status(state: "ReviewState") -> None:
     from hearbuild.review.agreement import summarise
 
-    summary = summarise(ledger)
+    summary = summarise(state)
     left = summary.questions - summary.approved - summary.rejected
     print_table([("Approved", summary.approved), ("Rejected", summary.rejected), ("Open", left)])
     if summary.reviewers:

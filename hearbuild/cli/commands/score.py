@@ -11,7 +11,7 @@ from hearbuild.cli.printing import print_table
 from hearbuild.settings.base import BENCHMARKS
 
 if TYPE_CHECKING:
-    from hearbuild.scoring import Score
+    from hearbuild.evaluation.scoring import Score
 
 _MOST_LISTED = 20
 
@@ -25,7 +25,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Score a model's predictions: Ver-A, pairs, and each axis, task and condition."""
-    from hearbuild.scoring import score_release
+    from hearbuild.evaluation.scoring import score_release
 
     score = score_release(release, predictions, column)
     if as_json:

@@ -18,8 +18,8 @@ def command(
 ) -> None:
     """Remove a speaker or recording from the release, the caches and later builds."""
     from hearbuild.release.reading import benchmark_at
-    from hearbuild.review.overdue import overdue_rejections
-    from hearbuild.rights.takedown import take_down
+    from hearbuild.release.rights.takedown import take_down
+    from hearbuild.review.decisions import overdue_rejections
     from hearbuild.transfer.withdrawing import take_down_voices
 
     carry_out = take_down_voices if benchmark_at(folder) else take_down

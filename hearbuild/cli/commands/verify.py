@@ -12,9 +12,10 @@ def command(
     regate: Annotated[
         bool, typer.Option("--regate", help="Also run the gates again on the shipped audio.")
     ] = False,
+    plugins: options.Plugins = None,
     assignments: options.Assignments = None,
 ) -> None:
     """Check a release: hashes, columns, answers, pairs, twins' audio and gate scores."""
-    verify_and_report(release)
+    verify_and_report(release, plugins or ())
     if regate:
         regate_and_report(release, assignments or ())

@@ -19,7 +19,7 @@ from hearbuild.corpora.custom.transcript import NotATranscriptError, Transcript
 from hearbuild.corpora.custom.webvtt import parse_webvtt
 from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES, parse_json
 from hearbuild.errors import InputError
-from hearbuild.files import MEBIBYTE, decode_text, read_bytes
+from hearbuild.storage.files import MEBIBYTE, decode_text, read_bytes
 from hearbuild.timeline import UNINTELLIGIBLE
 
 _SLOWEST_SECONDS_A_WORD = 30

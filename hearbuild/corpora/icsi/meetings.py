@@ -16,8 +16,8 @@ from hearbuild.corpora.source import Catalogue, MissingError, Source, tracks_of
 from hearbuild.corpora.splits import icsi_split
 from hearbuild.corpora.times import span_at
 from hearbuild.errors import InputError
-from hearbuild.files import read_text
 from hearbuild.settings.reading import Microphone, ReadingSettings
+from hearbuild.storage.files import read_text
 from hearbuild.timeline import Mark, Span
 
 _OWN_FOLDERS = re.compile(

@@ -1,0 +1,1 @@
+"""Reading and writing audio, loudness, pitch, clean speech and the spoken announcements."""

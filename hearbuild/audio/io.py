@@ -1,0 +1,171 @@
+"""Audio in and out. Inside hearbuild it is always 16 kHz mono float32."""
+
+import io
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+
+from hearbuild.audio import sphere
+from hearbuild.errors import InputError
+from hearbuild.storage.files import file_state
+from hearbuild.timeline import Span, Track
+
+RATE = 16_000
+Samples = NDArray[np.float32]
+Pcm = NDArray[np.int16]
+
+_RESAMPLER_CONTEXT_SECONDS = 0.1
+_SECONDS_WORTH_KEEPING = 12
+_SAMPLES_IN_CACHE = 2**16
+_MP3_LEAD_IN_FRAMES = 2**16
+_LONGEST_OGG_PAGE_FRAMES = 255 * 4096
+
+
+def sample_at(seconds: float) -> int:
+    return round(seconds * RATE)
+
+
+def resample(samples: Samples, rate: int, to_rate: int = RATE) -> Samples:
+    if rate == to_rate:
+        return samples
+    return np.asarray(soxr.resample(samples, rate, to_rate), dtype=np.float32)
+
+
+def audio_seconds(path: Path) -> float:
+    if header := sphere.shortened(path):
+        return header.frames / header.rate
+    with _open(path) as file:
+        return float(file.frames / file.samplerate)
+
+
+def check_audio(track: Track) -> None:
+    """Refuses a file whose end cannot be read, as after a download that broke off."""
+    if sphere.shortened(track.path):
+        sphere.require_ffmpeg(track.path)  # Unpacking, which checks the rest, waits for a need.
+        return
+    end = audio_seconds(track.path)
+    span = Span(max(0.0, end - 1), end)
+    # An MP3 file's length can be an estimate.
+    if not len(_read_track(track, span)) and track.path.suffix.lower() != ".mp3":
+        raise _damaged(track.path, "it is empty or cut short")
+
+
+def read_span(tracks: Sequence[Track], span: Span) -> Samples:
+    """The sum of the tracks over the span, with silence past a track's end."""
+    length = sample_at(span.end) - sample_at(span.start)
+    mix = np.zeros(length, dtype=np.float32)
+    for track in tracks:
+        samples = _read_track(track, span)[:length]
+        if len(tracks) == 1 and len(samples) == length:
+            return np.ascontiguousarray(samples)
+        mix[: len(samples)] += samples
+    return mix
+
+
+def read_again(tracks: tuple[Track, ...], span: Span) -> Samples:
+    """`read_span` for a short span that is often asked for. Do not change what it gives."""
+    try:
+        states = tuple(file_state(track.path) for track in tracks)
+    except OSError:
+        states = None
+    if states is None or span.seconds > _SECONDS_WORTH_KEEPING:
+        return read_span(tracks, span)
+    return _kept_span(tracks, span, states)
+
+
+@lru_cache(maxsize=128)
+def _kept_span(tracks: tuple[Track, ...], span: Span, _states: object) -> Samples:
+    return read_span(tracks, span).copy()  # a view would hold all that was decoded for it
+
+
+def _read_track(track: Track, span: Span) -> Samples:
+    with _open(track.path) as file:
+        rate = file.samplerate
+        context = 0.0 if rate == RATE else _RESAMPLER_CONTEXT_SECONDS
+        if span.start * rate >= file.frames:
+            return np.zeros(0, dtype=np.float32)
+        first = max(0, _safe_start(file, round((span.start - context) * rate)))
+        # Start on a frame that is a whole sample at our rate too, or every span would be shifted.
+        first -= first % (rate // math.gcd(rate, RATE))
+        try:
+            file.seek(first)
+            frames = _read_frames(
+                track.path, file, max(0, round((span.end + context) * rate) - first)
+            )
+        except soundfile.SoundFileError as error:
+            raise _damaged(track.path, str(error).rstrip(".")) from error
+    if track.channel is not None and track.channel >= frames.shape[1]:
+        raise InputError(f"{track.path}: has no channel {track.channel}, counting from 0.")
+    is_mixed = track.channel is None and frames.shape[1] > 1
+    mono = frames.mean(axis=1) if is_mixed else frames[:, track.channel or 0]
+    return resample(mono, rate)[sample_at(span.start) - sample_at(first / rate) :]
+
+
+def _read_frames(path: Path, file: soundfile.SoundFile, count: int) -> Samples:
+    if file.subtype == "PCM_16":
+        # The same samples, several times as fast as libsndfile converts them.
+        pcm = file.read(count, "int16", always_2d=True)
+        return np.asarray(np.multiply(pcm, np.float32(1 / 32768), dtype=np.float32))
+    frames: Samples = file.read(count, "float32", always_2d=True)
+    if not np.isfinite(frames).all():
+        raise _damaged(path, "some samples are not numbers")
+    return frames
+
+
+def _safe_start(file: soundfile.SoundFile, frame: int) -> int:
+    """Where to seek to, so that the audio is exact from `frame` on."""
+    if file.format == "MP3":
+        # An MP3 frame borrows bits from earlier ones, so the first after a seek decode wrongly.
+        return frame - _MP3_LEAD_IN_FRAMES
+    if file.format == "OGG":
+        # libsndfile lands in the wrong place when it seeks into the last page.
+        return min(frame, int(file.frames) - _LONGEST_OGG_PAGE_FRAMES)
+    return frame
+
+
+def _open(path: Path) -> soundfile.SoundFile:
+    header = sphere.shortened(path)
+    try:
+        return soundfile.SoundFile(sphere.unpacked(path, header) if header else path)
+    except (soundfile.SoundFileError, OSError, UnicodeError) as error:
+        cause = str(getattr(error, "error_string", error)).rstrip(".")
+        raise InputError(
+            f"{path}: cannot be read as audio ({cause if path.exists() else 'no such file'}). "
+            "Use a whole WAV, FLAC, MP3, OGG or SPHERE file."
+        ) from error
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path}: the audio is damaged ({cause}). Copy or download it again.")
+
+
+def to_pcm(samples: Samples) -> Pcm:
+    pcm = np.empty(samples.shape, np.int16)
+    for start in range(0, len(samples), _SAMPLES_IN_CACHE):
+        scaled = samples[start : start + _SAMPLES_IN_CACHE] * 32768
+        np.rint(scaled, out=scaled).clip(-32768, 32767, out=scaled)
+        pcm[start : start + _SAMPLES_IN_CACHE] = scaled
+    return pcm
+
+
+def encode_flac(samples: Samples) -> bytes:
+    return pcm_to_flac(to_pcm(samples))
+
+
+def pcm_to_flac(pcm: Pcm) -> bytes:
+    buffer = io.BytesIO()
+    soundfile.write(buffer, pcm, RATE, format="FLAC", subtype="PCM_16")
+    return buffer.getvalue()
+
+
+def decode_flac(data: bytes, start: int = 0, stop: int | None = None) -> Samples:
+    samples, rate = soundfile.read(io.BytesIO(data), start=start, stop=stop, dtype="float32")
+    if rate != RATE or samples.ndim != 1:
+        raise ValueError("the audio is not 16 kHz mono")
+    return np.asarray(samples, dtype=np.float32)

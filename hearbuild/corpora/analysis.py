@@ -1,0 +1,138 @@
+"""Finds out what the readers lack, and runs each model over it."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hearbuild.audio.io import RATE, Samples, audio_seconds, read_span, sample_at
+from hearbuild.corpora.findings import Findings, Job, Kind, MissingAnalysisError, Stretch
+from hearbuild.corpora.reading import read_source, wanted_sources
+from hearbuild.corpora.restricting import Restrictions
+from hearbuild.corpora.source import MissingError
+from hearbuild.errors import InputError
+from hearbuild.models.asr.checkpoint import whisper_files
+from hearbuild.models.asr.long_form import LongFormWhisper
+from hearbuild.models.diarization import Diarizer, OverlapDetector, diarizer_files, overlap_files
+from hearbuild.models.registry import choose_device
+from hearbuild.settings import Settings
+from hearbuild.timeline import Span, Track
+
+BLOCK_SECONDS = 600.0
+_SEARCH_SHARE = 0.05
+_PAUSE_SAMPLES = RATE // 4
+
+
+def length_of(tracks: Sequence[Track]) -> float:
+    return min(audio_seconds(track.path) for track in tracks)
+
+
+def blocks(
+    tracks: Sequence[Track], seconds: float = BLOCK_SECONDS
+) -> Iterator[tuple[float, Samples]]:
+    """Each block and its start. A block ends at the quietest moment near its limit."""
+    start, end = 0.0, length_of(tracks)
+    while end - start > seconds:
+        samples = read_span(tracks, Span(start, start + seconds))
+        pauses = max(1, sample_at(seconds * _SEARCH_SHARE) // _PAUSE_SAMPLES)
+        tail = samples[-pauses * _PAUSE_SAMPLES :].reshape(pauses, _PAUSE_SAMPLES)
+        quietest = int(np.argmin(np.square(tail).sum(axis=1)))
+        cut = len(samples) - (pauses - quietest) * _PAUSE_SAMPLES + _PAUSE_SAMPLES // 2
+        yield start, samples[:cut]
+        start += cut / RATE
+    yield start, read_span(tracks, Span(start, end))
+
+
+def whole(tracks: Sequence[Track]) -> Samples:
+    """For diarization, which must hear all of a recording to tell its voices apart."""
+    return np.concatenate([samples for _, samples in blocks(tracks)])
+
+
+_Listener = Callable[[Sequence[Track]], list[Stretch]]
+_TITLES: dict[Kind, str] = {
+    "words": "Transcribing",
+    "speakers": "Diarizing",
+    "overlap": "Screening for overlap",
+}
+
+
+def pending_jobs(settings: Settings, work: Path) -> list[Job]:
+    findings = Findings(settings, work)
+    restrictions = Restrictions.of(settings, work)
+    jobs = []
+    for corpus in sorted(settings.corpora):
+        # AMI has word times throughout, so no model has anything to add.
+        if corpus != "custom" and (corpus == "ami" or not settings.reading.screen_overlap):
+            continue
+        for source in wanted_sources(settings, corpus, True, []):
+            if restrictions.excludes(f"{corpus}/{source.id}"):
+                continue
+            try:
+                read_source(corpus, source, True, findings, [])
+            except MissingAnalysisError as error:
+                jobs += error.jobs
+            except InputError as error:
+                # Reading reports the rest; a strict run should not pay for models first.
+                if settings.reading.strict and not isinstance(error, MissingError):
+                    raise
+    return jobs
+
+
+def analyse(settings: Settings, work: Path) -> None:
+    """Leave under `work / "analysis"` all that `read_corpora` needs and does not find there."""
+    jobs = pending_jobs(settings, work)
+    if not jobs:
+        return
+    findings = Findings(settings, work)
+    # All weights first: a missing model must not come to light after hours of another's work.
+    kinds = [kind for kind in _TITLES if any(job.kind == kind for job in jobs)]
+    weights = {kind: _weights(kind, findings.models[kind], settings) for kind in kinds}
+    device = choose_device(settings.models)
+    for kind in kinds:
+        listener = _load(kind, weights[kind], device)
+        _run([job for job in jobs if job.kind == kind], listener, findings, settings.reading.strict)
+        del listener  # One model at a time on the GPU.
+
+
+def _weights(kind: Kind, source: str, settings: Settings) -> list[Path]:
+    if kind == "words":
+        is_own = settings.reading.transcriber is not None
+        return whisper_files(source, "reading.transcriber" if is_own else "models.whisper")
+    return diarizer_files(source) if kind == "speakers" else overlap_files(source)
+
+
+def _load(kind: Kind, files: list[Path], device: str) -> _Listener:
+    if kind == "speakers":
+        diarizer = Diarizer(files, device)
+        return lambda tracks: diarizer.turns(whole(tracks))
+    if kind == "words":
+        dictation = LongFormWhisper(files, device)
+        return lambda tracks: [
+            (start + word.start, start + word.end, word.text)
+            for start, samples in blocks(tracks)
+            for word in dictation.words(samples)
+        ]
+    detector = OverlapDetector(files, device)
+    return lambda tracks: [
+        (start + span.start, start + span.end, "")
+        for start, samples in blocks(tracks)
+        for span in detector.overlaps(samples)
+    ]
+
+
+def _run(jobs: list[Job], listener: _Listener, findings: Findings, strict: bool) -> None:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    lengths = [length_of(job.tracks) for job in jobs]
+    with Progress(console=Console(stderr=True), speed_estimate_period=24 * 3600) as progress:
+        task = progress.add_task(_TITLES[jobs[0].kind], total=sum(lengths))
+        for job, seconds in zip(jobs, lengths, strict=True):
+            try:
+                findings.save(job, listener(job.tracks))
+            except InputError as error:
+                if strict:
+                    raise
+                print(f"Warning: {job.recording} was not analysed: {error}", file=sys.stderr)
+            progress.advance(task, seconds)

@@ -1,0 +1,1 @@
+"""Judging a dataset and a model: the blind audit, and scores."""

@@ -1,0 +1,91 @@
+"""The blind solvers. Each gives how many rows it gets right, with ties shared out evenly."""
+
+from collections import Counter
+from string import ascii_uppercase
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from hearbuild.evaluation.audit.blind import FeatureTable
+from hearbuild.questions.features.ranking import Values, credit, standing
+
+MIN_ROWS_TO_LEARN = 100
+_FOLDS = 4
+
+_PLACES = {
+    "position": ("earliest", "second earliest", "middle in time", "second latest", "latest"),
+    "number": ("least", "second least", "middle number", "second greatest", "greatest"),
+}
+
+
+def hand_written(sheet: FeatureTable) -> dict[str, float]:
+    count = sheet.cues.values.shape[1]
+    right = {
+        f"always {ascii_uppercase[n]}": float((sheet.answers == n).sum()) for n in range(count)
+    }
+    right["commonest answer"] = _commonest_elsewhere(sheet)
+    values = sheet.cues.values
+    below, above = standing(values, values[np.arange(len(values)), sheet.answers])
+    by_place = [credit(below, above, n, count).sum(axis=0, dtype=float) for n in range(count)]
+    for column, cue in enumerate(sheet.cues.names):
+        if cue in _PLACES:
+            right |= {name: by_place[place][column] for place, name in enumerate(_PLACES[cue])}
+        else:
+            right[f"lowest: {cue}"] = by_place[0][column]
+            right[f"highest: {cue}"] = by_place[-1][column]
+    return right
+
+
+def _commonest_elsewhere(sheet: FeatureTable) -> float:
+    """The option most often right. A row's own answer is left out of the tally."""
+    golds = [options[answer] for options, answer in zip(sheet.options, sheet.answers, strict=True)]
+    tally = Counter(golds)
+    if sheet.cues.names == ("number",):
+        scores = [[tally[option] for option in options] for options in sheet.options]
+    else:
+        # Twins and neighbouring questions share options, so a whole recording is left out.
+        own = Counter(zip(sheet.recordings, golds, strict=True))
+        scores = [
+            [tally[option] - own[recording, option] for option in options]
+            for recording, options in zip(sheet.recordings, sheet.options, strict=True)
+        ]
+    return _right_by_score(np.array(scores, np.float32), sheet)
+
+
+def _right_by_score(scores: Values, sheet: FeatureTable) -> float:
+    below, above = standing(scores, scores[np.arange(len(scores)), sheet.answers])
+    count = scores.shape[1]
+    return float(credit(below, above, count - 1, count).sum(dtype=float))
+
+
+def learned(sheet: FeatureTable, seed: int) -> float | None:
+    """Boosted trees on every cue, cross-validated by recording; None with too little to learn."""
+    recordings = sheet.recordings.max() + 1
+    if len(sheet.answers) < MIN_ROWS_TO_LEARN or recordings < 2:
+        return None
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    features, pools = _features(sheet), ThreadpoolController().select(user_api="openmp")
+    is_right = sheet.answers[:, None] == np.arange(features.shape[1])
+    folds = np.random.default_rng(seed).permutation(recordings)[sheet.recordings] % _FOLDS
+    scores = np.zeros(is_right.shape, np.float32)
+    for fold in np.unique(folds):
+        held_out = folds == fold
+        model = HistGradientBoostingClassifier(
+            max_iter=60, max_leaf_nodes=16, max_bins=32, early_stopping=False, random_state=seed
+        )
+        with pools.limit(limits=1):  # where a core is busy, threads that wait for it are far slower
+            model.fit(np.concatenate(features[~held_out]), is_right[~held_out].ravel())
+            guesses = model.decision_function(np.concatenate(features[held_out]))
+        scores[held_out] = guesses.reshape(-1, features.shape[1])
+    return _right_by_score(scores, sheet)
+
+
+def _features(sheet: FeatureTable) -> Values:
+    """By row and option: each cue, its rank among the options, and the row's context."""
+    values = sheet.cues.values
+    ranks = np.stack(
+        [np.subtract(*standing(values, values[:, option])) for option in range(values.shape[1])], 1
+    )
+    context = np.repeat(sheet.context[:, None], values.shape[1], axis=1)
+    return np.concatenate([values, ranks, context], axis=-1)

@@ -1,0 +1,1 @@
+"""The gates that a take must pass, one file each."""

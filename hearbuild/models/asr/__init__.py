@@ -1,0 +1,1 @@
+"""Whisper, for the word gate and for audio without a transcript."""

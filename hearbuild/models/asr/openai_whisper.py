@@ -1,0 +1,96 @@
+"""The word gate's openai-whisper back end."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hearbuild.models.asr.checkpoint import (
+    embedded,
+    english_tokenizer,
+    keeping_threads,
+    load_whisper,
+)
+from hearbuild.models.asr.recognizer import Decoded, WhisperRecognizer
+
+
+class OpenAiWhisper(WhisperRecognizer):
+    def __init__(
+        self, files: list[Path], device: str, batch: int | None = None, half: bool | None = None
+    ) -> None:
+        import torch
+
+        self._model = model = load_whisper(files, "cpu")
+        self._half = device != "cpu" if half is None else half
+        if self._half:
+            # Whisper would cast these on every call. Its layer norms need full precision.
+            for module in model.modules():
+                if isinstance(module, torch.nn.Linear | torch.nn.Conv1d):
+                    module.half()
+        model.to(device)
+        tokenizer = english_tokenizer(model.is_multilingual, model.num_languages)
+        super().__init__(tokenizer, model.dims.n_mels, device, batch)
+
+    def _encode(self, mel: Any) -> Any:
+        import torch
+
+        encoder = self._model.encoder
+        mel = mel.to(self._model.device, torch.float16 if self._half else torch.float32)
+        with torch.no_grad():
+            states = embedded(encoder, mel)
+            for block in encoder.blocks:
+                states = block(states)
+            return encoder.ln_post(states)
+
+    def _decode(self, encoded: Sequence[Any], max_tokens: int) -> list[Decoded]:
+        import torch
+        from whisper.decoding import DecodingOptions, DecodingTask
+
+        options = DecodingOptions(
+            language="en",
+            temperature=0.0,
+            without_timestamps=True,
+            sample_len=max_tokens,
+            fp16=self._half,
+        )
+        task, margins = DecodingTask(self._model, options), _Margins()
+        task._get_audio_features = lambda features: features  # It would encode a short window.
+        task.logit_filters.append(margins)
+        results = task.run(torch.cat(list(encoded)))
+        by_take = torch.stack(margins.by_step, dim=1).cpu()
+        return [
+            Decoded(result.tokens, float(own[: len(result.tokens) + 1].min()))
+            for result, own in zip(results, by_take, strict=True)
+        ]
+
+    def _word_ends(self, encoded: Any, tokens: list[int], frames: int) -> list[tuple[str, float]]:
+        from whisper.timing import find_alignment
+
+        with keeping_threads():
+            timed = find_alignment(
+                _Encoded(self._model), self._tokenizer, tokens, encoded[0], frames
+            )
+        return [(timing.word, timing.end) for timing in timed]
+
+
+class _Margins:
+    """A logit filter that changes nothing, and notes how far the best token led at each step."""
+
+    def __init__(self) -> None:
+        self.by_step: list[Any] = []
+
+    def apply(self, logits: Any, tokens: Any) -> None:
+        best = logits.topk(2).values
+        self.by_step.append(best[:, 0] - best[:, 1])
+
+
+class _Encoded:
+    """A Whisper that is called with encoded audio, so that aligning skips the costly encoder."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    def __call__(self, features: Any, tokens: Any) -> Any:
+        return self._model.decoder(tokens, features)

@@ -1,0 +1,120 @@
+"""Whisper as the word gate hears: greedy, at temperature 0, with no prompt. For all back ends."""
+
+import gc
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from hearbuild.audio.io import RATE, Samples
+from hearbuild.errors import BuildError
+from hearbuild.models.protocols import Transcription
+
+_MAX_TOKENS = 128
+_MIN_FRAMES = 20
+_FRAME = RATE // 100
+_FULL_WINDOW = 30 * RATE
+_SKIM_STEP = RATE // 2
+_SKIM_SILENCE = 3 * RATE // 4  # Without some, Whisper says the sentence again and again.
+_GPU_BATCH = 8
+# In logits. Well above what rounding moves them by, also in half precision and int8.
+_CLOSE_CALL = 0.25
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed")
+
+
+class Decoded(NamedTuple):
+    tokens: list[int]
+    margin: float  # the least by which a chosen token beat the next best
+
+
+class WhisperRecognizer(ABC):
+    """A take is heard the same whatever else is in its batch.
+
+    A batch's shape changes the last bits of its sums. So only the decoder, which gains most, runs
+    on a batch, and a take with a close call there is decoded again alone.
+    """
+
+    def __init__(self, tokenizer: Any, mel_bands: int, device: str, batch: int | None) -> None:
+        self._tokenizer, self._mel_bands = tokenizer, mel_bands
+        self.batch_size = batch or (1 if device == "cpu" else _GPU_BATCH)
+
+    @abstractmethod
+    def _encode(self, mel: Any) -> Any: ...
+
+    @abstractmethod
+    def _decode(self, encoded: Sequence[Any], max_tokens: int) -> list[Decoded]: ...
+
+    @abstractmethod
+    def _word_ends(self, encoded: Any, tokens: list[int], frames: int) -> list[tuple[str, float]]:
+        """Each word or sign, with its end in seconds."""
+
+    def hear(self, samples: Samples) -> Transcription:
+        return self.hear_batch([samples])[0]
+
+    def hear_batch(self, takes: Sequence[Samples]) -> list[Transcription]:
+        """As many of the first takes as a batch holds, which is halved if memory runs out."""
+        while True:
+            batch = takes[: self.batch_size]
+            try:
+                return self._hear_together(batch)
+            except (MemoryError, RuntimeError) as error:
+                if not _is_out_of_memory(error):
+                    raise
+                if len(batch) == 1:
+                    raise BuildError(
+                        "Whisper ran out of memory on a single take. Run the same command with "
+                        "fewer --workers, or on a larger device; finished takes are kept."
+                    ) from error
+            # Out here, since the exception keeps the failed batch's tensors alive.
+            self.batch_size = len(batch) // 2
+            _release_memory()
+
+    def skim(self, samples: Samples, max_tokens: int) -> str:
+        """A rough transcript at a fraction of the cost: the take is not padded to 30 s."""
+        window = math.ceil((len(samples) + _SKIM_SILENCE) / _SKIM_STEP) * _SKIM_STEP
+        encoded = self._encode(self._mel(samples, min(window, _FULL_WINDOW)))
+        return self._text(self._decode([encoded], min(max_tokens, _MAX_TOKENS))[0].tokens)
+
+    def _encode_take(self, take: Samples) -> Any:
+        return self._encode(self._mel(take, _FULL_WINDOW))
+
+    def _hear_together(self, takes: Sequence[Samples]) -> list[Transcription]:
+        encoded = list(map(self._encode_take, takes))
+        heard = []
+        together = self._decode(encoded, _MAX_TOKENS)
+        for take, own, decoded in zip(takes, encoded, together, strict=True):
+            if len(takes) > 1 and not decoded.margin > _CLOSE_CALL:
+                decoded = self._decode([own], _MAX_TOKENS)[0]
+            heard.append(self._timed(own, decoded.tokens, len(take)))
+        return heard
+
+    def _timed(self, encoded: Any, tokens: list[int], length: int) -> Transcription:
+        spoken = [token for token in tokens if token < self._tokenizer.eot]
+        frames = max(min(length, _FULL_WINDOW) // _FRAME, _MIN_FRAMES)
+        timed = self._word_ends(encoded, spoken, frames) if spoken else []
+        words = [(word, float(end)) for word, end in timed if any(map(str.isalnum, word))]
+        return Transcription(
+            self._text(tokens), tuple(w for w, _ in words), tuple(e for _, e in words)
+        )
+
+    def _text(self, tokens: list[int]) -> str:
+        return str(self._tokenizer.decode(tokens)).strip()
+
+    def _mel(self, samples: Samples, window: int) -> Any:
+        import whisper
+
+        padded = whisper.pad_or_trim(samples, window)
+        return whisper.log_mel_spectrogram(padded, self._mel_bands)[None]
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """By its words, since CTranslate2 and torch's CPU allocator raise a plain RuntimeError."""
+    message = str(error).lower()
+    return isinstance(error, MemoryError) or any(words in message for words in _OUT_OF_MEMORY)
+
+
+def _release_memory() -> None:
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()

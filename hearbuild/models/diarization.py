@@ -1,0 +1,111 @@
+"""pyannote.audio: who speaks when, and where two speak at once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hearbuild.audio.io import RATE, Samples
+from hearbuild.errors import InputError
+from hearbuild.models.weights import fetch_weights, require_packages
+from hearbuild.storage.files import expand_home
+from hearbuild.timeline import Span
+
+_PIPELINE_FILES = (
+    "config.yaml",
+    "segmentation/pytorch_model.bin",
+    "embedding/pytorch_model.bin",
+    "plda/plda.npz",
+    "plda/xvec_transform.npz",
+)
+
+
+def diarizer_files(source: str) -> list[Path]:
+    """A folder needs only `config.yaml`, which names the rest."""
+    is_local = expand_home(source).is_dir()
+    return _files(source, _PIPELINE_FILES[:1] if is_local else _PIPELINE_FILES, "reading.diarizer")
+
+
+def overlap_files(source: str) -> list[Path]:
+    return _files(source, ("pytorch_model.bin",), "reading.overlap_model")
+
+
+def _files(source: str, names: tuple[str, ...], setting: str) -> list[Path]:
+    require_packages("diarize", "torch", "pyannote", "pyannote.audio")
+    try:
+        return fetch_weights(source, names, setting)
+    except InputError as error:
+        if not source.startswith("pyannote/"):
+            raise
+        raise InputError(
+            f"{error} pyannote's models are gated: accept their terms on the hub, and set HF_TOKEN."
+        ) from error
+
+
+@contextmanager
+def _loading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # pickle, YAML, torch and pyannote each raise their own.
+        raise InputError(
+            f"{path}: pyannote.audio cannot load it ({type(error).__name__}: {str(error)[:200]}). "
+            "Use a whole copy of a model made for pyannote.audio 4."
+        ) from error
+
+
+def _as_file(samples: Samples) -> dict[str, Any]:
+    """Given a path, pyannote would decode it through FFmpeg."""
+    import torch
+
+    return {"waveform": torch.from_numpy(samples)[None], "sample_rate": RATE}
+
+
+class Diarizer:
+    def __init__(self, files: list[Path], device: str) -> None:
+        import torch
+        from pyannote.audio import Pipeline
+
+        with _loading(files[0]):
+            self._pipeline = Pipeline.from_pretrained(files[0].parent)
+        self._pipeline.to(torch.device(device))
+
+    def turns(self, samples: Samples) -> list[tuple[float, float, str]]:
+        output = self._pipeline(_as_file(samples))
+        # A pipeline in its legacy mode returns the annotation itself.
+        annotation = getattr(output, "speaker_diarization", output)
+        seconds = len(samples) / RATE
+        return [
+            (max(0.0, float(turn.start)), min(float(turn.end), seconds), str(speaker))
+            for turn, _, speaker in annotation.itertracks(yield_label=True)
+            if turn.start < seconds and turn.end > 0
+        ]
+
+
+class OverlapDetector:
+    def __init__(self, files: list[Path], device: str) -> None:
+        import torch
+        from pyannote.audio import Inference, Model
+
+        with _loading(files[0]):
+            model = Model.from_pretrained(files[0])
+        # Speakers are numbered anew in each window, so count them before windows are averaged.
+        self._inference = Inference(
+            model, pre_aggregation_hook=_two_or_more, device=torch.device(device)
+        )
+
+    def overlaps(self, samples: Samples) -> list[Span]:
+        scores = self._inference(_as_file(samples))
+        is_overlap = np.concatenate([[False], scores.data[:, 0] > 0.5, [False]])
+        edges = np.flatnonzero(np.diff(is_overlap)).reshape(-1, 2)
+        frames = scores.sliding_window
+        return [
+            Span(max(0.0, float(frames[int(first)].start)), float(frames[int(stop) - 1].end))
+            for first, stop in edges
+        ]
+
+
+def _two_or_more(activity: Any) -> Any:
+    """From (window, frame, speaker) activity, 1 in each frame where several are active."""
+    return ((activity > 0.5).sum(axis=-1, keepdims=True) >= 2).astype(np.float32)

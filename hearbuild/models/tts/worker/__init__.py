@@ -1,0 +1,1 @@
+"""An engine that runs in a Python environment of its own."""

@@ -1,0 +1,131 @@
+"""A build in parts, for `--shard I/N`: which recordings are whose, and which parts are done."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hearbuild.errors import BuildError, InputError
+from hearbuild.planning.plan import Plan
+from hearbuild.release.reading import refuse_benchmark
+from hearbuild.settings import Settings, load_settings
+from hearbuild.settings.loading import read_config
+from hearbuild.storage.files import MEBIBYTE, expand_home, read_text, write_json
+from hearbuild.storage.workfolder import WorkFolder
+
+_MARKER_FORMAT = 1
+_MAX_PARTS = 10_000
+_NAMED_IN_A_MESSAGE = 20
+
+
+@dataclass(frozen=True)
+class Partition:
+    index: int  # from 0
+    count: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Partition":
+        """Partition N is part 0, so that arrays numbered from 0 and from 1 both cover the build."""
+        found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+        index, count = map(int, found.groups()) if found else (1, 0)
+        if index > count or not 0 < count <= _MAX_PARTS:
+            raise InputError(
+                f"--shard {text}: write it as I/N, e.g. 0/8, with I at most N, "
+                f"and N from 1 to {_MAX_PARTS:,}."
+            )
+        return cls(index % count, count)
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+    def recordings(self, plan: Plan) -> frozenset[str]:
+        """Whole recordings, so that one part prepares each voice. The largest are dealt first."""
+        sizes = Counter(each.clip.recording for each in plan.clips if each.swaps)
+        loads, own = [0] * self.count, set()
+        for recording in sorted(sizes, key=lambda key: (-sizes[key], key)):
+            lightest = loads.index(min(loads))
+            loads[lightest] += sizes[recording]
+            if lightest == self.index:
+                own.add(recording)
+        return frozenset(own)
+
+    def log(self, work: WorkFolder) -> Path:
+        return work.shards / f"{self.index}-of-{self.count}.takes.jsonl"
+
+    def mark(self, work: WorkFolder, settings: Settings, *, finished: bool) -> None:
+        values = {"index": self.index, "count": self.count, "finished": finished}
+        write_json(
+            work.shards / f"{self.index}-of-{self.count}.json",
+            {"format_version": _MARKER_FORMAT, **values, "settings": settings.for_saving()},
+        )
+
+
+def settings_to_pack(out: Path, partial: bool, assignments: Sequence[str]) -> Settings:
+    """The settings of the shard, or else of the whole build, that ran last in the folder."""
+    work = WorkFolder(expand_home(out).resolve())
+    markers = [_read_marker(file) for file in sorted(_markers(work), key=_changed)]
+    if not work.marker.is_file() or not (markers or work.settings.is_file()):
+        raise InputError(f"{out}: no build has run in this folder. Name the shards' --out.")
+    work.check_version()
+    refuse_benchmark(out)
+    if not partial:
+        _check_finished(markers, out)
+    saved = markers[-1]["settings"] if markers else read_config(work.settings)
+    released = work.released_settings
+    if markers and released.is_file() and _changed(released) > max(map(_changed, _markers(work))):
+        saved = read_config(released)  # an earlier `pack` may have kept a voice out
+    runner = {"check_disk": saved.get("runner", {}).get("check_disk", True)}
+    return load_settings(None, assignments, base=_on_any_machine(saved) | {"runner": runner})
+
+
+def _check_finished(markers: Sequence[dict[str, Any]], out: Path) -> None:
+    if not markers:
+        raise InputError(
+            f"{out}: no shard has run in this folder. Run its build again to finish it, or add "
+            "--partial to release what is finished."
+        )
+    count, settings = _build_of(markers[-1])
+    finished = {m["index"] for m in markers if m["finished"] and _build_of(m) == (count, settings)}
+    if missing := [str(Partition(index, count)) for index in range(count) if index not in finished]:
+        raise BuildError(
+            f"{len(missing)} of {count} shards have not finished with the settings of the one that "
+            f"ran last: {', '.join(missing[:_NAMED_IN_A_MESSAGE])}. Run them (shard {count} is "
+            "shard 0), or add --partial to release what is finished."
+        )
+
+
+def forget_parts(work: WorkFolder) -> None:
+    for file in (*_markers(work), *work.shards.glob("[0-9]*-of-[0-9]*.takes.jsonl")):
+        file.unlink()
+
+
+def _markers(work: WorkFolder) -> list[Path]:
+    return [f for f in work.shards.glob("*.json") if re.fullmatch(r"\d+-of-\d+", f.stem)]
+
+
+def _changed(file: Path) -> int:
+    return file.stat().st_mtime_ns
+
+
+def _read_marker(file: Path) -> dict[str, Any]:
+    try:
+        marker: dict[str, Any] = json.loads(read_text(file, MEBIBYTE))
+        if marker["format_version"] != _MARKER_FORMAT:
+            raise InputError(f"{file}: is from a later hearbuild. Upgrade this one.")
+        _build_of(marker), marker["index"], marker["finished"]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{file}: is damaged. Delete it, and run that shard again.") from error
+    return marker
+
+
+def _build_of(marker: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+    return marker["count"], _on_any_machine(marker["settings"])
+
+
+def _on_any_machine(settings: dict[str, Any]) -> dict[str, Any]:
+    """Without how one job ran: the next may have other hardware, or more time."""
+    kept = {key: settings[key] for key in settings.keys() - {"workers", "max_hours", "runner"}}
+    return kept | {"models": kept["models"] | {"device": "auto"}}

@@ -1,0 +1,150 @@
+"""New hard negatives for the questions of an earlier build."""
+
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hearbuild.corpora import read_corpora
+from hearbuild.corpora.withdrawals import Withdrawals, check_no_takedown_is_open
+from hearbuild.errors import InputError
+from hearbuild.pipeline.planning import plan_from
+from hearbuild.planning.frozen import Frozen, FrozenQuestion
+from hearbuild.planning.records import RowRecord
+from hearbuild.planning.selection import choose_rows
+from hearbuild.recipes.finding import find_recipes
+from hearbuild.release.manifest import read_manifest
+from hearbuild.release.reading import read_records, refuse_benchmark, work_folder_of
+from hearbuild.release.rights.copies import link_or_copy, note_copy
+from hearbuild.review.folder import ReviewFolder
+from hearbuild.settings import Settings, load_settings
+from hearbuild.storage.files import expand_home, write_bytes
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.log import read_log
+
+# They decide the clips and the voice samples, which frozen questions refer to.
+_FIXED = ("preset", "seed", "split", "limit_clips", "clips")
+
+
+@dataclass(frozen=True)
+class Regeneration:
+    source: WorkFolder
+    settings: Settings
+    frozen: Frozen
+
+    @classmethod
+    def of(
+        cls, source: Path, recipes: Sequence[str], new_questions: bool, assignments: Sequence[str]
+    ) -> "Regeneration":
+        work = _finished_build(source)
+        before = load_settings(work.released_settings)
+        flags = {"swaps.recipes": list(recipes) or None}
+        settings = load_settings(work.released_settings, assignments, flags)
+        for name in _FIXED:
+            if getattr(settings, name) != getattr(before, name):
+                raise InputError(f"Changing {name} would change the questions. Run a new build.")
+        for name in ("exclude_speakers", "exclude_recordings"):
+            if getattr(settings.rights, name) != getattr(before.rights, name):
+                raise InputError(
+                    f"Changing rights.{name} would change the questions. Run a new build, or "
+                    "`hearbuild takedown` on the first one."
+                )
+        return cls(work, settings, _frozen(read_records(work.release), new_questions))
+
+    def check_destination(self, out: Path) -> None:
+        if expand_home(out).resolve().is_relative_to(self.source.root):
+            raise InputError(f"--out {out}: is in the first build's folder. Name one outside it.")
+
+    def note_destination(self, work: WorkFolder) -> list[str]:
+        """So that a takedown in either folder lists the other. Gives notes."""
+        note_copy(work, "folder regenerated from", self.source.root)
+        return note_copy(self.source, "regenerated folder", work.root)
+
+    def share_cache_with(self, work: WorkFolder) -> None:
+        """And its takedowns and reviews."""
+        inherited = Withdrawals.of(self.source.root)
+        own = Withdrawals.of(work.root)
+        if own.names != inherited.names and (own.takedowns or work.cache.exists()):
+            raise InputError(
+                f"{work.root}: has not had the same takedowns as {self.source.root}. Run the "
+                "missing one with `hearbuild takedown`, or name a new --out."
+            )
+        self.note_destination(work)
+        if inherited.takedowns and not own.takedowns:
+            inherited.save(work.root)
+        for folder in (self.source.cache, self.source.analysis):
+            for file in folder.rglob("[!.]*.*"):
+                copy = work.root / file.relative_to(self.source.root)
+                if not copy.exists():
+                    link_or_copy(file, copy)
+        # Copied afresh, since reviewers add to them. A decision covers only the audio it names.
+        for file in ReviewFolder(self.source).decisions.glob("[!.]*.jsonl"):
+            write_bytes(ReviewFolder(work).decisions / file.name, file.read_bytes())
+
+
+def _finished_build(source: Path) -> WorkFolder:
+    work = work_folder_of(source)
+    if work is None or not work.released_settings.is_file():
+        raise InputError(f"{source}: is not the work folder of a finished build. Name its --out.")
+    refuse_benchmark(source)
+    check_no_takedown_is_open(work.root)
+    read_manifest(work.release)
+    return work
+
+
+def _frozen(records: Sequence[RowRecord], add_new: bool) -> Frozen:
+    paired = {record.pair_id for record in records if record.swap}
+    questions = defaultdict(list)
+    timelines = {}
+    for record in records:
+        if record.swap is None:
+            stem, had_twins = record.pair_id or record.question_id, record.pair_id in paired
+            frozen = FrozenQuestion(stem, record.as_question(), record.answer_idx, had_twins)
+            questions[record.clip_id].append(frozen)
+            timelines[record.clip_id] = record.as_timeline()
+    return Frozen(dict(questions), timelines, add_new)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What one recipe would give by itself, if every swap passed."""
+
+    recipe: str
+    twins: dict[str, int]  # by task
+    swaps: int
+    new_swaps: int  # not tried in the first build
+    new_takes: int
+    notes: tuple[str, ...]
+
+
+def forecast(regeneration: Regeneration) -> list[Forecast]:
+    """Writes nothing, and makes no take."""
+    source, settings = regeneration.source, regeneration.settings
+    reading = read_corpora(settings, need_audio=True, work=source.root)
+    tried = Counter(line.swap_id for line in read_log(source.takes) if line.attempt is not None)
+    takes_a_swap = tried.total() / len(tried) if tried else settings.swaps.max_takes
+    forecasts = []
+    with tempfile.TemporaryDirectory(prefix="hearbuild-forecast-") as scratch:
+        for name in settings.swaps.recipes:
+            alone = settings.swaps.model_copy(update={"recipes": (name,)})
+            plan = plan_from(
+                reading,
+                settings.model_copy(update={"swaps": alone}),
+                Path(scratch),
+                regeneration.frozen,
+            )
+            twins = [row for row in choose_rows(plan, None).rows if row.swap]
+            swaps = {row.swap for row in twins if row.swap}
+            new = [swap for swap in swaps if swap.id not in tried]
+            forecasts.append(
+                Forecast(
+                    recipe=find_recipes([name])[0].name,
+                    twins=dict(Counter(sorted(str(row.question.task) for row in twins))),
+                    swaps=len(swaps),
+                    new_swaps=len(new),
+                    new_takes=round(takes_a_swap * sum(swap.recorded is None for swap in new)),
+                    notes=plan.notes,
+                )
+            )
+    return forecasts

@@ -1,0 +1,51 @@
+"""What the local runner and the Dask runner have in common."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Generic
+
+from prefect import Task
+from prefect.cache_policies import NO_CACHE
+
+from hearbuild.models.registry import ModelChoice
+from hearbuild.synthesis.jobs import Job, Result, Runner
+
+
+@dataclass(frozen=True)
+class Workers:
+    models: ModelChoice  # with the device that these workers have
+    with_models: Runner
+    without_models: Runner
+
+
+class JobCall(Generic[Job, Result]):
+    """No dataclass or tuple, since Dask and Prefect take those apart in search of futures."""
+
+    def __init__(self, work: Callable[[Job], Result], job: Job) -> None:
+        self.work, self.job = work, job
+
+
+def as_task(work: Callable[..., Any], name: str) -> Task[..., Any]:
+    # The work folder is the record of what is done, so Prefect keeps no result.
+    return Task(work, name=name.replace("_", "-"), cache_policy=NO_CACHE, persist_result=False)
+
+
+def a_few_at_a_time(
+    jobs: Iterable[Job],
+    submit: Callable[[Job], object],
+    next_finished: Callable[[], Result],
+    limit: Callable[[], int],
+) -> Iterator[Result]:
+    """A short queue, so that a failure stops the build soon."""
+    waiting, running = iter(jobs), 0
+
+    def top_up() -> int:
+        return len([submit(job) for job in islice(waiting, max(0, limit() - running))])
+
+    running = top_up()
+    while running:
+        finished = next_finished()
+        running -= 1
+        running += top_up()
+        yield finished

@@ -1,0 +1,133 @@
+"""Workers as processes of this machine."""
+
+import importlib
+import multiprocessing
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.sharedctypes import Synchronized
+from queue import SimpleQueue
+from typing import Any
+
+import psutil
+from prefect.context import SettingsContext, get_settings_context
+from prefect.task_runners import ProcessPoolTaskRunner
+
+from hearbuild.errors import BuildError
+from hearbuild.models.registry import ModelChoice, gpu_count, use_gpu
+from hearbuild.parallel import (
+    seldom_collecting,
+    skip_collecting_at_exit,
+    start_as_child,
+    usable_cores,
+)
+from hearbuild.pipeline.runners.base import JobCall, Workers, a_few_at_a_time, as_task
+from hearbuild.settings import Settings
+from hearbuild.storage.files import MEBIBYTE
+from hearbuild.synthesis.jobs import Job, Result
+
+_BYTES_A_WORKER = 2e9
+# Weights are stored in half precision, and loading holds two copies for a moment.
+_MEMORY_PER_STORED_BYTE = 2
+
+
+def _run(call: JobCall[Job, Result]) -> Result:
+    return call.work(call.job)
+
+
+@dataclass(frozen=True)
+class _PoolRunner:
+    pool: ProcessPoolTaskRunner
+    workers: int
+
+    def start(self) -> None:
+        """A pool starts a process only when it has a task for it, and that takes seconds."""
+        for _ in range(self.workers):
+            self.pool.submit(as_task(_run, "start_worker"), {"call": JobCall(bool, None)})
+
+    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+        task = as_task(_run, work.__name__)
+        finished: SimpleQueue[Any] = SimpleQueue()
+
+        def submit(job: Job) -> None:
+            self.pool.submit(task, {"call": JobCall(work, job)}).add_done_callback(finished.put)
+
+        try:
+            yield from a_few_at_a_time(
+                jobs, submit, lambda: finished.get().result(), lambda: self.workers + 1
+            )
+        except BrokenProcessPool as error:
+            raise BuildError(
+                "A worker process died, most often for lack of memory. Run the same command "
+                "with fewer --workers; finished takes are kept."
+            ) from error
+
+
+@contextmanager
+def local_workers(settings: Settings, models: ModelChoice) -> Iterator[Workers]:
+    gpus = gpu_count() if models.device == "cuda" else 0
+    count = settings.workers or gpus or _that_fit(models.threads, _model_bytes(models))
+    with ExitStack() as stack:
+        with_models = without_models = stack.enter_context(_pool(count, gpus, models.threads))
+        with_models.start()  # while the build is being planned
+        if gpus or settings.runner.cpu_workers:
+            count = settings.runner.cpu_workers or _that_fit(threads=1, model_bytes=0)
+            without_models = stack.enter_context(_pool(count, gpus=0, threads=1))
+        yield Workers(models, with_models, without_models)
+
+
+def _model_bytes(models: ModelChoice) -> float:
+    return _MEMORY_PER_STORED_BYTE * sum(file.stat().st_size for file in models.files)
+
+
+def _that_fit(threads: int, model_bytes: float) -> int:
+    memory = float(psutil.virtual_memory().available)
+    # A batch job sees all of its node's memory, and may use only what it asked for.
+    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
+        memory = min(memory, megabytes * MEBIBYTE)
+    return max(1, int(min(usable_cores() // threads, memory // (_BYTES_A_WORKER + model_bytes))))
+
+
+@contextmanager
+def _pool(count: int, gpus: int, threads: int) -> Iterator[_PoolRunner]:
+    started = multiprocessing.get_context("spawn").Value("i", 0)
+    stop = multiprocessing.get_context("spawn").RawValue("i", 0)
+    with ProcessPoolTaskRunner(
+        count,
+        subprocess_message_processor_factories=[partial(_relay_with, get_settings_context())],
+        initializer=_start_worker,
+        initargs=(started, stop, gpus, threads),
+    ) as pool:
+        try:
+            yield _PoolRunner(pool, count)
+        except BaseException as error:
+            # On SIGTERM the pool would wait out its batches, for longer than any scheduler allows.
+            stop.value = not isinstance(error, Exception)
+            raise
+
+
+def _relay_with(context: SettingsContext) -> Callable[..., tuple[str, Any]]:
+    """Runs in the thread that relays the workers' logs, which inherits no settings.
+
+    Not knowing the embedded server, that thread would start another.
+    """
+    SettingsContext(profile=context.profile, settings=context.settings).__enter__()
+    return lambda message_type, message_payload: (message_type, message_payload)
+
+
+def _start_worker(started: "Synchronized[int]", stop: Any, gpus: int, threads: int) -> None:
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(threads)
+    with started.get_lock():
+        index = started.value
+        started.value += 1
+    if gpus:
+        use_gpu(index % gpus)
+    start_as_child(lambda: bool(stop.value))
+    skip_collecting_at_exit()
+    with seldom_collecting():
+        importlib.import_module("hearbuild.pipeline.flows")  # as the first task would

@@ -1,0 +1,1 @@
+"""The Prefect server of a build, and serving the flows as deployments."""

@@ -1,0 +1,207 @@
+"""A Prefect server, where the user has configured none.
+
+Prefect's own fallback starts a server in each worker, and a killed build leaves them running.
+"""
+
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+from urllib.parse import urlsplit
+
+import certifi
+import httpx
+from prefect.settings import (
+    PREFECT_API_AUTH_STRING,
+    PREFECT_API_SSL_CERT_FILE,
+    PREFECT_API_URL,
+    get_current_settings,
+    temporary_settings,
+)
+
+from hearbuild.errors import BuildError, InputError
+from hearbuild.pipeline.server.blank_database import keep_blank, restore_blank
+from hearbuild.pipeline.server.process import api_url
+from hearbuild.pipeline.server.profile import announce, is_announced, withdraw
+
+_START_SECONDS = 180
+_EMBEDDED_USER = "hearbuild-embedded:"
+
+
+@contextmanager
+def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """`meanwhile` is called while the server starts, which takes seconds."""
+    if configured_server():
+        meanwhile()
+        yield
+        return
+    # SQLite needs a local disk, which the work folder may not be.
+    with (
+        tempfile.TemporaryDirectory(prefix="hearbuild-prefect-") as home,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
+        # Other users of a shared node can reach loopback too.
+        password = f"{_EMBEDDED_USER}{secrets.token_hex(16)}"
+        database = Path(home, "prefect.db")
+        had_blank = restore_blank(database)
+        environment = {
+            "PREFECT_HOME": home,
+            "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
+            "PREFECT_SERVER_API_AUTH_STRING": password,
+            "PREFECT_SERVER_UI_ENABLED": "false",
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        }
+        with (
+            _server(listener, environment, "--temporary", meanwhile=meanwhile) as url,
+            _as_configured(url, password),
+            temporary_settings({PREFECT_API_SSL_CERT_FILE: _one_certificate(Path(home))}),
+        ):
+            if not had_blank:
+                keep_blank(database)
+            yield
+
+
+def _one_certificate(folder: Path) -> str:
+    """This server speaks plain HTTP, yet each task would load the whole bundle three times."""
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+    (file := folder / "unused.pem").write_text(first + end)
+    return str(file)
+
+
+@contextmanager
+def lasting_server(port: int) -> Iterator[str]:
+    """With Prefect's UI, on the database in the user's own PREFECT_HOME. Yields the API's URL."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(
+            f"--port {port}: cannot be used ({os.strerror(error.errno or 0)}). If a Prefect server "
+            f"is there, set PREFECT_API_URL={api_url(port)}; else name another port."
+        ) from error
+    secret = get_current_settings().server.api.auth_string
+    with (
+        listener,
+        _server(listener, {"PREFECT_SERVER_UI_API_URL": "/api"}) as url,
+        _as_configured(url, secret.get_secret_value() if secret else None),
+    ):
+        try:
+            announce(url)
+            yield url
+        finally:
+            withdraw(url)
+
+
+def configured_server() -> str | None:
+    """The URL that the user has set, if any. It must answer.
+
+    One that `hearbuild serve` put in the profile does not count: a build must outlast that server.
+    """
+    from prefect import get_client
+
+    url = get_current_settings().api.url
+    if not url or (is_announced(url) and os.environ.get("PREFECT_API_URL") != url):
+        return None
+    with get_client(sync_client=True) as client:
+        if (error := client.api_healthcheck()) is not None:
+            raise InputError(
+                f"The Prefect server at {url} does not answer ({type(error).__name__}). "
+                "Start it, or unset PREFECT_API_URL to use an embedded one."
+            )
+    return url
+
+
+def is_reachable_from(cluster_address: str) -> bool:
+    """Whether that cluster's workers can report to this run's server, and will not outlive it."""
+    api = get_current_settings().api
+    password = api.auth_string.get_secret_value() if api.auth_string else ""
+    if not api.url or password.startswith(_EMBEDDED_USER):
+        return False
+    return not _is_loopback(api.url) or _is_loopback(cluster_address)
+
+
+def _is_loopback(address: str) -> bool:
+    host = urlsplit(address if "//" in address else f"//{address}").hostname or ""
+    return host in ("localhost", "::1") or host.startswith("127.")
+
+
+@contextmanager
+def _as_configured(url: str, password: str | None) -> Iterator[None]:
+    # Workers read the environment as they start; without it each would start a server.
+    exported = {"PREFECT_API_URL": url}
+    if password:
+        exported["PREFECT_API_AUTH_STRING"] = password
+    bypass = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]
+    exported["no_proxy"] = ",".join(filter(None, bypass))  # clusters often set a web proxy
+    before = {name: os.environ[name] for name in exported if name in os.environ}
+    os.environ.update(exported)
+    try:
+        with temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}):
+            try:
+                yield
+            finally:
+                _flush_clients()
+    finally:
+        for name in exported:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def _server(
+    listener: socket.socket,
+    environment: dict[str, str],
+    *flags: str,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> Iterator[str]:
+    url = api_url(listener.getsockname()[1])
+    command = [sys.executable, "-m", f"{__package__}.process", str(listener.fileno())]
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(
+            [*command, *flags],
+            env=os.environ | environment,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,  # it must outlive Ctrl-C, to record how the flow ended
+        ) as process,
+    ):
+        try:
+            meanwhile()
+            _wait_until_ready(url, process, log)
+            yield url
+        finally:
+            process.kill()
+
+
+def _wait_until_ready(url: str, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    with httpx.Client(timeout=1, trust_env=False) as client:
+        while process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                if client.get(f"{url}/health").is_success:
+                    return
+            time.sleep(0.1)
+    log.seek(0)
+    last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    raise BuildError(
+        f"The Prefect server did not start ({last_line or 'it timed out'}). "
+        "Start one with `prefect server start`, and set PREFECT_API_URL."
+    )
+
+
+def _flush_clients() -> None:
+    """Otherwise they would retry at exit, against a server that is gone."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all(timeout=10)
+    EventsWorker.drain_all(timeout=10)

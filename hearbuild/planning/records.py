@@ -1,0 +1,183 @@
+"""The row record: all that is needed to recompute a row's answer, and nothing private."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+
+from hearbuild.planning.rows import Row
+from hearbuild.questions.question import (
+    LETTERS,
+    PUBLISHED_NAMES,
+    TASKS_BY_NAME,
+    PublishedName,
+    Question,
+    Task,
+)
+from hearbuild.timeline import Clip, Span, Timeline, Turn
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class TurnRecord(_Record):
+    speaker: str
+    start: float
+    end: float
+    text: str
+
+
+_TURNS = TypeAdapter(tuple[TurnRecord, ...])
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class SwapRecord(_Record):
+    utterance: int
+    from_speaker: str
+    to_speaker: str
+    # Null in a plan, where no take has been made yet.
+    engine: str | None = None
+    seed: int | None = None
+    similarity: float | None = None
+    source_similarity: float | None = None
+    held_out_similarity: float | None = None
+    wer: float | None = None
+    heard_text: str | None = None
+    tail_seconds: float | None = None
+    mixed: bool | None = None  # other speakers were put back over the take
+    reviewed: bool | None = None
+
+
+class RowRecord(_Record):
+    question_id: str
+    clip_id: str
+    source_corpus: str
+    taxonomy: str
+    subtaxonomy: str
+    task_name: str
+    overlap: str | None
+    variant: str
+    question: str
+    options: tuple[str, ...]
+    answer_idx: int
+    answer: str
+    hn_version: str | None
+    pair_id: str | None
+    recording_id: str
+    clip_start: float
+    clip_end: float
+    timeline: tuple[TurnRecord, ...]
+    anchors: tuple[int, ...] | None
+    option_utterances: tuple[int, ...] | None
+    option_speakers: tuple[str, ...] | None
+    option_ranges: tuple[tuple[float, float], ...] | None
+    reference_speaker: str | None
+    phrase: str | None
+    rank: int | None
+    swap: SwapRecord | None
+    control: SwapRecord | None = None  # on an original whose slot is synthetic too
+    model_labelled: bool = False
+    reviewed: bool = False  # a person has approved this very audio
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        question, swap = row.question, row.swap
+        return cls(
+            question_id=row.question_id,
+            clip_id=row.clip.id,
+            source_corpus=row.clip.corpus,
+            **PUBLISHED_NAMES[question.task]._asdict(),
+            overlap=row.overlap,
+            variant=row.variant,
+            question=question.text,
+            options=question.options,
+            answer_idx=row.answer_idx,
+            answer=answer_text(question.options, row.answer_idx),
+            hn_version=swap.recipe if swap and row.variant == "hard_negative" else None,
+            pair_id=row.pair_id,
+            recording_id=row.clip.recording_id,
+            clip_start=row.clip.start,
+            clip_end=row.clip.end,
+            timeline=_turn_records(row),
+            anchors=question.anchors or None,
+            option_utterances=question.option_utterances,
+            option_speakers=question.option_speakers,
+            option_ranges=question.option_ranges,
+            reference_speaker=question.reference_speaker,
+            phrase=question.phrase,
+            rank=question.rank,
+            swap=swap
+            and SwapRecord(
+                utterance=swap.utterance,
+                from_speaker=swap.from_speaker,
+                to_speaker=swap.to_speaker,
+            ),
+            model_labelled=row.model_labelled,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Several times as fast as pickling each turn's model.
+        return self.model_validate, (self.model_dump(),)
+
+    @property
+    def names_a_task(self) -> bool:
+        return (self.taxonomy, self.subtaxonomy, self.task_name) in TASKS_BY_NAME
+
+    @property
+    def task(self) -> Task:
+        return TASKS_BY_NAME[PublishedName(self.taxonomy, self.subtaxonomy, self.task_name)]
+
+    @property
+    def splice(self) -> SwapRecord | None:
+        """The row's synthetic span, if it has one."""
+        return self.swap or self.control
+
+    def as_timeline(self) -> Timeline:
+        return tuple(Turn(t.speaker, t.start, t.end, t.text) for t in self.timeline)
+
+    def as_question(self) -> Question:
+        ranges = self.option_ranges
+        return Question(
+            task=self.task,
+            text=self.question,
+            options=self.options,
+            anchors=self.anchors or (),
+            option_utterances=self.option_utterances,
+            option_speakers=self.option_speakers,
+            option_ranges=None if ranges is None else tuple(Span(*pair) for pair in ranges),
+            reference_speaker=self.reference_speaker,
+            phrase=self.phrase,
+            rank=self.rank,
+        )
+
+
+def _turn_records(row: Row) -> tuple[TurnRecord, ...]:
+    turns = _turns_of(row.clip)
+    if row.swap is None:
+        return turns
+    index = row.swap.utterance
+    revoiced = turns[index].model_copy(update={"speaker": row.swap.to_speaker})
+    return (*turns[:index], revoiced, *turns[index + 1 :])
+
+
+@lru_cache(maxsize=1)
+def _turns_of(clip: Clip) -> tuple[TurnRecord, ...]:
+    """A clip's rows follow one another, and share its turns."""
+    return _TURNS.validate_python(clip.timeline, from_attributes=True)
+
+
+def json_lines(records: Iterable[RowRecord]) -> Iterator[str]:
+    """Each record as `json.dumps` gives it. The timeline is most of it, and seldom new."""
+    timeline, written = None, ""
+    for record in records:
+        if record.timeline != timeline:
+            timeline, written = record.timeline, _to_json([vars(turn) for turn in record.timeline])
+        line = _to_json(record.model_copy(update={"timeline": ()}).model_dump(mode="json"))
+        yield line.replace('"timeline": []', f'"timeline": {written}', 1) + "\n"
+
+
+def answer_text(options: tuple[str, ...], answer_idx: int) -> str:
+    return f"({LETTERS[answer_idx]}) {options[answer_idx]}"

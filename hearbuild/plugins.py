@@ -1,0 +1,115 @@
+"""A user's own tasks, gates and corpus readers, from a `.py` file or an installed module.
+
+Only the `plugins` setting and the `--plugin` flag load one. A name in a release never does.
+"""
+
+import hashlib
+import importlib
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import ClassVar, Generic, TypeVar
+
+from hearbuild.errors import InputError
+from hearbuild.storage.files import MEBIBYTE, expand_home, read_bytes
+
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
+_MAX_FILE_BYTES = 16 * MEBIBYTE
+
+
+class Extension:
+    """A task, a gate or a corpus. A plug-in offers each one that it holds at its top level."""
+
+    kind: ClassVar[str]
+    name: str
+
+
+_Extension = TypeVar("_Extension", bound=Extension)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str  # of the file or module, and so fit to publish
+    sha256: str
+    extensions: tuple[Extension, ...]
+
+    def names(self, kind: str) -> list[str]:
+        """Of its extensions of one kind: `task`, `gate` or `corpus`."""
+        return [each.name for each in self.extensions if each.kind == kind]
+
+
+class Table(Generic[_Extension]):
+    """Finds the extensions of one kind by name: hearbuild's own, then those of plug-ins."""
+
+    def __init__(self, kind: type[_Extension], shipped: Iterable[_Extension]) -> None:
+        self._kind = kind
+        self.shipped = {each.name: each for each in shipped}
+
+    def with_plugins(self, sources: Sequence[str]) -> dict[str, _Extension]:
+        """`sources` are files and module names, as in the `plugins` setting."""
+        found = dict(self.shipped)
+        for plugin in map(load_plugin, sources):
+            for each in plugin.extensions:
+                if not isinstance(each, self._kind) or found.get(each.name) is each:
+                    continue
+                if each.name.lower() in map(str.lower, found):
+                    raise InputError(
+                        f"The plug-in {plugin.name}: another {each.kind} is named {each.name}. "
+                        "Rename it."
+                    )
+                found[each.name] = each
+        return found
+
+
+def is_file(source: str) -> bool:
+    """Whether a plug-in is named by its path, and not as a module."""
+    return source.lower().endswith(".py")
+
+
+@cache
+def load_plugin(source: str) -> Plugin:
+    """Runs the code of a `.py` file or module, once a process."""
+    name = Path(source).name if is_file(source) else source
+    if not is_file(source) and not all(map(str.isidentifier, source.split("."))):
+        raise InputError(f"The plug-in {source}: name a .py file, or a module such as my.tasks.")
+    try:
+        module = (
+            _run_file(expand_home(source)) if is_file(source) else importlib.import_module(name)
+        )
+    except InputError:
+        raise
+    except Exception as error:  # Someone else's code can fail in any way.
+        raise InputError(f"The plug-in {source} does not load ({error!r}).") from error
+    offered = {id(each): each for each in vars(module).values() if isinstance(each, Extension)}
+    if not offered:
+        raise InputError(
+            f"The plug-in {source} holds no Task, Gate or Corpus. Assign one to a name at its "
+            "top level."
+        )
+    for each in offered.values():
+        if not _NAME.fullmatch(each.name):
+            raise InputError(
+                f"The plug-in {source}: the {each.kind} name {each.name!r} goes into ids and file "
+                "names. Use up to 40 letters, digits or _, starting with a letter."
+            )
+    code = read_bytes(Path(module.__file__), _MAX_FILE_BYTES) if module.__file__ else b""
+    return Plugin(name, hashlib.sha256(code).hexdigest(), tuple(offered.values()))
+
+
+def _run_file(path: Path) -> ModuleType:
+    code = read_bytes(path, _MAX_FILE_BYTES)
+    # A name of its own, so that a file called `random.py` hides no module.
+    name = f"_hearbuild_plugin_{hashlib.sha256(code).hexdigest()[:12]}"
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(code, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -1,0 +1,148 @@
+"""Recordings that a build must not use: those on a blocklist, or in another release."""
+
+import fnmatch
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hearbuild.corpora.naming import Names, listed
+from hearbuild.corpora.reading import wanted_sources
+from hearbuild.corpora.withdrawals import Withdrawals
+from hearbuild.errors import InputError
+from hearbuild.release.fingerprints import SourceFingerprint, sources_of
+from hearbuild.release.manifest import MANIFEST_FILE, read_manifest
+from hearbuild.release.reading import shard_files, work_folder_of
+from hearbuild.release.rights.provenance import load_provenance
+from hearbuild.settings import Settings
+from hearbuild.settings.reading import PUBLIC_CORPORA
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.timeline import Recording
+
+_MEETING = re.compile(r"(?<![a-z0-9])(b[a-z]{2}\d{3}|(?:e[ns]|i[bns]|ts)\d{4}[a-z]?)(?![a-z0-9])")
+_OUR_CLIP = re.compile(r"(ami|icsi|voxmm|custom)_[0-9a-f]{12}")
+# A user's `call1` is not someone else's.
+_SHORTEST_CUSTOM_NAME = 11
+
+
+@dataclass(frozen=True)
+class OtherRelease:
+    path: Path
+    names: frozenset[str]  # of its recordings from public corpora, in lower case
+    sources: list[SourceFingerprint] = field(default_factory=list)
+
+    @classmethod
+    def at(cls, path: Path) -> "OtherRelease":
+        for folder in (WorkFolder(path).release, path):
+            if (folder / MANIFEST_FILE).is_file():
+                sources = read_manifest(folder).sources
+                names = {name for s in sources for name in _names(s.corpus, s.recording_id)}
+                return cls(path, frozenset(names), sources)
+            if shards := shard_files(folder) or sorted(folder.glob("[!.]*.parquet")):
+                return cls(path, frozenset(name for file in shards for name in _id_starts(file)))
+        raise InputError(
+            f"--disjoint-from {path}: holds no release. Name a finished build, its release, or "
+            "a folder with HEAR's parquet files."
+        )
+
+    def shared(self, recordings: Sequence[Recording], work: Path) -> dict[str, str]:
+        """Each shared recording's key, and how it was known."""
+        found = {r.key: "by its name" for r in recordings if self._has_name(r.corpus, r.id)}
+        rest = [each for each in recordings if each.key not in found] if self.sources else []
+        by_hash = {source.fingerprint: source for source in self.sources}
+        by_length = sorted(self.sources, key=lambda source: source.seconds or 0)
+        lengths = [source.seconds or 0 for source in by_length]
+        for recording, own in zip(rest, sources_of(rest, work), strict=True):
+            first = bisect_left(lengths, recording.seconds - 1)
+            near = by_length[first : bisect_right(lengths, recording.seconds + 1)]
+            if same := by_hash.get(own.fingerprint) or next(filter(own.sounds_like, near), None):
+                found[recording.key] = f"a copy of {same.key}"
+        return found
+
+    def _has_name(self, corpus: str, recording_id: str) -> bool:
+        # Published ids give no corpus, and may start with the name of a video.
+        is_video = not self.sources and len(recording_id) >= _SHORTEST_CUSTOM_NAME
+        names = _names(corpus, recording_id) | ({recording_id.casefold()} if is_video else set())
+        return not self.names.isdisjoint(names)
+
+    def voices(self, settings: Settings) -> set[str]:
+        """From its work folder, else from this build's transcripts of its recordings."""
+        if (work := work_folder_of(self.path)) and (heard := load_provenance(work)):
+            in_clips = {v for clip in heard.clips.values() for v in (*clip.speakers, *clip.others)}
+            return in_clips.union(*(added.voices for added in heard.rows.values()))
+        voices: set[str] = set()
+        every_split = settings.model_copy(update={"split": "all"})
+        for corpus in settings.corpora.keys() & PUBLIC_CORPORA:
+            for source in wanted_sources(every_split, corpus, False, []):
+                if self._has_name(corpus, source.id):
+                    with suppress(InputError):
+                        voices.update(f"{corpus}/{u.speaker}" for u in source.read().utterances)
+        return voices
+
+
+def _names(corpus: str, recording_id: str) -> set[str]:
+    """A user's copy of a meeting, such as `ES2004a.Mix-Headset`, keeps the meeting's name."""
+    name = recording_id.casefold()
+    return {name} if corpus in PUBLIC_CORPORA else set(_MEETING.findall(name))
+
+
+def _id_starts(shard: Path) -> Iterator[str]:
+    """`Bmr019` of `Bmr019_c3_VC`. A video's name may hold an underscore itself."""
+    try:
+        parquet = pq.ParquetFile(shard)
+        columns = [
+            name for name in ("question_id", "clip_id") if name in parquet.schema_arrow.names
+        ]
+        ids = {str(name) for column in parquet.read(columns) for name in column.to_pylist()}
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(
+            f"{shard}: is not readable parquet. If it is a Git LFS pointer, download the file."
+        ) from error
+    if not columns or any(map(_OUR_CLIP.match, ids)):
+        raise InputError(
+            f"{shard}: its ids do not name their recordings. Name a whole release, with its "
+            f"{MANIFEST_FILE}."
+        )
+    for name in map(str.casefold, ids):
+        parts = name.split("_")
+        yield from ("_".join(parts[:count]) for count in range(1, len(parts) + 1))
+        yield from _MEETING.findall(name)
+
+
+_SHA256 = re.compile(r"\b[0-9a-f]{64}\b")
+_CELLS = re.compile(r"[,;\t]")
+
+
+class Blocklist:
+    """Most of its entries name nothing in a given build, so a line is read in every likely way."""
+
+    def __init__(self, entries: Sequence[str], work: Path) -> None:
+        self._work = work
+        lines = list(listed(entries))
+        names = {part.strip() for line in lines for part in (line, *_CELLS.split(line))}
+        names.update(line.split()[0] for line in lines if line.split())
+        self._names = Names(names)
+        self._patterns = [name.casefold() for name in names if "*" in name]
+        self._hashes = {found for line in lines for found in _SHA256.findall(line.lower())}
+        self._hashes.update(h for each in Withdrawals.of(work).takedowns for h in each.fingerprints)
+        self.size = len(lines)
+
+    def among(self, recordings: Sequence[Recording]) -> list[str]:
+        blocked = {recording.key for recording in recordings if self._is_named(recording)}
+        if self._hashes:
+            sources = zip(recordings, sources_of(recordings, self._work), strict=True)
+            blocked |= {each.key for each, source in sources if source.fingerprint in self._hashes}
+        return sorted(blocked)
+
+    def _is_named(self, recording: Recording) -> bool:
+        forms = (recording.key.casefold(), recording.id.casefold())
+        return (
+            recording.key in self._names
+            or recording.corpus in self._names
+            or any(fnmatch.fnmatchcase(form, each) for each in self._patterns for form in forms)
+        )

@@ -1,0 +1,145 @@
+"""The copies of a voice that a work folder holds outside its release."""
+
+import json
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hearbuild.audio import sphere
+from hearbuild.release.rights.provenance import Provenance
+from hearbuild.release.rights.target import TakedownTarget
+from hearbuild.settings.reading import PUBLIC_CORPORA
+from hearbuild.storage.files import TEMPORARY_NAMES, write_jsonl
+from hearbuild.storage.workfolder import WorkFolder
+
+JsonLine = dict[str, Any]
+
+
+def lines_of(path: Path) -> Iterator[JsonLine]:
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        for text in file:
+            try:
+                line = json.loads(text)
+            except ValueError:
+                continue
+            if isinstance(line, dict):
+                yield line
+
+
+def drop_lines(path: Path, is_dropped: Callable[[JsonLine], bool]) -> None:
+    if path.is_file():
+        write_jsonl(path, (line for line in lines_of(path) if not is_dropped(line)))
+
+
+def voices_of_clip(line: JsonLine) -> list[str]:
+    """For a line of `speakers.jsonl`, which does not say if a user's ids hold across recordings."""
+    corpus = line["recording"].partition("/")[0]
+    scope = corpus if corpus in PUBLIC_CORPORA else line["recording"]
+    return sorted(f"{scope}/{speaker}" for speaker in line["speakers"].values())
+
+
+def speech_compared(line: JsonLine) -> list[JsonLine]:
+    """For a line of `takes.jsonl`: real speech, each with its `recording` and `voice`."""
+    return [speech for speech in (line.get("compared") or {}).values() if isinstance(speech, dict)]
+
+
+# Each result of these stages is made from just the voices that its labels name. Any other, such
+# as a fitted take with its room tone and crosstalk, may hold anyone in its recordings.
+_FULLY_LABELLED = frozenset({"voices", "takes", "embeddings", "transcripts", "screens"})
+# Made again from the release or by the next build.
+_DERIVED = (
+    *("listen/original.flac", "listen/hallucinated.flac", "report.html", "review/queue.jsonl"),
+    *("shards/*-of-*.takes.jsonl", ".release.old/**/*", ".release.new/**/*"),
+    ".packing/**/*",
+    *(TEMPORARY_NAMES, f"*/{TEMPORARY_NAMES}", f"analysis/*/{TEMPORARY_NAMES}"),
+)
+_NEVER_SPHERE = ("ami", "voxmm")
+
+
+class CacheSources(NamedTuple):
+    voices: list[str]
+    recordings: list[str]
+
+
+def cache_labels(work: WorkFolder) -> dict[Path, CacheSources | None]:
+    """None for a file that does not say what it was made from."""
+    # A stage may be a link to another disk, which `**` alone would not follow.
+    files = (*work.cache.glob("*"), *work.cache.glob("*/**/*"))
+    return {file: _labels_of(file) for file in files if file.is_file()}
+
+
+def _labels_of(file: Path) -> CacheSources | None:
+    try:
+        with zipfile.ZipFile(file) as archive, archive.open("_sources.npy") as member:
+            labels = [label.partition(":") for label in np.lib.format.read_array(member).tolist()]
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError):
+        return None
+    return CacheSources(
+        *([name for k, _, name in labels if k == kind] for kind in ("voice", "recording"))
+    )
+
+
+def cached_copies(
+    work: WorkFolder,
+    target: TakedownTarget,
+    heard: Provenance,
+    labelled: dict[Path, CacheSources | None],
+) -> Iterator[Path]:
+    for file, labels in labelled.items():
+        if labels is None or target.is_among(*labels):
+            yield file
+        elif file.relative_to(work.cache).parts[0] in _FULLY_LABELLED:
+            continue
+        elif any(target.may_be_in(key, heard) for key in labels.recordings):
+            yield file
+
+
+def other_copies(
+    work: WorkFolder, target: TakedownTarget, heard: Provenance, keys: set[str]
+) -> Iterator[Path]:
+    """`keys` are all the recordings that the folder knows of."""
+    yield from (file for pattern in _DERIVED for file in work.root.glob(pattern) if file.is_file())
+    for file in work.analysis.glob("*/*.json"):
+        key = _analysed_recording(file)
+        # Turn times hold no voice, and a second diarization could give the speaker another name.
+        has_words = file.parent.name == "words"
+        if key is None or key in target.recordings or (has_words and target.may_be_in(key, heard)):
+            yield file
+    if any(target.may_be_in(key, heard) and _may_be_unpacked(key, heard) for key in keys):
+        # Its files are named by their source's path and age, which may have changed since.
+        yield from (file for file in sphere.cache_folder().glob("*") if file.is_file())
+
+
+def _analysed_recording(file: Path) -> str | None:
+    try:
+        return str(json.loads(file.read_bytes())["recording"])
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+def _may_be_unpacked(key: str, heard: Provenance) -> bool:
+    known = heard.recordings.get(key)
+    return known.unpacked if known else key.partition("/")[0] not in _NEVER_SPHERE
+
+
+def prune_logs(work: WorkFolder, target: TakedownTarget) -> None:
+    """The map of speakers goes last, since a second run finds the clips by it."""
+    clips = {
+        line["clip_id"]
+        for line in lines_of(work.speakers)
+        if target.is_among(voices_of_clip(line), [line["recording"]])
+    }
+
+    def is_of_target(take: JsonLine) -> bool:
+        recordings = [speech["recording"] for speech in speech_compared(take)]
+        voices = (take["from_voice"], take["to_voice"])
+        return take["clip_id"] in clips or target.is_among(voices, recordings)
+
+    drop_lines(work.takes, is_of_target)
+    for path in (work.plan, work.speakers):
+        drop_lines(path, lambda line: line["clip_id"] in clips)

@@ -1,0 +1,122 @@
+"""Checks that need no audio: answers, pairs and gate scores."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+
+from hearbuild.gates.rules import Scores, speaker_rejection, word_rejection
+from hearbuild.planning.records import RowRecord, SwapRecord, answer_text
+from hearbuild.questions import answer, is_consistent
+from hearbuild.questions.question import LETTERS
+from hearbuild.release.manifest import Manifest
+from hearbuild.timeline import is_talked_over, with_speaker
+
+SAFE_ID = re.compile(r"\w[\w.+-]*", re.ASCII)
+_MAY_DIFFER_IN_TWINS = {
+    *("question_id", "variant", "hn_version", "answer_idx", "answer", "timeline", "swap", "control")
+}
+
+
+def check_records(
+    records: Sequence[RowRecord], manifest: Manifest, plugins: Sequence[str] = ()
+) -> Iterator[str]:
+    for question_id, count in Counter(record.question_id for record in records).items():
+        if count > 1:
+            yield f"{question_id}: occurs {count} times"
+    pairs: dict[str, list[RowRecord]] = defaultdict(list)
+    for record in records:
+        for problem in (*_check_answer(record), *_check_labels(record, manifest)):
+            yield f"{record.question_id}: {problem}"
+        if record.splice and (reason := _gate_failure(record.splice, manifest)):
+            yield f"{record.question_id}: its scores fail the stated gates ({reason})"
+        if record.pair_id is not None:
+            pairs[record.pair_id].append(record)
+    for pair_id, rows in pairs.items():
+        for problem in _check_pair(rows, manifest):
+            yield f"pair {pair_id}: {problem}"
+
+
+def _check_answer(record: RowRecord) -> Iterator[str]:
+    if not len(set(record.options)) == len(record.options) == len(LETTERS):
+        yield "does not have five distinct options"
+        return
+    question, timeline = record.as_question(), record.as_timeline()
+    try:
+        consistent, right = is_consistent(question, timeline), answer(question, timeline)
+    except (LookupError, TypeError, ValueError, AssertionError):
+        yield "its question does not fit its timeline"
+        return
+    if not consistent:
+        yield "its question or options do not say what its record says"
+    if right is None:
+        yield "its timeline gives no single right answer"
+    elif right != record.answer_idx:
+        yield f"its timeline gives answer_idx {right}, not {record.answer_idx}"
+    elif record.answer != answer_text(record.options, right):
+        yield "its answer text is not that of its answer_idx"
+
+
+def _check_labels(record: RowRecord, manifest: Manifest) -> Iterator[str]:
+    if not SAFE_ID.fullmatch(record.question_id):
+        yield "its id is not safe as a file name"
+    if manifest.preset == "cash":
+        variant = "hard_negative" if record.swap else "original"
+        if record.pair_id is None:
+            yield "has no pair_id"
+    elif record.taxonomy == "Reasoning":
+        variant = "hallucinated" if record.swap else "original"
+        if record.question_id != f"{record.pair_id}_{variant}":
+            yield "its id is not its pair_id and variant"
+    else:
+        variant = "none"
+        if record.swap or record.pair_id:
+            yield "is paired, though it is no Reasoning question"
+    if record.variant != variant:
+        yield f"its variant should be {variant}"
+    if manifest.settings.get("release", {}).get("require_review") and not record.reviewed:
+        yield "is not reviewed, though the release says that every row is"
+    if record.reviewed and record.swap and not record.swap.reviewed:
+        yield "is marked reviewed, though its voice is not"
+    if (record.hn_version is not None) != (variant == "hard_negative"):
+        yield "hn_version belongs on hard negatives, and only there"
+
+
+def _gate_failure(swap: SwapRecord, manifest: Manifest) -> str | None:
+    scores = Scores(**{field.name: getattr(swap, field.name) for field in fields(Scores)})
+    is_control = swap.from_speaker == swap.to_speaker
+    return speaker_rejection(scores, manifest.gates, is_control) or word_rejection(
+        scores, manifest.gates
+    )
+
+
+def _check_pair(rows: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
+    originals = [row for row in rows if row.swap is None]
+    twins = [(row, row.swap) for row in rows if row.swap]
+    if len(originals) != 1 or (manifest.preset == "hear" and len(twins) != 1):
+        yield f"is incomplete: {len(originals)} originals and {len(twins)} twins"
+        return
+    original = originals[0]
+    shared, timeline = original.model_dump(exclude=_MAY_DIFFER_IN_TWINS), original.as_timeline()
+    control = original.control
+    if (control is not None) != bool(
+        twins and manifest.settings.get("swaps", {}).get("matched_control")
+    ):
+        yield "its matched control is not as the settings say"
+    for twin, swap in twins:
+        own_voice = (swap.utterance, swap.from_speaker, swap.from_speaker)
+        if control and (control.utterance, control.from_speaker, control.to_speaker) != own_voice:
+            yield "its control is not the swap's slot in its own voice"
+        if twin.answer_idx == original.answer_idx:
+            yield "the answer does not flip"
+        for name, value in twin.model_dump(exclude=_MAY_DIFFER_IN_TWINS).items():
+            if value != shared[name]:
+                yield f"twins differ in {name}"
+        if not (
+            0 <= swap.utterance < len(timeline)
+            and timeline[swap.utterance].speaker == swap.from_speaker != swap.to_speaker
+            and twin.as_timeline() == with_speaker(timeline, swap.utterance, swap.to_speaker)
+        ):
+            yield "the timelines differ by something other than the swap"
+        elif is_talked_over(timeline, swap.utterance) and not swap.mixed:
+            yield "the swap erases someone else's speech"

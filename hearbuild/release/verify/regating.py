@@ -1,0 +1,115 @@
+"""Running the gates again on the audio that shipped."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hearbuild.audio.io import decode_flac
+from hearbuild.errors import InputError
+from hearbuild.gates.judge import Judge
+from hearbuild.gates.rules import Scores
+from hearbuild.models.registry import (
+    LOCAL_FILES,
+    GateModels,
+    Weights,
+    choose_device,
+    find_transcriber,
+    find_verifier,
+    on_demand,
+)
+from hearbuild.release.manifest import Manifest, read_manifest
+from hearbuild.release.reading import prompts, read_records, refuse_benchmark
+from hearbuild.settings import load_settings
+from hearbuild.settings.models import ModelSettings
+from hearbuild.storage.cache import Cache
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.log import LogLine, read_log
+from hearbuild.synthesis.splice import slot_of
+
+_SwapKey = tuple[str, int, int | None, float | None]
+
+
+@dataclass(frozen=True)
+class Regating:
+    swaps: int
+    without_reference: int  # swaps on which only the word gate could run
+    mixed: int  # swaps left out, since other speakers talk over the shipped take
+    problems: tuple[str, ...]
+
+
+def regate(
+    release: Path, assignments: Sequence[str], on_swap: Callable[[int, int], None]
+) -> Regating:
+    """For a release that has passed `verify`. `assignments` say where local weights are.
+
+    The voices' references are private, so the speaker gate needs the work folder around it.
+    """
+    refuse_benchmark(release)
+    manifest = read_manifest(release)
+    listeners = _listeners(manifest, assignments)
+    logged = _passed_takes(WorkFolder(release.resolve().parent))
+    spliced = [(record, record.splice) for record in read_records(release) if record.splice]
+    records = {record.question_id: record for record, splice in spliced if not splice.mixed}
+    mixed = len({(record.clip_id, splice) for record, splice in spliced if splice.mixed})
+    verdicts: dict[tuple[_SwapKey, int], str | None] = {}
+    total = len({(r.clip_id, r.splice) for r in records.values()})
+    problems, without_reference = [], set()
+    # An empty cache, since a stored score would prove nothing.
+    with tempfile.TemporaryDirectory(prefix="hearbuild-regate-") as scratch:
+        judge = Judge(listeners, manifest.gates, Cache(Path(scratch)))
+        for question_id, audio in prompts(release, records):
+            record = records[question_id]
+            assert record.splice is not None
+            swap, turn = record.splice, record.as_timeline()[record.splice.utterance]
+            key = (record.clip_id, swap.utterance, swap.seed, swap.similarity)
+            take = decode_flac(audio)[slot_of(turn)]
+            if (heard := (key, hash(take.tobytes()))) not in verdicts:
+                line = logged.get(key)
+                if line and line.compared:
+                    voices = judge.comparison(**vars(line.compared))
+                    verdicts[heard] = judge.judge(take, line.text, voices).reason
+                else:
+                    without_reference.add(key)
+                    verdicts[heard] = judge.judge_words(take, turn.text, Scores()).reason
+                on_swap(len(verdicts), total)
+            if reason := verdicts[heard]:
+                problems.append(f"{record.question_id}: its audio fails the gates ({reason})")
+    return Regating(len(verdicts), len(without_reference), mixed, tuple(problems))
+
+
+def _passed_takes(work: WorkFolder) -> dict[_SwapKey, LogLine]:
+    if not (work.marker.is_file() and work.takes.is_file()):
+        return {}
+    work.check_version()
+    return {
+        (line.clip_id, line.utterance, line.seed, line.scores.similarity): line
+        for line in read_log(work.takes)
+        if line.compared
+    }
+
+
+def _listeners(manifest: Manifest, assignments: Sequence[str]) -> GateModels:
+    stated = manifest.settings["models"]
+    names = ("verifier", "verifier_weights", "whisper")
+    as_built = [f"models.{name}={stated[name]}" for name in names if stated[name]]
+    as_built.append(f"models.whisper_backend={manifest.models['transcriber'].kind}")
+    settings: ModelSettings = load_settings(assignments=[*as_built, *assignments]).models
+    for name in names:
+        if getattr(settings, name) == LOCAL_FILES:
+            raise InputError(
+                f"The release was gated with local weights. Add --set models.{name}=DIR."
+            )
+    found = {"verifier": find_verifier(settings), "transcriber": find_transcriber(settings)}
+    for role, weights in found.items():
+        _check_same(role, weights, manifest)
+    device = choose_device(settings)
+    return GateModels(*(on_demand(weights, device, settings.threads) for weights in found.values()))
+
+
+def _check_same(role: str, weights: Weights, manifest: Manifest) -> None:
+    if sorted(weights.hashes) != sorted(manifest.models[role].sha256.values()):
+        raise InputError(
+            f"{weights.files[0].parent}: these are not the {role} weights in the manifest. "
+            "Name the right ones with --set models.whisper or models.verifier_weights."
+        )

@@ -1,0 +1,65 @@
+"""All the checks, in order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hearbuild.errors import InputError
+from hearbuild.plugins import load_plugin
+from hearbuild.release.layout import CARD_FILE, RECORDS_FILE
+from hearbuild.release.manifest import MANIFEST_FILE, Counts, Manifest, read_manifest
+from hearbuild.release.reading import find_release, read_records
+from hearbuild.release.verify.records import check_records
+from hearbuild.release.verify.shards import check_shards
+from hearbuild.storage.hashing import file_sha256
+
+
+@dataclass(frozen=True)
+class Verification:
+    rows: int
+    pairs: int
+    problems: tuple[str, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+
+def verify_release(path: Path, plugins: Sequence[str] = ()) -> Verification:
+    release = find_release(path)
+    manifest = read_manifest(release)
+    _check_plugins(manifest, plugins)
+    problems = list(check_files(release, manifest))
+    try:
+        records = read_records(release / RECORDS_FILE)
+    except InputError as error:
+        return Verification(0, 0, (*problems, str(error)))
+    counts = Counts.of(records)
+    if counts != manifest.counts:
+        problems.append(f"{MANIFEST_FILE}: its counts are not those of {RECORDS_FILE}")
+    problems += check_records(records, manifest, plugins)
+    problems += check_shards(release, records, manifest)
+    return Verification(counts.rows, counts.pairs, tuple(problems))
+
+
+def _check_plugins(manifest: Manifest, given: Sequence[str]) -> None:
+    known = {name for source in given for name in load_plugin(source).names("task")}
+    for plugin in manifest.plugins:
+        if missing := [name for name in plugin.tasks if name not in known]:
+            raise InputError(
+                f"The task {missing[0]} of this release is from the plug-in {plugin.name}. If you "
+                "trust your copy of that code, name it with --plugin."
+            )
+
+
+def check_files(release: Path, manifest: Manifest) -> Iterator[str]:
+    names = (path.relative_to(release).as_posix() for path in release.rglob("*") if path.is_file())
+    # Git and the Hub's client keep files of their own in a copy, under names with a dot.
+    present = {name for name in names if not any(part[0] == "." for part in name.split("/"))}
+    for name in sorted({*present, *manifest.files, RECORDS_FILE, CARD_FILE} - {MANIFEST_FILE}):
+        if name not in present:
+            yield f"{name}: is missing"
+        elif name not in manifest.files:
+            yield f"{name}: is not in the manifest"
+        elif file_sha256(release / name) != manifest.files[name]:
+            yield f"{name}: its SHA-256 is not the manifest's"

@@ -1,0 +1,163 @@
+"""Checks of the shards: their columns, and their audio."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import soundfile
+
+from hearbuild.audio.io import Samples, decode_flac, sample_at
+from hearbuild.planning.records import RowRecord
+from hearbuild.release.layout import AUDIO, OPTION_AUDIO_COLUMNS, data_schema
+from hearbuild.release.manifest import Manifest
+from hearbuild.release.reading import shard_files, shard_rows
+from hearbuild.storage.cache import audio_digest
+from hearbuild.synthesis.splice import slot_of
+
+_MAX_FADE = sample_at(0.05)
+# Two takes of one sentence barely correlate; a copy that was only made louder or noisier does.
+_MAX_LIKENESS = 0.9
+_MAX_LIKENESS_MIXED = 0.999  # where both twins hold the same other speakers
+_SKETCH_SIZE = 2000
+
+
+class _Described(Protocol):
+    @property
+    def question_id(self) -> str: ...
+
+    def model_dump(self, *, mode: str, include: set[str]) -> dict[str, Any]: ...
+
+
+_Record = TypeVar("_Record", bound=_Described)
+
+
+class _Heard(NamedTuple):
+    """Enough of a row's audio to compare twins, so that memory does not grow with the audio."""
+
+    outside: tuple[int, str, str]
+    inside: Samples
+
+
+def check_shards(release: Path, records: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
+    return check_rows(release, records, manifest, partial(_check_audio, twins=_Twins(records)))
+
+
+def check_rows(
+    release: Path,
+    records: Sequence[_Record],
+    manifest: Manifest,
+    check_audio: Callable[[dict[str, Any], _Record], Iterable[str]],
+) -> Iterator[str]:
+    """Each record has one row in the shards, which says the same."""
+    schema = data_schema(manifest.preset)
+    text_columns = [field.name for field in schema if field.type != AUDIO]
+    unseen = {record.question_id: record for record in records}
+    for file in shard_files(release):
+        name = file.relative_to(release).as_posix()
+        try:
+            parquet = pq.ParquetFile(file)
+            if not parquet.schema_arrow.equals(schema) or not parquet.metadata.num_rows:
+                yield f"{name}: is empty, or does not have the published columns"
+                continue
+            if parquet.schema_arrow.metadata != schema.metadata:
+                yield f"{name}: its metadata does not mark the audio columns"
+            for row in shard_rows(file):
+                if (record := unseen.pop(row["question_id"], None)) is None:
+                    yield f"{row['question_id']}: has no record, or is in the shards twice"
+                    continue
+                values = record.model_dump(mode="json", include=set(text_columns))
+                problems = [
+                    f"its {column} is not its record's"
+                    for column in text_columns
+                    if row[column] != values[column]
+                ]
+                problems += check_audio(row, record)
+                yield from (f"{record.question_id}: {problem}" for problem in problems)
+        except (pa.ArrowException, OSError, UnicodeDecodeError):
+            yield f"{name}: is not readable parquet"
+    yield from (f"{question_id}: is in no shard" for question_id in unseen)
+
+
+def _check_audio(row: dict[str, Any], record: RowRecord, twins: "_Twins") -> Iterator[str]:
+    options = [_bytes(row[column]) for column in OPTION_AUDIO_COLUMNS]
+    has_options = record.option_speakers is not None
+    if any((row[column] is not None) != has_options for column in OPTION_AUDIO_COLUMNS):
+        yield "option audio belongs on CVA rows, and only there"
+    elif has_options and len(set(options)) < len(options):
+        yield "offers one voice sample twice"
+    right = dict(enumerate(options)).get(record.answer_idx)
+    if "answer_audio" in row and _bytes(row["answer_audio"]) != right:
+        yield "its answer_audio is not the right option's"
+    try:
+        prompt = decode_flac(_bytes(row["audio"]) or b"")
+        voices = [decode_flac(option) for option in options if option is not None]
+    except (soundfile.SoundFileError, ValueError):
+        yield "its audio does not decode as 16 kHz mono"
+        return
+    clip_length = sample_at(record.clip_end) - sample_at(record.clip_start)
+    has_appendix = has_options or record.reference_speaker is not None
+    if len(prompt) < clip_length or (len(prompt) > clip_length) != has_appendix:
+        yield "its audio is not as long as its clip and voices"
+    elif not prompt[:clip_length].any():
+        yield "its audio is silent"
+    elif not _holds_in_order(prompt[clip_length:], voices):
+        yield "its prompt does not hold its option voices in order"
+    yield from twins.compare(record, prompt, options)
+
+
+def _bytes(cell: dict[str, Any] | None) -> bytes | None:
+    return None if cell is None else cell["bytes"]
+
+
+def _holds_in_order(appendix: Samples, voices: Sequence[Samples]) -> bool:
+    data, position = appendix.tobytes(), 0
+    for voice in voices:
+        position = data.find(voice.tobytes(), position)
+        if position < 0:
+            return False
+    return True
+
+
+class _Twins:
+    def __init__(self, records: Sequence[RowRecord]) -> None:
+        self._of_pair: dict[str | None, list[tuple[str, slice, float]]] = defaultdict(list)
+        self._waiting: dict[str, tuple[_Heard, int]] = {}
+        for record in records:
+            if record.swap and 0 <= record.swap.utterance < len(record.timeline):
+                slot = slot_of(record.as_timeline()[record.swap.utterance])
+                limit = _MAX_LIKENESS_MIXED if record.swap.mixed else _MAX_LIKENESS
+                self._of_pair[record.pair_id].append((record.question_id, slot, limit))
+
+    def compare(
+        self, record: RowRecord, prompt: Samples, options: Sequence[bytes | None]
+    ) -> Iterator[str]:
+        """Twins may come in any order: the first waits for the second."""
+        for twin_id, slot, limit in self._of_pair.get(record.pair_id, ()):
+            if record.swap and record.question_id != twin_id:
+                continue
+            this = (_heard(prompt, slot), hash(tuple(options)))
+            if (other := self._waiting.pop(twin_id, None)) is None:
+                self._waiting[twin_id] = this
+            elif (this[0].outside, this[1]) != (other[0].outside, other[1]):
+                yield "differs from its twin outside the slot"
+            elif _alike(this[0].inside, other[0].inside, limit):
+                yield "is the same as its twin inside the slot"
+
+
+def _heard(prompt: Samples, slot: slice) -> _Heard:
+    before, after = prompt[: max(0, slot.start - _MAX_FADE)], prompt[slot.stop + _MAX_FADE :]
+    inside = prompt[slot]
+    # At scattered points: with an even step, two different pitches can look alike.
+    sketch = inside[np.random.default_rng(0).permutation(len(inside))[:_SKETCH_SIZE]]
+    return _Heard((len(prompt), audio_digest(before), audio_digest(after)), sketch)
+
+
+def _alike(first: Samples, second: Samples, limit: float) -> bool:
+    """A silent slot counts too: it holds no other voice."""
+    norms = float(np.linalg.norm(first) * np.linalg.norm(second))
+    return abs(float(first @ second)) >= limit * norms

@@ -1,5 +1,0 @@
-"""Scoring a model's replies against a release."""
-
-from hearbuild.scoring.accuracy import Score, score_release
-
-__all__ = ["Score", "score_release"]

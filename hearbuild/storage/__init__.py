@@ -1,0 +1,1 @@
+"""The work folder, the cache, locks, and files that appear whole or not at all."""

@@ -1,0 +1,109 @@
+"""Costly results, each stored under a hash of just what decides it."""
+
+import hashlib
+import time
+import zipfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearbuild.audio.io import Samples, decode_flac, encode_flac, to_pcm
+from hearbuild.storage.files import replacing
+
+Arrays = dict[str, NDArray[Any]]
+
+_SOURCES = "_sources"
+
+
+def audio_digest(samples: Samples) -> str:
+    return hashlib.sha256(to_pcm(samples).tobytes()).hexdigest()[:32]
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.calls: Counter[str] = Counter()  # results computed, however many a batch held
+        self.stage_seconds: defaultdict[str, float] = defaultdict(float)
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.stage_seconds.values())
+
+    def fetch(
+        self, stage: str, key: str, sources: Sequence[str], compute: Callable[[], Arrays]
+    ) -> Arrays:
+        """`sources` names the recordings and voices in the result, so that it can be purged."""
+        return self.fetch_many(stage, {key: sources}, lambda _: [compute()])[key]
+
+    def fetch_many(
+        self,
+        stage: str,
+        sources: Mapping[str, Sequence[str]],
+        compute: Callable[[list[str]], Sequence[Arrays]],
+    ) -> dict[str, Arrays]:
+        """A result for each key of `sources`.
+
+        `compute` gets the keys that are missing, and answers the first one or more. Those are
+        stored before it is asked again, so a crash loses one batch at most.
+        """
+        found = {key: stored for key in sources if (stored := self.read(stage, key)) is not None}
+        while missing := [key for key in sources if key not in found]:
+            started = time.perf_counter()
+            try:
+                batch = compute(missing)
+            finally:
+                self.stage_seconds[stage] += time.perf_counter() - started
+            assert batch, "a model answered none of its inputs"
+            for key, arrays in zip(missing[: len(batch)], batch, strict=True):
+                self.calls[stage] += 1
+                self._write(stage, key, sources[key], arrays)
+                found[key] = arrays
+        return found
+
+    def fetch_audio(
+        self, stage: str, key: str, sources: Sequence[str], compute: Callable[[], Samples]
+    ) -> Samples:
+        return self.fetch_many_audio(stage, {key: sources}, lambda _: [compute()])[key]
+
+    def fetch_many_audio(
+        self,
+        stage: str,
+        sources: Mapping[str, Sequence[str]],
+        compute: Callable[[list[str]], Sequence[Samples]],
+    ) -> dict[str, Samples]:
+        """Always gives the 16-bit samples that are stored, so a first run equals a resumed one."""
+        found = self.fetch_many(stage, sources, lambda keys: list(map(_encoded, compute(keys))))
+        return {key: _decoded(stored) for key, stored in found.items()}
+
+    def read(self, stage: str, key: str) -> Arrays | None:
+        """None if the result is absent or damaged: either way it must be made again."""
+        try:
+            with self._path(stage, key).open("rb") as file, np.load(file) as stored:
+                return {name: stored[name] for name in stored.files if name != _SOURCES}
+        except (FileNotFoundError, zipfile.BadZipFile, ValueError, EOFError):
+            return None
+
+    def read_audio(self, stage: str, key: str) -> Samples | None:
+        stored = self.read(stage, key)
+        return None if stored is None else _decoded(stored)
+
+    def _write(self, stage: str, key: str, sources: Sequence[str], arrays: Arrays) -> None:
+        contents: dict[str, Any] = {**arrays, _SOURCES: np.array(sorted(set(sources)), dtype=str)}
+        with replacing(self._path(stage, key)) as temporary, temporary.open("wb") as file:
+            np.savez(file, **contents)
+
+    def _path(self, stage: str, key: str) -> Path:
+        return self._folder / stage / key[:2] / f"{key}.npz"
+
+
+def _encoded(samples: Samples) -> Arrays:
+    return {"flac": np.frombuffer(encode_flac(samples) if len(samples) else b"", dtype=np.uint8)}
+
+
+def _decoded(stored: Arrays) -> Samples:
+    data = stored["flac"].tobytes()
+    return decode_flac(data) if data else np.zeros(0, dtype=np.float32)

@@ -1,0 +1,133 @@
+"""Keeping two builds apart without file locks, which shared file systems keep badly or not at all.
+
+Each holder writes a file of its own, and then looks for rivals. A rival on this machine is alive if
+its process is; one elsewhere, if its file keeps changing. No two clocks are compared.
+"""
+
+import json
+import os
+import socket
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import psutil
+
+from hearbuild.storage.files import write_json
+
+BEAT_SECONDS = 5.0
+# Longer than the minute for which NFS clients may keep a file's old attributes.
+SILENCE_SECONDS = 90.0
+
+
+@dataclass(frozen=True)
+class Holder:
+    scope: str
+    host: str
+    machine: str
+    pid: int
+    started: float
+
+
+class HeldError(Exception):
+    def __init__(self, holder: Holder) -> None:
+        self.holder = holder
+
+
+@contextmanager
+def lease(folder: Path, scope: str, is_rival: Callable[[str], bool]) -> Iterator[bool]:
+    """Yields whether a rival had died holding its lease. Raises `HeldError` if one is alive."""
+    me = Holder(scope, socket.gethostname(), _machine(), os.getpid(), _started(os.getpid()))
+    file, stop = folder / f"{uuid.uuid4().hex}.json", threading.Event()
+    write_json(file, asdict(me))
+    heart = threading.Thread(target=_beat, args=(file, me, stop), daemon=True)
+    heart.start()
+    try:
+        rivals = {
+            other: holder
+            for other in folder.glob("[!.]*.json")
+            if other != file and (holder := _holder(other)) and is_rival(holder.scope)
+        }
+        _outlive(rivals)
+        yield bool(rivals)
+    finally:
+        stop.set()
+        heart.join()
+        file.unlink(missing_ok=True)
+
+
+def _outlive(rivals: dict[Path, Holder]) -> None:
+    remote = {}
+    for file, holder in rivals.items():
+        if holder.machine != _machine():
+            remote[file] = _last_beat(file)
+        elif _is_running(holder):
+            raise HeldError(holder)
+    if remote:
+        print(
+            f"A build on {rivals[next(iter(remote))].host} held this folder. Waiting up to "
+            f"{SILENCE_SECONDS:g} s to see whether it is still running.",
+            file=sys.stderr,
+        )
+    deadline = time.monotonic() + SILENCE_SECONDS
+    while any(remote.values()) and time.monotonic() < deadline:
+        time.sleep(BEAT_SECONDS / 5)
+        for file, before in remote.items():
+            remote[file] = _last_beat(file)
+            if remote[file] not in (before, None):
+                raise HeldError(rivals[file])
+    for file in rivals:
+        file.unlink(missing_ok=True)
+
+
+def _beat(file: Path, me: Holder, stop: threading.Event) -> None:
+    while not stop.wait(BEAT_SECONDS):
+        with suppress(OSError):
+            try:
+                os.utime(file)  # needs no free space
+            except FileNotFoundError:  # this process was suspended, and taken for dead
+                write_json(file, asdict(me))
+
+
+def _last_beat(file: Path) -> int | None:
+    try:
+        with file.open("rb") as opened:  # opening makes NFS ask the server
+            return os.fstat(opened.fileno()).st_mtime_ns
+    except OSError:
+        return None
+
+
+def _holder(file: Path) -> Holder | None:
+    try:
+        return Holder(**json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None  # released just now, or lost with its machine's power
+
+
+def _machine() -> str:
+    """The same wherever a process id means the same process: one boot, and one container."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return socket.gethostname()
+
+
+def _started(pid: int) -> float:
+    """Seconds after boot, which setting the clock does not move."""
+    return round(psutil.Process(pid).create_time() - psutil.boot_time(), 2)
+
+
+def _is_running(holder: Holder) -> bool:
+    try:
+        is_same_process = abs(_started(holder.pid) - holder.started) < 2
+        return is_same_process and psutil.Process(holder.pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True

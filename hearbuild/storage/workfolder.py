@@ -1,0 +1,135 @@
+"""The private folder of a build, and the version of its layout."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from hearbuild.errors import InputError
+from hearbuild.storage.files import MEBIBYTE, TEMPORARY_NAMES, expand_home, read_text, write_json
+
+WORK_FORMAT_VERSION = 1
+
+_WHOLE = "the whole folder"
+
+
+@dataclass(frozen=True)
+class WorkFolder:
+    root: Path
+
+    @classmethod
+    def open(cls, root: Path) -> "WorkFolder":
+        """Create the folder, or check that an existing one is ours to write in."""
+        work = cls(expand_home(root).resolve())
+        if work.marker.is_file():
+            work.check_version()
+            return work
+        if work.root.exists() and not work.root.is_dir():
+            raise InputError(f"--out {root}: is a file. Name a folder.")
+        for path in work._owned():
+            if path.exists() and not work.marker.is_file():  # a shard may have just begun
+                raise InputError(
+                    f"--out {root}: is not a hearbuild folder, and a build would overwrite its "
+                    f"{path.name}. Name a new folder."
+                )
+        try:
+            write_json(work.marker, {"format_version": WORK_FORMAT_VERSION})
+        except OSError as error:
+            raise InputError(f"--out {root}: cannot be written ({error.strerror}).") from error
+        return work
+
+    def check_version(self) -> None:
+        try:
+            version = json.loads(read_text(self.marker, MEBIBYTE))["format_version"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.marker}: is damaged. Name a new --out folder.") from error
+        if version != WORK_FORMAT_VERSION:
+            raise InputError(
+                f"{self.root}: has work format {version}, and this hearbuild reads format "
+                f"{WORK_FORMAT_VERSION}. Upgrade hearbuild, or name a new --out folder."
+            )
+
+    @contextmanager
+    def locked(self, scope: str = _WHOLE) -> Iterator[None]:
+        """Holders of different scopes work side by side. A killed one leaves nothing to clear."""
+        # An engine's own environment imports this module, and need not have psutil.
+        from hearbuild.storage.leases import HeldError, lease
+
+        def is_rival(other: str) -> bool:
+            return _WHOLE in (scope, other) or scope == other
+
+        with ExitStack() as stack:
+            try:
+                after_crash = stack.enter_context(lease(self.root / ".locks", scope, is_rival))
+            except HeldError as error:
+                holder = error.holder
+                raise InputError(
+                    f"{self.root}: another build is running here ({holder.scope}, process "
+                    f"{holder.pid} on {holder.host}). Wait for it, or name another --out."
+                ) from error
+            if after_crash and scope == _WHOLE:
+                self._remove_half_written_files()
+            yield
+
+    def _remove_half_written_files(self) -> None:
+        for file in (*self.root.glob(TEMPORARY_NAMES), *self.cache.rglob(TEMPORARY_NAMES)):
+            file.unlink(missing_ok=True)
+
+    def _owned(self) -> tuple[Path, ...]:
+        return (
+            *(self.plan, self.settings, self.speakers, self.drops, self.takes, self.funnel),
+            *(self.cache, self.release),
+        )
+
+    @property
+    def marker(self) -> Path:
+        return self.root / "hearbuild.json"
+
+    @property
+    def plan(self) -> Path:
+        return self.root / "plan.jsonl"
+
+    @property
+    def settings(self) -> Path:
+        return self.root / "settings.used.json"
+
+    @property
+    def released_settings(self) -> Path:
+        return self.root / "settings.released.json"
+
+    @property
+    def analysis(self) -> Path:
+        return self.root / "analysis"
+
+    @property
+    def speakers(self) -> Path:
+        return self.root / "speakers.jsonl"
+
+    @property
+    def drops(self) -> Path:
+        return self.root / "drops.jsonl"
+
+    @property
+    def takes(self) -> Path:
+        return self.root / "takes.jsonl"
+
+    @property
+    def funnel(self) -> Path:
+        return self.root / "funnel.json"
+
+    @property
+    def timing(self) -> Path:
+        return self.root / "timing.json"
+
+    @property
+    def shards(self) -> Path:
+        return self.root / "shards"
+
+    @property
+    def cache(self) -> Path:
+        return self.root / "cache"
+
+    @property
+    def release(self) -> Path:
+        return self.root / "release"

@@ -1,0 +1,82 @@
+"""Making a raw take sit in its slot: the same length, level and room tone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy  # loads its parts when they are used, which takes a second
+
+from hearbuild.audio.clean_speech import MAX_STRETCH, MIN_STRETCH
+from hearbuild.audio.io import RATE, Samples
+from hearbuild.audio.loudness import sounding_range, speech_level, trim_silence
+from hearbuild.audio.stretch import stretch
+from hearbuild.synthesis.splice import FADE
+
+FIT_VERSION = 1
+
+_SPEECH_WITHIN_DB = 30.0
+# A take this much shorter than the speech it replaces is better left alone than stretched.
+_CLOSE_ENOUGH = 0.04
+_EDGE = RATE // 200
+_PEAK = 0.98
+_NOISE_WINDOW = 512
+_QUIET_SHARE = 0.05
+
+
+class MisfitError(Exception):
+    """The take cannot be made to fit. The message is the reason that is logged."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    original: Samples  # the utterance that is replaced
+    surroundings: Samples  # some seconds around it, for the room tone
+
+    @property
+    def speech(self) -> slice:
+        """Transcript times often include silence, which the take should leave silent too."""
+        return sounding_range(self.original, _SPEECH_WITHIN_DB)
+
+    @property
+    def speech_seconds(self) -> float:
+        return len(self.original[self.speech]) / RATE
+
+
+def fit_take(raw: Samples, slot: Slot, seed: int) -> Samples:
+    """The finished take, with `FADE` samples of room tone before and after the slot."""
+    speech = trim_silence(raw)
+    if not len(speech):
+        raise MisfitError("silent")
+    speech = stretch(speech, _fitted_length(len(speech), slot))
+    ramp = np.minimum(1, np.arange(len(speech), dtype=np.float32) / _EDGE)
+    speech = speech * ramp * ramp[::-1]
+    gain = speech_level(slot.original) / max(speech_level(speech), 1e-9)
+
+    start = FADE + min(slot.speech.start, len(slot.original) - len(speech))
+    take = np.zeros(len(slot.original) + 2 * FADE, dtype=np.float32)
+    take[start : start + len(speech)] = speech * gain
+    take += room_tone(slot.surroundings, len(take), seed)
+    return take * np.float32(min(1.0, _PEAK / max(float(np.abs(take).max()), 1e-9)))
+
+
+def _fitted_length(length: int, slot: Slot) -> int:
+    wanted = len(slot.original[slot.speech])
+    if abs(length - wanted) <= _CLOSE_ENOUGH * wanted and length <= len(slot.original):
+        return length
+    if wanted > length * MAX_STRETCH:
+        raise MisfitError("too_short")
+    fitted = max(wanted, int(np.ceil(length * MIN_STRETCH)))
+    if fitted > len(slot.original):
+        raise MisfitError("too_long")
+    return fitted
+
+
+def room_tone(surroundings: Samples, length: int, seed: int) -> Samples:
+    """Noise with the spectrum of the quietest moments. Copying them could copy a voice."""
+    window = scipy.signal.get_window("hann", _NOISE_WINDOW)
+    frames = np.lib.stride_tricks.sliding_window_view(surroundings, _NOISE_WINDOW)[::256]
+    power = np.abs(np.fft.rfft(frames * window)) ** 2 / np.sum(window**2)
+    quietest = np.argsort(power.sum(axis=1), kind="stable")
+    spectrum = power[quietest[: max(1, int(len(frames) * _QUIET_SHARE))]].mean(axis=0)
+    shape = np.interp(np.fft.rfftfreq(length), np.fft.rfftfreq(_NOISE_WINDOW), np.sqrt(spectrum))
+    white = np.random.default_rng(seed).standard_normal(length)
+    return np.fft.irfft(np.fft.rfft(white) * shape, length).astype(np.float32)

@@ -1,0 +1,143 @@
+"""All that a worker needs to make one swap: which audio to read, and what to say."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from hearbuild.audio.clean_speech import CleanSpeech
+from hearbuild.audio.io import Samples, read_again
+from hearbuild.errors import BuildError
+from hearbuild.planning.rows import Swap
+from hearbuild.timeline import Clip, Excerpt, Recording, Span, Track, source_labels
+
+_MAX_REFERENCES = 4
+_MIN_HELD_OUT_SECONDS = 3.0
+_SURROUNDING_SECONDS = 10.0
+_CROSSTALK_SECONDS = 30.0
+_RECORDINGS_HELD = 4
+
+
+@dataclass(frozen=True)
+class Speech:
+    """Real audio of one voice, not yet read."""
+
+    recording: str
+    voice: str
+    tracks: tuple[Track, ...]
+    spans: tuple[Span, ...]
+
+    @classmethod
+    def of(cls, excerpt: Excerpt, recordings: Mapping[str, Recording]) -> "Speech":
+        recording = recordings[excerpt.recording]
+        voice = recording.voice_id(excerpt.speaker)
+        return cls(recording.key, voice, recording.audio, excerpt.spans)
+
+    @property
+    def sources(self) -> tuple[str, str]:
+        return source_labels(self.recording, self.voice)
+
+    def read(self) -> Samples:
+        return np.concatenate([read_again(self.tracks, span) for span in self.spans])
+
+
+@dataclass(frozen=True)
+class Crosstalk:
+    """What it takes to put the other speakers back over a slot that they talk across."""
+
+    speaker: str
+    headsets: dict[str, Track]
+    speech: dict[str, tuple[Span, ...]]
+
+
+@dataclass(frozen=True)
+class SwapRequest:
+    swap_id: str
+    clip_id: str
+    utterance: int
+    text: str
+    slot: Speech
+    surroundings: Span
+    references: tuple[Speech, ...]  # of the target, cleanest first
+    held_out: Speech | None  # the target's speech that is in no reference
+    replaced: Speech  # the speaker who is replaced
+    crosstalk: Crosstalk | None = None
+    recorded: Speech | None = None  # the target's own recording of the words, used as the take
+    control: "SwapRequest | None" = None  # the same slot in its own voice, for the original twin
+
+
+class SwapRequests:
+    def __init__(self, recordings: Mapping[str, Recording], matched_control: bool = False) -> None:
+        self._recordings = recordings
+        self._matched_control = matched_control
+        self._clean_speech = lru_cache(_RECORDINGS_HELD)(lambda key: CleanSpeech(recordings[key]))
+        # A voice's references serve many orders, all of which a build keeps.
+        self._shared: dict[Speech, Speech] = {}
+
+    def order_for(self, clip: Clip, swap: Swap) -> SwapRequest:
+        order = self._order(clip, swap, swap.target_recording, swap.target_speaker)
+        if swap.recorded:
+            order = replace(order, recorded=self._speech(swap.recorded))
+        if not self._matched_control:
+            return order
+        speaker = clip.utterances[swap.utterance].speaker
+        return replace(order, control=self._order(clip, swap, clip.recording, speaker))
+
+    def _order(self, clip: Clip, swap: Swap, recording: str, target: str) -> SwapRequest:
+        utterance = clip.utterances[swap.utterance]
+        slot = Excerpt(clip.recording, utterance.speaker, (utterance.span,))
+        avoided = (clip.span, utterance.span) if recording == clip.recording else (None, None)
+        if swap.recorded and target == swap.recorded.speaker:
+            avoided = (swap.recorded.spans[0], swap.recorded.spans[0])
+        references = self._clean_speech(recording).references(target, *avoided)
+        # With speech to spare, one part is kept from the engine as an independent check.
+        references = references[: max(1, min(_MAX_REFERENCES, len(references) - 1))]
+        held_out = self._held_out(references, swap.recorded)
+        replaced = self._clean_speech(clip.recording).references(utterance.speaker, None, None)
+        crosstalk = self._crosstalk(slot)
+        heard = self._speech(slot)
+        return SwapRequest(
+            swap_id=swap.id,
+            clip_id=clip.id,
+            utterance=swap.utterance,
+            text=utterance.spoken or utterance.text,
+            slot=replace(heard, tracks=(crosstalk.headsets[slot.speaker],)) if crosstalk else heard,
+            surroundings=Span(
+                max(clip.start, utterance.start - _SURROUNDING_SECONDS),
+                min(clip.end, utterance.end + _SURROUNDING_SECONDS),
+            ),
+            references=tuple(map(self._speech, references)),
+            held_out=self._speech(held_out) if held_out else None,
+            replaced=self._speech(replaced[0] if replaced else slot),
+            crosstalk=crosstalk,
+        )
+
+    def _crosstalk(self, slot: Excerpt) -> Crosstalk | None:
+        clean, span = self._clean_speech(slot.recording), slot.spans[0]
+        if clean.is_alone(slot.speaker, span):
+            return None
+        if not clean.can_rebuild(slot.speaker, span):
+            raise BuildError(
+                f"{slot.recording}: a swap at {span.start:g} s would erase other speech."
+            )
+        headsets = dict(self._recordings[slot.recording].headsets)
+        return Crosstalk(slot.speaker, headsets, clean.who_talks(span, _CROSSTALK_SECONDS))
+
+    def _held_out(self, references: list[Excerpt], recorded: Excerpt | None) -> Excerpt | None:
+        recording, speaker = references[0].recording, references[0].speaker
+        given = {span for reference in references for span in reference.spans}
+        clean = self._clean_speech(recording)
+        if recorded:
+            given.update(span for span in clean.stretches(speaker) if span.meets(recorded.spans[0]))
+        for other in clean.references(speaker, None, None):
+            if given.isdisjoint(other.spans):
+                return other
+        rest = Excerpt(
+            recording, speaker, tuple(s for s in clean.stretches(speaker) if s not in given)
+        )
+        return rest if rest.seconds >= _MIN_HELD_OUT_SECONDS else None
+
+    def _speech(self, excerpt: Excerpt) -> Speech:
+        speech = Speech.of(excerpt, self._recordings)
+        return self._shared.setdefault(speech, speech)

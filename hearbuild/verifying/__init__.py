@@ -1,5 +1,0 @@
-"""Checking a release from its files alone."""
-
-from hearbuild.verifying.release import Verification, verify_release
-
-__all__ = ["Verification", "verify_release"]

@@ -1,0 +1,39 @@
+"""Writes a plan as uneven gates would leave it, for `hearbuild audit` to judge.
+
+python -m tests.evaluation.thinned_plan PLAN.jsonl KEY=VALUE...
+"""
+
+import sys
+from pathlib import Path
+
+from hearbuild.corpora import read_corpora
+from hearbuild.planning.planner import make_plan
+from hearbuild.planning.records import RowRecord
+from hearbuild.planning.selection import choose_rows
+from hearbuild.settings import load_settings
+from hearbuild.storage.files import write_jsonl
+from hearbuild.storage.hashing import rng_for
+from tests.planning.plans import run_gates
+
+
+def uneven_pass_rate(plan):
+    """Some voices hardly ever pass, and long or early utterances seldom do."""
+    rates = {}
+    for clip_plan in plan.clips:
+        for swap in clip_plan.swaps:
+            slot = clip_plan.clip.timeline[swap.utterance]
+            voice = rng_for("voice", swap.target_speaker).choice([0.05, 0.4, 0.9])
+            length = 0.95 ** len(slot.text.split())
+            rates[swap] = voice * length * slot.end / clip_plan.clip.span.seconds
+    return rates.__getitem__
+
+
+if __name__ == "__main__":
+    settings = load_settings(None, sys.argv[2:])
+    plan = make_plan(read_corpora(settings, need_audio=False).recordings, settings)
+    outcomes = run_gates(plan, uneven_pass_rate(plan))
+    rows = choose_rows(plan, outcomes).rows
+    write_jsonl(Path(sys.argv[1]), (RowRecord.of(row).model_dump(mode="json") for row in rows))
+    twins = [row.swap.id for row in rows if row.swap]
+    print(f"{sum(outcomes.values())} of {len(outcomes)} swaps passed.")
+    print(f"{len(rows)} rows, with {len(twins)} twins from {len(set(twins))} swaps.")

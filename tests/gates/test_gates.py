@@ -1,0 +1,66 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hearbuild import load_settings
+from hearbuild.audio.io import RATE
+from hearbuild.gates.rules import Scores, Thresholds, speaker_rejection, word_rejection
+from hearbuild.gates.tail import tail_seconds
+from hearbuild.models.protocols import Transcription
+from tests.fakes import tone
+
+GOOD = Scores(0.8, 0.5, 0.6, 0.0, "words", 0.0)
+
+
+def thresholds(*assignments):
+    return Thresholds.of(load_settings(assignments=assignments))
+
+
+@pytest.mark.parametrize(("models", "limit"), [("full", 0.7), ("lite", 0.75)])
+def test_a_similarity_exactly_at_the_threshold_fails(models, limit):
+    gates = thresholds(f"models={models}")
+    assert speaker_rejection(replace(GOOD, similarity=limit), gates) == "low_similarity"
+    assert speaker_rejection(replace(GOOD, similarity=math.nextafter(limit, 1)), gates) is None
+
+
+def test_the_threshold_follows_the_verifier_and_not_the_set():
+    assert thresholds("models=full", "models.verifier=ge2e").similarity == 0.75
+
+
+@pytest.mark.parametrize("name", ["similarity", "source_similarity", "wer", "tail_seconds"])
+@pytest.mark.parametrize("value", [None, math.nan])
+def test_a_missing_score_fails(name, value):
+    scores, gates = replace(GOOD, **{name: value}), thresholds()
+    assert speaker_rejection(scores, gates) or word_rejection(scores, gates)
+
+
+def test_a_take_must_be_nearer_to_the_target_than_to_the_replaced_speaker():
+    scores = replace(GOOD, source_similarity=0.8)
+    assert speaker_rejection(scores, thresholds()) == "nearer_to_source"
+
+
+def test_the_gate_can_use_speech_that_the_engine_was_not_given():
+    gates = thresholds("gates.similarity_to=held_out")
+    assert speaker_rejection(GOOD, gates) == "low_similarity"
+    assert speaker_rejection(replace(GOOD, held_out_similarity=0.71), gates) is None
+    assert speaker_rejection(replace(GOOD, held_out_similarity=None), gates) == "no_held_out_speech"
+
+
+@pytest.mark.parametrize(
+    ("after", "expected", "words", "tail"),
+    [
+        ([(0, 1)], "the end", {"the": 1, "end": 1.7}, 0),
+        ([(0, 0.08), (1, 0.05), (0, 1)], "the end", {"the": 1, "end": 1.8}, 0),  # a final "t"
+        ([(0, 0.3), (1, 0.3), (0, 1)], "the end", {"the": 1, "end": 1.9}, 0.3),
+        ([(1, 1), (0, 1)], "the end", {"the": 1, "end": 1.95}, 0.6),
+        ([(0, 0.3), (1, 0.5), (0, 1)], "the end", {"the": 1, "end.": 1.9, "Um.": 2.8}, 0.5),
+        ([(0, 0.3), (1, 0.5), (0, 1)], "the end, um.", {"the": 1, "end": 1.9, "um": 2.7}, 0),
+    ],
+)
+def test_sound_after_the_last_word_is_measured(after, expected, words, tail):
+    take = np.concatenate([tone(200, 2), *(loud * tone(200, seconds) for loud, seconds in after)])
+    take += 1e-4 * np.random.default_rng(0).standard_normal(len(take), np.float32)
+    heard = Transcription(" ".join(words), tuple(words), tuple(words.values()))
+    assert tail_seconds(take, expected, heard) == pytest.approx(tail, abs=160 / RATE)

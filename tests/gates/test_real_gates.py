@@ -1,0 +1,124 @@
+"""The real `lite` models at their own thresholds, on real voices."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hearbuild import load_settings
+from hearbuild.audio.io import RATE, read_span
+from hearbuild.audio.loudness import speech_level, trim_silence
+from hearbuild.corpora import read_corpora
+from hearbuild.gates.rules import Scores, Thresholds
+from hearbuild.gates.words import may_pass, tokens_for
+from hearbuild.models.protocols import Line
+from hearbuild.models.registry import find_models
+from hearbuild.models.tts.piper import PiperSpeaker, piper_files
+from hearbuild.planning.rows import Swap
+from hearbuild.synthesis.jobs import SynthesisSetup
+from hearbuild.synthesis.requests import SwapRequests
+from hearbuild.synthesis.splice import within_slot
+from hearbuild.synthesis.swaps import FITTED_STAGE
+from hearbuild.timeline import Clip
+
+pytestmark = pytest.mark.models
+
+TEXT = "the king seemed only pleased with every one present"
+SPOKEN = "the king seemed only pleased with everyone present"
+TARGET, BYSTANDER = "id08455", "id05683"
+
+
+class Case:
+    """One swap that passes, and the means to judge other audio in its place."""
+
+    def __init__(self, readers, cache):
+        settings = load_settings(
+            assignments=["models=lite", "split=all", f"corpora.voxmm={readers}"]
+        )
+        recordings = {r.key: r for r in read_corpora(settings, need_audio=True).recordings}
+        self.recording = recordings["voxmm/room-e"]
+        index = [utterance.text for utterance in self.recording.utterances].index(TEXT)
+        clip = Clip("voxmm", "room-e", 0, 75, self.recording.utterances[: index + 1])
+        swap = Swap("swap", "any_participant", index, "S2", "S3", self.recording.key, TARGET)
+        self.order = replace(SwapRequests(recordings).order_for(clip, swap), text=SPOKEN)
+        models = find_models(settings.models)
+        self.synthesizer = SynthesisSetup(models, Thresholds.of(settings), cache, 0, 6).open()
+        self.winner = self.synthesizer.attempt(self.order, seed=0, max_takes=6).winner
+        assert self.winner, "no take passed, so the rejections below would prove nothing"
+        self.take = within_slot(
+            self.synthesizer.cache.read_audio(FITTED_STAGE, self.winner.fitted_key)
+        )
+        self.reference = self.order.references[self.winner.reference]
+        self.voices = self.synthesizer.judge.comparison(self.reference, self.order.replaced, None)
+
+    def reason(self, audio, text=SPOKEN):
+        return self.synthesizer.judge.judge(audio, text, self.voices).reason
+
+
+@pytest.fixture(scope="module")
+def case(real_data, tmp_path_factory):
+    return Case(real_data / "readers", tmp_path_factory.mktemp("cache"))
+
+
+def test_a_real_take_passes(case):
+    assert case.reason(case.take) is None
+    assert case.winner.scores.similarity > 0.75
+    assert case.winner.scores.wer == 0
+
+
+def test_the_untouched_source_is_rejected(case):
+    assert case.reason(case.order.slot.read()) == "low_similarity"
+
+
+def test_another_speakers_voice_is_rejected(case):
+    for utterance in [u for u in case.recording.utterances if u.speaker == BYSTANDER][:8]:
+        audio = read_span(case.recording.audio, utterance.span)
+        assert case.reason(audio, utterance.text) == "low_similarity"
+
+
+def test_a_changed_word_is_rejected(case):
+    line = Line(SPOKEN.replace("king", "queen"), len(case.take) / RATE, 0, case.winner.attempt)
+    changed = case.synthesizer.speak(line, case.reference.read())
+    changed *= np.float32(0.3)
+    assert case.reason(changed) == "word_errors"
+    skimmed = case.synthesizer.judge.models.transcriber().skim(changed, tokens_for(SPOKEN))
+    assert not may_pass(SPOKEN, skimmed, 0)
+
+
+def test_silence_is_rejected(case):
+    hiss = 1e-4 * np.random.default_rng(0).standard_normal(len(case.take), np.float32)
+    assert case.reason(np.zeros_like(case.take)) == "low_similarity"
+    assert case.reason(hiss) == "low_similarity"
+
+
+@pytest.mark.parametrize("babble", ["backwards", "hum"])
+def test_a_babbled_tail_is_rejected(case, babble):
+    speech = trim_silence(case.take)
+    if babble == "backwards":
+        tail = speech[::-1][: int(0.8 * RATE)]
+    else:
+        tail = np.pad(PiperSpeaker(piper_files("en_US-john-medium")).say("uh, um"), (RATE // 5, 0))
+        tail *= speech_level(speech) / speech_level(tail)
+    # Whisper hears words in some babble and ignores the rest. Either way the word gate takes it.
+    verdict = case.synthesizer.judge.judge_words(np.concatenate([speech, tail]), SPOKEN, Scores())
+    assert verdict.reason in ("sound_after_words", "word_errors")
+
+
+def test_text_that_normalises_to_nothing_is_rejected(case):
+    assert case.reason(case.take, "Mm-hmm.") == "no_words_expected"
+
+
+def test_a_real_score_exactly_at_the_threshold_fails(case):
+    judge = case.synthesizer.judge
+    strict = replace(judge.thresholds, similarity=case.winner.scores.similarity)
+    verdict = replace(judge, thresholds=strict).judge(case.take, SPOKEN, case.voices)
+    assert verdict.reason == "low_similarity"
+
+
+def test_the_engine_gives_the_same_audio_whatever_it_said_before(case):
+    engine = case.synthesizer.engine()
+    voice = engine.prepare(case.reference.read()[: 10 * RATE])
+    line = Line("so this is the same sentence", 2.0, seed=5, attempt=2)
+    first = engine.speak(line, voice)
+    assert not np.array_equal(engine.speak(line._replace(seed=6), voice), first)
+    assert np.array_equal(engine.speak(line, voice), first)

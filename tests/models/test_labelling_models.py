@@ -1,0 +1,138 @@
+"""The real libraries: pyannote on small random checkpoints, and Whisper on its tiny weights."""
+
+import json
+
+import jiwer
+import numpy as np
+import pytest
+import soundfile
+import yaml
+
+from hearbuild.audio.io import RATE, read_span
+from hearbuild.corpora.analysis import analyse, pending_jobs
+from hearbuild.errors import InputError
+from hearbuild.models.diarization import OverlapDetector, overlap_files
+from hearbuild.timeline import Mark, Span, Track
+from tests.corpora.samples import read_one, rttm_text, settings_for, voxmm_text, write
+
+pytestmark = pytest.mark.models
+
+# pyannote's powerset classes for three speakers: nobody, each alone, then each pair.
+FIRST_SPEAKER, TWO_SPEAKERS = 1, 4
+
+
+def save_model(model, folder):
+    import lightning
+    import torch
+
+    checkpoint = {
+        "state_dict": model.state_dict(),
+        "hyper_parameters": dict(model.hparams),
+        "pytorch-lightning_version": lightning.__version__,
+    }
+    model.on_save_checkpoint(checkpoint)
+    folder.mkdir(parents=True)
+    torch.save(checkpoint, folder / "pytorch_model.bin")
+    return folder
+
+
+def save_segmentation(folder, answer):
+    """A random model whose last layer always gives one answer, so that results can be checked."""
+    import torch
+    from pyannote.audio.core.task import Problem, Resolution, Specifications
+    from pyannote.audio.models.segmentation import PyanNet
+
+    torch.manual_seed(0)
+    model = PyanNet(lstm={"hidden_size": 8, "num_layers": 1}, linear={"num_layers": 0})
+    model.specifications = Specifications(
+        problem=Problem.MONO_LABEL_CLASSIFICATION,
+        resolution=Resolution.FRAME,
+        duration=5.0,
+        classes=["a", "b", "c"],
+        powerset_max_classes=2,
+        permutation_invariant=True,
+    )
+    model.build()
+    model.classifier.bias.data[answer] = 50
+    return save_model(model, folder)
+
+
+@pytest.fixture(scope="module")
+def pipeline(tmp_path_factory):
+    """Laid out like the hub's speaker-diarization-community-1."""
+    from pyannote.audio.core.task import Problem, Resolution, Specifications
+    from pyannote.audio.models.embedding import XVectorSincNet
+
+    folder = tmp_path_factory.mktemp("pipeline")
+    save_segmentation(folder / "segmentation", FIRST_SPEAKER)
+    embedding = XVectorSincNet(dimension=16)
+    embedding.specifications = Specifications(Problem.REPRESENTATION, Resolution.CHUNK, 5.0)
+    save_model(embedding, folder / "embedding")
+    (folder / "plda").mkdir()
+    zeros, identity = np.zeros(16), np.eye(16)
+    np.savez(folder / "plda/xvec_transform.npz", mean1=zeros, mean2=zeros, lda=identity)
+    np.savez(folder / "plda/plda.npz", mu=zeros, tr=identity, psi=np.ones(16))
+    parts = {name: f"$model/{name}" for name in ("segmentation", "embedding", "plda")}
+    config = {
+        "pipeline": {"name": "pyannote.audio.pipelines.SpeakerDiarization", "params": parts},
+        "params": {
+            "segmentation": {"min_duration_off": 0.0},
+            "clustering": {"threshold": 0.6, "Fa": 0.07, "Fb": 0.8},
+        },
+    }
+    write(folder / "config.yaml", yaml.safe_dump(config))
+    return folder
+
+
+def noise(seconds):
+    return np.random.default_rng(0).uniform(-0.1, 0.1, seconds * RATE).astype(np.float32)
+
+
+def test_pyannote_names_the_speaker_of_a_transcript_that_has_none(pipeline, tmp_path):
+    corpus = write(tmp_path / "corpus/talk.vtt", "WEBVTT\n\n0:00 --> 0:07\nGood day.").parent
+    soundfile.write(corpus / "talk.wav", noise(7), RATE)
+    choice = f"reading.diarizer={pipeline}"
+    analyse(settings_for("custom", corpus, choice), tmp_path)
+    recording = read_one("custom", corpus, choice, work=tmp_path)
+    assert [(u.speaker, u.text) for u in recording.utterances] == [("SPEAKER_00", "Good day.")]
+    assert recording.model_labelled
+
+
+def test_screening_finds_overlap_only_where_the_model_hears_two(pipeline, tmp_path):
+    one_voice = OverlapDetector(overlap_files(str(pipeline / "segmentation")), "cpu")
+    assert one_voice.overlaps(noise(7)) == []
+    corpus = write(tmp_path / "corpus/metadata/talk.json", voxmm_text({}, {})).parents[1]
+    soundfile.write(corpus / "talk.wav", noise(7), RATE)
+    model = save_segmentation(tmp_path / "model", TWO_SPEAKERS)
+    choices = ("reading.screen_overlap=true", f"reading.overlap_model={model}")
+    analyse(settings_for("voxmm", corpus, *choices), tmp_path)
+    recording = read_one("voxmm", corpus, *choices, work=tmp_path)
+    assert [u.marks for u in recording.utterances] == [{Mark.OVERLAP}] * 2
+    (stored,) = (tmp_path / "analysis").rglob("*.json")
+    ((start, end, _),) = json.loads(stored.read_text())["stretches"]
+    assert (start, end) == pytest.approx((0, 7), abs=0.1)
+
+
+def test_missing_or_damaged_weights_are_named(tmp_path):
+    with pytest.raises(InputError, match=r"reading\.overlap_model=.*has no pytorch_model\.bin"):
+        overlap_files(str(tmp_path))
+    write(tmp_path / "pytorch_model.bin", "not a checkpoint")
+    with pytest.raises(InputError, match="cannot load it"):
+        OverlapDetector(overlap_files(str(tmp_path)), "cpu")
+
+
+def test_whisper_gives_words_to_the_turns_of_an_rttm(real_data, tmp_path):
+    segments = json.loads((real_data / "readers/metadata/room-a.json").read_text())["segments"][:4]
+    turns = [(s["speaker_id"], s["start"], s["end"]) for s in segments]
+    corpus = write(tmp_path / "corpus/talk.rttm", rttm_text(*turns)).parent
+    speech = read_span([Track(real_data / "readers/wav/room-a.flac")], Span(0, turns[-1][2]))
+    soundfile.write(corpus / "talk.wav", speech, RATE)
+    choice = "reading.transcriber=openai/whisper-tiny"
+    analyse(settings_for("custom", corpus, choice), tmp_path)
+    assert pending_jobs(settings_for("custom", corpus, choice), tmp_path) == []
+    recording = read_one("custom", corpus, choice, work=tmp_path)
+    assert recording.model_labelled
+    for speaker in {name for name, _, _ in turns}:
+        truth = " ".join(s["text"] for s in segments if s["speaker_id"] == speaker)
+        heard = [w.text for u in recording.utterances if u.speaker == speaker for w in u.words]
+        assert jiwer.wer(truth, " ".join(heard).lower()) < 0.4

@@ -1,0 +1,99 @@
+import csv
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+from hearbuild import InputError
+from hearbuild.planning.records import TurnRecord
+from hearbuild.release.export.export import export
+from hearbuild.release.export.formats import transcript_and_answer
+from hearbuild.release.reading import read_records, shard_files, shard_rows
+from tests.release.editing import edit_rows
+
+
+@pytest.fixture
+def release(tone_builds, tmp_path):
+    return shutil.copytree(tone_builds["hear"].release, tmp_path / "release")
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def test_the_harness_gets_its_fields_and_the_same_samples(release, tmp_path, cli):
+    run = cli("export", release, "--format", "harness", "--out", tmp_path / "out")
+    assert run.returncode == 0, run.stderr
+    exported = lines(tmp_path / "out/harness.jsonl")
+    rows = [row for file in shard_files(release) for row in shard_rows(file)]
+    assert list(exported[0]) == [
+        *("id", "clip_id", "dataset", "axis", "subdimension", "category", "options"),
+        *("ground_truth", "instruction", "audio_path"),
+    ]
+    assert {line["category"] for line in exported} >= {
+        *("VC", "VCD_change", "QR1_nonoverlap", "VL_appear_nonoverlap", "CVA_nonoverlap")
+    }
+    for line, row in zip(exported, rows, strict=True):
+        assert (line["id"], line["ground_truth"]) == (row["question_id"], row["answer"][1])
+        assert row["question"] in line["instruction"]
+        assert (row["answer"] in line["instruction"]) == (row["subtaxonomy"] != "CVA")
+        assert soundfile.info(line["audio_path"]).format == "WAV"
+        shipped = soundfile.read(io.BytesIO(row["audio"]["bytes"]))[0]
+        assert np.array_equal(soundfile.read(line["audio_path"])[0], shipped)
+
+
+def test_a_training_row_answers_with_the_transcript_as_heard(release, tmp_path):
+    done = export(release, "training", tmp_path / "out")
+    assert any("benchmark" in note for note in done.notes)
+    records = read_records(release)
+    for line, record in zip(lines(done.index), records, strict=True):
+        asked, answered = (message["content"] for message in line["messages"])
+        assert soundfile.info(asked[0]["audio"]).duration >= record.timeline[-1].end
+        assert answered[0]["text"].startswith(f"Speaker 1: {record.timeline[0].text}\n")
+        assert answered[0]["text"].endswith(f"\n\nAnswer: {record.answer}")
+
+    turns = [TurnRecord(speaker=s, start=0, end=1, text="hi") for s in ("S2", "X1", "S2", "S1")]
+    twin = records[0].model_copy(update={"timeline": turns})
+    numbers = [line[8] for line in transcript_and_answer(twin).splitlines()[:4]]
+    assert numbers == list("1213")
+
+
+def test_annotations_hold_no_audio_and_no_formula(release, tmp_path):
+    texts = ["=1+1", "+1", "-1", " @SUM(A1)", '<script>"é",\n</script>']
+    edit_rows(release, "meta/rows.parquet", lambda row: row.update(options=texts))
+    out = export(release, "annotations", tmp_path / "out").index.parent
+    assert {file.suffix for file in out.iterdir()} == {".md", ".csv", ".jsonl", ".json"}
+    assert lines(out / "annotations.jsonl")[0]["options"] == texts
+    with (out / "annotations.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.reader(file))
+    assert rows[1][-5:] == [*(f"'{text}" for text in texts[:4]), texts[4]]
+    assert len(rows) == 1 + len(read_records(release))
+    assert "VoxMM" in (out / "README.md").read_text()
+
+
+def test_a_second_export_replaces_the_first_and_spares_other_files(release, tmp_path):
+    out = export(release, "training", tmp_path / "out").index.parent
+    (out / "results.json").write_text("{}")
+    export(release, "annotations", out)
+    assert (out / "results.json").exists()
+    assert not (out / "audio").exists() and not (out / "training.jsonl").exists()
+
+
+def test_bad_input_is_refused(release, tmp_path):
+    for form, out, message in [
+        ("csv", tmp_path / "out", "choose annotations, harness, training"),
+        ("harness", release / "out", "inside the release"),
+        ("harness", tmp_path, "holds other files"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            export(release, form, out)
+    shard_files(release)[0].write_text("cut short")
+    with pytest.raises(InputError, match="a shard is damaged"):
+        export(release, "harness", tmp_path / "out")
+    assert not (tmp_path / "out/harness.jsonl").exists()
+    edit_rows(release, "meta/rows.parquet", lambda row: row.update(question_id="../up"))
+    with pytest.raises(InputError, match="not safe as a file name"):
+        export(release, "harness", tmp_path / "out")

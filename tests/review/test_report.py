@@ -1,0 +1,72 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+
+from hearbuild import BuildError, verify
+from hearbuild.gates.rules import Scores, Thresholds
+from hearbuild.review.report.histograms import histograms
+from hearbuild.review.report.report import write_report
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.log import LogLine
+from tests.browsing import chromium, watched_page
+from tests.fakes import ToneModels
+from tests.release.editing import edit_rows
+from tests.review.reviewing import HOSTILE, PROGRAM, copy_of, judge, pairs_of, rebuild, state_of
+
+
+@given(st.lists(st.floats(-1, 1) | st.just(0.7)), st.lists(st.floats(0, 9)), st.floats(0, 2))
+def test_a_histogram_puts_each_take_on_its_side_of_the_threshold(similarities, rates, max_wer):
+    scores = [Scores(similarity=s) for s in (*similarities, math.nan)]
+    scores += [Scores(wer=rate) for rate in (*rates, max_wer)]
+    takes = [LogLine("", "", 0, "a", "b", "", 0, 0, None, each, None, None) for each in scores]
+    voice, _, words, _ = histograms(takes, Thresholds(0.7, "reference", max_wer, 0.1))
+    assert (voice.scored, voice.passed) == (len(similarities), sum(s > 0.7 for s in similarities))
+    assert (words.scored, words.passed) == (len(rates) + 1, sum(r <= max_wer for r in rates) + 1)
+    assert voice.bins[voice.bins_below - 1].high == 0.7
+
+
+def test_the_report_stands_alone_plays_and_keeps_text_as_text(cli, tone_builds, tmp_path):
+    def spoil(row):
+        row["question"] = HOSTILE + row["question"]
+        for turn in row["timeline"]:
+            turn["text"] = '">' + HOSTILE
+
+    built = tone_builds["hear"]
+    work = copy_of(built, tmp_path)
+    ledger = state_of(work)
+    judge(ledger, PROGRAM.model_copy(update={"name": HOSTILE}), pairs_of(ledger)[0])
+    edit_rows(work / "release", "meta/rows.parquet", spoil)
+    assert cli("report", work, "--pairs", 2).returncode == 0
+    alone = (work / "report.html").rename(tmp_path / "alone.html").as_uri()
+    with chromium() as browser, watched_page(browser, alone) as page:
+        page.goto(alone)
+        assert page.locator("script, img").count() == 0
+        expect(page.locator("article h3").first).to_contain_text(HOSTILE)
+        expect(page.locator("#review tr", has_text=HOSTILE)).to_contain_text("program")
+        expect(page.locator("#review")).to_contain_text("0 are approved by a person")
+        expect(page.locator("#counts .total")).to_contain_text(str(built.funnel.rows))
+        assert page.locator(".threshold").all_text_contents() == ["0.75", "0", "0", "0.1"]
+        assert page.locator("#audit tbody tr").count() >= page.locator("#counts tbody tr").count()
+        page.click("h1")
+        played = page.locator("audio").evaluate_all(
+            "all => Promise.all(all.map(async each => (await each.play(), each.duration)))"
+        )
+        assert len(played) == 8 and min(played) > 2
+
+
+def test_the_report_stays_out_of_the_release(tone_builds, tmp_path):
+    work = copy_of(tone_builds["cash"], tmp_path)
+    html = write_report(WorkFolder(work), pairs=0).read_text()
+    assert "<audio" not in html and str(tmp_path) not in html and "id9" not in html
+    assert verify(work / "release").passed
+
+
+def test_a_build_that_left_no_release_still_shows_its_scores(tone_corpus, tmp_path):
+    with pytest.raises(BuildError):
+        garbling = ToneModels(garbles=lambda _: True)
+        rebuild(tone_corpus, tmp_path, "limit_clips=1", "swaps.max_takes=1", models=garbling)
+    html = write_report(WorkFolder(tmp_path), pairs=4).read_text()
+    assert "left no release" in html and "word_errors" in html and "are above 0.75<" in html

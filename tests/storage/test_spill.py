@@ -1,0 +1,74 @@
+import errno
+import os
+import pickle
+import tempfile
+import tracemalloc
+from collections import Counter
+
+import pytest
+
+from hearbuild import BuildError
+from hearbuild.planning.clips import cut_clips
+from hearbuild.settings.planning import ClipSettings
+from hearbuild.storage.spill import DiskList, Spill
+from hearbuild.storage.spilled_recordings import Packed, stored_clip
+from tests.questions.meetings import meeting
+
+
+def test_what_is_put_comes_back_whatever_its_size_and_order():
+    spill = Spill()
+    pieces = [os.urandom(size) for size in (0, 5, 200_000, 1, 70_000, 9)]
+    handles = []
+    for piece in pieces:
+        handles.append(spill.put(piece))
+        assert bytes(handles[0]) == pieces[0]
+    assert [bytes(handle) for handle in reversed(handles)] == pieces[::-1]
+
+
+def test_a_spill_has_no_name_that_a_killed_build_could_leave(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    handle = Spill().put(bytes(1_000_000))
+    assert len(bytes(handle)) == 1_000_000
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_full_disk_is_explained(monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "pwrite", full)
+    with pytest.raises(BuildError, match=r"No space left.*TMPDIR"):
+        Spill().put(bytes(1_000_000))
+
+
+def test_a_shelf_acts_as_a_tuple():
+    shelf = DiskList()
+    for item in "abcd":
+        shelf.append(item)
+    assert (shelf[-1], shelf[1:3], len(shelf)) == ("d", ("b", "c"), 4)
+    assert shelf == pickle.loads(pickle.dumps(shelf)) == tuple("abcd")
+    assert shelf != tuple("abc")
+    with pytest.raises(IndexError):
+        shelf[4]
+
+
+def test_a_stored_recording_and_its_clips_are_what_they_were():
+    recording, spill = meeting(1), Spill()
+    assert pickle.loads(pickle.dumps(Packed.of(recording).stored(spill))) == recording
+    first, second, *_ = cut_clips(recording, ClipSettings(), Counter())
+    stored = stored_clip(first, spill)
+    assert (stored, stored.timeline, stored.labels) == (first, first.timeline, first.labels)
+    assert hash(stored) == hash(first)
+    assert stored != stored_clip(second, spill)
+
+
+def test_holding_recordings_does_not_hold_their_words():
+    recording, spill = meeting(1), Spill()
+    tracemalloc.start()
+    try:
+        held = [Packed.of(recording).stored(spill) for _ in range(200)]
+        assert all(each.utterances[-1] == recording.utterances[-1] for each in held)
+        size, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert size < 200 * len(pickle.dumps(recording)) / 5
