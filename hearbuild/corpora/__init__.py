@@ -1,6 +1,8 @@
-"""One reader a corpus or format, each giving `Recording`s."""
+"""One module a corpus, each giving `Recording`s. `define_corpus` adds a user's own."""
 
-from hearbuild.corpora.credits import CREDITS, Credit
-from hearbuild.corpora.reading import Reading, Skipped, read_corpora
+from hearbuild.corpora.corpus import Corpus, Credit
+from hearbuild.corpora.reading import CORPORA, Reading, Skipped, read_corpora
 
-__all__ = ["CREDITS", "Credit", "Reading", "Skipped", "read_corpora"]
+CREDITS = {name: corpus.credit for name, corpus in CORPORA.shipped.items()}
+
+__all__ = ["CORPORA", "CREDITS", "Corpus", "Credit", "Reading", "Skipped", "read_corpora"]

@@ -8,27 +8,63 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from hearbuild.corpora import nite
+from hearbuild.corpora.corpus import (
+    Catalogue,
+    Corpus,
+    Credit,
+    MissingError,
+    RemoteAudio,
+    RemoteFile,
+    Site,
+    Source,
+    safe_name,
+    tracks_of,
+)
 from hearbuild.corpora.documents import read_xml
 from hearbuild.corpora.draft import Draft
 from hearbuild.corpora.folders import FileIndex, corpus_root
-from hearbuild.corpora.sentences import add_sentences, ends_sentence
-from hearbuild.corpora.source import Catalogue, MissingError, Source, tracks_of
-from hearbuild.corpora.spelling import join_letters
-from hearbuild.corpora.splits import ami_split
-from hearbuild.corpora.tokens import NO_TIME, Token, place_sound, place_words
+from hearbuild.corpora.tokens import (
+    NO_TIME,
+    Token,
+    ends_sentence,
+    join_letters,
+    place_sound,
+    place_words,
+)
 from hearbuild.errors import InputError
-from hearbuild.settings.reading import Microphone, ReadingSettings
+from hearbuild.settings.reading import AmiPartition, Microphone, ReadingSettings
 from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span
 
 _OWN_FOLDERS = re.compile(
     r"ami_public_manual.*|amicorpus|annotations|words|segments|corpusresources|audio"
     r"|wav_db|[eit][bns]\d{4}[a-e]?"
 )
+_HELD_OUT: dict[str, tuple[str, ...]] = {
+    "dev": ("ES2011", "IS1008", "TS3004", "IB"),
+    "test": ("ES2004", "IS1009", "TS3003", "EN2002"),
+}
+# The partition for speech recognition trains on these too.
+_ALSO_HELD_OUT = {"dev": ("ES2003", "TS3006"), "test": ("ES2014", "TS3007")}
+_IN_NO_SPLIT = "IB4005"  # It shares speakers with both train and dev.
 _PLAIN_ATTRIBUTES = 3
 _INNER_PUNCTUATION = re.compile(r"([,.?])(?=[A-Za-z'])")
 
 
-def catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
+def ami_split(meeting: str, partition: AmiPartition) -> str | None:
+    """The split of a meeting in one of the standard partitions, if it is in any."""
+    meeting = meeting.upper()
+    is_scenario = meeting.startswith(("ES", "IS", "TS"))
+    if meeting == _IN_NO_SPLIT or (partition == "scenario-only" and not is_scenario):
+        return None
+    for split, series in _HELD_OUT.items():
+        if partition != "full-corpus-asr":
+            series += _ALSO_HELD_OUT[split]
+        if meeting.startswith(series):
+            return split
+    return "train"
+
+
+def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
     files = FileIndex(corpus_root(folder, lambda name: bool(_OWN_FOLDERS.fullmatch(name))))
     listing = files.named("meetings.xml")
     if listing is None:
@@ -86,7 +122,7 @@ def _read(
     return draft
 
 
-def ami_signals(speakers: Sequence[Element], microphone: Microphone) -> list[str]:
+def _signals(speakers: Sequence[Element], microphone: Microphone) -> list[str]:
     if microphone == "headsets":
         return sorted(map(_headset, speakers))
     return ["Mix-Headset" if microphone == "mix" else "Array1-01"]
@@ -104,7 +140,7 @@ def _attach_audio(
     files: FileIndex,
     microphone: Microphone,
 ) -> None:
-    found = {name: files.track(f"{meeting}.{name}") for name in ami_signals(speakers, microphone)}
+    found = {name: files.track(f"{meeting}.{name}") for name in _signals(speakers, microphone)}
     draft.audio = tracks_of(*found.values())
     draft.audio_hint = f"{files.folder}: has no " + ", ".join(
         f"{meeting}.{name}.wav" for name, track in found.items() if not track
@@ -134,7 +170,7 @@ def _read_speaker(draft: Draft, speaker: str, path: Path, segments_path: Path | 
         for position, times, description in sounds:
             draft.add_sound(speaker, place_sound(times, position, tokens, span), description)
         said += tokens
-    add_sentences(draft, speaker, said)
+    draft.add_sentences(speaker, said)
 
 
 def _read_elements(
@@ -193,3 +229,33 @@ def _tidied(typed: str) -> tuple[str, str | None, str, tuple[Mark, ...]]:
     word = text.rstrip(".,?!") or text
     written, spoken = join_letters(_INNER_PUNCTUATION.sub(r"\1 ", word))
     return written, spoken, text[len(word) :], (Mark.UNCERTAIN,) if "@" in word else ()
+
+
+def _list_audio(files: FileIndex, settings: ReadingSettings) -> RemoteAudio:
+    listing = files.named("meetings.xml")
+    offered = {}
+    for meeting in read_xml(listing).iter("meeting") if listing else ():
+        name = safe_name(meeting.get("observation"))
+        signals = _signals(meeting.findall("speaker"), settings.microphone)
+        places = [f"amicorpus/{name}/audio/{name}.{safe_name(signal)}.wav" for signal in signals]
+        audio = [RemoteFile(f"AMICorpusMirror/{place}", place) for place in places]
+        offered[name] = ami_split(name, settings.ami_partition), audio
+    return offered
+
+
+AMI = Corpus(
+    "ami",
+    Credit(
+        "AMI Meeting Corpus",
+        "Carletta et al. (2005), The AMI Meeting Corpus: A Pre-announcement",
+        "CC BY 4.0",
+    ),
+    _catalogue,
+    has_word_times=True,
+    site=Site(
+        "https://groups.inf.ed.ac.uk/ami",
+        "creativecommons.org/licenses/by/4.0",
+        ("AMICorpusAnnotations/ami_public_manual_1.6.2.zip",),
+        _list_audio,
+    ),
+)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from hearbuild.audio.io import RATE, Samples, audio_seconds, read_span, sample_at
-from hearbuild.corpora.findings import Findings, Job, Kind, MissingAnalysisError, Stretch
-from hearbuild.corpora.reading import read_source, wanted_sources
-from hearbuild.corpora.restricting import Restrictions
-from hearbuild.corpora.source import MissingError
+from hearbuild.corpora.corpus import MissingError
+from hearbuild.corpora.findings import AnalysisJob, Findings, Kind, MissingAnalysisError, Stretch
+from hearbuild.corpora.reading import CORPORA, read_source, wanted_sources
+from hearbuild.corpora.restrictions import Restrictions
 from hearbuild.errors import InputError
 from hearbuild.models.asr.checkpoint import whisper_files
 from hearbuild.models.asr.long_form import LongFormWhisper
@@ -49,7 +49,7 @@ def whole(tracks: Sequence[Track]) -> Samples:
     return np.concatenate([samples for _, samples in blocks(tracks)])
 
 
-_Listener = Callable[[Sequence[Track]], list[Stretch]]
+_Model = Callable[[Sequence[Track]], list[Stretch]]
 _TITLES: dict[Kind, str] = {
     "words": "Transcribing",
     "speakers": "Diarizing",
@@ -57,13 +57,15 @@ _TITLES: dict[Kind, str] = {
 }
 
 
-def pending_jobs(settings: Settings, work: Path) -> list[Job]:
+def pending_jobs(settings: Settings, work: Path) -> list[AnalysisJob]:
+    """The jobs whose results the readers need, and the work folder lacks."""
     findings = Findings(settings, work)
-    restrictions = Restrictions.of(settings, work)
+    restrictions = Restrictions(settings, work)
     jobs = []
     for corpus in sorted(settings.corpora):
-        # AMI has word times throughout, so no model has anything to add.
-        if corpus != "custom" and (corpus == "ami" or not settings.reading.screen_overlap):
+        reader = CORPORA.with_plugins(settings.plugins)[corpus]
+        is_screened = settings.reading.screen_overlap and not reader.has_word_times
+        if not (reader.may_lack_labels or is_screened):
             continue
         for source in wanted_sources(settings, corpus, True, []):
             if restrictions.excludes(f"{corpus}/{source.id}"):
@@ -90,9 +92,9 @@ def analyse(settings: Settings, work: Path) -> None:
     weights = {kind: _weights(kind, findings.models[kind], settings) for kind in kinds}
     device = choose_device(settings.models)
     for kind in kinds:
-        listener = _load(kind, weights[kind], device)
-        _run([job for job in jobs if job.kind == kind], listener, findings, settings.reading.strict)
-        del listener  # One model at a time on the GPU.
+        model = _load(kind, weights[kind], device)
+        _run([job for job in jobs if job.kind == kind], model, findings, settings.reading.strict)
+        del model  # One model at a time on the GPU.
 
 
 def _weights(kind: Kind, source: str, settings: Settings) -> list[Path]:
@@ -102,16 +104,16 @@ def _weights(kind: Kind, source: str, settings: Settings) -> list[Path]:
     return diarizer_files(source) if kind == "speakers" else overlap_files(source)
 
 
-def _load(kind: Kind, files: list[Path], device: str) -> _Listener:
+def _load(kind: Kind, files: list[Path], device: str) -> _Model:
     if kind == "speakers":
         diarizer = Diarizer(files, device)
         return lambda tracks: diarizer.turns(whole(tracks))
     if kind == "words":
-        dictation = LongFormWhisper(files, device)
+        whisper = LongFormWhisper(files, device)
         return lambda tracks: [
             (start + word.start, start + word.end, word.text)
             for start, samples in blocks(tracks)
-            for word in dictation.words(samples)
+            for word in whisper.words(samples)
         ]
     detector = OverlapDetector(files, device)
     return lambda tracks: [
@@ -121,7 +123,7 @@ def _load(kind: Kind, files: list[Path], device: str) -> _Listener:
     ]
 
 
-def _run(jobs: list[Job], listener: _Listener, findings: Findings, strict: bool) -> None:
+def _run(jobs: list[AnalysisJob], model: _Model, findings: Findings, strict: bool) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -130,7 +132,7 @@ def _run(jobs: list[Job], listener: _Listener, findings: Findings, strict: bool)
         task = progress.add_task(_TITLES[jobs[0].kind], total=sum(lengths))
         for job, seconds in zip(jobs, lengths, strict=True):
             try:
-                findings.save(job, listener(job.tracks))
+                findings.save(job, model(job.tracks))
             except InputError as error:
                 if strict:
                     raise

@@ -20,6 +20,7 @@ def unescape(text: str) -> str:
 
 
 def clean(text: str) -> str:
+    """On one line, in composed Unicode, and without HTML or invisible characters."""
     text = _LINE_BREAK.sub(" ", without_terminal_codes(text))
     # Only a tag that closes is HTML: in VoxMM, <b> alone is the start of a word.
     for tag in set(_CLOSING_TAG.findall(text)):

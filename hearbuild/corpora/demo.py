@@ -45,6 +45,7 @@ def _speaker(name: str) -> PiperSpeaker:
 
 
 def write_demo_corpus(parent: Path, on_line: Callable[[int, int], None]) -> Path:
+    """Returns its folder. `on_line` is called with the lines spoken so far, and their total."""
     lines = script_lines()
     folder = parent / f"corpus-{digest(lines, VOICES, length=8)}"
     metadata = folder / "metadata" / f"{_NAME}.json"

@@ -1,19 +1,21 @@
-"""XML and JSON files, read within limits and with errors that say where."""
+"""XML, JSON and the times in them, read within limits and with errors that say where."""
 
 import json
 import re
+import unicodedata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from xml.parsers.expat import ErrorString
 
 import defusedxml.ElementTree
 from defusedxml import DefusedXmlException
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from hearbuild.errors import InputError
 from hearbuild.storage.files import MEBIBYTE, read_bytes, read_text
+from hearbuild.timeline import Span
 
 Shape = TypeVar("Shape")
 
@@ -22,6 +24,12 @@ MAX_XML_BYTES = 32 * MEBIBYTE
 MAX_DEPTH = 50
 
 _LONE_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+MAX_SECONDS = 48 * 3600
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE)
+_CLOCK = re.compile(r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:\.\d*)?)")
+# Thousands, where there is no mistaking them for decimals: 1,234.5 and 1 234.
+_GROUPED = re.compile(r"\d{1,3}([.,])\d{3}(?!\1)[.,]\d+|\d{1,3}([ '])\d{3}(?:[.,]\d+)?")
+_UNIT = re.compile(r"\s*(s|sec|secs|seconds)$", re.IGNORECASE)
 
 
 def read_xml(path: Path) -> Element:
@@ -54,6 +62,7 @@ def read_json(path: Path) -> Any:
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    """`first_line` is where the text starts in the file at `path`, for messages."""
     try:
         tree = json.loads(text, strict=False, object_pairs_hook=_without_repeats)
         if _LONE_SURROGATE.search(text):
@@ -116,3 +125,48 @@ def quoted(value: object) -> str:
     """A user's value, short and on one line, for a message."""
     text = repr(value)
     return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def to_seconds(value: object) -> float:
+    """Reads 62.5, "62,5", "1:02.5" and "00:01:02,500". Raises ValueError, saying why."""
+    if isinstance(value, str) and len(value) < 64:
+        text = _UNIT.sub("", unicodedata.normalize("NFKC", value).strip())
+        if grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped[1] or grouped[2], "")
+        text = text.replace(",", ".")
+        if clock := _CLOCK.fullmatch(text):
+            value = int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3])
+        elif _NUMBER.fullmatch(text):
+            value = float(text)
+    if isinstance(value, bool) or not isinstance(value, int | float) or value != value:
+        raise ValueError(f"{quoted(value)} is not a time. Write seconds, as 62.5 or 1:02.5")
+    if value < -0.0005:
+        raise ValueError(f"the time {quoted(value)} is negative. Count from the start of the audio")
+    if value > MAX_SECONDS:
+        raise ValueError(
+            f"the time {quoted(value)} is past the limit of {MAX_SECONDS // 3600} hours. "
+            "Write times in seconds"
+        )
+    return abs(round(float(value), 3))
+
+
+Seconds = Annotated[float, BeforeValidator(to_seconds)]
+
+
+def seconds_at(value: object, where: object) -> float:
+    """As `to_seconds`, with an InputError that starts with `where`."""
+    try:
+        return to_seconds(value)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}.") from error
+
+
+def span_at(start: object, end: object, where: object) -> Span:
+    """Two times as they were written. `where` starts the message if they are wrong."""
+    span = Span(seconds_at(start, where), seconds_at(end, where))
+    if span.end < span.start:
+        raise InputError(
+            f"{where}: ends at {span.end:g} s, before it starts at {span.start:g} s. "
+            "Correct the times."
+        )
+    return span

@@ -3,12 +3,12 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
-from hearbuild.corpora.entries import Labels
 from hearbuild.corpora.spans import SpanIndex
+from hearbuild.corpora.tokens import NO_TIME, Token, sentences
 from hearbuild.timeline import (
     UNINTELLIGIBLE,
     Barrier,
@@ -27,6 +27,8 @@ LAUGH = "laugh"
 _PADDING_SECONDS = 0.25
 _LONGEST_SLACK_SECONDS = 8.0
 _SLOWEST_SECONDS_A_WORD = 1.5
+# No word takes this long: the alignment has failed, and who speaks when is not known there.
+_MAX_WORD_SECONDS = 5.0
 _LAUGHING = re.compile(r"laugh|chuckl|giggl", re.IGNORECASE)
 _SINGING = re.compile(r"\b(sing|sings|singing|sung|sang)\b", re.IGNORECASE)
 
@@ -49,8 +51,41 @@ def words_in(utterance: Utterance) -> int:
     return count_words(utterance.text)
 
 
+class TimedWord(NamedTuple):
+    """A word of a `Segment`. Either time may be unknown."""
+
+    text: str
+    start: float = NO_TIME
+    end: float = NO_TIME
+    speaker: str | None = None  # where it is not its segment's
+
+
+class Segment(NamedTuple):
+    """A row, cue or interval of a transcript. `words` has their times, where it gives them."""
+
+    speaker: str | None
+    span: Span
+    text: str | None  # None in a turn, which says only who speaks when
+    words: tuple[TimedWord, ...] = ()
+
+    @property
+    def names(self) -> list[str | None]:
+        return [self.speaker, *(word.speaker for word in self.words)]
+
+
+@dataclass
+class PartialLabels:
+    """The two halves of a transcript that has yet to be put together. A model fills in a None."""
+
+    cause: str  # what is lacking, and in which file
+    speech: list[Segment] | None = None
+    turns: list[Segment] | None = None
+
+
 @dataclass
 class Draft:
+    """A reader fills it in, in any order, and `finish` makes it a `Recording`."""
+
     utterances: list[Utterance] = field(default_factory=list)
     sounds: list[Sound] = field(default_factory=list)
     barriers: list[Barrier] = field(default_factory=list)
@@ -61,7 +96,7 @@ class Draft:
     sexes: dict[str, Literal["f", "m"]] = field(default_factory=dict)
     global_speakers: bool = True
     model_labelled: bool = False
-    unfinished: Labels | None = None  # words and speakers that are still to be matched
+    partial_labels: PartialLabels | None = None  # words and speakers that are still to be matched
     warnings: list[str] = field(default_factory=list)
 
     def add_sound(self, speaker: str, span: Span, description: str) -> None:
@@ -70,6 +105,13 @@ class Draft:
         else:
             kind = LAUGH if is_laughing(description) else description or "other"
             self.sounds.append(Sound(speaker, span.start, span.end, kind))
+
+    def add_sentences(self, speaker: str, tokens: Sequence[Token]) -> None:
+        """The tokens are in spoken order, and all have times."""
+        self.utterances += sentences(speaker, tokens)
+        for token in tokens:
+            if token.end - token.start > _MAX_WORD_SECONDS and token.text != UNINTELLIGIBLE:
+                self.bar(Span(token.start, token.end), "unreliable_timing")
 
     def note_sex(self, speaker: str, stated: str) -> None:
         if stated.lower() in ("f", "female"):

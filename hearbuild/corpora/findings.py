@@ -1,5 +1,7 @@
-"""What models have found in the audio: files that `analyse` writes and the readers read."""
+"""The words, speakers and overlap that models have found, and how they join a transcript."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -7,15 +9,17 @@ from typing import Literal
 
 from pydantic import BaseModel, TypeAdapter
 
-from hearbuild.corpora.documents import checked, read_json
+from hearbuild.corpora.corpus import MissingError
+from hearbuild.corpora.documents import Seconds, checked, read_json
+from hearbuild.corpora.draft import Draft, PartialLabels, Segment, TimedWord, count_words
 from hearbuild.corpora.folders import walk
-from hearbuild.corpora.source import MissingError
-from hearbuild.corpora.times import Seconds
+from hearbuild.corpora.segments import add_segments, speaker_names, timed_tokens
+from hearbuild.corpora.spans import SpanIndex, union
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings
 from hearbuild.storage.files import expand_home, write_json
 from hearbuild.storage.hashing import digest, file_sha256
-from hearbuild.timeline import Track
+from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, Track
 
 Kind = Literal["words", "speakers", "overlap"]
 Stretch = tuple[float, float, str]
@@ -23,6 +27,13 @@ Stretch = tuple[float, float, str]
 
 _STAGE_VERSIONS: dict[Kind, int] = {"words": 1, "speakers": 1, "overlap": 1}
 _WEIGHT_SUFFIXES = (".bin", ".json", ".npz", ".safetensors", ".yaml")
+# Whisper's word times and a diarizer's edges are each off by a few tenths of a second.
+_TOLERANCE_SECONDS = 0.5
+# A second speaker who is active for this share of the first one's time may have said the word.
+_RIVAL_SHARE = 0.6
+_MIN_RIVAL_SECONDS = 0.5
+_MIN_MISSED_SECONDS = 1.0
+_MIN_OVERLAP_SECONDS = 0.1
 
 
 class _Stored(BaseModel):
@@ -33,14 +44,18 @@ _STORED = TypeAdapter(_Stored)
 
 
 @dataclass(frozen=True)
-class Job:
+class AnalysisJob:
+    """One model's pass over one recording."""
+
     kind: Kind
     recording: str  # a `Recording.key`
     tracks: tuple[Track, ...]
 
 
 class MissingAnalysisError(MissingError):
-    def __init__(self, cause: str, jobs: list[Job]) -> None:
+    """A recording cannot be read until these jobs have run."""
+
+    def __init__(self, cause: str, jobs: list[AnalysisJob]) -> None:
         super().__init__(
             "missing_analysis",
             f"{cause} Run `hearbuild analyse` with the same --corpus, settings and --out.",
@@ -49,6 +64,8 @@ class MissingAnalysisError(MissingError):
 
 
 class Findings:
+    """The results of `analyse` in a work folder, each under a hash of its audio and model."""
+
     def __init__(self, settings: Settings, work: Path | None) -> None:
         reading = settings.reading
         self.screens_overlap = reading.screen_overlap
@@ -59,18 +76,18 @@ class Findings:
         }
         self._folder = work and expand_home(work) / "analysis"
 
-    def load(self, jobs: list[Job], cause: str) -> dict[Kind, list[Stretch]]:
+    def load(self, jobs: list[AnalysisJob], cause: str) -> dict[Kind, list[Stretch]]:
         """`cause` says why they are needed, for the message if any is missing."""
         if missing := [job for job in jobs if not (self._folder and self._path(job).is_file())]:
             raise MissingAnalysisError(cause, missing)
         return {job.kind: self._read(self._path(job)) for job in jobs}
 
-    def save(self, job: Job, stretches: list[Stretch]) -> None:
+    def save(self, job: AnalysisJob, stretches: list[Stretch]) -> None:
         rounded = [(round(start, 3), round(end, 3), label) for start, end, label in stretches]
         content = {"recording": job.recording, "model": self.models[job.kind], "stretches": rounded}
         write_json(self._path(job), content)
 
-    def _path(self, job: Job) -> Path:
+    def _path(self, job: AnalysisJob) -> Path:
         assert self._folder
         audio = [(_content_hash(track.path), track.channel) for track in job.tracks]
         key = digest(_STAGE_VERSIONS[job.kind], _model_identity(self.models[job.kind]), audio)
@@ -100,3 +117,104 @@ def _content_hash(path: Path) -> str:
 @lru_cache(maxsize=65536)
 def _hash_once(path: Path, size: int, modified: int) -> str:
     return file_sha256(path)
+
+
+def apply_findings(draft: Draft, key: str, findings: Findings) -> None:
+    """Add what the draft lacks: words, speakers or overlap. `key` is its `Recording.key`."""
+    if draft.partial_labels:
+        _finish_labels(draft, draft.partial_labels, key, findings)
+    elif findings.screens_overlap and draft.audio:
+        _screen_overlap(draft, key, findings)
+
+
+def _finish_labels(draft: Draft, labels: PartialLabels, key: str, findings: Findings) -> None:
+    halves: dict[Kind, list[Segment] | None] = {"words": labels.speech, "speakers": labels.turns}
+    jobs = [AnalysisJob(kind, key, draft.audio) for kind, half in halves.items() if half is None]
+    if jobs and not draft.audio:
+        raise MissingError("missing_audio", f"{labels.cause} A model needs its audio to add them.")
+    found = findings.load(jobs, labels.cause)
+    speech = labels.speech or [
+        Segment(None, Span(start, end), word, (TimedWord(word, start, end),))
+        for start, end, word in found.get("words", ())
+    ]
+    turns = labels.turns or [
+        Segment(speaker, Span(start, end), None)
+        for start, end, speaker in found.get("speakers", ())
+    ]
+    draft.model_labelled |= bool(jobs)
+    # A diarizer's names mean nothing outside their recording.
+    draft.global_speakers &= labels.turns is not None
+    attribute(draft, speech, turns)
+
+
+def attribute(draft: Draft, speech: Sequence[Segment], turns: Sequence[Segment]) -> None:
+    """Give each word to the one speaker who was active, and guess at none."""
+    names = speaker_names(draft, (turn.speaker for turn in turns))
+    spans: dict[str, list[Span]] = defaultdict(list)
+    for turn in turns:
+        if not turn.span.seconds:
+            continue
+        if speaker := names[turn.speaker]:
+            spans[speaker].append(turn.span)
+        else:
+            draft.bar(turn.span, "unknown_speaker")
+    activity = {speaker: SpanIndex(spans[speaker]) for speaker in sorted(spans)}
+    attributed = []
+    for unit in (unit for segment in speech for unit in _units(segment)):
+        active = _active(activity, unit.span, is_word=bool(unit.words))
+        if len(active) > 1 and unit.words:
+            draft.drops["two_speakers"] += count_words(unit.text or "")
+            gap = (TimedWord(UNINTELLIGIBLE, *unit.span),)
+            attributed += [Segment(speaker, unit.span, UNINTELLIGIBLE, gap) for speaker in active]
+        elif len(active) > 1:
+            draft.bar(unit.span, "two_speakers", count_words(unit.text or ""))
+        else:
+            attributed.append(unit._replace(speaker=active[0] if active else None))
+    heard: dict[str | None, list[Span]] = defaultdict(list)
+    for unit in attributed:
+        heard[unit.speaker].append(unit.span)
+    for speaker in activity:
+        attributed += _missed(speaker, union(spans[speaker]), SpanIndex(heard[speaker]))
+    add_segments(draft, attributed)
+
+
+def _units(segment: Segment) -> Iterator[Segment]:
+    """One segment a word, where the words are timed."""
+    tokens = [token for _, token in timed_tokens(segment)]
+    for token in tokens:
+        text = token.before + token.text + token.after
+        word = TimedWord(text, token.start, token.end)
+        yield Segment(None, Span(token.start, token.end), text, (word,))
+    if not tokens:
+        yield segment._replace(words=())
+
+
+def _active(activity: dict[str, SpanIndex], span: Span, is_word: bool) -> list[str]:
+    for margin in (0.0, _TOLERANCE_SECONDS):
+        near = Span(span.start - margin, span.end + margin)
+        seconds = {
+            speaker: sum(part.seconds for part in index.parts_in(near))
+            for speaker, index in activity.items()
+        }
+        if most := max(seconds.values(), default=0.0):
+            least = _RIVAL_SHARE * most if is_word else min(_RIVAL_SHARE * most, _MIN_RIVAL_SECONDS)
+            return [speaker for speaker in seconds if seconds[speaker] >= least]
+    return []
+
+
+def _missed(speaker: str, turns: Sequence[Span], heard: SpanIndex) -> Iterator[Segment]:
+    """Where a speaker is active and has no words, as in speech that Whisper passed over."""
+    for turn in turns:
+        for gap in heard.gaps_in(turn):
+            if gap == turn or gap.seconds >= _MIN_MISSED_SECONDS:
+                yield Segment(speaker, gap, UNINTELLIGIBLE)
+
+
+def _screen_overlap(draft: Draft, key: str, findings: Findings) -> None:
+    # A few untimed segments in a word-timed transcript are not worth a pass over the audio.
+    if 2 * sum(bool(utterance.words) for utterance in draft.utterances) >= len(draft.utterances):
+        return
+    cause = f"{key}: reading.screen_overlap is on, and its audio has not been screened."
+    found = findings.load([AnalysisJob("overlap", key, draft.audio)], cause)["overlap"]
+    spans = (Span(start, end) for start, end, _ in found if end - start >= _MIN_OVERLAP_SECONDS)
+    draft.mark(spans, Mark.OVERLAP)

@@ -53,6 +53,7 @@ def _forms(full_id: str) -> list[str]:
 
 
 def suggestion(name: str, ids: Collection[str]) -> str:
+    """A sentence that offers the id most like a name that matched none, or an empty string."""
     by_last_part = {_key(full_id).rpartition("/")[2]: full_id for full_id in sorted(ids)}
     close = difflib.get_close_matches(_key(name).rpartition("/")[2], by_last_part, n=1)
     return f" Did you mean {by_last_part[close[0]]}?" if close else ""

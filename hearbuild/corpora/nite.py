@@ -8,8 +8,7 @@ from operator import itemgetter
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from hearbuild.corpora.documents import quoted
-from hearbuild.corpora.times import MAX_SECONDS, seconds_at
+from hearbuild.corpora.documents import MAX_SECONDS, quoted, seconds_at
 from hearbuild.corpora.tokens import NO_TIME
 from hearbuild.errors import InputError
 from hearbuild.timeline import Span
@@ -20,6 +19,7 @@ _POINTER = re.compile(r"id\(([^()]*)\)")
 
 
 def time_of(element: Element, attribute: str, path: Path) -> float:
+    """In seconds, or `NO_TIME` if it is not given. `path` is for messages."""
     text = element.get(attribute)
     if not text:
         return NO_TIME

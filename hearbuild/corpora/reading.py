@@ -1,53 +1,50 @@
-"""Reads the corpora that the settings name, and accounts for every recording left out."""
+"""The table of corpora, and what the chosen ones hold: recordings, and why any was left out."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hearbuild.audio.io import audio_seconds, check_audio
-from hearbuild.corpora import ami, custom, icsi, voxmm
-from hearbuild.corpora.findings import Findings
-from hearbuild.corpora.labelling import apply_findings
-from hearbuild.corpora.restricting import Restrictions
-from hearbuild.corpora.source import Catalogue, MissingError, Source
-from hearbuild.corpora.splits import chosen_split, preset_splits
+from hearbuild.corpora.ami import AMI
+from hearbuild.corpora.corpus import Corpus, MissingError, Source, chosen_split
+from hearbuild.corpora.custom import CUSTOM
+from hearbuild.corpora.draft import words_in
+from hearbuild.corpora.findings import Findings, apply_findings
+from hearbuild.corpora.icsi import ICSI
+from hearbuild.corpora.restrictions import Restrictions
+from hearbuild.corpora.spans import shared, union
+from hearbuild.corpora.voxmm import VOXMM
 from hearbuild.errors import InputError
 from hearbuild.parallel import fork_count, forked_map, seldom_collecting
+from hearbuild.plugins import Table
 from hearbuild.settings import Settings
-from hearbuild.settings.reading import ReadingSettings
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.spill import Spill
 from hearbuild.storage.spilled_recordings import Packed
-from hearbuild.timeline import Recording
+from hearbuild.timeline import Recording, Span
+
+CORPORA = Table(Corpus, [AMI, ICSI, VOXMM, CUSTOM])
 
 BROKEN = "broken"
 MAX_BROKEN_SHARE = 0.1
 _EXCLUDED = "excluded"
 _SOURCES_WORTH_A_FORK = 8
 
-_READERS: dict[str, Callable[[Path, ReadingSettings], Catalogue]] = {
-    "ami": ami.catalogue,
-    "icsi": icsi.catalogue,
-    "voxmm": voxmm.catalogue,
-    "custom": custom.catalogue,
-}
-
 
 class Skipped(NamedTuple):
+    """A recording that was left out: the kind of reason, and a message for the user."""
+
     recording: str  # a `Recording.key`
     reason: str
     detail: str
 
 
-class _Read(NamedTuple):
-    recording: Packed
-    warnings: list[str]
-
-
 @dataclass(frozen=True)
 class Reading:
+    """What the corpora hold, and what was left out of them."""
+
     recordings: tuple[Recording, ...]  # by key
     skipped: tuple[Skipped, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -56,24 +53,45 @@ class Reading:
 def read_corpora(
     settings: Settings, *, need_audio: bool, use_preset_split: bool = True, work: Path | None = None
 ) -> Reading:
-    """`work` is the folder in which `analyse` has left its results, if any are needed."""
+    """The recordings of `settings.corpora`. `need_audio` skips those that have only a transcript.
+
+    With no split set, `use_preset_split` takes the preset's instead of all. `work` is the work
+    folder, which holds takedowns and the results of `analyse`.
+    """
     recordings: list[Recording] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
     spill = Spill()
     findings = Findings(settings, work)
-    restrictions = Restrictions.of(settings, work)
+    restrictions = Restrictions(settings, work)
+
+    def read(corpus: str, sources: list[Source], index: int) -> tuple[Packed, list[str]] | Skipped:
+        if restrictions.excludes(key := f"{corpus}/{sources[index].id}"):
+            return Skipped(key, _EXCLUDED, "It is on an exclusion list.")
+        notes: list[str] = []
+        try:
+            recording = read_source(corpus, sources[index], need_audio, findings, notes)
+            return Packed.of(restrictions.apply(recording)), notes
+        except MissingError as error:
+            return Skipped(key, error.reason, str(error))
+        except InputError as error:
+            if settings.reading.strict:
+                raise
+            return Skipped(key, BROKEN, str(error))
+
     for corpus in sorted(settings.corpora):
         sources = wanted_sources(settings, corpus, use_preset_split, warnings)
+        forks = fork_count(settings.planning_workers, len(sources) // _SOURCES_WORTH_A_FORK)
         missed: list[Skipped] = []
         with seldom_collecting():
-            for read in _read_all(corpus, sources, settings, need_audio, findings, restrictions):
-                if isinstance(read, Skipped):
-                    (skipped if read.reason == _EXCLUDED else missed).append(read)
+            for result in forked_map(partial(read, corpus, sources), range(len(sources)), forks):
+                if isinstance(result, Skipped):
+                    (skipped if result.reason == _EXCLUDED else missed).append(result)
                 else:
-                    recordings.append(read.recording.stored(spill))
-                    warnings += read.warnings
-        warnings += _judge(corpus, len(sources), missed)
+                    packed, notes = result
+                    recordings.append(packed.stored(spill))
+                    warnings += notes
+        warnings += _account_for(corpus, len(sources), missed)
         skipped += missed
     warnings += restrictions.check(recordings, (skip.recording for skip in skipped))
     if not recordings:
@@ -82,47 +100,20 @@ def read_corpora(
     return Reading(tuple(recordings), tuple(skipped), tuple(warnings))
 
 
-def _read_all(
-    corpus: str,
-    sources: list[Source],
-    settings: Settings,
-    need_audio: bool,
-    findings: Findings,
-    restrictions: Restrictions,
-) -> Iterator[_Read | Skipped]:
-    def read(index: int) -> _Read | Skipped:
-        source = sources[index]
-        if restrictions.excludes(key := f"{corpus}/{source.id}"):
-            return Skipped(key, _EXCLUDED, "It is on an exclusion list.")
-        warnings: list[str] = []
-        try:
-            recording = read_source(corpus, source, need_audio, findings, warnings)
-            return _Read(Packed.of(restrictions.apply(recording)), warnings)
-        except MissingError as error:
-            return Skipped(key, error.reason, str(error))
-        except InputError as error:
-            if settings.reading.strict:
-                raise
-            return Skipped(key, BROKEN, str(error))
-
-    forks = fork_count(settings.planning_workers, len(sources) // _SOURCES_WORTH_A_FORK)
-    return forked_map(read, range(len(sources)), forks)
-
-
 def wanted_sources(
     settings: Settings, corpus: str, use_preset_split: bool, warnings: list[str]
 ) -> list[Source]:
     """The corpus's recordings in the chosen split, by id."""
     split = chosen_split(settings.split)
     folder = expand_home(settings.corpora[corpus])
-    catalogue = _READERS[corpus](folder, settings.reading)
+    reader = CORPORA.with_plugins(settings.plugins)[corpus]
+    catalogue = reader.catalogue(folder, settings.reading)
     warnings += catalogue.warnings
     sources = sorted(catalogue.sources, key=lambda source: source.id)
-    # A user's own recordings have no standard split for a preset to prefer.
-    has_default = use_preset_split and (catalogue.has_splits or corpus != "custom")
-    if split == "all" or not (split or has_default):
+    if split == "all" or not (split or (use_preset_split and catalogue.has_splits)):
         return sources
-    splits = (split,) if split else preset_splits(settings.preset, corpus)
+    is_cash = settings.preset == "cash"
+    splits = (split,) if split else reader.cash_splits if is_cash else reader.hear_splits
     wanted = [source for source in sources if source.split in splits]
     if not wanted:
         counts = Counter(source.split or "no split" for source in sources)
@@ -131,17 +122,15 @@ def wanted_sources(
             f"{folder}: no {corpus} recording is in the split {' or '.join(splits)} ({held}). "
             "Choose another with --split, or take everything with --split all."
         )
-    elif corpus == "icsi" and "train" in splits and settings.preset == "cash" and use_preset_split:
-        warnings.append(
-            "ICSI's train split overlaps the published HEAR benchmark: a model trained on it "
-            "cannot be scored fairly there."
-        )
+    elif reader.train_warning and "train" in splits and is_cash and use_preset_split:
+        warnings.append(reader.train_warning)
     return wanted
 
 
 def read_source(
     corpus: str, source: Source, need_audio: bool, findings: Findings, warnings: list[str]
 ) -> Recording:
+    """One recording, before any rights list is applied. Adds to `warnings`."""
     draft = source.read()
     if need_audio and not draft.audio:
         raise MissingError("missing_audio", f"{draft.audio_hint}.")
@@ -160,7 +149,7 @@ def read_source(
     return recording
 
 
-def _judge(corpus: str, total: int, missed: list[Skipped]) -> list[str]:
+def _account_for(corpus: str, total: int, missed: list[Skipped]) -> list[str]:
     """Stops if too much of the corpus is broken, and otherwise says what was left out."""
     broken = [skip for skip in missed if skip.reason == BROKEN]
     # What a partial copy lacks says nothing about the state of the rest.
@@ -176,3 +165,45 @@ def _judge(corpus: str, total: int, missed: list[Skipped]) -> list[str]:
             f"({reason.replace('_', ' ')}). First: {alike[0].detail}"
         )
     return notes
+
+
+def summarise(reading: Reading) -> dict[str, Any]:
+    """The report that `inspect --json` prints."""
+    drops: Counter[str] = Counter()
+    for recording in reading.recordings:
+        drops.update(recording.drops)
+    return {
+        "recordings": [_describe(recording) for recording in reading.recordings],
+        "drops": dict(sorted(drops.items())),
+        "skipped": [skip._asdict() for skip in reading.skipped],
+        "warnings": list(reading.warnings),
+    }
+
+
+def _describe(recording: Recording) -> dict[str, Any]:
+    by_speaker = defaultdict(list)
+    for utterance in recording.utterances:
+        by_speaker[utterance.speaker].append(utterance.span)
+    speech = [span for spans in by_speaker.values() for span in union(spans)]
+    barred = defaultdict(list)
+    for barrier in recording.barriers:
+        barred[barrier.reason].append(Span(barrier.start, barrier.end))
+    return {
+        "id": recording.id,
+        "speakers": len(by_speaker),
+        "words": sum(map(words_in, recording.utterances)),
+        "seconds": recording.seconds,
+        "corpus": recording.corpus,
+        "split": recording.split,
+        "utterances": len(recording.utterances),
+        "speech_seconds": _length(speech),
+        "overlap_seconds": _length(shared(speech)),
+        "has_audio": bool(recording.audio),
+        "model_labelled": recording.model_labelled,
+        "drops": dict(recording.drops),
+        "barred_seconds": {reason: _length(spans) for reason, spans in sorted(barred.items())},
+    }
+
+
+def _length(spans: list[Span]) -> float:
+    return round(sum(span.seconds for span in union(spans)), 3)

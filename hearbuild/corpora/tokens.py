@@ -1,11 +1,14 @@
-"""Timed words as a transcript gives them, and times for those that it leaves without."""
+"""A transcript's words: their spelling, times for those that have none, and sentences."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from operator import attrgetter
 
-from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span
+from hearbuild.storage.spilled_recordings import PackedWords
+from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, Utterance, Word
 
 NO_TIME = math.nan
 """Compares as false with everything, so `end > start` alone tells a well-timed token."""
@@ -15,6 +18,12 @@ _USUAL_SECONDS = 0.3
 _MOST_SECONDS = 3.0
 # An apostrophe before a word belongs to it ('cause), as one hyphen after it does (th-).
 _WORD = re.compile(r"'?[$£€#]?[^\W_](?:.*[^\W_])?[\u0300-\u036f_%']*(?:-(?!-))?")
+# AMI writes T_V_ and T_V_s; ICSI writes O_K, P_Z_Ms and C_one.
+_LETTERS = re.compile(r"(?<![A-Za-z])(?:[A-Za-z]_)+(?:[A-Z](?![A-Z]))?")
+_SUFFIX = re.compile(r"'?s\b")
+MAX_PAUSE_SECONDS = 1.0
+_NO_MARKS: frozenset[Mark] = frozenset()
+_TIMED_TEXT = attrgetter("text", "start", "end")
 
 
 @dataclass(slots=True)
@@ -115,3 +124,75 @@ def _narrow(room: Span, near: float, most: float) -> Span:
         return room
     start = max(room.start, min(near, room.end - most))
     return Span(start, start + most)
+
+
+def ends_sentence(punctuation: str) -> bool:
+    return "." in punctuation or "?" in punctuation or "!" in punctuation
+
+
+def add_sign(token: Token, sign: str) -> None:
+    """Keep punctuation, or a symbol that stands alone, with the word before it."""
+    token.after += f" {sign}" if sign.strip(".,?!:;…\"'”") else sign
+    token.ends_utterance |= ends_sentence(sign)
+
+
+def sentences(speaker: str, tokens: Sequence[Token]) -> Iterator[Utterance]:
+    """One speaker's timed tokens, cut at the end of a sentence and at a long pause."""
+    first = 0
+    for index, (previous, token) in enumerate(pairwise(tokens), start=1):
+        if token.is_swallowed:
+            token.ends_utterance |= previous.ends_utterance
+        elif (
+            previous.ends_utterance
+            or (
+                (pause := token.start - previous.end) > MAX_PAUSE_SECONDS
+                and round(pause, 3) > MAX_PAUSE_SECONDS
+            )
+            or token.end < previous.start
+        ):
+            yield _timed_utterance(speaker, tokens[first:index])
+            first = index
+    if tokens:
+        yield _timed_utterance(speaker, tokens[first:])
+
+
+def _timed_utterance(speaker: str, tokens: Sequence[Token]) -> Utterance:
+    words = list(map(_TIMED_TEXT, tokens))
+    _, starts, ends = zip(*words, strict=True)
+    return utterance_of(speaker, (min(starts), max(ends)), tokens, PackedWords.of(words))
+
+
+def utterance_of(
+    speaker: str, span: tuple[float, float], tokens: Sequence[Token], words: Sequence[Word] = ()
+) -> Utterance:
+    """The tokens give its text and marks. `words` has their times, if any are known."""
+    text = " ".join([token.before + token.text + token.after for token in tokens])
+    spoken, marks = None, _NO_MARKS
+    for token in tokens:
+        if token.spoken and spoken is None:
+            spoken = " ".join([t.before + (t.spoken or t.text) + t.after for t in tokens])
+        if token.marks:
+            marks = marks.union(token.marks)
+    return Utterance(speaker, span[0], span[1], text, words, marks, spoken)
+
+
+def join_letters(word: str) -> tuple[str, str | None]:
+    """The written form, and the spoken one where it differs: `T_V_s` gives `TVs` and `T V's`."""
+    if "_" not in word:
+        return word, None
+
+    def join(match: re.Match[str]) -> str:
+        rest = word[match.end() :]
+        goes_on = rest[:1].islower() and not _SUFFIX.match(rest)
+        return match[0].replace("_", "") + ("-" if goes_on else "")
+
+    def spell(match: re.Match[str]) -> str:
+        letters = " ".join(match[0].replace("_", "").upper())
+        rest = word[match.end() :]
+        if _SUFFIX.match(rest):
+            return letters + ("'" if rest[0] == "s" else "")
+        return letters + (" " if rest[:1].isalnum() else "")
+
+    written = _LETTERS.sub(join, word).replace("_", "")
+    spoken = "okay" if written == "OK" else _LETTERS.sub(spell, word).replace("_", " ").strip()
+    return written, None if spoken == written else spoken

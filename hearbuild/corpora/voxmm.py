@@ -1,30 +1,50 @@
-"""VoxMM: one JSON file of segments for each recording."""
+"""VoxMM: one JSON file of segments for each recording, with markup in their texts."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from hearbuild.corpora.assembly import spellings
-from hearbuild.corpora.documents import checked, read_json
+from hearbuild.corpora.cleaning import clean
+from hearbuild.corpora.corpus import (
+    Catalogue,
+    Corpus,
+    Credit,
+    MissingError,
+    Source,
+    listed_splits,
+    tracks_of,
+)
+from hearbuild.corpora.documents import Seconds, checked, read_json, span_at
 from hearbuild.corpora.draft import Draft
 from hearbuild.corpora.folders import FileIndex, corpus_root, plain_name
-from hearbuild.corpora.sentences import utterance_of
-from hearbuild.corpora.source import Catalogue, MissingError, Source, tracks_of
-from hearbuild.corpora.splits import listed_splits
-from hearbuild.corpora.times import Seconds, span_at
-from hearbuild.corpora.tokens import Token
-from hearbuild.corpora.voxmm_markup import parse_markup
+from hearbuild.corpora.segments import speaker_names
+from hearbuild.corpora.tokens import Token, add_sign, utterance_of
 from hearbuild.errors import InputError
 from hearbuild.settings.reading import ReadingSettings
 from hearbuild.timeline import UNINTELLIGIBLE, Mark
 
 _OWN_FOLDERS = ("metadata", "wav", "split", "video", "face_track")
 _NOT_GIVEN = ("", "n/a", "none", "unknown")
+_NUMERAL = re.compile(r"\([^()]*/([^()/]*)\)")
+_ABBREVIATION = re.compile(r"!([^\W_][\w.&' -]{0,30}?)(?<! )!")
+_PIECE = re.compile(r"\([^()]*\)|[][{}<>]|[^][{}<>()\s]+|[()]")
+_OPENERS = {"]": "[", "}": "{", ">": "<"}
+_MARKS = {"[": Mark.UNCERTAIN, "<": Mark.CUT_OFF}
+_DOWNLOAD_ADVICE = """\
+hearbuild cannot fetch VoxMM: its authors hand it out themselves.
+Follow the instructions at https://github.com/kaistmm/VoxMM, and lay it out as
+
+    DIR/metadata/NAME.json
+    DIR/wav/NAME.wav
+    DIR/split/train.txt and test.txt
+
+The videos and face tracks are not needed. Then: hearbuild inspect --corpus voxmm=DIR"""
 
 
-class _Segment(BaseModel):
+class _VoxmmSegment(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     speaker_id: str | None
@@ -37,13 +57,13 @@ class _Segment(BaseModel):
 
 
 class _Metadata(BaseModel):
-    segments: list[_Segment] = Field(fail_fast=True)
+    segments: list[_VoxmmSegment] = Field(fail_fast=True)
 
 
 _METADATA = TypeAdapter(_Metadata)
 
 
-def catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
+def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
     files = FileIndex(corpus_root(folder, lambda name: name in _OWN_FOLDERS))
     metadata: dict[str, Path] = {}
     for path in files.paths:
@@ -67,7 +87,7 @@ def catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
         )
         for key, name in names.items()
     ]
-    return Catalogue(sources, has_splits=bool(listed))
+    return Catalogue(sources)
 
 
 def _read(name: str, path: Path | None, files: FileIndex) -> Draft:
@@ -78,11 +98,11 @@ def _read(name: str, path: Path | None, files: FileIndex) -> Draft:
         audio_hint=f"{files.folder}: has no wav/{name}.wav",
     )
     segments = checked(_METADATA, read_json(path), path).segments
-    speakers = spellings(draft, (segment.speaker_id for segment in segments))
+    speakers = speaker_names(draft, (segment.speaker_id for segment in segments))
     for number, segment in enumerate(segments):
         span = span_at(segment.start, segment.end, f"{path}, segments[{number}]")
         speaker, text = speakers[segment.speaker_id] or "", segment.text or ""
-        utterance = utterance_of(speaker, span, parse_markup(text) or [Token(UNINTELLIGIBLE)])
+        utterance = utterance_of(speaker, span, _parse_markup(text) or [Token(UNINTELLIGIBLE)])
         if segment.singing:
             draft.set_aside([utterance], "singing")
         elif "*" in text:
@@ -95,8 +115,64 @@ def _read(name: str, path: Path | None, files: FileIndex) -> Draft:
     return draft
 
 
-def _marks(segment: _Segment) -> set[Mark]:
+def _marks(segment: _VoxmmSegment) -> set[Mark]:
     noise = segment.background_noise
     is_noisy = noise.strip().lower() not in _NOT_GIVEN if isinstance(noise, str) else bool(noise)
     found = {Mark.NOISE: is_noisy, Mark.OVERLAP: (segment.overlapped_duration or 0) > 0}
     return {mark for mark, is_there in found.items() if is_there}
+
+
+def _parse_markup(text: str) -> list[Token]:
+    """The words as they were said. Markup that does not close marks them as uncertain."""
+    text = _NUMERAL.sub(r"\1", clean(text))
+    text = _ABBREVIATION.sub(lambda match: f"!{''.join(match[1].split())}!", text)
+    tokens: list[Token] = []
+    opened: list[str] = []
+    is_balanced = True
+    for piece in _PIECE.findall(text):
+        if piece in ("[", "{", "<"):
+            opened.append(piece)
+        elif piece in _OPENERS:
+            is_balanced &= bool(opened) and opened.pop() == _OPENERS[piece]
+        elif piece in ("(", ")"):
+            is_balanced = False
+        elif piece.startswith("("):
+            # (inaudible), or a note that we do not know: either way the words are not given.
+            tokens.append(Token(UNINTELLIGIBLE))
+        elif any(map(str.isalnum, piece)):
+            tokens.append(_word(piece, tuple(_MARKS[o] for o in opened[-3:] if o in _MARKS)))
+        elif tokens:
+            add_sign(tokens[-1], piece)
+    if tokens and (opened or not is_balanced):
+        tokens[0].marks += (Mark.UNCERTAIN,)
+    _hyphenate_fragments(tokens)
+    return tokens
+
+
+def _word(piece: str, marks: tuple[Mark, ...]) -> Token:
+    written = _ABBREVIATION.sub(lambda match: match[1].upper(), piece)
+    spoken = _ABBREVIATION.sub(lambda m: " ".join(filter(str.isalnum, m[1].upper())), piece)
+    return Token(written, spoken=spoken if spoken != written else None, marks=marks)
+
+
+def _hyphenate_fragments(tokens: list[Token]) -> None:
+    """A disfluency holds whole words too; a fragment is the start of the word that follows."""
+    fluent = ""
+    for token in reversed(tokens):
+        word = token.text.lower()
+        if Mark.CUT_OFF not in token.marks:
+            fluent = word
+        elif word.isalpha() and fluent.startswith(word) and fluent[len(word) :][:1].isalpha():
+            token.text += "-"
+
+
+VOXMM = Corpus(
+    "voxmm",
+    Credit(
+        "VoxMM",
+        "Kwak et al. (2024), VoxMM: Rich Transcription of Conversations in the Wild",
+        "CC BY 4.0, for research; the videos' owners keep their copyright",
+    ),
+    _catalogue,
+    download_advice=_DOWNLOAD_ADVICE,
+)

@@ -27,6 +27,7 @@ def rights_folder(work: Path) -> Path:
 
 
 def read_stored(model: type[_File], path: Path) -> _File | None:
+    """None if there is no such file."""
     try:
         return model.model_validate_json(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
@@ -38,6 +39,8 @@ def read_stored(model: type[_File], path: Path) -> _File | None:
 
 
 class Withdrawal(BaseModel):
+    """One takedown's request."""
+
     model_config = ConfigDict(frozen=True)
 
     speakers: tuple[str, ...] = ()
@@ -47,6 +50,8 @@ class Withdrawal(BaseModel):
 
 
 class Withdrawals(RightsFile):
+    """Every takedown of a work folder, oldest first."""
+
     takedowns: list[Withdrawal] = Field(default_factory=list)
 
     @classmethod

@@ -39,6 +39,7 @@ def file_state(path: Path) -> tuple[int, int, int]:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """`limit` is the most bytes that the file may hold."""
     try:
         with path.open("rb") as file:
             # Asking for the whole limit at once would allocate as much for every small file.

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import pytest
 
-from hearbuild.corpora.download import archive, transfer
+from hearbuild.corpora import download
 from hearbuild.errors import HearbuildError
 from tests.corpora import samples
 
@@ -42,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def site(monkeypatch):
-    monkeypatch.setattr(transfer, "FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(download, "FIRST_WAIT_SECONDS", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.files, server.faults, server.requests = {"/a.wav": WAVE}, [], []
@@ -55,7 +55,7 @@ def site(monkeypatch):
 
 def fetch(site, folder):
     with httpx.Client(trust_env=False) as client:
-        transfer.fetch(client, f"{site.url}/a.wav", folder / "a.wav", lambda done, total: None)
+        download.fetch(client, f"{site.url}/a.wav", folder / "a.wav", lambda done, total: None)
     return (folder / "a.wav").read_bytes()
 
 
@@ -75,7 +75,7 @@ def offer_ami(site, folder, names):
     return root
 
 
-def test_a_broken_transfer_resumes_where_it_stopped(site, tmp_path):
+def test_a_broken_download_resumes_where_it_stopped(site, tmp_path):
     site.faults = ["break", 503, *["break"] * 6]
     assert fetch(site, tmp_path) == WAVE
     assert [wanted for _, wanted in site.requests[:4]] == [None, *["bytes=100-"] * 2, "bytes=200-"]
@@ -112,11 +112,11 @@ def test_a_refusal_is_not_retried_and_a_web_page_is_not_kept(site, tmp_path):
 
 def test_an_archive_stays_inside_its_folder_and_its_limit(tmp_path, monkeypatch):
     path = samples.write(tmp_path / "in/a.zip", zipped({"../../escaped.txt": "x" * 20}))
-    archive.unpack(path, tmp_path / "in/a")
+    download.unpack(path, tmp_path / "in/a")
     assert list(tmp_path.rglob("escaped.txt")) == [tmp_path / "in/a/escaped.txt"]
-    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 10)
+    monkeypatch.setattr(download, "MAX_UNPACKED_BYTES", 10)
     with pytest.raises(HearbuildError, match="more than the limit"):
-        archive.unpack(path, tmp_path / "in/b")
+        download.unpack(path, tmp_path / "in/b")
 
 
 def test_a_downloaded_split_of_ami_can_be_read(site, tmp_path, cli):

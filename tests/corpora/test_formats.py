@@ -6,7 +6,7 @@ import unicodedata
 
 import pytest
 
-from hearbuild.corpora.custom import formats
+from hearbuild.corpora import formats
 from hearbuild.errors import InputError
 from hearbuild.timeline import Mark
 from tests.corpora.samples import TALK, TRANSCRIPTS, barred, read_one, said, write

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from hearbuild.corpora.times import to_seconds
+from hearbuild.corpora.documents import to_seconds
 from hearbuild.errors import InputError
 from hearbuild.timeline import Recording
 from tests.corpora import samples

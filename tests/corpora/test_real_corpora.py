@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from hearbuild.corpora.ami import ami_split
 from hearbuild.corpora.draft import words_in
-from hearbuild.corpora.icsi.nxt import read_nxt
-from hearbuild.corpora.splits import ami_split, icsi_split
+from hearbuild.corpora.icsi import icsi_split
+from hearbuild.corpora.icsi.transcripts import read_nxt
 from hearbuild.errors import InputError
 from tests.corpora.samples import read
 

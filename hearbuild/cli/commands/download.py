@@ -34,31 +34,31 @@ def command(
     ] = None,
 ) -> None:
     """Fetch a corpus from its owners. Run it again to resume."""
-    from hearbuild.corpora import CREDITS
-    from hearbuild.corpora.download.fetching import Download
-    from hearbuild.corpora.download.sites import ARCHIVES, OWNERS_SITE, VOXMM_ADVICE, audio_files
-    from hearbuild.corpora.splits import chosen_split
+    from hearbuild.corpora import CORPORA
+    from hearbuild.corpora.corpus import chosen_split
+    from hearbuild.corpora.download import choose_audio, downloading, fetch_annotations, fetch_audio
 
-    if corpus.lower() == "voxmm":
-        print(f"{VOXMM_ADVICE}\n\nLicence: {CREDITS['voxmm'].licence}.")
+    known = {c.name: c for c in CORPORA.shipped.values() if c.site or c.download_advice}
+    if (name := corpus.lower()) not in known:
+        *others, last = known
+        raise InputError(f"download {corpus}: choose {', '.join(others)} or {last}.")
+    site, credit = known[name].site, known[name].credit
+    if site is None:
+        print(f"{known[name].download_advice}\n\nLicence: {credit.licence}.")
         return
-    name = next((name for name in ARCHIVES if name == corpus.lower()), None)
-    if name is None:
-        raise InputError(f"download {corpus}: choose ami, icsi or voxmm.")
     if folder is None or (more_meetings and not meetings):
         raise InputError(f"Name one folder to download to: hearbuild download {name} DIR.")
     folder = expand_home(folder)
     split = chosen_split(split)
     reading = load_settings(flags={"reading.microphone": microphone}).reading
     wanted = " ".join([*(meetings or ()), *(more_meetings or ())]).replace(",", " ").split()
-    credit = CREDITS[name]
-    print(f"{credit.title}. Licence: {credit.licence} (creativecommons.org/licenses/by/4.0).")
+    print(f"{credit.title}. Licence: {credit.licence} ({site.licence_address}).")
     print(f"Cite: {credit.citation}.")
     print("The licence covers the recordings. It is not consent to have a voice cloned.")
-    with Download(mirror or OWNERS_SITE, folder, _watch) as download:
-        download.annotations(name)
-        remotes = [] if no_audio else audio_files(name, folder, reading, split, wanted)
-        absent = download.audio(remotes)
+    with downloading(mirror or site.address, folder, _watch) as get:
+        fetch_annotations(get, site, folder)
+        remotes = [] if no_audio else choose_audio(name, site, folder, reading, split, wanted)
+        absent = fetch_audio(get, remotes)
     for remote in absent:
         print(f"Warning: the server has no {remote.address}.", file=sys.stderr)
     if absent and len(absent) == len(remotes):

@@ -33,7 +33,7 @@ def command(
 ) -> None:
     """Show what a corpus holds, and what would be left out and why."""
     from hearbuild.corpora import read_corpora
-    from hearbuild.corpora.summary import summarise
+    from hearbuild.corpora.reading import summarise
 
     settings = options.settings_from(
         corpus, config, assignments, plugins=plugins, strict=strict, split=split

@@ -1,40 +1,28 @@
 """Keeping recordings and voices out of a build."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from hearbuild.corpora.naming import Names, listed, speakers_in, suggestion
 from hearbuild.corpora.withdrawals import Withdrawals
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings
-from hearbuild.settings.release import RightsSettings
 from hearbuild.timeline import Barrier, Recording, Sound, Utterance
 
 # Transcript times are not exact.
 _MARGIN_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
 class Restrictions:
-    do_not_clone: Names
-    speakers: Names
-    recordings: Names
-    withdrawn_speakers: Names
-    withdrawn_recordings: Names
-    rights: RightsSettings
+    """The `rights` lists of the settings, and the takedowns of the work folder."""
 
-    @classmethod
-    def of(cls, settings: Settings, work: Path | None) -> "Restrictions":
-        rights, withdrawn = settings.rights, Withdrawals.of(work)
-        return cls(
-            Names(listed(rights.do_not_clone)),
-            Names(listed(rights.exclude_speakers)),
-            Names(listed(rights.exclude_recordings)),
-            withdrawn.speakers,
-            withdrawn.recordings,
-            rights,
-        )
+    def __init__(self, settings: Settings, work: Path | None) -> None:
+        self.rights = settings.rights
+        self.withdrawn_speakers, self.withdrawn_recordings = Withdrawals.of(work).names
+        self.do_not_clone = Names(listed(self.rights.do_not_clone))
+        self.speakers = Names(listed(self.rights.exclude_speakers))
+        self.recordings = Names(listed(self.rights.exclude_recordings))
 
     def excludes(self, key: str) -> bool:
         """Whether the recording with this `Recording.key` must not even be read."""

@@ -9,10 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from hearbuild.corpora.cleaning import clean
-from hearbuild.corpora.custom.transcript import NotATranscriptError, Transcript
-from hearbuild.corpora.documents import quoted
-from hearbuild.corpora.entries import Entry, TimedWord
-from hearbuild.corpora.times import seconds_at, span_at
+from hearbuild.corpora.documents import quoted, seconds_at, span_at
+from hearbuild.corpora.draft import Segment, TimedWord
+from hearbuild.corpora.formats.transcript import NotATranscriptError, Transcript
 from hearbuild.errors import InputError
 from hearbuild.timeline import UNINTELLIGIBLE
 
@@ -68,8 +67,8 @@ def parse_table(text: str, path: Path) -> Transcript:
             raise InputError(f"{where}: names no recording. Fill that column in every row.")
         said = (cells["text"] or UNINTELLIGIBLE) if "text" in cells else None
         words = (TimedWord(said, *span),) if said and is_word_list else ()
-        entry = Entry(cells["speaker"], span, said, words)
-        transcript.session(cells.get("recording")).entries.append(entry)
+        segment = Segment(cells["speaker"], span, said, words)
+        transcript.session(cells.get("recording")).segments.append(segment)
     _refuse_doubtful_decimals(times)
     if "text" not in header.columns:
         transcript.warnings.append(f"{path}: has no text column, so it is read as speaker turns.")

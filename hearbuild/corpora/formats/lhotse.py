@@ -8,11 +8,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, TypeAdapter
 
-from hearbuild.corpora.custom.segments_json import Record
-from hearbuild.corpora.custom.transcript import Transcript
-from hearbuild.corpora.documents import checked
-from hearbuild.corpora.entries import Entry, TimedWord
-from hearbuild.corpora.times import MAX_SECONDS, Seconds, span_at
+from hearbuild.corpora.documents import MAX_SECONDS, Seconds, checked, span_at
+from hearbuild.corpora.draft import Segment, TimedWord
+from hearbuild.corpora.formats.segments_json import JsonObject
+from hearbuild.corpora.formats.transcript import Transcript
 from hearbuild.errors import InputError
 from hearbuild.timeline import UNINTELLIGIBLE, Span
 
@@ -26,18 +25,18 @@ def _as_list(item: Any) -> Any:
     return item[:3] if isinstance(item, list) else item
 
 
-class _Source(Record):
+class _AudioSource(JsonObject):
     type: str
     source: str
 
 
-class _Recording(Record):
+class _LhotseRecording(JsonObject):
     id: str
-    sources: list[_Source]
+    sources: list[_AudioSource]
     transforms: list[dict[str, Any]] | None = None
 
 
-class _Supervision(Record):
+class _Supervision(JsonObject):
     recording_id: str
     start: _Offset
     duration: Seconds
@@ -49,14 +48,14 @@ class _Supervision(Record):
     ) = None
 
 
-class _Cut(Record):
+class _Cut(JsonObject):
     start: Seconds
     duration: Seconds
-    recording: _Recording
+    recording: _LhotseRecording
     supervisions: list[_Supervision] = Field(default_factory=list)
 
 
-_RECORDING = TypeAdapter(_Recording)
+_RECORDING = TypeAdapter(_LhotseRecording)
 _SUPERVISION = TypeAdapter(_Supervision)
 _CUT = TypeAdapter(_Cut)
 
@@ -89,7 +88,7 @@ def parse_manifest(items: list[Any], path: Path) -> Transcript:
     return transcript
 
 
-def _add_recording(transcript: Transcript, recording: _Recording, where: str) -> None:
+def _add_recording(transcript: Transcript, recording: _LhotseRecording, where: str) -> None:
     if any(step.get("name") in ("Speed", "Tempo") for step in recording.transforms or ()):
         raise InputError(
             f"{where}: its speed is changed, so its times are not its audio's. "
@@ -115,6 +114,6 @@ def _add_supervision(
         words = ()
     text = None if said.text is None else said.text or UNINTELLIGIBLE
     session = transcript.session(name)
-    session.entries.append(Entry(said.speaker, span, text, words))
+    session.segments.append(Segment(said.speaker, span, text, words))
     if said.speaker and said.gender:
         session.sexes[said.speaker] = said.gender

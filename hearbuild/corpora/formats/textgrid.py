@@ -10,11 +10,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from hearbuild.corpora.custom.transcript import Transcript
-from hearbuild.corpora.draft import count_words
-from hearbuild.corpora.entries import Entry, TimedWord
+from hearbuild.corpora.documents import span_at
+from hearbuild.corpora.draft import Segment, TimedWord, count_words
+from hearbuild.corpora.formats.transcript import Transcript
 from hearbuild.corpora.spans import SpanIndex
-from hearbuild.corpora.times import span_at
 from hearbuild.errors import InputError
 
 _VALUE = re.compile(r'"((?:[^"]++|"")*+)"|!.*|\[[^][\n]*\]|(?<![\w.])([-+]?\.?\d[\d.,eE+-]*)')
@@ -73,9 +72,9 @@ class _Values:
 
 def parse_textgrid(text: str, path: Path) -> Transcript:
     transcript = Transcript(path, "textgrid")
-    tiers: dict[str, dict[bool, list[Entry]]] = defaultdict(dict)  # True for a word tier
+    tiers: dict[str, dict[bool, list[Segment]]] = defaultdict(dict)  # True for a word tier
     unused = []
-    loose: list[Entry] = []
+    loose: list[Segment] = []
     for name, intervals in _interval_tiers(_Values(text, path)):
         speaker, layer = _owner_and_layer(name)
         is_speech = bool(re.fullmatch(_SPEECH_LAYERS, layer))
@@ -86,7 +85,7 @@ def parse_textgrid(text: str, path: Path) -> Transcript:
             continue
         is_word_tier = layer.startswith("word") or (
             len(intervals) >= _MIN_WORD_TIER_INTERVALS
-            and all(len((entry.text or "").split()) == 1 for entry in intervals)
+            and all(len((segment.text or "").split()) == 1 for segment in intervals)
         )
         if is_word_tier in tiers[speaker]:
             raise InputError(f"{path}: has two tiers for {speaker!r}. Merge them, or rename one.")
@@ -98,17 +97,17 @@ def parse_textgrid(text: str, path: Path) -> Transcript:
         )
     if unused:
         transcript.warnings.append(f"{path}: {', '.join(unused)} name no speaker; not read.")
-    entries = transcript.session().entries
+    segments = transcript.session().segments
     for speaker, own in tiers.items():
         if (suffixed := _SUFFIXED.fullmatch(speaker[:200])) and suffixed[1] in tiers:
             raise InputError(
                 f"{path}: the tier {speaker!r} may be another speaker, or notes on "
                 f"{suffixed[1]!r}. Give it a name of its own, or remove it."
             )
-        entries += [e._replace(speaker=speaker) for e in _merged(own.get(True), own.get(False))]
+        segments += [e._replace(speaker=speaker) for e in _merged(own.get(True), own.get(False))]
     # What only a passed-over tier holds may be a further voice, so it stays out of clips.
-    read = SpanIndex(entry.span for entry in entries)
-    entries += [entry for entry in loose if not read.meets(*entry.span)]
+    read = SpanIndex(segment.span for segment in segments)
+    segments += [segment for segment in loose if not read.meets(*segment.span)]
     return transcript
 
 
@@ -121,7 +120,7 @@ def _owner_and_layer(name: str) -> tuple[str | None, str]:
     return (name, "speech") if speaker and layer == "speaker" else (speaker, layer)  # Main speaker
 
 
-def _merged(words: list[Entry] | None, phrases: list[Entry] | None) -> list[Entry]:
+def _merged(words: list[Segment] | None, phrases: list[Segment] | None) -> list[Segment]:
     """Timed words, but a whole phrase where the aligner left out any of its words."""
     timed = [word._replace(words=(TimedWord(word.text or "", *word.span),)) for word in words or ()]
     middles = sorted(sum(word.span) / 2 for word in timed)
@@ -135,7 +134,7 @@ def _merged(words: list[Entry] | None, phrases: list[Entry] | None) -> list[Entr
     return unaligned + [w for w in timed if not taken.meets(sum(w.span) / 2, sum(w.span) / 2)]
 
 
-def _interval_tiers(values: _Values) -> Iterator[tuple[str, list[Entry]]]:
+def _interval_tiers(values: _Values) -> Iterator[tuple[str, list[Segment]]]:
     if not values.string().startswith("ooTextFile") or values.string() != "TextGrid":
         raise InputError(f"{values.where}: is not a TextGrid. Save it from Praat as a text file.")
     values.number(), values.number()
@@ -149,7 +148,7 @@ def _interval_tiers(values: _Values) -> Iterator[tuple[str, list[Entry]]]:
             label = values.string().strip()
             if has_intervals and label not in ("", "sil", "sp", "<eps>"):
                 label = "[spn]" if label == "spn" else label
-                intervals.append(Entry(None, span_at(start, end, values.where), label))
+                intervals.append(Segment(None, span_at(start, end, values.where), label))
         if has_intervals:
             yield name, intervals
     values.finish()

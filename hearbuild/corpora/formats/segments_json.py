@@ -5,46 +5,47 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
-from hearbuild.corpora.custom.transcript import Transcript
-from hearbuild.corpora.documents import checked
-from hearbuild.corpora.entries import Entry, TimedWord
-from hearbuild.corpora.times import Seconds, span_at
+from hearbuild.corpora.documents import Seconds, checked, span_at
+from hearbuild.corpora.draft import Segment, TimedWord
+from hearbuild.corpora.formats.transcript import Transcript
 from hearbuild.corpora.tokens import NO_TIME
 
 # WhisperX leaves a word that it could not align without times, or with NaN for them.
 _MaybeSeconds = Annotated[Seconds | None, BeforeValidator(lambda v: None if v != v else v)]
 
 
-class Record(BaseModel):
+class JsonObject(BaseModel):
+    """Takes a number where a name is expected, as for a speaker called 1."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class _Word(Record):
+class _JsonWord(JsonObject):
     text: str = Field(validation_alias=AliasChoices("word", "text"))
     start: _MaybeSeconds = None
     end: _MaybeSeconds = None
     speaker: str | None = None
 
 
-class _Segment(Record):
+class _JsonSegment(JsonObject):
     start: Seconds = Field(validation_alias=AliasChoices("start", "start_time"))
     end: Seconds = Field(validation_alias=AliasChoices("end", "end_time"))
     speaker: str | None = Field(None, validation_alias=AliasChoices("speaker", "speaker_id"))
     session_id: str | None = None
     text: str | None = None
-    words: list[_Word] | None = None
+    words: list[_JsonWord] | None = None
 
 
-_SEGMENT = TypeAdapter(_Segment)
+_SEGMENT = TypeAdapter(_JsonSegment)
 
 
-def parse_segments(segments: list[Any], path: Path, is_whisper: bool) -> Transcript:
+def parse_segments(items: list[Any], path: Path, is_whisper: bool) -> Transcript:
     transcript = Transcript(path, "whisperx" if is_whisper else "seglst", model_labelled=is_whisper)
-    for number, item in enumerate(segments, start=1):
+    for number, item in enumerate(items, start=1):
         where = f"{path}, segment {number}"
         if isinstance(item, dict) and isinstance(item.get("words"), str):
             item = item | {"text": item["words"], "words": None}  # SegLST's name for the text
-        segment = checked(_SEGMENT, item, where)
+        given = checked(_SEGMENT, item, where)
         words = tuple(
             TimedWord(
                 word.text,
@@ -52,9 +53,9 @@ def parse_segments(segments: list[Any], path: Path, is_whisper: bool) -> Transcr
                 NO_TIME if word.end is None else word.end,
                 word.speaker,
             )
-            for word in segment.words or ()
+            for word in given.words or ()
         )
-        text = segment.text or " ".join(word.text for word in words) or segment.text
-        entry = Entry(segment.speaker, span_at(segment.start, segment.end, where), text, words)
-        transcript.session(segment.session_id).entries.append(entry)
+        text = given.text or " ".join(word.text for word in words) or given.text
+        segment = Segment(given.speaker, span_at(given.start, given.end, where), text, words)
+        transcript.session(given.session_id).segments.append(segment)
     return transcript

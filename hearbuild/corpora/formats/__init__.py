@@ -1,4 +1,4 @@
-"""Which parser reads which file."""
+"""The formats of users' own transcripts, and which parser reads which file."""
 
 import gzip
 import io
@@ -10,14 +10,14 @@ from statistics import median
 from typing import Any
 
 from hearbuild.corpora.cleaning import without_terminal_codes
-from hearbuild.corpora.custom import lhotse
-from hearbuild.corpora.custom.nist import parse_rttm, parse_stm
-from hearbuild.corpora.custom.segments_json import parse_segments
-from hearbuild.corpora.custom.table import parse_table
-from hearbuild.corpora.custom.textgrid import parse_textgrid
-from hearbuild.corpora.custom.transcript import NotATranscriptError, Transcript
-from hearbuild.corpora.custom.webvtt import parse_webvtt
 from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES, parse_json
+from hearbuild.corpora.formats import lhotse
+from hearbuild.corpora.formats.nist import parse_rttm, parse_stm
+from hearbuild.corpora.formats.segments_json import parse_segments
+from hearbuild.corpora.formats.table import parse_table
+from hearbuild.corpora.formats.textgrid import parse_textgrid
+from hearbuild.corpora.formats.transcript import NotATranscriptError, Transcript
+from hearbuild.corpora.formats.webvtt import parse_webvtt
 from hearbuild.errors import InputError
 from hearbuild.storage.files import MEBIBYTE, decode_text, read_bytes
 from hearbuild.timeline import UNINTELLIGIBLE
@@ -75,6 +75,7 @@ def is_transcript(path: Path) -> bool:
 
 
 def rank(path: Path) -> int:
+    """Of a transcript's format. Lowest is best."""
     return list(_PARSERS).index(suffix_of(path))
 
 
@@ -87,6 +88,7 @@ def stem_of(path: Path) -> str:
 
 
 def read_transcript(path: Path) -> Transcript:
+    """By the parser for its suffix, which may be followed by `.gz`."""
     data = read_bytes(path, MAX_TRANSCRIPT_BYTES)
     if path.suffix.lower() == ".gz":
         data = _unzip(data, path)
@@ -94,14 +96,14 @@ def read_transcript(path: Path) -> Transcript:
     text = without_terminal_codes(decode_text(data, path)).rstrip("\x1a")
     transcript = _PARSERS[suffix_of(path)](text, path)
     sessions = transcript.sessions.values()
-    texts = {entry.text for session in sessions for entry in session.entries}
+    texts = {segment.text for session in sessions for segment in session.segments}
     if texts <= {"", UNINTELLIGIBLE} and all(session.audio is None for session in sessions):
         raise InputError(f"{path}: holds no words. Fill it in, or take it out of the folder.")
     paces = [
-        entry.span.seconds / words
+        segment.span.seconds / words
         for session in sessions
-        for entry in session.entries
-        if entry.text and (words := len(entry.text.split()))
+        for segment in session.segments
+        if segment.text and (words := len(segment.text.split()))
     ]
     if paces and median(paces) > _SLOWEST_SECONDS_A_WORD:
         raise InputError(

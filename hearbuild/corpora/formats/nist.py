@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from hearbuild.corpora.custom.transcript import Transcript
-from hearbuild.corpora.documents import quoted
-from hearbuild.corpora.entries import Entry
-from hearbuild.corpora.times import seconds_at, span_at
+from hearbuild.corpora.documents import quoted, seconds_at, span_at
+from hearbuild.corpora.draft import Segment
+from hearbuild.corpora.formats.transcript import Transcript
 from hearbuild.errors import InputError
 from hearbuild.timeline import Barrier, Span
 
@@ -45,7 +44,7 @@ def parse_stm(text: str, path: Path) -> Transcript:
         if words.lower() == "ignore_time_segment_in_scoring" or speaker == "excluded_region":
             session.barriers.append(Barrier(*span, "untranscribed"))
         else:
-            session.entries.append(Entry(speaker, span, _first_alternatives(words)))
+            session.segments.append(Segment(speaker, span, _first_alternatives(words)))
     return transcript
 
 
@@ -74,5 +73,5 @@ def parse_rttm(text: str, path: Path) -> Transcript:
         if kind == "NOSCORE":
             transcript.session(fields[1]).barriers.append(Barrier(*span, "untranscribed"))
         else:
-            transcript.session(fields[1]).entries.append(Entry(fields[7], span, None))
+            transcript.session(fields[1]).segments.append(Segment(fields[7], span, None))
     return transcript

@@ -9,12 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hearbuild.corpora.cleaning import unescape
-from hearbuild.corpora.custom.transcript import Transcript
-from hearbuild.corpora.documents import quoted
-from hearbuild.corpora.draft import count_words
-from hearbuild.corpora.entries import Entry
-from hearbuild.corpora.prose import kind_of_note, parse_prose
-from hearbuild.corpora.times import span_at
+from hearbuild.corpora.documents import quoted, span_at
+from hearbuild.corpora.draft import Segment, count_words
+from hearbuild.corpora.formats.transcript import Transcript
+from hearbuild.corpora.segments import kind_of_note, parse_text
 from hearbuild.errors import InputError
 from hearbuild.timeline import Span
 
@@ -35,17 +33,17 @@ def parse_webvtt(text: str, path: Path) -> Transcript:
     named = Counter(name for _, payload in cues if (name := _split_name(_plain(payload))[0]))
     has_voices = any(_VOICE.search(payload) for _, payload in cues)
     transcript = Transcript(path, "webvtt")
-    entries = transcript.session().entries
+    segments = transcript.session().segments
     for span, payload in cues:
         if has_voices:
-            entries += _voices(span, payload)
+            segments += _voices(span, payload)
             continue
         name, said = _split_name(_plain(payload))
         if not name or 2 * named.total() <= len(cues) or (named[name] == 1 and _is_prose(name)):
             name, said = None, _plain(payload)
         elif _changes_turn(said) or any(_split_name(n)[0] in named for n in said.split("\n")[1:]):
             name = None
-        entries.append(Entry(name, span, said))
+        segments.append(Segment(name, span, said))
     return transcript
 
 
@@ -93,16 +91,16 @@ def _blocks(text: str) -> Iterator[list[tuple[int, str]]]:
             block = []
 
 
-def _voices(span: Span, payload: str) -> list[Entry]:
+def _voices(span: Span, payload: str) -> list[Segment]:
     untagged, *rest = _VOICE.split(payload)
     parts = [(_plain(n), _plain(t)) for n, t in zip(rest[::2], rest[1::2], strict=True)]
     speakers = {name for name, _ in parts}
     trailing = [after for text in rest[1::2] for after in _VOICE_END.split(text)[1:]]
-    has_others = count_words(_plain(untagged)) or parse_prose(_plain(" ".join(trailing))).tokens
+    has_others = count_words(_plain(untagged)) or parse_text(_plain(" ".join(trailing))).tokens
     if has_others or len(speakers) != 1 or any(_changes_turn(text) for _, text in parts):
         # The cue's times do not say when each of several voices speaks.
-        return [Entry(None, span, " ".join([_plain(untagged), *(text for _, text in parts)]))]
-    return [Entry(speakers.pop(), span, " ".join(text for _, text in parts))]
+        return [Segment(None, span, " ".join([_plain(untagged), *(text for _, text in parts)]))]
+    return [Segment(speakers.pop(), span, " ".join(text for _, text in parts))]
 
 
 def _plain(payload: str) -> str:

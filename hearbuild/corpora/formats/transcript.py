@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hearbuild.corpora.cleaning import clean, name_key
-from hearbuild.corpora.entries import Entry
+from hearbuild.corpora.draft import Segment
 from hearbuild.errors import InputError
 from hearbuild.timeline import Barrier, Span
 
@@ -17,7 +17,7 @@ class NotATranscriptError(InputError):
 class Session:
     """What one file says about one recording."""
 
-    entries: list[Entry] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
     barriers: list[Barrier] = field(default_factory=list)
     sexes: dict[str, str] = field(default_factory=dict)
     audio: list[str] | None = None  # the audio's files as a manifest names them
@@ -26,6 +26,8 @@ class Session:
 
 @dataclass
 class Transcript:
+    """One file, which may transcribe several recordings."""
+
     path: Path
     format: str
     # By the recording's name, or under None in a file that names no recording.

@@ -1,1 +1,0 @@
-"""Fetching AMI and ICSI from their owners."""
