@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import math
 import os
 import uuid
 from collections.abc import Iterable, Iterator
@@ -12,15 +13,7 @@ from hearbuild.errors import InputError
 
 MEBIBYTE = 2**20
 TEMPORARY_NAMES = f".{'[0-9a-f]' * 32}.tmp"  # a glob of what `replacing` leaves if it is killed
-
-# UTF-32's marks start with UTF-16's, so they come first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 def expand_home(path: str | Path) -> Path:
@@ -56,32 +49,32 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def decode_text(data: bytes, path: Path) -> str:
     """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending as a newline."""
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-        if "\0" not in text:
-            return text
-        before = text.partition("\0")[0]
-        if "\n" in before and "".join(before.split()).isprintable():
-            line = before.count("\n") + 1
-            raise InputError(
-                f"{path}, line {line}: holds a NUL byte, as after a crash or a bad copy. "
-                "Remove it, or save the file again."
-            )
+    from charset_normalizer import from_bytes  # An engine's own Python need not have it.
+
+    # Almost any bytes pass as UTF-16 or Windows-1252, so each is offered only where it can be.
+    encodings = ["utf_8", "cp1252"]
+    if data.startswith(_BYTE_ORDER_MARKS):
+        encodings = ["utf_8", "utf_16", "utf_32"]
+    elif data[:200].count(0) > len(data[:200]) // 3:
+        encodings = ["utf_16_le", "utf_16_be"]
+    # The library's scores are for prose, and misjudge a short list of names. So UTF-8 wins, and
+    # then the byte order that gives more Latin letters.
+    match = max(
+        from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False),
+        key=lambda each: (each.encoding == "utf_8", sum(c <= "\xff" for c in str(each)[:100])),
+        default=None,
+    )
+    text = str(match or "").replace("\r\n", "\n").replace("\r", "\n")
+    before, nul, _ = text.partition("\0")
+    if match and not nul:
+        return text
+    if "\n" in before and "".join(before.split()).isprintable():
+        line = before.count("\n") + 1
+        raise InputError(
+            f"{path}, line {line}: holds a NUL byte, as after a crash or a bad copy. "
+            "Remove it, or save the file again."
+        )
     raise InputError(f"{path}: is not text in a known encoding. Save it as UTF-8.")
-
-
-def _likely_encodings(data: bytes) -> tuple[str, ...]:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return (encoding,)
-    head = data[:200]
-    if head.count(0) > len(head) // 3:
-        return ("utf-16-le",) if head[1::2].count(0) > head[::2].count(0) else ("utf-16-be",)
-    return ("utf-8", "cp1252")
 
 
 def read_text(path: Path, limit: int) -> str:
