@@ -166,8 +166,7 @@ def _locate(name: str, manifest: Path, files: FileIndex) -> Track | None:
 
 
 def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
-    root = corpus_root(folder, lambda name: False)
-    files = FileIndex(root)
+    files = FileIndex(corpus_root(folder))
     pairing = _Pairing(files)
     for path in files.paths:
         if is_transcript(path) and path.parent.name.lower() != "split":

@@ -80,7 +80,7 @@ class FileIndex:
         return next((Track(path) for path in found if path), None)
 
 
-def corpus_root(folder: Path, is_part: Callable[[str], bool]) -> Path:
+def corpus_root(folder: Path, is_part: Callable[[str], bool] = lambda name: False) -> Path:
     """Climbs out of the corpus's own subfolders, so that audio beside the transcripts is found."""
     if not folder.is_dir():
         problem = "is a file" if folder.exists() else "there is no such folder"
