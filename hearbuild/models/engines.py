@@ -1,7 +1,7 @@
 """Engines by name, and all that a plug-in needs to import. See docs/engines.md."""
 
 import importlib.util
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -107,18 +107,3 @@ def import_plugin(target: str) -> EnginePlugin:
 
 def engine_plugin(name: str) -> EnginePlugin:
     return import_plugin(engine_target(name))
-
-
-class EngineLicences(Mapping[str, str]):
-    """Imports a plug-in only when asked for it, so that a broken one stops no other build."""
-
-    def __getitem__(self, name: str) -> str:
-        if name not in engine_targets():
-            raise KeyError(name)
-        return engine_plugin(name).licence
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(engine_targets())
-
-    def __len__(self) -> int:
-        return len(engine_targets())

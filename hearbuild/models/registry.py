@@ -16,7 +16,7 @@ from hearbuild.models.asr.conversion import converted_folder, faster_whisper_fil
 from hearbuild.models.asr.faster_whisper import FasterWhisper
 from hearbuild.models.asr.openai_whisper import OpenAiWhisper
 from hearbuild.models.asr.quick_whisper import QuickWhisper
-from hearbuild.models.engines import EngineLicences, engine_plugin, engine_target
+from hearbuild.models.engines import engine_plugin, engine_target
 from hearbuild.models.memory import keep_freed_memory
 from hearbuild.models.protocols import Transcriber, Verifier
 from hearbuild.models.speaker.ecapa import ECAPA_HUB_NAME, EcapaVerifier, ecapa_files
@@ -28,7 +28,6 @@ from hearbuild.settings.models import ModelSettings, WhisperBackend
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.hashing import digest, file_sha256
 
-ENGINE_LICENCES = EngineLicences()
 LOCAL_FILES = "local files"
 
 Adapter = TypeVar("Adapter")

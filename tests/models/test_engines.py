@@ -8,9 +8,9 @@ import pytest
 
 from hearbuild import InputError, load_settings
 from hearbuild.audio.io import RATE
-from hearbuild.models.engines import engine_plugin
+from hearbuild.models.engines import engine_plugin, engine_targets
 from hearbuild.models.protocols import Line
-from hearbuild.models.registry import ENGINE_LICENCES, Weights, find_engine, load
+from hearbuild.models.registry import Weights, find_engine, load
 from hearbuild.release.manifest import ModelEntry, public_settings
 from hearbuild.storage.hashing import digest
 from tests.fakes import pitch_of
@@ -23,7 +23,7 @@ def test_an_installed_plugin_is_found_loaded_and_credited(toy_settings):
     take = engine.speak(Line("Hello", 1.0, 5, 0), engine.prepare(np.ones(9, dtype=np.float32)))
     assert (len(take), pitch_of(take)) == (RATE, 225)
     assert (weights.kind, weights.name) == ("toy", "local files")
-    assert ENGINE_LICENCES["toy"] == "Toy licence"
+    assert engine_plugin("toy").licence == "Toy licence"
 
 
 def test_a_later_version_of_an_adapter_reuses_no_takes(toy_settings):
@@ -34,11 +34,11 @@ def test_a_later_version_of_an_adapter_reuses_no_takes(toy_settings):
 
 
 def test_a_broken_plugin_does_not_touch_the_shipped_engines(plugins):
-    assert {"xtts", "piper", "voxcpm", "broken"} <= set(ENGINE_LICENCES)
-    assert "non-commercial" in ENGINE_LICENCES["xtts"]
-    assert "GPL" in ENGINE_LICENCES["piper"]
-    assert ENGINE_LICENCES["voxcpm"] == "Apache-2.0"
-    assert "tacotron" not in ENGINE_LICENCES
+    assert {"xtts", "piper", "voxcpm", "broken"} <= set(engine_targets())
+    assert "non-commercial" in engine_plugin("xtts").licence
+    assert "GPL" in engine_plugin("piper").licence
+    assert engine_plugin("voxcpm").licence == "Apache-2.0"
+    assert "tacotron" not in engine_targets()
 
 
 @pytest.mark.parametrize(
