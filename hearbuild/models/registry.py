@@ -1,8 +1,7 @@
 """Finding the models that the settings name, and loading each once a process."""
 
-import ctypes
+import importlib.util
 import logging
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -165,22 +164,12 @@ def _weights(kind: str, source: str, files: list[Path]) -> Weights:
 
 
 def gpu_count() -> int:
-    if not _may_have_gpu():
-        return 0  # without importing torch, which takes seconds
+    """The GPUs that torch can use. 0 where torch is not installed."""
+    if importlib.util.find_spec("torch") is None:
+        return 0
     import torch
 
     return int(torch.cuda.device_count())
-
-
-def _may_have_gpu() -> bool:
-    """By NVIDIA's driver, which torch would load, or by the device of AMD's."""
-    if sys.platform != "linux" or "torch" in sys.modules or Path("/dev/kfd").exists():
-        return True
-    try:
-        ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return False
-    return True
 
 
 def use_gpu(index: int) -> None:

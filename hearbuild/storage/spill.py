@@ -15,8 +15,6 @@ from hearbuild.errors import BuildError
 
 Item = TypeVar("Item")
 
-_BYTES_A_WRITE = 2**16
-
 
 class Spill:
     """A temporary file with no name.
@@ -27,35 +25,26 @@ class Spill:
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._written = 0
-        self._waiting = bytearray()
+        self._size = 0
         self._lock = threading.Lock()
 
     def put(self, data: bytes) -> "Spilled":
         with self._lock:
-            offset = self._written + len(self._waiting)
-            self._waiting += data
-            if len(self._waiting) >= _BYTES_A_WRITE:
-                self._write()
-        return Spilled(self, offset, len(data))
-
-    def read(self, offset: int, size: int) -> bytes:
-        with self._lock:
-            if offset + size > self._written:
-                self._write()
-        return os.pread(self._file.fileno(), size, offset)
-
-    def _write(self) -> None:
+            offset = self._size
+            self._size += len(data)
+        done = 0
         try:
-            while self._waiting:
-                done = os.pwrite(self._file.fileno(), self._waiting, self._written)
-                self._written += done
-                del self._waiting[:done]
+            while done < len(data):
+                done += os.pwrite(self._file.fileno(), data[done:], offset + done)
         except OSError as error:
             raise BuildError(
                 f"{tempfile.gettempdir()}: a temporary file cannot be written "
                 f"({error.strerror}). Make room there, or set TMPDIR to another folder."
             ) from error
+        return Spilled(self, offset, len(data))
+
+    def read(self, offset: int, size: int) -> bytes:
+        return os.pread(self._file.fileno(), size, offset)
 
 
 @dataclass(slots=True, eq=False)

@@ -4,22 +4,19 @@ They are stored as plain tuples, since pickling the objects themselves takes sev
 """
 
 import marshal
-from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import repeat, starmap
 from typing import NamedTuple
 
 from hearbuild.storage.spill import DiskTuple, LazySequence, Spill
 from hearbuild.timeline import Clip, Mark, Recording, Sound, Timeline, Turn, Utterance, Word, many
 
-# Later versions look for repeated objects, which takes longer than writing them again.
-_MARSHAL_WITHOUT_SHARING = 2
-
 
 @dataclass(frozen=True, eq=False)
 class StoredClip(Clip):
+    """A clip whose turns, utterances and sounds are read from a spill. It equals its `Clip`."""
+
     turns: Sequence[Turn] = field(default=(), repr=False)
 
     @property
@@ -44,7 +41,7 @@ class PackedWords(LazySequence[Word]):
 
     @classmethod
     def of(cls, words: list[tuple[str, float, float]]) -> "PackedWords":
-        return cls(marshal.dumps(words, _MARSHAL_WITHOUT_SHARING), len(words))
+        return cls(marshal.dumps(words), len(words))
 
     def item(self, index: int) -> Word:
         return tuple(self)[index]
@@ -63,12 +60,12 @@ class _Events(NamedTuple):
     sound_count: int
 
     @classmethod
-    def of(cls, heard: Recording | Clip) -> "_Events":
-        said = [
+    def of(cls, source: Recording | Clip) -> "_Events":
+        rows = [
             (u.speaker, u.start, u.end, u.text, _pack(u.words), _names(u.marks), u.spoken)
-            for u in heard.utterances
+            for u in source.utterances
         ]
-        return cls(marshal.dumps(said), len(said), _plainly(heard.sounds), len(heard.sounds))
+        return cls(marshal.dumps(rows), len(rows), _as_bytes(source.sounds), len(source.sounds))
 
     def stored(self, spill: Spill) -> tuple[DiskTuple[Utterance], DiskTuple[Sound]]:
         return (
@@ -88,12 +85,14 @@ class Packed(NamedTuple):
         return cls(replace(recording, utterances=(), sounds=()), _Events.of(recording))
 
     def stored(self, spill: Spill) -> Recording:
+        """The recording again, with its utterances and sounds moved to the spill."""
         utterances, sounds = self.events.stored(spill)
         return replace(self.rest, utterances=utterances, sounds=sounds)
 
 
 def stored_clip(clip: Clip, spill: Spill) -> Clip:
-    turns = DiskTuple(spill.put(_plainly(clip.timeline)), _turns, len(clip.timeline))
+    """An equal clip, with its timeline, utterances and sounds moved to the spill."""
+    turns = DiskTuple(spill.put(_as_bytes(clip.timeline)), _turns, len(clip.timeline))
     events = _Events.of(clip).stored(spill)
     stored = StoredClip(clip.corpus, clip.recording_id, *clip.span, *events, turns)
     vars(stored).update(id=clip.id, labels=clip.labels)
@@ -109,7 +108,7 @@ def loaded(clip: Clip) -> Clip:
     return whole
 
 
-def _plainly(events: Sequence[Turn] | Sequence[Sound]) -> bytes:
+def _as_bytes(events: Sequence[Turn] | Sequence[Sound]) -> bytes:
     return marshal.dumps([*map(tuple, events)])
 
 
@@ -119,16 +118,10 @@ def _pack(words: Sequence[Word]) -> tuple[bytes, int]:
 
 
 def _utterances(data: bytes) -> tuple[Utterance, ...]:
-    said = marshal.loads(data)
-    if not said:
-        return ()
-    *plain, words, marks, spoken = zip(*said, strict=True)
-    columns = (*plain, starmap(PackedWords, words), map(_marks, marks), spoken)
-    # Field by field, since a frozen class's own constructor takes four times as long.
-    utterances = tuple(map(object.__new__, repeat(Utterance, len(said))))
-    for own, column in zip(fields(Utterance), columns, strict=True):
-        deque(map(vars(Utterance)[own.name].__set__, utterances, column), maxlen=0)
-    return utterances
+    return tuple(
+        Utterance(speaker, start, end, text, PackedWords(*words), _marks(marks), spoken)
+        for speaker, start, end, text, words, marks, spoken in marshal.loads(data)
+    )
 
 
 def _sounds(data: bytes) -> tuple[Sound, ...]:

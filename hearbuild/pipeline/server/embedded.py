@@ -6,38 +6,43 @@ Prefect's own fallback starts a server in each worker, and a killed build leaves
 import os
 import secrets
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
-import certifi
 import httpx
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
-    PREFECT_API_SSL_CERT_FILE,
     PREFECT_API_URL,
     get_current_settings,
     temporary_settings,
 )
 
 from hearbuild.errors import BuildError, InputError
-from hearbuild.pipeline.server.blank_database import keep_blank, restore_blank
 from hearbuild.pipeline.server.process import api_url
 from hearbuild.pipeline.server.profile import announce, is_announced, withdraw
+from hearbuild.storage.files import user_cache, write_bytes
 
 _START_SECONDS = 180
 _EMBEDDED_USER = "hearbuild-embedded:"
+# Nothing depends on the blank database, and a cluster's home folders may be read-only or missing.
+_CACHE_ERRORS = (OSError, RuntimeError, sqlite3.Error)
 
 
 @contextmanager
 def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """`meanwhile` is called while the server starts, which takes seconds."""
+    """Runs the block with the configured server, or else a temporary one.
+
+    `meanwhile` is called while the server starts, which takes seconds.
+    """
     if configured_server():
         meanwhile()
         yield
@@ -61,18 +66,10 @@ def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[Non
         with (
             _server(listener, environment, "--temporary", meanwhile=meanwhile) as url,
             _as_configured(url, password),
-            temporary_settings({PREFECT_API_SSL_CERT_FILE: _one_certificate(Path(home))}),
         ):
             if not had_blank:
                 keep_blank(database)
             yield
-
-
-def _one_certificate(folder: Path) -> str:
-    """This server speaks plain HTTP, yet each task would load the whole bundle three times."""
-    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
-    (file := folder / "unused.pem").write_text(first + end)
-    return str(file)
 
 
 @contextmanager
@@ -205,3 +202,28 @@ def _flush_clients() -> None:
 
     APILogWorker.drain_all(timeout=10)
     EventsWorker.drain_all(timeout=10)
+
+
+def _blank_path() -> Path:
+    return user_cache() / f"prefect-{version('prefect')}.db"
+
+
+def restore_blank(database: Path) -> bool:
+    """Copies in the empty database of an earlier start, since making one takes 6 s.
+
+    False, with no file left, if there is no intact copy.
+    """
+    with suppress(*_CACHE_ERRORS):
+        database.write_bytes(_blank_path().read_bytes())
+        with closing(sqlite3.connect(database)) as connection:
+            is_intact = connection.execute("PRAGMA quick_check").fetchall() == [("ok",)]
+            if is_intact and connection.execute("SELECT * FROM alembic_version").fetchall():
+                return True
+    database.unlink(missing_ok=True)
+    return False
+
+
+def keep_blank(database: Path) -> None:
+    """Caches the database for `restore_blank`. Call it before any flow has run."""
+    with suppress(*_CACHE_ERRORS), closing(sqlite3.connect(database)) as connection:
+        write_bytes(_blank_path(), connection.serialize())
