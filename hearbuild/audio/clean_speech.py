@@ -9,13 +9,13 @@ from operator import itemgetter
 from hearbuild.timeline import UNINTELLIGIBLE, Excerpt, Mark, Recording, Sound, Span, Utterance
 
 CROSS_FADE_SECONDS = 0.02
-MIN_STRETCH, MAX_STRETCH = 0.8, 1.25
+MIN_STRETCH, MAX_STRETCH = 0.8, 1.25  # of a take's length, to fit its slot
 MIN_REFERENCE_SECONDS = 10.0
 REFERENCE_SECONDS = 30.0
 
 # Transcript times are not exact, so another voice must be this far away.
-_CLEARANCE_SECONDS = 0.05
-_MIN_STRETCH_SECONDS = 0.6
+_COLLAR_SECONDS = 0.05
+_MIN_SPAN_SECONDS = 0.6
 # A longer word has swallowed a pause, in which anything may be heard.
 _MAX_WORD_SECONDS = 1.5
 _UNCLEAN = frozenset({Mark.LAUGHTER, Mark.NOISE})
@@ -27,13 +27,13 @@ class CleanSpeech:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         # A sound or a barrier belongs to nobody: it spoils everyone's speech.
-        heard: list[tuple[float, float, str | None]] = []
-        heard += [(u.start, u.end, u.speaker) for u in recording.utterances]
-        heard += [(s.start, s.end, None) for s in recording.sounds if s.end > s.start]
-        heard += [(b.start, b.end, None) for b in recording.barriers]
-        self._heard = sorted(heard, key=itemgetter(0, 1))
-        self._starts = [start for start, _, _ in self._heard]
-        self._latest_ends = list(accumulate([end for _, end, _ in self._heard], max))
+        events: list[tuple[float, float, str | None]] = []
+        events += [(u.start, u.end, u.speaker) for u in recording.utterances]
+        events += [(s.start, s.end, None) for s in recording.sounds if s.end > s.start]
+        events += [(b.start, b.end, None) for b in recording.barriers]
+        self._events = sorted(events, key=itemgetter(0, 1))
+        self._starts = [start for start, _, _ in self._events]
+        self._latest_ends = list(accumulate([end for _, end, _ in self._events], max))
         self._utterances: dict[str, list[Utterance]] = defaultdict(list)
         for utterance in recording.utterances:
             self._utterances[utterance.speaker].append(utterance)
@@ -44,13 +44,13 @@ class CleanSpeech:
         return not self._others(speaker, *span)
 
     def _others(self, speaker: str, start: float, end: float) -> list[tuple[float, float]]:
-        """Everything else that comes too near, each with its end moved out by the clearance."""
+        """Everything else that comes too near, each with its end moved out by the collar."""
         found = []
-        index = bisect_left(self._starts, end + _CLEARANCE_SECONDS) - 1
-        while index >= 0 and self._latest_ends[index] > start - _CLEARANCE_SECONDS:
-            first, last, owner = self._heard[index]
-            if owner != speaker and start < last + _CLEARANCE_SECONDS:
-                found.append((first, last + _CLEARANCE_SECONDS))
+        index = bisect_left(self._starts, end + _COLLAR_SECONDS) - 1
+        while index >= 0 and self._latest_ends[index] > start - _COLLAR_SECONDS:
+            first, last, owner = self._events[index]
+            if owner != speaker and start < last + _COLLAR_SECONDS:
+                found.append((first, last + _COLLAR_SECONDS))
             index -= 1
         return found
 
@@ -61,7 +61,7 @@ class CleanSpeech:
         if own is None or not recording.is_sum_of_headsets:
             return False
         barriers = (Span(barrier.start, barrier.end) for barrier in recording.barriers)
-        others = self.who_talks(span, _CLEARANCE_SECONDS).keys() - {speaker}
+        others = self.who_talks(span, _COLLAR_SECONDS).keys() - {speaker}
         return not any(barrier.meets(span) for barrier in barriers) and all(
             recording.headsets.get(other, own) != own for other in others
         )
@@ -71,8 +71,8 @@ class CleanSpeech:
         events: Iterable[Utterance | Sound] = (*self._recording.utterances, *self._recording.sounds)
         talking: dict[str, list[Span]] = defaultdict(list)
         for event in events:
-            if span.meets(heard := Span(event.start, event.end), margin):
-                talking[event.speaker].append(heard)
+            if span.meets(active := Span(event.start, event.end), margin):
+                talking[event.speaker].append(active)
         return {speaker: tuple(spans) for speaker, spans in sorted(talking.items())}
 
     def stretches(self, speaker: str) -> tuple[Span, ...]:
@@ -84,14 +84,14 @@ class CleanSpeech:
                 span
                 for utterance in self._utterances.get(speaker, ())
                 for span in self._clean_parts(utterance)
-                if span.seconds >= _MIN_STRETCH_SECONDS
+                if span.seconds >= _MIN_SPAN_SECONDS
             )
         return self._stretches[speaker]
 
     def _clean_parts(self, utterance: Utterance) -> Iterator[Span]:
         if utterance.marks & _UNCLEAN or Mark.OVERLAP in utterance.marks:
             return
-        if utterance.end - utterance.start < _MIN_STRETCH_SECONDS:
+        if utterance.end - utterance.start < _MIN_SPAN_SECONDS:
             return
         speaker = utterance.speaker
         others = self._others(speaker, utterance.start, utterance.end)
@@ -103,8 +103,8 @@ class CleanSpeech:
         for text, start, end in utterance.words:
             is_clean = text != UNINTELLIGIBLE and end - start <= _MAX_WORD_SECONDS
             for first, last in others:
-                if start < last and first < end + _CLEARANCE_SECONDS:
-                    # Asked again, so that a tie with the clearance is rounded in one way only.
+                if start < last and first < end + _COLLAR_SECONDS:
+                    # Asked again, so that a tie with the collar is rounded in one way only.
                     is_clean = is_clean and not self._others(speaker, start, end)
                     break
             if is_clean:
@@ -132,10 +132,10 @@ class CleanSpeech:
         They are cut the same way for every clip, so that a prepared voice serves many swaps.
         """
         stretches = self.stretches(speaker)
-        bundles = [b for b in _bundles(stretches) if b == _outside(b, clip)]
-        bundles = bundles or _bundles(_outside(stretches, clip))
-        bundles = bundles or _bundles(_outside(stretches, slot))
-        excerpts = [Excerpt(self._recording.key, speaker, bundle) for bundle in bundles]
+        groups = [b for b in _groups(stretches) if b == _outside(b, clip)]
+        groups = groups or _groups(_outside(stretches, clip))
+        groups = groups or _groups(_outside(stretches, slot))
+        excerpts = [Excerpt(self._recording.key, speaker, group) for group in groups]
         # Few long stretches make a more natural reference than many scraps.
         return sorted(
             excerpts, key=lambda e: (e.seconds < REFERENCE_SECONDS, len(e.spans) / e.seconds)
@@ -146,16 +146,16 @@ def _outside(spans: Iterable[Span], avoided: Span | None) -> tuple[Span, ...]:
     return tuple(span for span in spans if not (avoided and span.meets(avoided)))
 
 
-def _bundles(spans: Iterable[Span]) -> list[tuple[Span, ...]]:
-    bundles: list[tuple[Span, ...]] = []
-    bundle: list[Span] = []
+def _groups(spans: Iterable[Span]) -> list[tuple[Span, ...]]:
+    groups: list[tuple[Span, ...]] = []
+    group: list[Span] = []
     seconds = 0.0
     for span in spans:
-        bundle.append(span)
+        group.append(span)
         seconds += span.seconds
         if seconds >= REFERENCE_SECONDS:
-            bundles.append(tuple(bundle))
-            bundle, seconds = [], 0.0
+            groups.append(tuple(group))
+            group, seconds = [], 0.0
     if seconds >= MIN_REFERENCE_SECONDS:
-        bundles.append(tuple(bundle))
-    return bundles
+        groups.append(tuple(group))
+    return groups

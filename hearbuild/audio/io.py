@@ -21,13 +21,14 @@ Samples = NDArray[np.float32]
 Pcm = NDArray[np.int16]
 
 _RESAMPLER_CONTEXT_SECONDS = 0.1
-_SECONDS_WORTH_KEEPING = 12
-_SAMPLES_IN_CACHE = 2**16
+_MAX_CACHED_SECONDS = 12
+_BLOCK_SAMPLES = 2**16  # A block that fits the CPU's cache is rounded twice as fast.
 _MP3_LEAD_IN_FRAMES = 2**16
 _LONGEST_OGG_PAGE_FRAMES = 255 * 4096
 
 
 def sample_at(seconds: float) -> int:
+    """The index of the sample at this time."""
     return round(seconds * RATE)
 
 
@@ -69,18 +70,18 @@ def read_span(tracks: Sequence[Track], span: Span) -> Samples:
 
 
 def read_again(tracks: tuple[Track, ...], span: Span) -> Samples:
-    """`read_span` for a short span that is often asked for. Do not change what it gives."""
+    """`read_span`, cached for short spans until a file changes. Do not write to the result."""
     try:
         states = tuple(file_state(track.path) for track in tracks)
     except OSError:
         states = None
-    if states is None or span.seconds > _SECONDS_WORTH_KEEPING:
+    if states is None or span.seconds > _MAX_CACHED_SECONDS:
         return read_span(tracks, span)
-    return _kept_span(tracks, span, states)
+    return _cached_span(tracks, span, states)
 
 
 @lru_cache(maxsize=128)
-def _kept_span(tracks: tuple[Track, ...], span: Span, _states: object) -> Samples:
+def _cached_span(tracks: tuple[Track, ...], span: Span, _states: object) -> Samples:
     return read_span(tracks, span).copy()  # a view would hold all that was decoded for it
 
 
@@ -146,11 +147,12 @@ def _damaged(path: Path, cause: str) -> InputError:
 
 
 def to_pcm(samples: Samples) -> Pcm:
+    """Rounded and clipped to 16 bits."""
     pcm = np.empty(samples.shape, np.int16)
-    for start in range(0, len(samples), _SAMPLES_IN_CACHE):
-        scaled = samples[start : start + _SAMPLES_IN_CACHE] * 32768
+    for start in range(0, len(samples), _BLOCK_SAMPLES):
+        scaled = samples[start : start + _BLOCK_SAMPLES] * 32768
         np.rint(scaled, out=scaled).clip(-32768, 32767, out=scaled)
-        pcm[start : start + _SAMPLES_IN_CACHE] = scaled
+        pcm[start : start + _BLOCK_SAMPLES] = scaled
     return pcm
 
 
@@ -165,6 +167,7 @@ def pcm_to_flac(pcm: Pcm) -> bytes:
 
 
 def decode_flac(data: bytes, start: int = 0, stop: int | None = None) -> Samples:
+    """From sample `start` to sample `stop`. Raises ValueError unless it is 16 kHz mono."""
     samples, rate = soundfile.read(io.BytesIO(data), start=start, stop=stop, dtype="float32")
     if rate != RATE or samples.ndim != 1:
         raise ValueError("the audio is not 16 kHz mono")

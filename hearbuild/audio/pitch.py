@@ -13,7 +13,7 @@ _OCTAVE_COST = 0.04  # a multiple of the period correlates nearly as well as the
 
 
 def median_pitch(samples: Samples) -> float | None:
-    """By autocorrelation, over the frames that are clearly voiced. None if there are none."""
+    """In Hz, by autocorrelation over the frames that are clearly voiced. None if none is."""
     frames = samples[: len(samples) // _WINDOW * _WINDOW].reshape(-1, _WINDOW).astype(np.float64)
     if not len(frames):
         return None
@@ -24,7 +24,7 @@ def median_pitch(samples: Samples) -> float | None:
     )
     lags = np.arange(RATE // _HIGHEST, RATE // _LOWEST)
     energy = own[:, 0]
-    likeness = own[:, lags] / (energy[:, None] + 1e-12) / (of_window[lags] / of_window[0])
-    best = np.argmax(likeness - _OCTAVE_COST * np.log2(lags), axis=1)
-    voiced = (likeness.max(axis=1) > _VOICED) & (energy > 0.03 * np.percentile(energy, 95))
+    correlation = own[:, lags] / (energy[:, None] + 1e-12) / (of_window[lags] / of_window[0])
+    best = np.argmax(correlation - _OCTAVE_COST * np.log2(lags), axis=1)
+    voiced = (correlation.max(axis=1) > _VOICED) & (energy > 0.03 * np.percentile(energy, 95))
     return float(RATE / np.median(lags[best[voiced]])) if voiced.any() else None

@@ -19,12 +19,14 @@ _HEADER_BYTES = 4096
 
 
 class Shortened(NamedTuple):
+    """What the header of a shorten-compressed file says."""
+
     frames: int
     rate: int
 
 
 def shortened(path: Path) -> Shortened | None:
-    """What the header says, or None for any other kind of file."""
+    """The file's header, or None for any other kind of file."""
     try:
         with path.open("rb") as file:
             header = file.read(_HEADER_BYTES).partition(b"end_head")[0]
@@ -44,6 +46,7 @@ def cache_folder() -> Path:
 
 
 def unpacked(path: Path, header: Shortened) -> Path:
+    """The cached FLAC copy of a shortened file, made on the first call."""
     status = path.stat()
     name = digest(str(path.resolve()), status.st_size, status.st_mtime_ns)
     target = cache_folder() / f"{name}.flac"

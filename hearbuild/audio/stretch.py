@@ -14,6 +14,7 @@ _TOLERANCE = 160  # half the longest pitch period
 
 
 def stretch(samples: Samples, length: int) -> Samples:
+    """The speech at exactly `length` samples."""
     if length == len(samples):
         return samples
     step = _HOP * len(samples) / length

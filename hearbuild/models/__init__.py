@@ -1,1 +1,1 @@
-"""One adapter a model, behind three small protocols. Only this package imports torch."""
+"""One adapter a model, behind the protocols in `protocols`. Only this package imports torch."""

@@ -63,6 +63,8 @@ def _as_file(samples: Samples) -> dict[str, Any]:
 
 
 class Diarizer:
+    """A pyannote pipeline. `turns` gives each turn's start, end and speaker."""
+
     def __init__(self, files: list[Path], device: str) -> None:
         import torch
         from pyannote.audio import Pipeline
@@ -84,6 +86,8 @@ class Diarizer:
 
 
 class OverlapDetector:
+    """Finds where two or more people speak, with pyannote's segmentation model."""
+
     def __init__(self, files: list[Path], device: str) -> None:
         import torch
         from pyannote.audio import Inference, Model

@@ -74,6 +74,7 @@ def engine_targets() -> dict[str, set[str]]:
 
 
 def engine_target(name: str) -> str:
+    """The `module:attribute` of the one plug-in that has this name."""
     targets = engine_targets()
     if name not in targets:
         raise InputError(

@@ -16,6 +16,8 @@ Embedding = NDArray[np.float32]
 
 
 class Line(NamedTuple):
+    """What an engine is asked to say. Take keys hash these fields, in this order."""
+
     text: str
     seconds: float  # the length to aim at, by the engine's own speed control
     seed: int
@@ -23,6 +25,8 @@ class Line(NamedTuple):
 
 
 class Transcription(NamedTuple):
+    """What a transcriber makes of one take."""
+
     text: str
     words: tuple[str, ...]
     word_ends: tuple[float, ...]  # seconds
@@ -33,6 +37,8 @@ class EngineFailedError(BuildError):
 
 
 class Engine(Protocol):
+    """A text-to-speech model that clones the voice of a reference."""
+
     def prepare(self, reference: Samples) -> Voice: ...
 
     def speak(self, line: Line, voice: Voice) -> Samples: ...
@@ -46,21 +52,29 @@ class BatchEngine(Engine, Protocol):
 
 
 class Verifier(Protocol):
+    """The speaker encoder of the speaker gate."""
+
     def embed(self, samples: Samples) -> Embedding:
         """A vector of unit length, or all zeros where no speech is found."""
 
 
 class Transcriber(Protocol):
+    """The speech recognizer of the word gate."""
+
     def hear(self, samples: Samples) -> Transcription: ...
 
 
 @runtime_checkable
 class BatchTranscriber(Protocol):
+    """A transcriber that can decode several takes at once."""
+
     def hear_batch(self, takes: Sequence[Samples]) -> list[Transcription]:
         """What `hear` gives for each of the first one or more takes."""
 
 
 class Skimmer(Protocol):
+    """A transcriber that can also run the screen, `models.whisper_screen`."""
+
     def skim(self, samples: Samples, max_tokens: int) -> str:
         """A rough transcript, far cheaper than `hear`."""
 

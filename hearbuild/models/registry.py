@@ -16,12 +16,10 @@ from hearbuild.models.asr.faster_whisper import FasterWhisper
 from hearbuild.models.asr.openai_whisper import OpenAiWhisper
 from hearbuild.models.asr.quick_whisper import QuickWhisper
 from hearbuild.models.engines import engine_plugin, engine_target
-from hearbuild.models.memory import keep_freed_memory
 from hearbuild.models.protocols import Transcriber, Verifier
 from hearbuild.models.speaker.ecapa import ECAPA_HUB_NAME, EcapaVerifier, ecapa_files
 from hearbuild.models.speaker.ge2e import Ge2eVerifier, ge2e_files
-from hearbuild.models.tts.worker.engine import Worker, WorkerEngine
-from hearbuild.models.tts.worker.process import WorkerError
+from hearbuild.models.tts.worker.client import Worker, WorkerEngine, WorkerError
 from hearbuild.models.weights import one_line
 from hearbuild.settings.models import ModelSettings, WhisperBackend
 from hearbuild.storage.files import expand_home
@@ -43,6 +41,8 @@ class Usage(NamedTuple):
 
 @dataclass(frozen=True)
 class Weights:
+    """One model's files on this machine. `kind` names the adapter that loads them."""
+
     kind: str
     name: str  # fit to publish: never a local path
     files: tuple[Path, ...]
@@ -53,6 +53,7 @@ class Weights:
 
     @property
     def fingerprint(self) -> str:
+        """Stands for the model in cache keys. Version 1 is left out of it."""
         later_version = [self.version] if self.version != 1 else []
         return digest(self.kind, self.hashes, *later_version)
 
@@ -85,6 +86,8 @@ class Model(Generic[Adapter]):
 
 
 class GateModels(NamedTuple):
+    """The models that judge a take."""
+
     verifier: Model[Verifier]
     transcriber: Model[Transcriber]
 
@@ -156,6 +159,7 @@ def _for_converted(backend: WhisperBackend, source: str) -> WhisperBackend:
 
 
 def public_name(source: str) -> str:
+    """A hub name as it is, and a path as `LOCAL_FILES`."""
     return LOCAL_FILES if expand_home(source).exists() else source
 
 
@@ -180,6 +184,7 @@ def use_gpu(index: int) -> None:
 
 
 def choose_device(settings: ModelSettings) -> str:
+    """`cuda` or `cpu`."""
     if settings.device != "cpu" and gpu_count():
         return "cuda"
     if settings.device == "cuda":
@@ -189,12 +194,13 @@ def choose_device(settings: ModelSettings) -> str:
 
 @cache
 def load(weights: Weights, device: str, threads: int) -> Any:
+    """The adapter, made once a process. `cuda` means the GPU that `use_gpu` chose."""
     if device == "cuda":
         device = _current_gpu()
     with _loading(weights):
         if weights.worker:
             return WorkerEngine(weights.worker, weights.files, device, threads)
-        return _load_here(weights, device, threads)
+        return _load_in_process(weights, device, threads)
 
 
 @contextmanager
@@ -223,15 +229,13 @@ def _current_gpu() -> str:
     return f"cuda:{torch.cuda.current_device()}"
 
 
-def _load_here(weights: Weights, device: str, threads: int) -> Any:
+def _load_in_process(weights: Weights, device: str, threads: int) -> Any:
     import torch
     from threadpoolctl import threadpool_limits
 
     torch.set_num_threads(threads)
     model = _adapter(weights, device, threads)
     threadpool_limits(threads)
-    if device == "cpu":
-        keep_freed_memory()
     return model
 
 
@@ -254,4 +258,5 @@ def _adapter(weights: Weights, device: str, threads: int) -> Any:
 
 
 def on_demand(weights: Weights, device: str, threads: int) -> Model[Any]:
+    """The model, without loading it yet."""
     return Model(weights.fingerprint, partial(load, weights, device, threads), weights.usage)

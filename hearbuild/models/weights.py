@@ -18,6 +18,7 @@ def one_line(error: BaseException) -> str:
 
 
 def require_packages(extra: str, *modules: str) -> None:
+    """Raises `InputError`, naming hearbuild's `extra`, unless all the modules are installed."""
     for module in modules:
         if importlib.util.find_spec(module) is None:
             raise InputError(
@@ -29,7 +30,8 @@ def require_packages(extra: str, *modules: str) -> None:
 def fetch_weights(source: str, files: Sequence[str], setting: str) -> list[Path]:
     """The named files of a folder or hub repository, downloaded if they are not cached.
 
-    A file in a subfolder of the repository may also lie directly in a user's folder.
+    A file in a subfolder of the repository may also lie directly in a user's folder. `setting` is
+    the name of the setting that gave `source`, for error messages.
     """
     folder = expand_home(source)
     if folder.is_dir():

@@ -20,10 +20,13 @@ _SOURCES = "_sources"
 
 
 def audio_digest(samples: Samples) -> str:
+    """A hash of the 16-bit samples, so that audio keeps it when it is stored."""
     return hashlib.sha256(to_pcm(samples).tobytes()).hexdigest()[:32]
 
 
 class Cache:
+    """One `.npz` file a result, in a folder for each stage, such as `takes`."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.calls: Counter[str] = Counter()  # results computed, however many a batch held

@@ -19,6 +19,7 @@ def seed_for(*parts: object) -> int:
 
 
 def rng_for(*parts: object) -> random.Random:
+    """A generator seeded by JSON-serialisable parts."""
     return random.Random(int(digest(*parts), 16))
 
 

@@ -2,6 +2,9 @@
 
 Each holder writes a file of its own, and then looks for rivals. A rival on this machine is alive if
 its process is; one elsewhere, if its file keeps changing. No two clocks are compared.
+
+filelock's `SoftReadWriteLock` would wait out a killed build even on this machine, and its
+`SoftFileLease` cannot be shared by shards.
 """
 
 import json
@@ -27,6 +30,8 @@ SILENCE_SECONDS = 90.0
 
 @dataclass(frozen=True)
 class Holder:
+    """What a lease's file says about the process that holds it."""
+
     scope: str
     host: str
     machine: str
@@ -35,33 +40,38 @@ class Holder:
 
 
 class HeldError(Exception):
+    """A live process holds a lease that conflicts with the one asked for."""
+
     def __init__(self, holder: Holder) -> None:
         self.holder = holder
 
 
 @contextmanager
 def lease(folder: Path, scope: str, is_rival: Callable[[str], bool]) -> Iterator[bool]:
-    """Yields whether a rival had died holding its lease. Raises `HeldError` if one is alive."""
+    """Holds `scope`, with a file in `folder`. `is_rival` says which other scopes conflict.
+
+    Yields whether a rival had died holding its lease. Raises `HeldError` if one is alive.
+    """
     me = Holder(scope, socket.gethostname(), _machine(), os.getpid(), _started(os.getpid()))
     file, stop = folder / f"{uuid.uuid4().hex}.json", threading.Event()
     write_json(file, asdict(me))
-    heart = threading.Thread(target=_beat, args=(file, me, stop), daemon=True)
-    heart.start()
+    heartbeat = threading.Thread(target=_beat, args=(file, me, stop), daemon=True)
+    heartbeat.start()
     try:
         rivals = {
             other: holder
             for other in folder.glob("[!.]*.json")
             if other != file and (holder := _holder(other)) and is_rival(holder.scope)
         }
-        _outlive(rivals)
+        _take_over(rivals)
         yield bool(rivals)
     finally:
         stop.set()
-        heart.join()
+        heartbeat.join()
         file.unlink(missing_ok=True)
 
 
-def _outlive(rivals: dict[Path, Holder]) -> None:
+def _take_over(rivals: dict[Path, Holder]) -> None:
     remote = {}
     for file, holder in rivals.items():
         if holder.machine != _machine():

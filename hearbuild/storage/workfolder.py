@@ -16,6 +16,8 @@ _WHOLE = "the whole folder"
 
 @dataclass(frozen=True)
 class WorkFolder:
+    """The paths in a build's `--out` folder. `open` makes or checks the folder."""
+
     root: Path
 
     @classmethod
@@ -52,7 +54,10 @@ class WorkFolder:
 
     @contextmanager
     def locked(self, scope: str = _WHOLE) -> Iterator[None]:
-        """Holders of different scopes work side by side. A killed one leaves nothing to clear."""
+        """Holders of different scopes work side by side; the default scope excludes all others.
+
+        Raises `InputError` if a live build conflicts. A killed one is taken over.
+        """
         # An engine's own environment imports this module, and need not have psutil.
         from hearbuild.storage.leases import HeldError, lease
 

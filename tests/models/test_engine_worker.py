@@ -16,7 +16,7 @@ from hearbuild import InputError
 from hearbuild.audio.announcements import announcement
 from hearbuild.models.protocols import EngineFailedError, Line
 from hearbuild.models.registry import find_engine, load
-from hearbuild.models.tts.worker.process import WorkerProcess
+from hearbuild.models.tts.worker.client import WorkerProcess
 from hearbuild.settings.models import ModelSettings
 from tests.fakes import pitch_of
 

@@ -41,15 +41,15 @@ def test_a_full_disk_is_explained(monkeypatch):
         Spill().put(bytes(1_000_000))
 
 
-def test_a_shelf_acts_as_a_tuple():
-    shelf = DiskList()
+def test_a_disk_list_acts_as_a_tuple():
+    items = DiskList()
     for item in "abcd":
-        shelf.append(item)
-    assert (shelf[-1], shelf[1:3], len(shelf)) == ("d", ("b", "c"), 4)
-    assert shelf == pickle.loads(pickle.dumps(shelf)) == tuple("abcd")
-    assert shelf != tuple("abc")
+        items.append(item)
+    assert (items[-1], items[1:3], len(items)) == ("d", ("b", "c"), 4)
+    assert items == pickle.loads(pickle.dumps(items)) == tuple("abcd")
+    assert items != tuple("abc")
     with pytest.raises(IndexError):
-        shelf[4]
+        items[4]
 
 
 def test_a_stored_recording_and_its_clips_are_what_they_were():

@@ -19,4 +19,5 @@ ANNOUNCEMENTS = {
 
 @cache
 def announcement(name: str) -> Samples:
+    """The audio of a key of `ANNOUNCEMENTS`."""
     return decode_flac((files(__name__) / f"{name}.flac").read_bytes())

@@ -18,15 +18,17 @@ _VERSION = 1
 
 
 def is_converted(source: str) -> bool:
+    """Whether `source` is a folder with a CTranslate2 model."""
     return (expand_home(source) / _WEIGHTS).is_file()
 
 
 def faster_whisper_files(source: str, *, for_torch_too: bool = False) -> list[Path]:
+    """A ready CTranslate2 model's files, or else a checkpoint's, which torch can load too."""
     require_packages("faster-whisper", "torch", "whisper", "faster_whisper")
     if for_torch_too or not is_converted(source):
         return whisper_files(source)
-    is_old = (expand_home(source) / "vocabulary.txt").is_file()
-    vocabulary = "vocabulary.txt" if is_old else "vocabulary.json"
+    has_text = (expand_home(source) / "vocabulary.txt").is_file()
+    vocabulary = "vocabulary.txt" if has_text else "vocabulary.json"
     # Without a tokenizer.json, faster-whisper would fetch another model's from the hub.
     names = (_WEIGHTS, "config.json", vocabulary, "tokenizer.json")
     return fetch_weights(source, names, "models.whisper")

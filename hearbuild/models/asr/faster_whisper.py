@@ -21,10 +21,12 @@ _FEWEST_LANGUAGES = 99  # An English-only model lists none, yet has their tokens
 
 
 class FasterWhisper(WhisperRecognizer):
+    """`folder` holds a CTranslate2 model, and `int8` quantises its weights on loading."""
+
     def __init__(
         self, folder: Path, device: str, threads: int, int8: bool, batch: int | None = None
     ) -> None:
-        # Or each layer's 100 MB of attention is mapped afresh, which is a third of the encoder.
+        # Or each layer's 100 MB of attention is mapped afresh, which is a sixth of the encoder.
         os.environ.setdefault("CT2_CPU_ALLOCATOR_CACHE_MB", "512")
         from faster_whisper import WhisperModel
 

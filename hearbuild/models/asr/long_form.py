@@ -8,6 +8,8 @@ from hearbuild.timeline import Word
 
 
 class LongFormWhisper:
+    """Transcribes a recording that has no transcript. `files` are from `whisper_files`."""
+
     def __init__(self, files: list[Path], device: str) -> None:
         self._model = load_whisper(files, device)
         self._half = device != "cpu"

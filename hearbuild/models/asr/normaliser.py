@@ -1,4 +1,4 @@
-"""The one normaliser that the word gate applies to both the expected and the heard text."""
+"""The one normaliser that the word gate applies to both the expected text and the transcript."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ def _whisper_normaliser() -> Callable[[str], str]:
 
 
 def normalise(text: str) -> str:
-    """Whisper's English normaliser, mended where it loses words or splits equal ones."""
+    """Whisper's English normaliser, corrected where it loses words or splits equal ones."""
     # It would drop bracketed text, and with it any words that a take added there.
     text = _BRACKETS.sub(" ", text.replace("_", " ").replace("\u2019", "'"))
     words = " ".join(_whisper_normaliser()(text).split())

@@ -14,6 +14,8 @@ from hearbuild.models.asr.recognizer import Decoded, WhisperRecognizer
 
 
 class OpenAiWhisper(WhisperRecognizer):
+    """The published gate. `half` computes in half precision; unset, it does so on a GPU."""
+
     def __init__(
         self, files: list[Path], device: str, batch: int | None = None, half: bool | None = None
     ) -> None:

@@ -1,7 +1,7 @@
 """The word gate's quick back end, which does not encode the padding of every take anew.
 
 Whisper pads a take to 30 s, and most of its encoder's work is on that silence. Cutting it off
-changes what Whisper hears, since speech attends to it. But the padding's own states hardly depend
+changes the transcript, since speech attends to it. But the padding's own states hardly depend
 on the speech, so they are worked out once, and each take attends to those.
 """
 
@@ -20,13 +20,16 @@ _OWN_PADDING = 30  # states after a take that are encoded with it, as they depen
 # The padding after a little speech is nearer to a take's than pure silence is.
 _PRIMER_SAMPLES = 3 * RATE // 2
 _PRIMER_GAIN = np.float32(0.2)  # between the levels of read speech and of meetings
-_FEWEST_STATES = _PRIMER_SAMPLES // _SAMPLES_A_STATE + _OWN_PADDING  # no take hears the primer
+_FEWEST_STATES = _PRIMER_SAMPLES // _SAMPLES_A_STATE + _OWN_PADDING  # no take attends to the primer
 
 _KeysAndValues = list[tuple[Any, Any]]
 
 
 class QuickWhisper(FasterWhisper):
-    """Encodes with torch in full precision, and decodes with faster-whisper in int8."""
+    """Encodes with torch in full precision, and decodes with faster-whisper in int8.
+
+    `files` are the checkpoint's, and `folder` holds its conversion.
+    """
 
     def __init__(
         self, files: list[Path], folder: Path, device: str, threads: int, batch: int | None = None

@@ -1,4 +1,4 @@
-"""Whisper as the word gate hears: greedy, at temperature 0, with no prompt. For all back ends."""
+"""What the word gate's Whisper back ends share: greedy decoding with no prompt, and batching."""
 
 import gc
 import math
@@ -14,8 +14,8 @@ _MAX_TOKENS = 128
 _MIN_FRAMES = 20
 _FRAME = RATE // 100
 _FULL_WINDOW = 30 * RATE
-_SKIM_STEP = RATE // 2
-_SKIM_SILENCE = 3 * RATE // 4  # Without some, Whisper says the sentence again and again.
+_SCREEN_STEP = RATE // 2
+_SCREEN_SILENCE = 3 * RATE // 4  # Without some, Whisper says the sentence again and again.
 _GPU_BATCH = 8
 # In logits. Well above what rounding moves them by, also in half precision and int8.
 _CLOSE_CALL = 0.25
@@ -23,15 +23,18 @@ _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed")
 
 
 class Decoded(NamedTuple):
+    """The decoder's output for one take."""
+
     tokens: list[int]
     margin: float  # the least by which a chosen token beat the next best
 
 
 class WhisperRecognizer(ABC):
-    """A take is heard the same whatever else is in its batch.
+    """A take gets the same transcription whatever else is in its batch.
 
     A batch's shape changes the last bits of its sums. So only the decoder, which gains most, runs
-    on a batch, and a take with a close call there is decoded again alone.
+    on a batch, and a take with a close call there is decoded again alone. `batch` is the most takes
+    in a batch; None leaves it to the device.
     """
 
     def __init__(self, tokenizer: Any, mel_bands: int, device: str, batch: int | None) -> None:
@@ -56,7 +59,7 @@ class WhisperRecognizer(ABC):
         while True:
             batch = takes[: self.batch_size]
             try:
-                return self._hear_together(batch)
+                return self._transcribe_batch(batch)
             except (MemoryError, RuntimeError) as error:
                 if not _is_out_of_memory(error):
                     raise
@@ -70,25 +73,25 @@ class WhisperRecognizer(ABC):
             _release_memory()
 
     def skim(self, samples: Samples, max_tokens: int) -> str:
-        """A rough transcript at a fraction of the cost: the take is not padded to 30 s."""
-        window = math.ceil((len(samples) + _SKIM_SILENCE) / _SKIM_STEP) * _SKIM_STEP
+        """The screen's rough transcript. It is cheap, since the take is not padded to 30 s."""
+        window = math.ceil((len(samples) + _SCREEN_SILENCE) / _SCREEN_STEP) * _SCREEN_STEP
         encoded = self._encode(self._mel(samples, min(window, _FULL_WINDOW)))
         return self._text(self._decode([encoded], min(max_tokens, _MAX_TOKENS))[0].tokens)
 
     def _encode_take(self, take: Samples) -> Any:
         return self._encode(self._mel(take, _FULL_WINDOW))
 
-    def _hear_together(self, takes: Sequence[Samples]) -> list[Transcription]:
+    def _transcribe_batch(self, takes: Sequence[Samples]) -> list[Transcription]:
         encoded = list(map(self._encode_take, takes))
-        heard = []
+        transcriptions = []
         together = self._decode(encoded, _MAX_TOKENS)
         for take, own, decoded in zip(takes, encoded, together, strict=True):
             if len(takes) > 1 and not decoded.margin > _CLOSE_CALL:
                 decoded = self._decode([own], _MAX_TOKENS)[0]
-            heard.append(self._timed(own, decoded.tokens, len(take)))
-        return heard
+            transcriptions.append(self._with_word_ends(own, decoded.tokens, len(take)))
+        return transcriptions
 
-    def _timed(self, encoded: Any, tokens: list[int], length: int) -> Transcription:
+    def _with_word_ends(self, encoded: Any, tokens: list[int], length: int) -> Transcription:
         spoken = [token for token in tokens if token < self._tokenizer.eot]
         frames = max(min(length, _FULL_WINDOW) // _FRAME, _MIN_FRAMES)
         timed = self._word_ends(encoded, spoken, frames) if spoken else []

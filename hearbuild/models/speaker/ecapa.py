@@ -22,6 +22,8 @@ def ecapa_files(source: str | None) -> list[Path]:
 
 
 class EcapaVerifier:
+    """A `Verifier` from the files of `ecapa_files`."""
+
     def __init__(self, files: list[Path], device: str) -> None:
         from speechbrain.inference.speaker import EncoderClassifier
         from speechbrain.utils.fetching import LocalStrategy

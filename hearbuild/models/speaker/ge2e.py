@@ -15,6 +15,7 @@ _MIN_SAMPLES = 4000
 
 
 def ge2e_files(source: str | None) -> list[Path]:
+    """`source` is a folder or hub name. None takes the weights inside Resemblyzer."""
     require_packages("lite", "torch", "resemblyzer", "pkg_resources")
     if source is None:
         package = importlib.util.find_spec("resemblyzer")
@@ -24,6 +25,8 @@ def ge2e_files(source: str | None) -> list[Path]:
 
 
 class Ge2eVerifier:
+    """A `Verifier` from the file of `ge2e_files`."""
+
     def __init__(self, files: list[Path], device: str) -> None:
         with warnings.catch_warnings(action="ignore"):  # it imports deprecated modules
             from resemblyzer import VoiceEncoder, preprocess_wav

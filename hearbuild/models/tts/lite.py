@@ -1,4 +1,4 @@
-"""The `lite` engine: a Piper voice speaks, and is moved to the target's timbre and pitch."""
+"""The `lite` engine: a Piper voice speaks, and is converted to the target's timbre and pitch."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +10,7 @@ from hearbuild.audio.loudness import trim_silence
 from hearbuild.models.engines import EnginePlugin
 from hearbuild.models.protocols import Line, Voice
 from hearbuild.models.tts.piper import PIPER_HUB_NAME, PiperSpeaker, piper_files
-from hearbuild.models.tts.timbre import TimbreMover
+from hearbuild.models.tts.voice_conversion import VoiceConverter
 from hearbuild.models.weights import fetch_weights, require_packages
 from hearbuild.storage.hashing import rng_for
 
@@ -35,17 +35,19 @@ def lite_files(source: str | None, content_source: str) -> list[Path]:
 
 
 class LiteEngine:
+    """`files` are those of `lite_files`. A carrier is the Piper voice that speaks first."""
+
     def __init__(self, files: list[Path], device: str) -> None:
         import torch
 
-        self._mover = TimbreMover(files[:2], device)
+        self._converter = VoiceConverter(files[:2], device)
         self._carriers = {
             name: PiperSpeaker(files[2 * n : 2 * n + 2], torch.get_num_threads())
             for n, name in enumerate(_CARRIERS, start=1)
         }
 
     def prepare(self, reference: Samples) -> Voice:
-        return self._mover.learn(reference)
+        return self._converter.fit(reference)
 
     def speak(self, line: Line, voice: Voice) -> Samples:
         pitch = float(voice["pitch"])
@@ -53,25 +55,25 @@ class LiteEngine:
         carrier = self._carriers[names[line.attempt % len(names)]]
         seconds = line.seconds
         if line.attempt >= len(names):
-            # Each carrier has had its plain try; the same again would fail the same way.
+            # Each carrier has had its first try; the same again would fail the same way.
             rng = rng_for(line.seed)
             pitch *= 1 + rng.uniform(-_PITCH_SPREAD, _PITCH_SPREAD)
             seconds *= rng.uniform(0.88, 1.05)
         speech = _say_in(carrier, line.text, seconds)
         if not len(speech):
             return speech
-        moved = self._mover.move(np.pad(speech, _MARGIN), voice, pitch, line.seed)
-        return moved[_MARGIN:-_MARGIN]
+        converted = self._converter.convert(np.pad(speech, _MARGIN), voice, pitch, line.seed)
+        return converted[_MARGIN:-_MARGIN]
 
 
 @lru_cache(maxsize=64)
-def _say_plainly(carrier: PiperSpeaker, text: str) -> Samples:
+def _first_reading(carrier: PiperSpeaker, text: str) -> Samples:
     """Every retry with this carrier starts from the same speech."""
     return trim_silence(carrier.say(text, _FIRST_SCALE))
 
 
 def _say_in(carrier: PiperSpeaker, text: str, seconds: float) -> Samples:
-    speech = _say_plainly(carrier, text)
+    speech = _first_reading(carrier, text)
     ratio = seconds * RATE / max(len(speech), 1)
     if abs(ratio - 1) > 0.04:
         # Piper rounds each phoneme up to a frame, so length grows more slowly than the scale.

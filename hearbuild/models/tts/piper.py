@@ -22,6 +22,8 @@ def piper_files(name: str, source: str | None = None) -> list[Path]:
 
 
 class PiperSpeaker:
+    """One Piper voice, from the two files of `piper_files`."""
+
     def __init__(self, files: list[Path], threads: int = 1) -> None:
         import onnxruntime
         from piper import PiperConfig, PiperVoice
@@ -36,6 +38,7 @@ class PiperSpeaker:
         )
 
     def say(self, text: str, length_scale: float = 1.0) -> Samples:
+        """A larger `length_scale` speaks more slowly."""
         from piper import SynthesisConfig
 
         # A session's noise cannot be seeded again, so with noise a take would depend on those

@@ -36,6 +36,8 @@ _MIN_SCALE, _MAX_SCALE = 0.6, 2.2
 
 
 class StockVoice(NamedTuple):
+    """A Piper voice, and how it is played."""
+
     model: str
     sex: Literal["female", "male"]
     shift: float  # of pitch and formants
@@ -73,6 +75,7 @@ def find_stock_models(settings: ModelSettings) -> ModelChoice:
 
 
 def stock_engine(models: ModelChoice, name: str) -> Model[Engine]:
+    """An engine that speaks only in the voice that `name` has in `STOCK_VOICES`."""
     voice, weights = STOCK_VOICES[name], models.engine
     first = 2 * [model for model, *_ in _MODELS].index(voice.model)
     own = slice(first, first + 2)

@@ -16,6 +16,8 @@ _REFERENCE_PEAK = 0.75
 
 
 class VoxCpmEngine:
+    """`files` are those that `VOXCPM` lists, in that order."""
+
     def __init__(self, files: list[Path], device: str) -> None:
         from voxcpm import VoxCPM  # type: ignore[import-not-found, unused-ignore]
 

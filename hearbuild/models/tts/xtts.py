@@ -39,6 +39,8 @@ def _find_files(settings: ModelSettings) -> list[Path]:
 
 
 class XttsEngine:
+    """`half` draws several takes in half precision. Unset, it does so on a GPU."""
+
     def __init__(self, files: list[Path], device: str, half: bool | None = None) -> None:
         from TTS.tts.configs.xtts_config import XttsConfig
         from TTS.tts.models.xtts import Xtts

@@ -13,6 +13,7 @@ from hearbuild.storage.files import write_json
 
 
 def announce(url: str) -> None:
+    """Sets `PREFECT_API_URL` in the active profile, and notes that hearbuild did."""
     profile = get_settings_context().profile
     # The note comes first, so that the setting is never there without it.
     write_json(_note(), {"profile": profile.name, "url": url})

@@ -19,6 +19,8 @@ _LENGTH = struct.Struct("!Q")
 
 @dataclass(frozen=True)
 class Message:
+    """A request or a reply. `values` must be JSON."""
+
     kind: str  # a request's name; or for a reply `done`, `refused` (bad input) or `failed`
     values: Mapping[str, Any] = field(default_factory=dict)
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)

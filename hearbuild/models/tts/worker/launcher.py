@@ -1,6 +1,6 @@
 """The script that an engine's own Python runs. At first it has only the standard library.
 
-Its arguments are the channel's file descriptor and, as JSON, where the lent packages lie.
+Its arguments are the channel's file descriptor and, as JSON, where hearbuild and the plug-in lie.
 """
 
 import importlib.util
@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 
-class _LentPackages:
+class _SharedPackages:
     """Finds hearbuild and the plug-in in the parent's environment, and nothing else there."""
 
     def __init__(self, origins: "dict[str, str]") -> None:
@@ -43,7 +43,7 @@ def main() -> None:
         sys.exit("it is older than Python 3.11")
     channel = socket.socket(fileno=int(sys.argv[1]))
     channel.set_inheritable(False)
-    sys.meta_path.insert(0, _LentPackages(json.loads(sys.argv[2])))
+    sys.meta_path.insert(0, _SharedPackages(json.loads(sys.argv[2])))
     _end_with_parent(channel)
 
     from hearbuild.models.tts.worker.server import serve

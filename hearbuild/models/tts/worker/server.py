@@ -43,12 +43,13 @@ class _EngineServer:
 
 
 def serve(channel: socket.socket) -> None:
-    desk = _EngineServer()
+    """Answers requests until the channel closes."""
+    server = _EngineServer()
     with suppress(EOFError):
         while True:
             request = receive(channel)
             try:
-                reply = encode(desk.answer(request))
+                reply = encode(server.answer(request))
             except InputError as error:
                 reply = encode(Message("refused", {"cause": str(error)}))
             except Exception as error:  # An engine fails in whatever way its library does.

@@ -1,4 +1,4 @@
-"""Moving speech to another speaker's timbre and pitch, learned from half a minute of them.
+"""Converting speech to another speaker's timbre and pitch, learned from half a minute of them.
 
 A kernel regression predicts the target's spectral envelope from what is being said (wav2vec2
 features), and the speech is filtered to that envelope. Neither gate's model is used.
@@ -38,7 +38,9 @@ class _Analysis(NamedTuple):
     active: Frames
 
 
-class TimbreMover:
+class VoiceConverter:
+    """`files` are wav2vec2's configuration and weights."""
+
     def __init__(self, files: list[Path], device: str) -> None:
         import transformers
 
@@ -49,8 +51,8 @@ class TimbreMover:
         )
         self._content_model = model.to(device).eval()
 
-    def learn(self, reference: Samples) -> Voice:
-        reference = _levelled(reference)
+    def fit(self, reference: Samples) -> Voice:
+        reference = _normalised(reference)
         analysis = _analyse(reference)
         # Rounded as it will be stored, so that a cached voice gives the same take.
         content = self._content(reference, analysis.active)[::2].astype(np.float16)
@@ -65,8 +67,9 @@ class TimbreMover:
             "pitch": np.array(_median_pitch(analysis.pitch)),
         }
 
-    def move(self, speech: Samples, voice: Voice, pitch: float, seed: int) -> Samples:
-        speech = _levelled(speech)
+    def convert(self, speech: Samples, voice: Voice, pitch: float, seed: int) -> Samples:
+        """The speech in a voice that `fit` gave, at a median `pitch` in Hz."""
+        speech = _normalised(speech)
         own = _analyse(speech)
         wanted = _predict_envelope(self._content(speech, own.active), own, voice)
         shifted = _change_pitch(speech, _median_pitch(own.pitch), pitch, seed)
@@ -102,7 +105,7 @@ class TimbreMover:
         return np.asarray(np.hstack(joined) / np.sqrt(len(_LAYERS)))
 
 
-def _levelled(samples: Samples) -> Samples:
+def _normalised(samples: Samples) -> Samples:
     return samples * np.float32(_LEVEL / max(speech_level(samples), 1e-6))
 
 

@@ -15,7 +15,7 @@ from hearbuild.audio.io import RATE
 from hearbuild.gates.tail import tail_seconds
 from hearbuild.gates.words import may_pass, tokens_for
 from hearbuild.models.asr import conversion as whisper_conversion
-from hearbuild.models.asr import recognizer as hearing
+from hearbuild.models.asr import recognizer
 from hearbuild.models.asr.checkpoint import load_whisper, whisper_files
 from hearbuild.models.asr.conversion import converted_folder
 from hearbuild.models.asr.normaliser import normalise
@@ -45,38 +45,38 @@ def whisper(request):
 
 
 @pytest.fixture(scope="module")
-def plainly_heard():
+def exact():
     return transcriber("openai-whisper").hear(SPEECH)
 
 
-def test_every_back_end_hears_the_words_and_their_ends(whisper, plainly_heard):
-    heard = whisper.hear(SPEECH)
-    assert normalise(heard.text) == normalise(TEXT)
-    assert heard.word_ends == pytest.approx(plainly_heard.word_ends, abs=0.15)
-    assert tail_seconds(SPEECH, TEXT, heard) <= 0.1
-    assert tail_seconds(np.tile(SPEECH, 2), TEXT, heard) > 2
+def test_every_back_end_transcribes_the_words_and_their_ends(whisper, exact):
+    transcription = whisper.hear(SPEECH)
+    assert normalise(transcription.text) == normalise(TEXT)
+    assert transcription.word_ends == pytest.approx(exact.word_ends, abs=0.15)
+    assert tail_seconds(SPEECH, TEXT, transcription) <= 0.1
+    assert tail_seconds(np.tile(SPEECH, 2), TEXT, transcription) > 2
 
 
-def test_our_encoding_and_decoding_are_the_librarys(plainly_heard):
+def test_our_encoding_and_decoding_are_the_librarys(exact):
     import whisper
 
     mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(SPEECH))
     model = load_whisper(whisper_files(TINY), "cpu")
     result = whisper.decode(model, mel, language="en", without_timestamps=True, fp16=False)
-    assert result.text == plainly_heard.text
+    assert result.text == exact.text
     assert transcriber("openai-whisper")._encode(mel[None])[0].equal(result.audio_features)
 
 
 def test_quick_encoding_is_far_nearer_to_the_whole_window_than_a_cut_window_is():
-    take, exact = announcement("options"), transcriber("openai-whisper")
-    whole, own = exact._encode_take(take).numpy(), len(take) // 320
+    take, full = announcement("options"), transcriber("openai-whisper")
+    whole, own = full._encode_take(take).numpy(), len(take) // 320
 
     def error(states):
         return np.linalg.norm((states[0, :own] - whole[0, :own]).ravel())
 
     quick = transcriber("quick-whisper")._encode_take(take)
     assert quick.shape == whole.shape
-    assert error(quick) < error(exact._encode(exact._mel(take, len(take) + RATE)).numpy()) / 3
+    assert error(quick) < error(full._encode(full._mel(take, len(take) + RATE)).numpy()) / 3
 
 
 @pytest.mark.parametrize("seconds", [29.5, 30, 35])
@@ -86,7 +86,7 @@ def test_a_take_that_fills_the_window_is_encoded_exactly(seconds):
     assert np.allclose(transcriber("quick-whisper")._encode_take(take), whole, atol=0.01)
 
 
-def test_quick_hearing_finds_no_trace_of_its_primer_or_of_earlier_takes():
+def test_quick_whisper_finds_no_trace_of_its_primer_or_of_earlier_takes():
     whisper, silence = transcriber("quick-whisper"), np.zeros(RATE // 10, dtype=np.float32)
     first = whisper._encode_take(silence)
     assert "conversation" in whisper.hear(SPEECH).text
@@ -94,7 +94,7 @@ def test_quick_hearing_finds_no_trace_of_its_primer_or_of_earlier_takes():
     assert not {"end", "conversation"} & set(normalise(whisper.hear(silence).text).split())
 
 
-def test_a_batch_hears_exactly_what_single_takes_do(whisper):
+def test_a_batch_transcribes_exactly_what_single_takes_do(whisper):
     assert whisper.hear_batch(TAKES) == [whisper.hear(take) for take in TAKES]
 
 
@@ -104,21 +104,21 @@ def test_a_batch_reports_how_close_each_takes_calls_were(whisper):
     )
     first = whisper._decode([clear, noise], 12)
     second = whisper._decode([noise, clear, clear], 12)
-    assert 0 <= first[1].margin < hearing._CLOSE_CALL
+    assert 0 <= first[1].margin < recognizer._CLOSE_CALL
     assert first[0].margin > first[1].margin
-    assert first[0].margin == pytest.approx(second[1].margin, abs=hearing._CLOSE_CALL / 4)
+    assert first[0].margin == pytest.approx(second[1].margin, abs=recognizer._CLOSE_CALL / 4)
 
 
-def test_a_close_call_in_a_batch_is_decoded_again_alone(plainly_heard, monkeypatch):
+def test_a_close_call_in_a_batch_is_decoded_again_alone(exact, monkeypatch):
     whisper = transcriber("openai-whisper")
     decode = whisper._decode
 
     def tipped_by_rounding(encoded, limit):
         decoded = decode(encoded, limit)
-        return decoded if len(encoded) == 1 else [hearing.Decoded([13], 0.01), *decoded[1:]]
+        return decoded if len(encoded) == 1 else [recognizer.Decoded([13], 0.01), *decoded[1:]]
 
     monkeypatch.setattr(whisper, "_decode", tipped_by_rounding)
-    assert whisper.hear_batch(TAKES[:2])[0] == plainly_heard
+    assert whisper.hear_batch(TAKES[:2])[0] == exact
 
 
 def failing_over(size, error, decode):
@@ -131,7 +131,7 @@ def failing_over(size, error, decode):
 
 
 @pytest.mark.parametrize("library", ["torch", "ctranslate2"])
-def test_the_batch_is_halved_until_it_fits_and_stays_so(library, plainly_heard, monkeypatch):
+def test_the_batch_is_halved_until_it_fits_and_stays_so(library, exact, monkeypatch):
     import torch
 
     whisper = transcriber("openai-whisper")
@@ -141,7 +141,7 @@ def test_the_batch_is_halved_until_it_fits_and_stays_so(library, plainly_heard, 
     }[library]
     monkeypatch.setattr(whisper, "batch_size", 4)
     monkeypatch.setattr(whisper, "_decode", failing_over(1, error, whisper._decode))
-    assert whisper.hear_batch(TAKES[:3]) == [plainly_heard]
+    assert whisper.hear_batch(TAKES[:3]) == [exact]
     assert whisper.batch_size == 1
 
 
@@ -159,8 +159,8 @@ def test_what_a_smaller_batch_cannot_cure_is_raised(error, raised, message, monk
         whisper.hear(SPEECH)
 
 
-def test_half_precision_hears_a_batch(monkeypatch):
-    monkeypatch.setattr(hearing, "_FULL_WINDOW", 8 * RATE)  # A CPU is slow in half precision.
+def test_half_precision_transcribes_a_batch(monkeypatch):
+    monkeypatch.setattr(recognizer, "_FULL_WINDOW", 8 * RATE)  # A CPU is slow in half precision.
     whisper = OpenAiWhisper(whisper_files(TINY), "cpu", batch=2, half=True)
     first, second = whisper.hear_batch([SPEECH, SPEECH])
     assert first == second
@@ -169,16 +169,16 @@ def test_half_precision_hears_a_batch(monkeypatch):
 
 
 def test_the_screen_tells_the_right_words_from_others(whisper):
-    skimmed = whisper.skim(SPEECH, tokens_for(TEXT))
-    assert may_pass(TEXT, skimmed, 0)
-    assert not may_pass(ANNOUNCEMENTS["options"], skimmed, 0)
+    rough = whisper.skim(SPEECH, tokens_for(TEXT))
+    assert may_pass(TEXT, rough, 0)
+    assert not may_pass(ANNOUNCEMENTS["options"], rough, 0)
 
 
 def test_timing_words_leaves_torch_its_threads():
     # In a new process: numba takes the threads only when it first starts.
     script = f"""
 import torch
-from tests.models.test_hearing import SPEECH, transcriber
+from tests.models.test_whisper import SPEECH, transcriber
 transcriber("openai-whisper", "{TINY}").hear(SPEECH)
 print(torch.get_num_threads())"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
@@ -193,10 +193,10 @@ def test_back_ends_do_not_share_stored_transcripts_but_batch_sizes_do():
     assert fingerprint(whisper_batch=3, whisper_screen=True) == fingerprint()
 
 
-def test_a_ready_ctranslate2_folder_loads_as_it_is(plainly_heard, tmp_path):
+def test_a_ready_ctranslate2_folder_loads_as_it_is(exact, tmp_path):
     weights = find_transcriber(ModelSettings(whisper=TINY, whisper_backend="faster-whisper"))
     folder = shutil.copytree(converted_folder(weights.files, weights.hashes), tmp_path / "ready")
-    assert transcriber("faster-whisper", str(folder)).hear(SPEECH).text == plainly_heard.text
+    assert transcriber("faster-whisper", str(folder)).hear(SPEECH).text == exact.text
     with pytest.raises(InputError, match="whisper_backend=faster-whisper"):
         transcriber("openai-whisper", str(folder))
     as_lite = find_transcriber(ModelSettings(set="lite", whisper=str(folder)))
@@ -213,9 +213,9 @@ def unconverted(tmp_path, monkeypatch):
     return ModelSettings(whisper=str(write_whisper(tmp_path)), whisper_backend="faster-whisper")
 
 
-def test_quick_hearing_takes_the_shapes_of_large_v3(unconverted):
-    heard = transcriber("quick-whisper", unconverted.whisper).hear(SPEECH)
-    assert len(heard.words) == len(heard.word_ends)
+def test_quick_whisper_takes_the_shapes_of_large_v3(unconverted):
+    transcription = transcriber("quick-whisper", unconverted.whisper).hear(SPEECH)
+    assert len(transcription.words) == len(transcription.word_ends)
 
 
 def test_workers_that_start_together_leave_one_whole_conversion(unconverted, monkeypatch):
@@ -225,8 +225,8 @@ def test_workers_that_start_together_leave_one_whole_conversion(unconverted, mon
     folder = converted_folder(weights.files, weights.hashes)
     assert list(folder.parent.iterdir()) == [folder]
     assert folder.is_relative_to(os.environ["HF_HOME"])
-    heard = load(weights, "cpu", 1).hear(SPEECH)
-    assert len(heard.words) == len(heard.word_ends)
+    transcription = load(weights, "cpu", 1).hear(SPEECH)
+    assert len(transcription.words) == len(transcription.word_ends)
 
 
 def test_a_conversion_that_broke_off_is_finished_next_time(unconverted, monkeypatch):

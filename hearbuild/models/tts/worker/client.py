@@ -1,0 +1,199 @@
+"""hearbuild's side: an engine in another Python environment, which is restarted when it fails."""
+
+import importlib.util
+import json
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from hearbuild.audio.io import Samples
+from hearbuild.errors import InputError
+from hearbuild.models.protocols import EngineFailedError, Line, Voice
+from hearbuild.models.tts.worker.channel import Message, encode, receive
+from hearbuild.settings.models import ModelSettings
+
+_LAUNCHER = Path(__file__).with_name("launcher.py")
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_EXIT_SECONDS = 5
+_OUTPUT_TAIL_BYTES = 2000
+# Loading gigabytes from a shared disk takes far longer than a take does.
+_MIN_START_SECONDS = 600.0
+_TRIES = 2
+
+
+class WorkerError(Exception):
+    """The worker crashed, hung or raised. The message says which, as a clause."""
+
+
+class WorkerProcess:
+    """One running worker. `target` is the plug-in, as `module:attribute`."""
+
+    def __init__(self, python: Path, target: str, threads: int) -> None:
+        self._python = python
+        self._channel, theirs = socket.socketpair()
+        resources = ExitStack()
+        self.stop = weakref.finalize(self, resources.close)
+        resources.enter_context(self._channel)
+        # What the worker prints goes here, apart from the channel. A full pipe would block it.
+        self._output = resources.enter_context(tempfile.TemporaryFile("a+b", buffering=0))  # noqa: SIM115
+        try:
+            with theirs:
+                self._process = subprocess.Popen(
+                    # -I keeps our PYTHONPATH, and our modules beside the script, off its path.
+                    [python, "-I", "-u", _LAUNCHER, str(theirs.fileno()), _shared_packages(target)],
+                    stdin=subprocess.PIPE,
+                    stdout=self._output,
+                    stderr=self._output,
+                    pass_fds=[theirs.fileno()],
+                    env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads)),
+                    start_new_session=True,
+                )
+        except OSError as error:
+            self.stop()
+            raise InputError(
+                f"models.engine_python={python}: cannot be run ({error.strerror}). "
+                "Name the Python of the engine's environment, such as ENV/bin/python."
+            ) from error
+        resources.callback(_end, self._process)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def ask(self, request: Message, timeout: float | None) -> Message:
+        """The worker's reply. `timeout` is in seconds, and None waits for ever."""
+        self._channel.settimeout(timeout)
+        try:
+            self._channel.sendall(encode(request))
+            reply = receive(self._channel)
+        except TimeoutError as error:
+            raise WorkerError(f"it gave no answer in {timeout:g} s") from error
+        except (EOFError, OSError) as error:
+            raise WorkerError(self._how_it_ended()) from error
+        self._output.truncate(0)  # Progress bars would fill the disk in a long build.
+        if reply.kind == "refused":
+            raise InputError(f"With models.engine_python={self._python}: {reply.values['cause']}")
+        if reply.kind == "failed":
+            raise WorkerError(reply.values["cause"])
+        return reply
+
+    def _how_it_ended(self) -> str:
+        try:
+            status = self._process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            return "it closed its channel"
+        ending = f"it ended on signal {-status}" if status < 0 else f"it ended with status {status}"
+        self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - _OUTPUT_TAIL_BYTES))
+        lines = self._output.read().decode(errors="replace").strip().splitlines()
+        return f"{ending}, after printing: {lines[-1][:200]}" if lines else ending
+
+
+def _shared_packages(target: str) -> str:
+    """The worker runs our own copy of hearbuild and the plug-in, so their versions always agree."""
+    names = ("hearbuild", target.partition(":")[0].partition(".")[0].strip())
+    specs = map(importlib.util.find_spec, names)
+    return json.dumps({spec.name: spec.origin for spec in specs if spec and spec.origin})
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    # The whole group, which is the worker's own: it may have helpers, or run under a wrapper.
+    with process, suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+@dataclass(frozen=True)
+class Worker:
+    """How to start an engine's worker. None of this decides the audio, so it enters no key."""
+
+    python: Path
+    target: str  # the plug-in, as `module:attribute`
+    timeout: float
+
+    def find_files(self, settings: ModelSettings) -> list[Path]:
+        """Asks the engine's own environment, which is where its packages must be."""
+        try:
+            with self._starting(settings.threads) as process:
+                # No limit: this may download the weights.
+                reply = process.ask(Message("find", settings.model_dump(mode="json")), None)
+        except WorkerError as error:
+            raise InputError(
+                f"models.engine_python={self.python}: the worker did not start ({error}). Name a "
+                "Python of 3.11 or later that has the packages listed in docs/engines.md."
+            ) from error
+        process.stop()
+        return [Path(file) for file in reply.values["files"]]
+
+    def start(self, files: Sequence[Path], device: str, threads: int) -> WorkerProcess:
+        request = Message("load", {"files": [str(file) for file in files], "device": device})
+        with self._starting(threads) as process:
+            process.ask(request, max(self.timeout, _MIN_START_SECONDS))
+        return process
+
+    @contextmanager
+    def _starting(self, threads: int) -> Iterator[WorkerProcess]:
+        """A new process with the plug-in imported, which is ended if the block fails."""
+        process = WorkerProcess(self.python, self.target, threads)
+        try:
+            request = Message("import", {"target": self.target})
+            process.ask(request, max(self.timeout, _MIN_START_SECONDS))
+            yield process
+        except BaseException:
+            process.stop()
+            raise
+
+
+class WorkerEngine:
+    """An `Engine` whose calls go to a worker. A call that fails is tried again in a new one."""
+
+    def __init__(self, worker: Worker, files: Sequence[Path], device: str, threads: int) -> None:
+        self._timeout = worker.timeout
+        self._start = partial(worker.start, files, device, threads)
+        self._process: WorkerProcess | None = self._start()
+
+    @property
+    def pid(self) -> int | None:
+        """None between a failure and the next call."""
+        return self._process.pid if self._process else None
+
+    def prepare(self, reference: Samples) -> Voice:
+        return dict(self._ask(Message("prepare", arrays={"reference": reference})).arrays)
+
+    def speak(self, line: Line, voice: Voice) -> Samples:
+        return self._ask(Message("speak", line._asdict(), voice)).arrays["take"]
+
+    def speak_several(self, line: Line, voice: Voice, count: int) -> list[Samples]:
+        request = Message("speak_several", {"line": line._asdict(), "count": count}, voice)
+        return list(self._ask(request).arrays.values())
+
+    def stop(self) -> None:
+        """Frees the worker's memory. The next call starts another."""
+        if self._process:
+            self._process.stop()
+        self._process = None
+
+    def _ask(self, request: Message) -> Message:
+        causes = []
+        for _ in range(_TRIES):
+            try:
+                self._process = self._process or self._start()
+                return self._process.ask(request, self._timeout)
+            except WorkerError as error:
+                # Also after a mere exception: a CUDA error leaves its process unusable.
+                self.stop()
+                causes.append(str(error))
+            except BaseException:
+                self.stop()  # Or a late reply would be taken for the next call's.
+                raise
+        raise EngineFailedError(
+            f"The engine's worker failed, and again after a restart: "
+            f"{'; then '.join(dict.fromkeys(causes))}. If it is only slow, raise "
+            "models.engine_timeout."
+        )
