@@ -132,7 +132,7 @@ class CleanSpeech:
         They are cut the same way for every clip, so that a prepared voice serves many swaps.
         """
         stretches = self.stretches(speaker)
-        groups = [b for b in _groups(stretches) if b == _outside(b, clip)]
+        groups = [group for group in _groups(stretches) if group == _outside(group, clip)]
         groups = groups or _groups(_outside(stretches, clip))
         groups = groups or _groups(_outside(stretches, slot))
         excerpts = [Excerpt(self._recording.key, speaker, group) for group in groups]

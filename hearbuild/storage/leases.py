@@ -21,6 +21,7 @@ from pathlib import Path
 
 import psutil
 
+from hearbuild.errors import InputError
 from hearbuild.storage.files import write_json
 
 BEAT_SECONDS = 5.0
@@ -39,20 +40,14 @@ class Holder:
     started: float
 
 
-class HeldError(Exception):
-    """A live process holds a lease that conflicts with the one asked for."""
-
-    def __init__(self, holder: Holder) -> None:
-        self.holder = holder
-
-
 @contextmanager
-def lease(folder: Path, scope: str, is_rival: Callable[[str], bool]) -> Iterator[bool]:
-    """Holds `scope`, with a file in `folder`. `is_rival` says which other scopes conflict.
+def lease(work: Path, scope: str, is_rival: Callable[[str], bool]) -> Iterator[bool]:
+    """Holds `scope` in the work folder. `is_rival` says which other scopes conflict.
 
-    Yields whether a rival had died holding its lease. Raises `HeldError` if one is alive.
+    Yields whether a rival had died holding its lease. Raises `InputError` if one is alive.
     """
     me = Holder(scope, socket.gethostname(), _machine(), os.getpid(), _started(os.getpid()))
+    folder = work / ".locks"
     file, stop = folder / f"{uuid.uuid4().hex}.json", threading.Event()
     write_json(file, asdict(me))
     heartbeat = threading.Thread(target=_beat, args=(file, me, stop), daemon=True)
@@ -63,7 +58,11 @@ def lease(folder: Path, scope: str, is_rival: Callable[[str], bool]) -> Iterator
             for other in folder.glob("[!.]*.json")
             if other != file and (holder := _holder(other)) and is_rival(holder.scope)
         }
-        _take_over(rivals)
+        if running := _take_over(rivals):
+            raise InputError(
+                f"{work}: another build is running here ({running.scope}, process "
+                f"{running.pid} on {running.host}). Wait for it, or name another --out."
+            )
         yield bool(rivals)
     finally:
         stop.set()
@@ -71,13 +70,14 @@ def lease(folder: Path, scope: str, is_rival: Callable[[str], bool]) -> Iterator
         file.unlink(missing_ok=True)
 
 
-def _take_over(rivals: dict[Path, Holder]) -> None:
+def _take_over(rivals: dict[Path, Holder]) -> Holder | None:
+    """Returns a rival that is alive, or else removes the leases of all."""
     remote = {}
     for file, holder in rivals.items():
         if holder.machine != _machine():
             remote[file] = _last_beat(file)
         elif _is_running(holder):
-            raise HeldError(holder)
+            return holder
     if remote:
         print(
             f"A build on {rivals[next(iter(remote))].host} held this folder. Waiting up to "
@@ -90,9 +90,10 @@ def _take_over(rivals: dict[Path, Holder]) -> None:
         for file, before in remote.items():
             remote[file] = _last_beat(file)
             if remote[file] not in (before, None):
-                raise HeldError(rivals[file])
+                return rivals[file]
     for file in rivals:
         file.unlink(missing_ok=True)
+    return None
 
 
 def _beat(file: Path, me: Holder, stop: threading.Event) -> None:

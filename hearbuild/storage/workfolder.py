@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,11 +14,26 @@ WORK_FORMAT_VERSION = 1
 _WHOLE = "the whole folder"
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class WorkFolder:
     """The paths in a build's `--out` folder. `open` makes or checks the folder."""
 
     root: Path
+
+    def __post_init__(self) -> None:
+        self.marker = self.root / "hearbuild.json"
+        self.plan = self.root / "plan.jsonl"
+        self.settings = self.root / "settings.used.json"
+        self.released_settings = self.root / "settings.released.json"
+        self.analysis = self.root / "analysis"
+        self.speakers = self.root / "speakers.jsonl"
+        self.drops = self.root / "drops.jsonl"
+        self.takes = self.root / "takes.jsonl"
+        self.funnel = self.root / "funnel.json"
+        self.timing = self.root / "timing.json"
+        self.shards = self.root / "shards"
+        self.cache = self.root / "cache"
+        self.release = self.root / "release"
 
     @classmethod
     def open(cls, root: Path) -> "WorkFolder":
@@ -59,20 +74,12 @@ class WorkFolder:
         Raises `InputError` if a live build conflicts. A killed one is taken over.
         """
         # An engine's own environment imports this module, and need not have psutil.
-        from hearbuild.storage.leases import HeldError, lease
+        from hearbuild.storage.leases import lease
 
         def is_rival(other: str) -> bool:
             return _WHOLE in (scope, other) or scope == other
 
-        with ExitStack() as stack:
-            try:
-                after_crash = stack.enter_context(lease(self.root / ".locks", scope, is_rival))
-            except HeldError as error:
-                holder = error.holder
-                raise InputError(
-                    f"{self.root}: another build is running here ({holder.scope}, process "
-                    f"{holder.pid} on {holder.host}). Wait for it, or name another --out."
-                ) from error
+        with lease(self.root, scope, is_rival) as after_crash:
             if after_crash and scope == _WHOLE:
                 self._remove_half_written_files()
             yield
@@ -86,55 +93,3 @@ class WorkFolder:
             *(self.plan, self.settings, self.speakers, self.drops, self.takes, self.funnel),
             *(self.cache, self.release),
         )
-
-    @property
-    def marker(self) -> Path:
-        return self.root / "hearbuild.json"
-
-    @property
-    def plan(self) -> Path:
-        return self.root / "plan.jsonl"
-
-    @property
-    def settings(self) -> Path:
-        return self.root / "settings.used.json"
-
-    @property
-    def released_settings(self) -> Path:
-        return self.root / "settings.released.json"
-
-    @property
-    def analysis(self) -> Path:
-        return self.root / "analysis"
-
-    @property
-    def speakers(self) -> Path:
-        return self.root / "speakers.jsonl"
-
-    @property
-    def drops(self) -> Path:
-        return self.root / "drops.jsonl"
-
-    @property
-    def takes(self) -> Path:
-        return self.root / "takes.jsonl"
-
-    @property
-    def funnel(self) -> Path:
-        return self.root / "funnel.json"
-
-    @property
-    def timing(self) -> Path:
-        return self.root / "timing.json"
-
-    @property
-    def shards(self) -> Path:
-        return self.root / "shards"
-
-    @property
-    def cache(self) -> Path:
-        return self.root / "cache"
-
-    @property
-    def release(self) -> Path:
-        return self.root / "release"

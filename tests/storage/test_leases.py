@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
+from hearbuild import InputError
 from hearbuild.storage import leases
-from hearbuild.storage.leases import HeldError, lease
+from hearbuild.storage.leases import lease
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +21,7 @@ def take(folder):
 
 def left_behind(folder, **changes):
     with take(folder):
-        (file,) = folder.iterdir()
+        (file,) = folder.glob(".locks/*")
         holder = json.loads(file.read_text())
     file.write_text(json.dumps(holder | changes))
     return file
@@ -30,9 +31,9 @@ def test_a_holder_on_another_machine_keeps_its_lease_while_it_beats(tmp_path, mo
     monkeypatch.setattr(leases, "SILENCE_SECONDS", 60)
     with take(tmp_path):
         monkeypatch.setattr(leases, "_machine", lambda: "another")
-        with pytest.raises(HeldError), take(tmp_path):
+        with pytest.raises(InputError, match="another build"), take(tmp_path):
             pass
-        assert len(list(tmp_path.iterdir())) == 1
+        assert len(list(tmp_path.glob(".locks/*"))) == 1
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def test_the_lease_of_a_dead_holder_is_taken_over(tmp_path, changes):
     os.utime(file, (2**32, 2**32))  # that machine's clock ran ahead
     with take(tmp_path) as after_crash:
         assert after_crash
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob(".locks/*"))
 
 
 def test_two_that_start_together_never_both_hold_it(tmp_path):
@@ -58,7 +59,7 @@ def test_two_that_start_together_never_both_hold_it(tmp_path):
                 with take(tmp_path):
                     held.append(True)
                     decided.wait()
-            except HeldError:
+            except InputError:
                 decided.wait()
 
         threads = [threading.Thread(target=contend) for _ in range(2)]
