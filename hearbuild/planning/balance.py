@@ -1,4 +1,4 @@
-"""Dropping whole entries until no blind guess beats its due by more than sampling error."""
+"""Dropping whole question groups until no blind guess beats chance by more than sampling error."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -7,11 +7,9 @@ from itertools import combinations, compress
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from hearbuild.planning.bias import CHANCE, biases, letter_biases
 from hearbuild.planning.entries import QuestionGroup
-from hearbuild.planning.tells import CHANCE, letter_tells, tells
 from hearbuild.questions.features.ranking import Values
-from hearbuild.questions.question import Task
-from hearbuild.questions.tasks import RULES
 
 _STANDARD_ERRORS = 2.2
 _SLACK_ROWS = 1.5
@@ -20,39 +18,39 @@ _NEGLIGIBLE = 0.01
 # Avoiding a poor option gains less than picking a good one, so a deficit is allowed more room.
 _DEFICIT_ROOM = 1.2
 # Few counts are plausible, so guessing one cannot be held to chance. It is held to these shares:
-# one guess for all rows, and one for each group of rows that read alike.
+# one guess for all rows, and one for each bin of rows that read alike.
 _COUNT_SHARE = 0.33
 _COUNT_SHARE_AMONG_LIKE = 0.37
-_ENTRIES_A_BIN = 40
+_GROUPS_A_BIN = 40
 _MOST_BINS = 5
 _SHARE_DROPPED_A_ROUND = 0.01
-_ENTRIES_A_BATCH = 500
+_GROUPS_A_BATCH = 500
 
-Blame = Callable[[Values], Values | None]
-"""Given which entries stay: how much each adds to what is guessable, or None if nothing is."""
+_Check = Callable[[Values], Values | None]
+"""Given which groups stay: how much each adds to what is guessable, or None if nothing is."""
 
 
-def balanced(entries: Sequence[QuestionGroup]) -> list[QuestionGroup]:
-    """The entries that stay, in the order given."""
-    by_task: dict[Task, list[QuestionGroup]] = defaultdict(list)
-    for entry in entries:
-        by_task[entry.task].append(entry)
+def balanced(groups: Sequence[QuestionGroup]) -> list[QuestionGroup]:
+    """The groups that stay, in the order given."""
+    by_task: dict[str, list[QuestionGroup]] = defaultdict(list)
+    for group in groups:
+        by_task[group.task].append(group)
     kept: set[QuestionGroup] = set()
     with threadpool_limits(1):
-        for task, own in by_task.items():
-            kept.update(_kept(task, sorted(own, key=lambda entry: entry.lot)))
-    return [entry for entry in entries if entry in kept]
+        for own in by_task.values():
+            kept.update(_kept(sorted(own, key=lambda group: group.tie_break)))
+    return [group for group in groups if group in kept]
 
 
-def _kept(task: Task, entries: list[QuestionGroup]) -> Iterator[QuestionGroup]:
-    blames = [_blame_for_tells(entries)]
-    if RULES[task].options == "counts":
-        blames.append(_blame_for_counts(entries))
-    stays = np.ones(len(entries), bool)
-    while found := [blame for judge in blames if (blame := judge(stays)) is not None]:
+def _kept(groups: list[QuestionGroup]) -> Iterator[QuestionGroup]:
+    checks = [_feature_check(groups)]
+    if groups[0].counts:
+        checks.append(_count_check(groups))
+    stays = np.ones(len(groups), bool)
+    while found := [shares for check in checks if (shares := check(stays)) is not None]:
         order = np.argsort(-np.where(stays, found[-1].round(9), -np.inf), kind="stable")
         stays[order[: max(int(_SHARE_DROPPED_A_ROUND * stays.sum()), 1)]] = False
-    return compress(entries, stays.tolist())
+    return compress(groups, stays.tolist())
 
 
 def _sampling_error(share: float | Values, rows: Values) -> Values:
@@ -61,15 +59,15 @@ def _sampling_error(share: float | Values, rows: Values) -> Values:
     return error
 
 
-def _blame_for_tells(entries: list[QuestionGroup]) -> Blame:
+def _feature_check(groups: list[QuestionGroup]) -> _Check:
     # Originals are scored alone as well as with their twins, so both views must be in balance.
     # Sums of a few half floats are exact in single precision, and of many in double, in any order.
-    found, counted = map(np.concatenate, zip(*map(_tells_of, _batches(entries)), strict=True))
-    sizes = np.array([entry.row_count for entry in entries])
+    found, counted = map(np.concatenate, zip(*map(_biases_of, _batches(groups)), strict=True))
+    sizes = np.array([group.row_count for group in groups])
     total, rows = found.sum(axis=0, dtype=float), counted.sum(axis=0)
-    stayed = np.ones(len(entries), bool)
+    stayed = np.ones(len(groups), bool)
 
-    def blame(stays: Values) -> Values | None:
+    def check(stays: Values) -> Values | None:
         gone = (stayed > stays).nonzero()[0]
         stayed[gone] = False
         total[:] -= found[gone].sum(axis=0, dtype=float)
@@ -82,20 +80,20 @@ def _blame_for_tells(entries: list[QuestionGroup]) -> Blame:
         shares: Values = found[:, over].astype(float) @ (excess / (rows + 1))[over] / sizes
         return shares
 
-    return blame
+    return check
 
 
-def _batches(entries: list[QuestionGroup]) -> Iterator[list[QuestionGroup]]:
-    return (entries[n : n + _ENTRIES_A_BATCH] for n in range(0, len(entries), _ENTRIES_A_BATCH))
+def _batches(groups: list[QuestionGroup]) -> Iterator[list[QuestionGroup]]:
+    return (groups[n : n + _GROUPS_A_BATCH] for n in range(0, len(groups), _GROUPS_A_BATCH))
 
 
-def _tells_of(entries: list[QuestionGroup]) -> tuple[Values, Values]:
-    """By entry: the original's tells, then the sums over its rows; and the rows that each is on."""
-    answers = [answer for entry in entries for answer in entry.answers]
-    standings = np.frombuffer(b"".join([entry.standings for entry in entries]), np.uint8)
-    by_cue = tells(standings.reshape(len(answers), len(standings) // len(answers)))
-    by_row = np.hstack([by_cue, letter_tells(answers)], dtype=np.float16).astype(np.float32)
-    sizes = np.array([entry.row_count for entry in entries])
+def _biases_of(groups: list[QuestionGroup]) -> tuple[Values, Values]:
+    """By group: the original's biases, then their sums over all rows; and the rows that count."""
+    answers = [answer for group in groups for answer in group.answers]
+    ranks = np.frombuffer(b"".join([group.ranks for group in groups]), np.uint8)
+    by_feature = biases(ranks.reshape(len(answers), len(ranks) // len(answers)))
+    by_row = np.hstack([by_feature, letter_biases(answers)], dtype=np.float16).astype(np.float32)
+    sizes = np.array([group.row_count for group in groups])
     firsts = np.cumsum(sizes) - sizes
     originals, sums = by_row[firsts], by_row[firsts]
     counted = (originals != 0).astype(np.int8)
@@ -106,50 +104,50 @@ def _tells_of(entries: list[QuestionGroup]) -> tuple[Values, Values]:
     return np.hstack([originals, sums]), np.hstack([originals != 0, counted], dtype=np.int8)
 
 
-def _blame_for_counts(entries: list[QuestionGroup]) -> Blame:
-    answers = np.array([count for entry in entries for count in entry.counts])
-    owners = np.repeat(np.arange(len(entries)), [entry.row_count for entry in entries])
+def _count_check(groups: list[QuestionGroup]) -> _Check:
+    answers = np.array([count for group in groups for count in group.counts])
+    owners = np.repeat(np.arange(len(groups)), [group.row_count for group in groups])
     one_hot = np.eye(answers.max() + 1)
-    views = np.stack([one_hot[[entry.counts[0] for entry in entries]]] * 2)
+    views = np.stack([one_hot[[group.counts[0] for group in groups]]] * 2)
     views[1] = 0
     np.add.at(views[1], (owners, answers), 1)
     sizes = views.sum(axis=2)
-    groupings = np.array([np.zeros(len(entries), int), *_groups_of_like(entries)])
-    shares = np.array([_COUNT_SHARE] + [_COUNT_SHARE_AMONG_LIKE] * (len(groupings) - 1))
-    # By view, grouping, group and count.
-    tallies = np.zeros((len(views), len(groupings), groupings.max() + 1, len(one_hot)))
-    tallied = np.zeros(len(entries))
+    binnings = np.array([np.zeros(len(groups), int), *_binnings(groups)])
+    shares = np.array([_COUNT_SHARE] + [_COUNT_SHARE_AMONG_LIKE] * (len(binnings) - 1))
+    # By view, binning, bin and count.
+    tallies = np.zeros((len(views), len(binnings), binnings.max() + 1, len(one_hot)))
+    tallied = np.zeros(len(groups))
 
-    def blame(stays: Values) -> Values | None:
+    def check(stays: Values) -> Values | None:
         steps = stays - tallied
         tallied[:] = stays
-        view, entry, count = (views * steps[:, None]).nonzero()
-        cells = (view, np.arange(len(groupings))[:, None], groupings[:, entry], count)
-        np.add.at(tallies, cells, views[view, entry, count] * steps[entry])
-        # Less one a group, since a solver does not learn from the row that it answers.
+        view, group, count = (views * steps[:, None]).nonzero()
+        cells = (view, np.arange(len(binnings))[:, None], binnings[:, group], count)
+        np.add.at(tallies, cells, views[view, group, count] * steps[group])
+        # Less one a bin, since a solver does not learn from the row that it answers.
         right, rows = np.maximum(tallies.max(axis=3) - 1, 0).sum(axis=2), tallies.sum(axis=(2, 3))
         excess = right - shares * rows - _sampling_error(shares, rows) + _SLACK_ROWS
         found = []
         for at in zip(*(excess > 0).nonzero(), strict=True):
             usual = tallies[at] / np.maximum(tallies[at].sum(axis=1, keepdims=True), 1)
-            # Squared, so that the most lopsided groups are thinned first.
-            own = views[at[0]] * (usual**2).take(groupings[at[1]], axis=0)
+            # Squared, so that the most lopsided bins are thinned first.
+            own = views[at[0]] * (usual**2).take(binnings[at[1]], axis=0)
             found.append(excess[at] / rows[at] * own.sum(1) / sizes[at[0]])
         return np.sum(found, axis=0) if found else None
 
-    return blame
+    return check
 
 
-def _groups_of_like(entries: list[QuestionGroup]) -> list[Values]:
-    """Ways to group the entries: by each cue and each two, always within a corpus.
+def _binnings(groups: list[QuestionGroup]) -> list[Values]:
+    """Ways to bin the groups: by each feature and each two, always within a corpus.
 
     The style of a transcript gives away its corpus, and with it the usual count.
     """
-    bins = min(len(entries) // _ENTRIES_A_BIN + 1, _MOST_BINS)
-    corpora = np.unique([entry.clip.corpus for entry in entries], return_inverse=True)[1]
+    bins = min(len(groups) // _GROUPS_A_BIN + 1, _MOST_BINS)
+    corpora = np.unique([group.clip.corpus for group in groups], return_inverse=True)[1]
     binned = [
-        np.searchsorted(np.quantile(cue, np.arange(1, bins) / bins, method="lower"), cue)
-        for cue in np.array([entry.context for entry in entries]).T
+        np.searchsorted(np.quantile(feature, np.arange(1, bins) / bins, method="lower"), feature)
+        for feature in np.array([group.count_features for group in groups]).T
     ]
     crossed = [one * bins + other for one, other in combinations(binned, 2)]
-    return [corpora * bins**2 + groups for groups in binned + crossed]
+    return [corpora * bins**2 + each for each in binned + crossed]

@@ -1,33 +1,34 @@
 """Writing a clip's questions, given the swaps that it has."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-
-import numpy as np
+from typing import Any
 
 from hearbuild.parallel import forked_map
-from hearbuild.planning.candidates import subjects
+from hearbuild.planning.bias import RANKED_OPTIONS
+from hearbuild.planning.distractors import OptionSampler
 from hearbuild.planning.entries import (
-    EntryFields,
     QuestionGroup,
     Twin,
-    entry_id,
-    fields_of,
-    make_entry,
+    all_but_clip,
+    group_id,
+    make_group,
     rows_of,
 )
-from hearbuild.planning.fitting import CLIPS_A_BATCH, Kind, Sample, fit_tilts, kinds_to_fit
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.planning.samples import VoiceBank
-from hearbuild.planning.tells import Standings, standings
-from hearbuild.planning.tilt import Tilt
-from hearbuild.planning.weighing import Weigher
-from hearbuild.questions.overlap import overlap_label
-from hearbuild.questions.question import PUBLISHED_NAMES, Question, Task
-from hearbuild.questions.scene import Lead, Scene
-from hearbuild.questions.tasks import RULES, answer
-from hearbuild.questions.wording import write_question
+from hearbuild.planning.weights import CLIPS_A_BATCH, BiasWeights, ClipsWithSwaps, Kind, fit_kinds
+from hearbuild.questions.question import (
+    Question,
+    Task,
+    answer,
+    overlap_label,
+    running,
+    write_question,
+)
+from hearbuild.questions.scene import ClipFacts
+from hearbuild.questions.tasks import find_tasks
 from hearbuild.settings import Settings
 from hearbuild.storage.spill import Spill, Spilled
 from hearbuild.timeline import Clip, Timeline, with_speaker
@@ -38,17 +39,14 @@ _VERSIONS_KEPT = 3
 
 
 def twinned_tasks(settings: Settings) -> list[Task]:
-    return [
-        task
-        for task in settings.questions.tasks
-        if RULES[task].flips
-        and (settings.preset == "cash" or PUBLISHED_NAMES[task].taxonomy == "Reasoning")
-    ]
+    """The tasks of the mix that get twins in this preset."""
+    is_cash = settings.preset == "cash"
+    return [task for task in settings.tasks if task.can_flip and (is_cash or task.needs_twin)]
 
 
 def asks_for_pairs(settings: Settings) -> bool:
     """Whether the mix has a task that cannot be asked without a twin."""
-    return any(PUBLISHED_NAMES[task].taxonomy == "Reasoning" for task in settings.questions.tasks)
+    return any(task.needs_twin for task in settings.tasks)
 
 
 class Drafter:
@@ -58,12 +56,13 @@ class Drafter:
         self._settings = settings
         self._bank = bank
         self._model_labelled = model_labelled
-        self._tasks = settings.questions.tasks
+        self.tasks = find_tasks(settings.plugins)
+        self._asked = settings.tasks
         self._twinned = twinned_tasks(settings)
         self._spill = Spill()
-        self._weigher = Weigher(settings, self._spill)
-        self._scenes: dict[str, Spilled] = {}
-        self._tilts: dict[Kind, Tilt] = {}
+        self._sampler = OptionSampler(settings, self._spill)
+        self._facts: dict[str, Spilled] = {}
+        self._weights: dict[Kind, BiasWeights] = {}
         self._written: dict[str, dict[tuple[Swap, ...], list[QuestionGroup]]] = defaultdict(dict)
         self._alone: dict[QuestionGroup, QuestionGroup] = {}
 
@@ -72,7 +71,7 @@ class Drafter:
         """The tasks for which questions are written to suit a swap."""
         return self._twinned
 
-    def already_served(self, scene: Scene, swap: Swap) -> int:
+    def already_served(self, facts: ClipFacts, swap: Swap) -> int:
         """How many questions that are written already the swap flips."""
         return 0
 
@@ -81,115 +80,126 @@ class Drafter:
         same_slot = all(twin.swap.utterance == swap.utterance for twin in twins)
         return same_slot or not self._settings.swaps.matched_control
 
-    def scene(self, clip: Clip) -> Scene:
-        if notes := self._scenes.get(clip.id):
-            return Scene.from_notes(clip, bytes(notes))
-        return Scene(clip, tuple(self._bank.voices(clip, self._settings.seed)))
+    def facts(self, clip: Clip) -> ClipFacts:
+        if saved := self._facts.get(clip.id):
+            return ClipFacts.load(clip, bytes(saved))
+        return ClipFacts(clip, tuple(self._bank.voices(clip, self._settings.seed)))
 
-    def put_aside(self, clip: Clip, notes: bytes) -> None:
-        """Keeps the notes of the clip's scene, for when its questions are written."""
-        self._scenes[clip.id] = self._spill.put(notes)
+    def put_aside(self, clip: Clip, saved: bytes) -> None:
+        """Keeps the clip's saved facts, for when its questions are written."""
+        self._facts[clip.id] = self._spill.put(saved)
 
-    def rows(self, clip: Clip, entries: Sequence[QuestionGroup]) -> Iterator[Row]:
+    def rows(self, clip: Clip, groups: Sequence[QuestionGroup]) -> Iterator[Row]:
         is_model_labelled = clip.recording in self._model_labelled
-        for entry in entries:
-            rules = RULES[entry.task]
-            has_voices = rules.options == "voices" or rules.detail == "reference_speaker"
+        for group in groups:
+            task = self.tasks[group.task]
+            has_voices = task.options == "voices" or task.detail == "reference_speaker"
             voices = self._bank.voices(clip, self._settings.seed) if has_voices else {}
-            yield from rows_of(entry, self._settings.preset, voices, is_model_labelled)
+            yield from rows_of(group, task, self._settings.preset, voices, is_model_labelled)
 
-    def fit(self, sample: Sample, forks: int, single_precision: bool) -> None:
-        kinds = kinds_to_fit(self._tasks, self._twinned)
-        self._tilts = fit_tilts(kinds, sample, self.scene, self._weigher, forks, single_precision)
+    def fit(self, sample: ClipsWithSwaps, forks: int) -> None:
+        """Learns from these clips which distractors leave no shortcut."""
+        kinds = [
+            (task, has_twin)
+            for task in self._asked
+            if task.options in RANKED_OPTIONS
+            for has_twin in (True, False)
+            if (task in self._twinned if has_twin else task.stands_alone)
+        ]
+        self._weights = fit_kinds(kinds, sample, self.facts, self._sampler, forks)
 
-    def write_all(self, wanted: Sample, forks: int) -> Iterator[Clip]:
-        """Writes the entries of these clips for later calls, and gives each clip as it is done."""
+    def write_all(self, wanted: ClipsWithSwaps, forks: int) -> Iterator[Clip]:
+        """Writes the groups of these clips for later calls, and gives each clip as it is done."""
 
-        def draft(index: int) -> list[EntryFields]:
+        def draft(index: int) -> list[tuple[Any, ...]]:
             clip, swaps = wanted[index]
-            return list(map(fields_of, self._draft(self.scene(clip), swaps, ())))
+            return list(map(all_but_clip, self._draft(self.facts(clip), swaps, ())))
 
         drafts = forked_map(draft, range(len(wanted)), forks, CLIPS_A_BATCH)
         for (clip, swaps), drafted in zip(wanted, drafts, strict=True):
             self._keep(clip, swaps, [QuestionGroup(clip, *fields) for fields in drafted])
             yield clip
-        self._weigher.forget()
+        self._sampler.forget()
 
-    def entries(self, clip: Clip, swaps: tuple[Swap, ...]) -> list[QuestionGroup]:
+    def groups(self, clip: Clip, swaps: tuple[Swap, ...]) -> list[QuestionGroup]:
         """A task that these swaps flip is asked with twins, and any other without."""
         versions = self._written[clip.id]
         if swaps not in versions:
-            self._keep(clip, swaps, self._draft(self.scene(clip), swaps, list(versions.values())))
+            self._keep(clip, swaps, self._draft(self.facts(clip), swaps, list(versions.values())))
         return versions[swaps]
 
-    def _keep(self, clip: Clip, swaps: tuple[Swap, ...], entries: list[QuestionGroup]) -> None:
-        for entry in entries:
-            if isinstance(entry.written, bytes):
-                entry.written = self._spill.put(entry.written)
+    def _keep(self, clip: Clip, swaps: tuple[Swap, ...], groups: list[QuestionGroup]) -> None:
+        for group in groups:
+            if isinstance(group.written, bytes):
+                group.written = self._spill.put(group.written)
         versions = self._written[clip.id]
         if len(versions) == _VERSIONS_KEPT:
             del versions[list(versions)[1]]
-        versions[swaps] = entries
+        versions[swaps] = groups
 
-    def without_twins(self, entry: QuestionGroup) -> QuestionGroup:
-        if entry not in self._alone:
-            self._alone[entry] = replace(
-                entry,
+    def without_twins(self, group: QuestionGroup) -> QuestionGroup:
+        if group not in self._alone:
+            question = group.question(self.tasks[group.task])
+            self._alone[group] = replace(
+                group,
                 twins=(),
                 row_count=1,
-                overlap=overlap_label(entry.question, entry.clip, [entry.answer_idx]),
-                standings=entry.standings[: len(entry.standings) // entry.row_count],
-                counts=entry.counts[:1],
+                overlap=overlap_label(question, group.clip, [group.answer_idx]),
+                ranks=group.ranks[: len(group.ranks) // group.row_count],
+                counts=group.counts[:1],
             )
-        return self._alone[entry]
+        return self._alone[group]
 
     def _draft(
-        self, scene: Scene, swaps: tuple[Swap, ...], earlier: Sequence[list[QuestionGroup]]
+        self, facts: ClipFacts, swaps: tuple[Swap, ...], earlier: Sequence[list[QuestionGroup]]
     ) -> list[QuestionGroup]:
-        """`earlier` has the clip's entries for other swaps. Those without twins do not change."""
-        entries: list[QuestionGroup] = []
-        for task in self._tasks:
-            asked: set[object] = set()
-            paired = [
-                entry
-                for swap in (swaps if task in self._twinned else ())
-                for entry in self._write(task, scene, swap, swaps, asked)
-            ]
-            for version in () if paired else earlier:
-                own = [entry for entry in version if entry.task is task]
-                if not any(entry.twins for entry in own):
-                    entries += own
-                    break
-            else:
-                entries += paired or self._write(task, scene, None, (), asked)
-        return entries
+        """`earlier` has the clip's groups for other swaps. Those without twins do not change."""
+        groups: list[QuestionGroup] = []
+        for task in self._asked:
+            asked: set[Hashable] = set()
+            with running(task):
+                paired = [
+                    group
+                    for swap in (swaps if task in self._twinned else ())
+                    for group in self._write(task, facts, swap, swaps, asked)
+                ]
+                for version in () if paired else earlier:
+                    own = [group for group in version if group.task == task.name]
+                    if not any(group.twins for group in own):
+                        groups += own
+                        break
+                else:
+                    groups += paired or self._write(task, facts, None, (), asked)
+        return groups
 
     def _write(
-        self, task: Task, scene: Scene, swap: Swap | None, swaps: Sequence[Swap], asked: set[object]
+        self,
+        task: Task,
+        facts: ClipFacts,
+        swap: Swap | None,
+        swaps: Sequence[Swap],
+        asked: set[Hashable],
     ) -> Iterator[QuestionGroup]:
-        clip = scene.clip
-        for candidates, rng in self._weigher.weigh(task, scene, swap, asked):
-            tilt, count = self._tilts.get((task, swap is not None)), len(candidates.options)
-            chosen = tilt.draw(candidates.standings, rng) if tilt else rng.randrange(count)
-            lead = candidates.leads[chosen % len(candidates.leads)]
-            items = candidates.options[chosen].tolist()
+        clip, weights = facts.clip, self._weights.get((task, swap is not None))
+        for proposals, options, ranks, _, rng in self._sampler.draw(task, facts, swap, asked):
+            chosen = weights.draw(ranks, rng) if weights else rng.randrange(len(options))
+            proposal, items = proposals[chosen % len(proposals)], options[chosen].tolist()
             rng.shuffle(items)
-            question = write_question(lead, items, clip.timeline, rng)
-            answers = [items.index(item) for item in lead.right]
+            question = write_question(task, proposal, items, facts, rng)
+            answers = [items.index(item) for item in proposal.right]
             timelines = [clip.timeline, _twin_timeline(clip, swap)] if swap else [clip.timeline]
-            # A lead is only a proposal: the answer function has the last word.
+            # The answer function has the last word, and a reference voice needs its sample.
             if answers != [answer(question, timeline) for timeline in timelines]:
                 continue
-            asked.update(subjects(lead, scene))
+            if question.reference_speaker not in (None, *facts.voices):
+                continue
+            asked.update(task.subjects(proposal, facts))
             twins = [Twin(swap, answers[1])] if swap else []
-            own = candidates.standings[chosen]
-            if self._settings.preset == "cash" and swap:
+            if self._settings.preset == "cash" and swap and not task.flips_need_clip:
                 others = [other for other in swaps if self.may_join(other, twins)]
                 twins += _further_twins(question, clip, answers, others)
-                if len(twins) > 1:
-                    own = standings_of(scene, lead, items, answers[0], twins)
-            name = entry_id(clip, question)
-            yield make_entry(name, scene, question, answers[0], twins, own, rng.random())
+            name, known = group_id(clip, question), None if len(twins) > 1 else ranks[chosen]
+            yield make_group(name, facts, question, answers[0], twins, rng.random(), known)
 
 
 def _twin_timeline(clip: Clip, swap: Swap) -> Timeline:
@@ -200,19 +210,9 @@ def _further_twins(
     question: Question, clip: Clip, answers: list[int], swaps: Sequence[Swap]
 ) -> list[Twin]:
     """A clip's other swaps may flip the question too, each to an answer of its own."""
-    if question.task in (Task.VC, Task.VCD_CHANGE):
-        return []  # their leads also heed laughs and word times, which `answer` cannot see
     twins: dict[int, Twin] = {}
     for swap in swaps:
         moved = answer(question, _twin_timeline(clip, swap))
         if moved is not None and moved not in answers:
             twins.setdefault(moved, Twin(swap, moved))
     return list(twins.values())[: MAX_HARD_NEGATIVES - 1]
-
-
-def standings_of(
-    scene: Scene, lead: Lead, items: list[int], right: int, twins: list[Twin]
-) -> Standings:
-    rows = [(right, None), *((twin.answer_idx, twin.swap.utterance) for twin in twins)]
-    found: Standings = standings(scene, [lead], np.array([items]), rows)[0]
-    return found

@@ -1,127 +1,143 @@
-"""An entry: one question with its twins, which is kept or dropped whole."""
+"""A question group: one question with its twins, which is kept or dropped whole."""
 
-import marshal
+import pickle
 from array import array
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
-from typing import Any, SupportsBytes
+from typing import SupportsBytes
 
+import numpy as np
+
+from hearbuild.planning.bias import Ranks, feature_ranks
 from hearbuild.planning.rows import Row, Swap
-from hearbuild.planning.tells import Standings
-from hearbuild.questions.features.counts import count_cues
-from hearbuild.questions.overlap import overlap_label
-from hearbuild.questions.question import Question, Task
-from hearbuild.questions.scene import Scene
-from hearbuild.questions.tasks import RULES
+from hearbuild.questions.features.counts import count_features
+from hearbuild.questions.question import Proposal, Question, Task, overlap_label
+from hearbuild.questions.scene import ClipFacts
 from hearbuild.settings.base import Preset
 from hearbuild.storage.hashing import digest
-from hearbuild.timeline import Clip, Excerpt, Span, many
+from hearbuild.timeline import Clip, Excerpt
 
 
 @dataclass(frozen=True, slots=True)
 class Twin:
+    """A swap that flips a question, and the answer that it gives."""
+
     swap: Swap
     answer_idx: int
 
 
 @dataclass(slots=True, eq=False)
 class QuestionGroup:
-    """Holds what choosing among entries needs. The question itself may lie in a spill."""
+    """Holds what choosing among questions needs. The question itself may lie in a spill."""
 
     clip: Clip
     id: str
-    task: Task
+    task: str
     answer_idx: int
     twins: tuple[Twin, ...]
     row_count: int
     overlap: str | None
-    standings: bytes  # by row and cue
+    ranks: bytes  # by row and feature
     counts: tuple[int, ...]  # each row's answer, where the options are counts
-    context: tuple[float, ...]  # the cues of such a question
+    count_features: tuple[float, ...]
     about: bytes  # when in the recording its anchors and its answer are said
-    lot: float  # drawn from the seed and the id; breaks every tie
+    tie_break: float  # drawn from the seed and the id
     written: SupportsBytes
 
     @property
     def answers(self) -> list[int]:
         return [self.answer_idx, *[twin.answer_idx for twin in self.twins]]
 
-    @property
-    def question(self) -> Question:
-        text, options, anchors, utterances, speakers, ranges, *details = marshal.loads(
-            bytes(self.written)
-        )
-        spans = tuple(many(Span, ranges)) or None
-        return Question(self.task, text, options, anchors, utterances, speakers, spans, *details)
+    def question(self, task: Task) -> Question:
+        """`task` is the one that the group names."""
+        return Question(task, *pickle.loads(bytes(self.written)))
 
 
-EntryFields = tuple[Any, ...]
-fields_of: Callable[[QuestionGroup], EntryFields] = attrgetter(
-    *(own.name for own in fields(QuestionGroup)[1:])
-)
-"""All but the clip, whose words would be pickled with it."""
+all_but_clip = attrgetter(*(field.name for field in fields(QuestionGroup)[1:]))
+"""A group's fields for another process, without the clip, whose words would be pickled too."""
+_all_but_task = attrgetter(*(field.name for field in fields(Question)[1:]))
 
 
-def make_entry(
+def make_group(
     name: str,
-    scene: Scene,
+    facts: ClipFacts,
     question: Question,
     answer_idx: int,
     twins: Sequence[Twin],
-    standings: Standings,
-    lot: float,
+    tie_break: float,
+    ranks: Ranks | None = None,
 ) -> QuestionGroup:
+    """`ranks` are the rows' own, if the caller has them already."""
     answers = [answer_idx, *[twin.answer_idx for twin in twins]]
-    is_count = RULES[question.task].options == "counts"
-    about = [scene.clip.utterances[index] for index in question.anchors]
+    if ranks is None:
+        proposal, items = as_proposal(question, facts, answers)
+        rows = [(answer_idx, None), *((twin.answer_idx, twin.swap.utterance) for twin in twins)]
+        ranks = feature_ranks(question.task, facts, [proposal], np.array([items]), rows)
+    is_count = question.task.options == "counts"
+    features = count_features(facts.transcript, question.phrase) if is_count else {}
+    about = [facts.clip.utterances[index] for index in question.anchors]
     if question.option_utterances:
-        about.append(scene.clip.utterances[question.option_utterances[answer_idx]])
+        about.append(facts.clip.utterances[question.option_utterances[answer_idx]])
     return QuestionGroup(
         id=name,
-        clip=scene.source,
-        task=question.task,
+        clip=facts.source,
+        task=question.task.name,
         answer_idx=answer_idx,
         twins=tuple(twins),
         row_count=len(answers),
-        overlap=overlap_label(question, scene.clip, answers),
-        standings=standings.tobytes(),
+        overlap=overlap_label(question, facts.clip, answers),
+        ranks=ranks.tobytes(),
         counts=tuple(int(question.options[index]) for index in answers) if is_count else (),
-        context=tuple(count_cues(scene.script, question.phrase).values()) if is_count else (),
+        count_features=tuple(features.values()),
         about=array("d", [time for said in about for time in (said.start, said.end)]).tobytes(),
-        lot=lot,
-        written=_encoded(question),
+        tie_break=tie_break,
+        written=pickle.dumps(_all_but_task(question)),
     )
 
 
-def _encoded(question: Question) -> bytes:
-    ranges = [*map(tuple, question.option_ranges or ())]
-    options = (question.option_utterances, question.option_speakers, ranges)
-    details = (question.reference_speaker, question.phrase, question.rank)
-    return marshal.dumps((question.text, question.options, question.anchors, *options, *details))
+def as_proposal(
+    question: Question, facts: ClipFacts, answers: Sequence[int]
+) -> tuple[Proposal, list[int]]:
+    """The proposal that the question could have been written from, and its options as items."""
+    seconds = 0
+    if question.option_ranges:
+        items = [round(span.start) for span in question.option_ranges]
+        seconds = round(question.option_ranges[0].seconds)
+    elif question.option_speakers:
+        items = [facts.voices.index(speaker) for speaker in question.option_speakers]
+    else:
+        items = list(question.option_utterances or map(int, question.options))
+    right = tuple(items[index] for index in answers)
+    wrong = [item for item in items if item not in right]
+    return Proposal(right, wrong, question.anchors, seconds), items
 
 
-def entry_id(clip: Clip, question: Question) -> str:
+def group_id(clip: Clip, question: Question) -> str:
     """Hashes what is asked; never the wording, a recipe or a take."""
     asked = (question.anchors, question.reference_speaker, question.phrase, question.rank)
-    stem = digest(clip.id, question.task, asked, question.options, question.option_speakers)
+    stem = digest(clip.id, question.task.name, asked, question.options, question.option_speakers)
     return f"{clip.id}_{question.task}_{stem[:12]}"
 
 
 def rows_of(
-    entry: QuestionGroup, preset: Preset, voices: Mapping[str, Excerpt], model_labelled: bool
+    group: QuestionGroup,
+    task: Task,
+    preset: Preset,
+    voices: Mapping[str, Excerpt],
+    model_labelled: bool,
 ) -> Iterator[Row]:
-    question = entry.question
+    question = group.question(task)
 
     def row(question_id: str, variant: str, twin: Twin | None = None) -> Row:
         return Row(
             question_id=question_id,
-            pair_id=None if variant == "none" else entry.id,
+            pair_id=None if variant == "none" else group.id,
             variant=variant,
-            clip=entry.clip,
+            clip=group.clip,
             question=question,
-            answer_idx=(twin or entry).answer_idx,
-            overlap=entry.overlap,
+            answer_idx=(twin or group).answer_idx,
+            overlap=group.overlap,
             swap=twin.swap if twin else None,
             reference_voice=voices.get(question.reference_speaker or ""),
             option_voices=tuple(voices[label] for label in question.option_speakers or ()),
@@ -129,11 +145,11 @@ def rows_of(
         )
 
     if preset == "cash":
-        yield row(entry.id, "original")
-        for twin in entry.twins:
-            yield row(f"{entry.id}_{twin.swap.recipe}_{twin.swap.id}", "hard_negative", twin)
-    elif entry.twins:
-        yield row(f"{entry.id}_original", "original")
-        yield row(f"{entry.id}_hallucinated", "hallucinated", entry.twins[0])
+        yield row(group.id, "original")
+        for twin in group.twins:
+            yield row(f"{group.id}_{twin.swap.recipe}_{twin.swap.id}", "hard_negative", twin)
+    elif group.twins:
+        yield row(f"{group.id}_original", "original")
+        yield row(f"{group.id}_hallucinated", "hallucinated", group.twins[0])
     else:
-        yield row(entry.id, "none")
+        yield row(group.id, "none")

@@ -11,6 +11,8 @@ from hearbuild.timeline import Clip
 
 @dataclass(frozen=True)
 class ClipPlan:
+    """A clip and the swaps to try in it."""
+
     clip: Clip
     swaps: tuple[Swap, ...]  # best first; those after the wanted number are spares
     wanted: int = 1
@@ -19,6 +21,8 @@ class ClipPlan:
 
 @dataclass(frozen=True)
 class Plan:
+    """The clips and their swaps. `choose_rows` turns it into rows."""
+
     clips: tuple[ClipPlan, ...]  # by recording, then by start
     drops: Mapping[str, int]
     notes: tuple[str, ...]

@@ -8,13 +8,12 @@ from hearbuild.parallel import fork_count, forked_map
 from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.drafting import Drafter, twinned_tasks
 from hearbuild.planning.frozen import Frozen, FrozenDrafter
-from hearbuild.planning.offers import Offers, why_none
 from hearbuild.planning.plan import ClipPlan, Plan
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
-from hearbuild.planning.swaps import rank_swaps
-from hearbuild.recipes.declared import is_declared
-from hearbuild.recipes.finding import find_recipes
+from hearbuild.planning.swaps import SwapFinder, rank_swaps, why_none
+from hearbuild.questions.tasks import TASKS
+from hearbuild.recipes.finding import find_recipes, is_declared
 from hearbuild.recipes.profiles import Profiles
 from hearbuild.recipes.recipe import Recipe
 from hearbuild.settings import Settings
@@ -37,9 +36,12 @@ def make_plan(
     profiles: Profiles | None = None,
     frozen: Frozen | None = None,
     on_clip: Callable[[int, int], None] = lambda done, total: None,
-    single_precision: bool = False,
 ) -> Plan:
-    """`recipes` are those of the settings, if the caller has found them already."""
+    """Cuts the clips, ranks their swaps, and fits the choice of distractors.
+
+    `recipes` are those of the settings, if the caller has found them already. `frozen` holds
+    questions that may not change. `on_clip` is told how many clips are ranked, and of how many.
+    """
     recipes = find_recipes(settings.swaps.recipes) if recipes is None else recipes
     by_key = {recording.key: recording for recording in sorted(recordings, key=lambda r: r.key)}
     drops: Counter[str] = Counter()
@@ -61,19 +63,21 @@ def make_plan(
     groups = [list(own) for _, own in groupby(clips, key=lambda clip: clip.recording)]
 
     def rank(group: int) -> list[tuple[dict[Swap, float], bytes]]:
-        offers = Offers(by_key[groups[group][0].recording], bank, profiles or Profiles(), settings)
+        finder = SwapFinder(
+            by_key[groups[group][0].recording], bank, profiles or Profiles(), settings
+        )
         found = []
-        for scene in map(drafter.scene, groups[group]):
-            candidates = offers.swaps(scene, recipes) if tasks else []
-            found.append((rank_swaps(scene, candidates, drafter, settings), scene.notes()))
+        for facts in map(drafter.facts, groups[group]):
+            candidates = finder.swaps(facts, recipes) if tasks else []
+            found.append((rank_swaps(facts, candidates, drafter, settings), facts.save()))
         return found
 
-    # A plug-in may hold what no fork can use, such as a GPU or a connection.
+    # A recipe's code may hold what no fork can use, such as a GPU or a connection.
     by_group = forked_map(rank, range(len(groups)), forks if all(map(is_declared, recipes)) else 1)
     ranked = []
-    for clip, (served, scene_notes) in zip(clips, chain.from_iterable(by_group), strict=True):
+    for clip, (served, saved) in zip(clips, chain.from_iterable(by_group), strict=True):
         ranked.append(served)
-        drafter.put_aside(clip, scene_notes)
+        drafter.put_aside(clip, saved)
         on_clip(len(ranked), len(clips))
     least = _least_worth_making(ranked, settings) if drafter.new_tasks else 0
     plans = []
@@ -84,10 +88,15 @@ def make_plan(
             drops["clips whose swaps flip too little" if served else "clips with no swap"] += 1
     if settings.questions.balance and (frozen is None or frozen.add_new):
         sample = sorted(plans, key=lambda plan: digest(settings.seed, plan.clip.id))[:_CLIPS_FITTED]
-        drafter.fit([(plan.clip, plan.swaps[:wanted]) for plan in sample], forks, single_precision)
+        drafter.fit([(plan.clip, plan.swaps[:wanted]) for plan in sample], forks)
     used = {swap.recipe for plan in plans for swap in plan.swaps}
     idle = [recipe for recipe in recipes if tasks and recipe.name not in used]
     notes = [why_none(recipe, recordings) for recipe in idle] if plans else [_why_no_clip(settings)]
+    notes += [
+        f"The task {name} is loaded, but is not in questions.mix. Give it a weight there."
+        for name, task in drafter.tasks.items()
+        if not frozen and name not in TASKS.shipped and task not in settings.tasks
+    ]
     if frozen:
         # The mix chose the frozen questions once, and must not thin them again.
         questions = settings.questions.model_copy(update={"mix": "all"})

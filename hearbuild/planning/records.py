@@ -1,7 +1,8 @@
 """The row record: all that is needed to recompute a row's answer, and nothing private."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Self
 
@@ -9,13 +10,15 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from hearbuild.planning.rows import Row
 from hearbuild.questions.question import (
+    DETAILS,
     LETTERS,
-    PUBLISHED_NAMES,
-    TASKS_BY_NAME,
-    PublishedName,
+    MAX_ANCHORS,
+    TAXONOMIES,
     Question,
     Task,
+    name_of,
 )
+from hearbuild.questions.tasks import TASKS
 from hearbuild.timeline import Clip, Span, Timeline, Turn
 
 
@@ -35,6 +38,8 @@ _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class SwapRecord(_Record):
+    """A re-voiced utterance, and the scores of its take."""
+
     utterance: int
     from_speaker: str
     to_speaker: str
@@ -52,6 +57,8 @@ class SwapRecord(_Record):
 
 
 class RowRecord(_Record):
+    """One line of `plan.jsonl`, or one row of a release's records."""
+
     question_id: str
     clip_id: str
     source_corpus: str
@@ -89,7 +96,9 @@ class RowRecord(_Record):
             question_id=row.question_id,
             clip_id=row.clip.id,
             source_corpus=row.clip.corpus,
-            **PUBLISHED_NAMES[question.task]._asdict(),
+            taxonomy=question.task.taxonomy,
+            subtaxonomy=question.task.subtaxonomy,
+            task_name=question.task.task_name,
             overlap=row.overlap,
             variant=row.variant,
             question=question.text,
@@ -124,11 +133,15 @@ class RowRecord(_Record):
 
     @property
     def names_a_task(self) -> bool:
-        return (self.taxonomy, self.subtaxonomy, self.task_name) in TASKS_BY_NAME
+        """Whether its three names are a shipped task's, or could be a plug-in's."""
+        names = (self.taxonomy, self.subtaxonomy, self.task_name)
+        if task := TASKS.shipped.get(self.task):
+            return names == (task.taxonomy, task.subtaxonomy, task.task_name)
+        return self.taxonomy in TAXONOMIES and bool(re.fullmatch(r"\w+", self.task, re.ASCII))
 
     @property
-    def task(self) -> Task:
-        return TASKS_BY_NAME[PublishedName(self.taxonomy, self.subtaxonomy, self.task_name)]
+    def task(self) -> str:
+        return name_of(self.subtaxonomy, self.task_name)
 
     @property
     def splice(self) -> SwapRecord | None:
@@ -138,10 +151,15 @@ class RowRecord(_Record):
     def as_timeline(self) -> Timeline:
         return tuple(Turn(t.speaker, t.start, t.end, t.text) for t in self.timeline)
 
-    def as_question(self) -> Question:
+    def as_task(self, tasks: Mapping[str, Task] = TASKS.shipped) -> Task:
+        """Its task among these. Any other is described from the record, and cannot answer."""
+        return tasks.get(self.task) or _RecordedTask(self)
+
+    def as_question(self, tasks: Mapping[str, Task] = TASKS.shipped) -> Question:
+        """`tasks` are as for `as_task`."""
         ranges = self.option_ranges
         return Question(
-            task=self.task,
+            task=self.as_task(tasks),
             text=self.question,
             options=self.options,
             anchors=self.anchors or (),
@@ -152,6 +170,24 @@ class RowRecord(_Record):
             phrase=self.phrase,
             rank=self.rank,
         )
+
+
+class _RecordedTask(Task):
+    """A plug-in's task as far as one record shows it: enough to audit, balance and review."""
+
+    def __init__(self, record: RowRecord) -> None:
+        self.name, self.task_name = record.task, record.task_name
+        self.taxonomy, self.subtaxonomy = record.taxonomy, record.subtaxonomy
+        meanings = {
+            "utterances": record.option_utterances,
+            "ranges": record.option_ranges,
+            "voices": record.option_speakers,
+        }
+        self.options = next((kind for kind in meanings if meanings[kind] is not None), "counts")
+        self.anchors = min(len(record.anchors or ()), MAX_ANCHORS)
+        self.detail = next((name for name in DETAILS if getattr(record, name) is not None), None)
+        self.overlap = "measured" if record.overlap else None
+        super().__init__()
 
 
 def _turn_records(row: Row) -> tuple[TurnRecord, ...]:

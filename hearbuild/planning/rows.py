@@ -30,6 +30,8 @@ Outcomes = Mapping[str, bool]
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """One question about one version of a clip: an original, or a twin."""
+
     question_id: str
     pair_id: str | None
     variant: str
@@ -38,8 +40,8 @@ class Row:
     answer_idx: int
     overlap: str | None
     swap: Swap | None = None  # None on originals
-    reference_voice: Excerpt | None = None  # VL and VCA
-    option_voices: tuple[Excerpt, ...] = ()  # CVA, in the options' order
+    reference_voice: Excerpt | None = None
+    option_voices: tuple[Excerpt, ...] = ()  # in the options' order
     model_labelled: bool = False
 
     @property

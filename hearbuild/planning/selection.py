@@ -12,31 +12,32 @@ from hearbuild.planning.entries import QuestionGroup
 from hearbuild.planning.plan import ClipPlan, Plan
 from hearbuild.planning.quotas import Mix, fit_overlap_share, limit_per_clip
 from hearbuild.planning.rows import Outcomes, Row, Swap
-from hearbuild.questions.question import Task
 from hearbuild.storage.spill import LazySequence
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The rows to write, and the question groups that they come from."""
+
     rows: Sequence[Row]  # by recording, then clip; an original directly before its twins
     notes: tuple[str, ...]
     entries: tuple[QuestionGroup, ...]
 
 
 class _Rows(LazySequence[Row]):
-    def __init__(self, plan: Plan, entries: Sequence[QuestionGroup]) -> None:
+    def __init__(self, plan: Plan, groups: Sequence[QuestionGroup]) -> None:
         self._drafter = plan.drafter
-        self._entries = entries
-        self._firsts = array("q", accumulate((entry.row_count for entry in entries), initial=0))
+        self._entries = groups
+        self._firsts = array("q", accumulate((group.row_count for group in groups), initial=0))
 
     def item(self, index: int) -> Row:
         number = bisect(self._firsts, index) - 1
-        entry = self._entries[number]
-        return list(self._drafter.rows(entry.clip, [entry]))[index - self._firsts[number]]
+        group = self._entries[number]
+        return list(self._drafter.rows(group.clip, [group]))[index - self._firsts[number]]
 
     def __iter__(self) -> Iterator[Row]:
-        for clip, entries in groupby(self._entries, key=lambda entry: entry.clip):
-            yield from self._drafter.rows(clip, list(entries))
+        for clip, groups in groupby(self._entries, key=lambda group: group.clip):
+            yield from self._drafter.rows(clip, list(groups))
 
     def __len__(self) -> int:
         return self._firsts[-1]
@@ -53,8 +54,8 @@ def clips_to_build(plan: Plan, outcomes: Outcomes) -> list[ClipPlan]:
 
     Each comes without the swaps that no row needs. Call again after building them, until empty.
     """
-    entries, _ = _select(plan, outcomes, untried_pass=True)
-    needed = _swap_ids(entries)
+    groups, _ = _select(plan, outcomes, untried_pass=True)
+    needed = _swap_ids(groups)
     pending = []
     for clip_plan in plan.clips:
         hoped_for = _swaps_in_use(clip_plan, outcomes, untried_pass=True)
@@ -69,23 +70,23 @@ def clips_to_build(plan: Plan, outcomes: Outcomes) -> list[ClipPlan]:
 def choose_rows(plan: Plan, outcomes: Outcomes | None) -> Selection:
     """The rows to write. With no outcomes, as if every first-choice swap passed."""
     # A finished build gets the very rows for which `clips_to_build` had its swaps made.
-    entries, notes = _select(plan, outcomes or {}, untried_pass=True)
-    if outcomes is not None and not _swap_ids(entries) <= outcomes.keys():
-        entries, notes = _select(plan, outcomes, untried_pass=False)
-    return _selection(plan, entries, notes)
+    groups, notes = _select(plan, outcomes or {}, untried_pass=True)
+    if outcomes is not None and not _swap_ids(groups) <= outcomes.keys():
+        groups, notes = _select(plan, outcomes, untried_pass=False)
+    return _selection(plan, groups, notes)
 
 
 def without(plan: Plan, selection: Selection, dropped: Container[str]) -> Selection:
-    """Balanced again without those entries, each named by its `pair_id`, or else `question_id`."""
-    entries = [entry for entry in selection.entries if entry.id not in dropped]
-    if len(entries) == len(selection.entries):
+    """Balanced again without those groups, each named by its `pair_id`, or else `question_id`."""
+    groups = [group for group in selection.entries if group.id not in dropped]
+    if len(groups) == len(selection.entries):
         return selection
-    kept = balanced(entries) if plan.settings.questions.balance else entries
+    kept = balanced(groups) if plan.settings.questions.balance else groups
     return _selection(plan, kept, selection.notes)
 
 
-def _selection(plan: Plan, entries: Sequence[QuestionGroup], notes: Sequence[str]) -> Selection:
-    kept = tuple(entries)
+def _selection(plan: Plan, groups: Sequence[QuestionGroup], notes: Sequence[str]) -> Selection:
+    kept = tuple(groups)
     return Selection(_Rows(plan, kept), tuple(notes), kept)
 
 
@@ -97,67 +98,68 @@ def _swaps_in_use(clip_plan: ClipPlan, outcomes: Outcomes, untried_pass: bool) -
     return tuple([swap for swap in clip_plan.swaps if swap.id in chosen])
 
 
-def _swap_ids(entries: list[QuestionGroup]) -> set[str]:
-    return {twin.swap.id for entry in entries for twin in entry.twins}
+def _swap_ids(groups: list[QuestionGroup]) -> set[str]:
+    return {twin.swap.id for group in groups for twin in group.twins}
 
 
 @seldom_collecting()
 def _select(
     plan: Plan, outcomes: Outcomes, untried_pass: bool
 ) -> tuple[list[QuestionGroup], list[str]]:
-    settings = plan.settings
+    settings, tasks = plan.settings, plan.drafter.tasks.values()
     pool = [
-        entry
+        group
         for clip_plan in plan.clips
-        for entry in _offered(plan, clip_plan, _swaps_in_use(clip_plan, outcomes, untried_pass))
+        for group in _clip_groups(plan, clip_plan, _swaps_in_use(clip_plan, outcomes, untried_pass))
     ]
     if settings.clips.stride is not None:
         pool = list(_without_repeats(pool))
     balance = balanced if settings.questions.balance else list
-    offered = len(pool)
+    drafted = len(pool)
     pool = balance(pool)
     paid = {swap_id for swap_id, passed in outcomes.items() if passed}
     while True:
-        entries, overlap_notes = fit_overlap_share(pool, settings.questions.overlap_share)
-        entries, mix_notes = Mix(settings, entries).fit(entries, paid)
+        groups, overlap_notes = fit_overlap_share(pool, settings.questions.overlap_share, tasks)
+        groups, mix_notes = Mix(settings, groups, tasks).fit(groups, paid)
         # Trimming can tip a task again. What goes then is made up for from the pool.
-        guessable = set(entries).difference(balance(entries))
+        guessable = set(groups).difference(balance(groups))
         if not guessable:
             break
-        pool = [entry for entry in pool if entry not in guessable]
+        pool = [group for group in pool if group not in guessable]
     notes = [*mix_notes, *overlap_notes]
-    if len(pool) < offered:
-        notes.append(f"Balancing left out {offered - len(pool):,} of {offered:,} questions.")
-    return entries, notes
+    if len(pool) < drafted:
+        notes.append(f"Balancing left out {drafted - len(pool):,} of {drafted:,} questions.")
+    return groups, notes
 
 
-def _offered(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[QuestionGroup]:
-    entries = plan.drafter.entries(clip_plan.clip, swaps)
+def _clip_groups(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[QuestionGroup]:
+    groups = plan.drafter.groups(clip_plan.clip, swaps)
     keeps_unpaired = plan.settings.questions.keep_unpaired
     first_choice = clip_plan.swaps[: clip_plan.wanted]
     if plan.settings.preset == "cash" and swaps != first_choice:
-        paired = {entry.task for entry in entries if entry.twins}
-        bereft = [
-            entry
-            for entry in plan.drafter.entries(clip_plan.clip, first_choice)
-            if entry.twins and entry.task not in paired
+        paired = {group.task for group in groups if group.twins}
+        unpaired = [
+            group
+            for group in plan.drafter.groups(clip_plan.clip, first_choice)
+            if group.twins and group.task not in paired
         ]
-        lost = {entry.task for entry in bereft}
-        entries = [entry for entry in entries if entry.task not in lost]
+        lost = {group.task for group in unpaired}
+        groups = [group for group in groups if group.task not in lost]
         if keeps_unpaired:
-            entries += map(plan.drafter.without_twins, bereft)
+            groups += map(plan.drafter.without_twins, unpaired)
     if plan.settings.preset == "cash" and clip_plan.passed_over and not keeps_unpaired:
-        # Nearly any swap flips CVA, so these too could have had a hard negative.
-        entries = [entry for entry in entries if entry.task is not Task.CVA]
+        # These too could have had a hard negative.
+        tasks = plan.drafter.tasks
+        groups = [group for group in groups if not tasks[group.task].nearly_always_flips]
     limit = plan.settings.questions.per_clip
-    return entries if limit is None else limit_per_clip(entries, limit)
+    return groups if limit is None else limit_per_clip(groups, limit)
 
 
-def _without_repeats(entries: list[QuestionGroup]) -> Iterator[QuestionGroup]:
+def _without_repeats(groups: list[QuestionGroup]) -> Iterator[QuestionGroup]:
     """Overlapping clips could ask the same thing about the same utterances."""
     seen: set[object] = set()
-    for entry in entries:
-        key = (entry.clip.recording_id, entry.clip.corpus, entry.task, entry.about)
-        if not entry.about or key not in seen:
+    for group in groups:
+        key = (group.clip.recording_id, group.clip.corpus, group.task, group.about)
+        if not group.about or key not in seen:
             seen.add(key)
-            yield entry
+            yield group

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS, CleanSpeech
-from hearbuild.questions.scene import Scene
+from hearbuild.questions.scene import ClipFacts
 from hearbuild.recipes.recipe import Recipe
 from hearbuild.timeline import UNINTELLIGIBLE, is_talked_over
 
@@ -14,56 +14,57 @@ MIN_RECORDED_WORDS = 2
 MIN_RECORDED_SECONDS = 0.8
 
 
-def swappable(scene: Scene, speech: CleanSpeech, recipe: Recipe) -> list[int]:
+def swappable(facts: ClipFacts, speech: CleanSpeech, recipe: Recipe) -> list[int]:
+    """The timeline indexes of the utterances that this recipe could re-voice."""
     if recipe.audio == "real":
         # Few long sentences are ever said twice, and no engine needs room to work.
-        slots = [index for index in range(len(scene.timeline)) if _is_short_phrase(scene, index)]
+        slots = [index for index in range(len(facts.timeline)) if _is_short_phrase(facts, index)]
     else:
-        slots = [index for index in scene.quotable if _suits_an_engine(scene, index)]
-    return [index for index in slots if _can_be_cut_out(scene, index, speech, recipe)]
+        slots = [index for index in facts.quotable if _suits_an_engine(facts, index)]
+    return [index for index in slots if _can_be_cut_out(facts, index, speech, recipe)]
 
 
-def _suits_an_engine(scene: Scene, index: int) -> bool:
-    seconds = round(scene.clip.utterances[index].span.seconds, 3)
-    return len(scene.script.said[index]) >= MIN_WORDS and seconds >= MIN_SECONDS
+def _suits_an_engine(facts: ClipFacts, index: int) -> bool:
+    seconds = round(facts.clip.utterances[index].span.seconds, 3)
+    return len(facts.transcript.said[index]) >= MIN_WORDS and seconds >= MIN_SECONDS
 
 
-def _is_short_phrase(scene: Scene, index: int) -> bool:
-    utterance = scene.clip.utterances[index]
+def _is_short_phrase(facts: ClipFacts, index: int) -> bool:
+    utterance = facts.clip.utterances[index]
     return (
-        len(scene.script.said[index]) >= MIN_RECORDED_WORDS
+        len(facts.transcript.said[index]) >= MIN_RECORDED_WORDS
         and utterance.span.seconds >= MIN_RECORDED_SECONDS
-        and not scene.script.is_backchannel[index]
+        and not facts.transcript.is_backchannel[index]
         and UNINTELLIGIBLE not in utterance.text
     )
 
 
-def _can_be_cut_out(scene: Scene, index: int, speech: CleanSpeech, recipe: Recipe) -> bool:
-    clip = scene.clip
+def _can_be_cut_out(facts: ClipFacts, index: int, speech: CleanSpeech, recipe: Recipe) -> bool:
+    clip = facts.clip
     utterance = clip.utterances[index]
     if (
         utterance.marks
         or round(utterance.span.seconds, 3) > MAX_SECONDS
-        or any(word.endswith("-") for word in scene.script.said[index])
+        or any(word.endswith("-") for word in facts.transcript.said[index])
         or utterance.start < clip.start + CROSS_FADE_SECONDS
         or utterance.end > clip.end - CROSS_FADE_SECONDS
     ):
         return False
     if recipe.slots == "clear":
         is_alone = speech.is_alone(utterance.speaker, utterance.span)
-        return is_alone and not is_talked_over(scene.timeline, index)
+        return is_alone and not is_talked_over(facts.timeline, index)
     return (
-        is_talked_over(scene.timeline, index)
+        is_talked_over(facts.timeline, index)
         and speech.can_rebuild(utterance.speaker, utterance.span)
         # The speaker's own headset is dropped, and with it any laugh or other words of theirs.
         and speech.who_talks(utterance.span, 0)[utterance.speaker] == (utterance.span,)
     )
 
 
-def promise(scene: Scene, index: int) -> float:
+def slot_quality(facts: ClipFacts, index: int) -> float:
     """From 0 to 1: a rule of thumb for ranking slots, and not a measured pass rate."""
-    utterance = scene.clip.utterances[index]
-    words, said = scene.script.words[index], scene.script.said[index]
+    utterance = facts.clip.utterances[index]
+    words, said = facts.transcript.words[index], facts.transcript.said[index]
     seconds = utterance.span.seconds
     stumbles = len(words) - len(said) + sum(one == other for one, other in pairwise(said))
     pauses = sum(after.start - before.end > 0.4 for before, after in pairwise(utterance.words))
@@ -72,3 +73,6 @@ def promise(scene: Scene, index: int) -> float:
     enough_voice = min(seconds / 3.0, 1.0)
     fits = min(pace / 2.2, 4.2 / pace, 1.0) ** 2
     return float(enough_voice * fits * 0.975 ** len(words) * 0.75 ** (stumbles + pauses))
+
+
+promise = slot_quality

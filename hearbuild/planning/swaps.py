@@ -1,55 +1,218 @@
-"""Ranking a clip's swaps by the questions that each would flip."""
+"""The swaps that are possible in a clip, ranked by the questions that each would flip."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import compress
 from random import Random
+from typing import NamedTuple
 
-from hearbuild.planning.candidates import GRADED_TASKS, lead_groups, outlook
+from hearbuild.audio.clean_speech import MAX_STRETCH, MIN_STRETCH, CleanSpeech
+from hearbuild.errors import InputError
+from hearbuild.planning.distractors import proposals_by_question
 from hearbuild.planning.drafting import Drafter
 from hearbuild.planning.rows import Swap
-from hearbuild.planning.slots import promise
-from hearbuild.questions.question import Task
-from hearbuild.questions.scene import Change, Scene
-from hearbuild.questions.tasks import leads_for
+from hearbuild.planning.samples import VoiceBank
+from hearbuild.planning.slots import slot_quality, swappable
+from hearbuild.questions.question import Task, failure, proposals_of
+from hearbuild.questions.scene import ClipFacts, Revoicing
+from hearbuild.questions.transcript import words_of
+from hearbuild.recipes.profiles import Profiles
+from hearbuild.recipes.recipe import Candidate, Recipe
 from hearbuild.settings import Settings
-from hearbuild.storage.hashing import rng_for
+from hearbuild.storage.hashing import digest, rng_for
+from hearbuild.timeline import UNINTELLIGIBLE, Clip, Excerpt, Recording, Span, Utterance
 
-# Few swaps flip QR2, so those that do come first; balancing drops most flips of VC and VCD.
-_TASK_WORTH = {Task.QR2: 1.3, Task.VC: 0.3, Task.VCD_CHANGE: 0.5}
-_PROMISE_WORTH = 1.5
+_QUALITY_WORTH = 1.5
 # A slot or voice that has failed once is likely to fail again.
 _REPEATED_SLOT_COST = 1.0
 _REPEATED_VOICE_COST = 0.25
 _REPEATED_RECIPE_COST = 1.0  # so that each of several recipes gets its turn
 
 
+class _Target(NamedTuple):
+    label: str
+    speaker: str
+    recording: str  # where the reference is
+    in_recording: bool
+
+
+class SwapFinder:
+    """Finds the swaps that recipes allow in the clips of one recording."""
+
+    def __init__(
+        self, recording: Recording, bank: VoiceBank, profiles: Profiles, settings: Settings
+    ) -> None:
+        self._speech = CleanSpeech(recording)
+        self._recording = recording
+        self._bank = bank
+        self._profiles = profiles
+        self._settings = settings
+
+    def swaps(self, facts: ClipFacts, recipes: Sequence[Recipe]) -> list[Swap]:
+        """A swap that several recipes allow goes to the first of them."""
+        found: dict[str, Swap] = {}
+        for recipe in recipes:
+            possible = list(self._possible(facts, recipe))
+            allowed = _allowed(recipe, [candidate for candidate, _ in possible])
+            for _, swap in compress(possible, allowed):
+                found.setdefault(swap.id, swap)
+        return list(found.values())
+
+    def _possible(self, facts: ClipFacts, recipe: Recipe) -> Iterator[tuple[Candidate, Swap]]:
+        clip, recording = facts.clip, facts.clip.recording
+        turns = Counter(turn.speaker for turn in facts.timeline)
+        participants, borrowed = self._participants(clip), self._borrowed(clip)
+        for index in swappable(facts, self._speech, recipe):
+            slot, speaker = clip.utterances[index], facts.timeline[index].speaker
+            needs_own_voice = self._settings.swaps.matched_control
+            if needs_own_voice and not self._speech.has_reference(slot.speaker, slot.span):
+                continue
+            # Nobody can talk over themselves.
+            busy = self._speech.who_talks(slot.span, 0.1) if recipe.slots == "overlapped" else ()
+            free = [t for t in participants if t.speaker != slot.speaker and t.speaker not in busy]
+            seconds = round(slot.end - slot.start, 3)
+            for target in (*free, *borrowed):
+                stem: list[object] = [clip.id, index, target.recording, target.speaker]
+                recorded: Excerpt | None = None
+                if recipe.audio == "real":
+                    if target.recording == recording:
+                        recorded = self._recorded(target.speaker, slot, clip.span)
+                    if recorded is None:
+                        continue
+                    stem.append(recorded.spans)
+                voices = (recording, slot.speaker), (target.recording, target.speaker)
+                yield (
+                    Candidate(
+                        utterance=index,
+                        text=slot.text,
+                        seconds=seconds,
+                        is_only_utterance=turns[speaker] == 1,
+                        speaker=speaker,
+                        target=target.label,
+                        target_in_clip=target.label in turns,
+                        target_in_recording=target.in_recording,
+                        speaker_sex=self._profiles.sexes.get(voices[0]),
+                        target_sex=self._profiles.sexes.get(voices[1]),
+                        similarity=self._profiles.similarity(*voices),
+                    ),
+                    Swap(
+                        *(digest(*stem, length=12), recipe.name, index, speaker, target.label),
+                        *(target.recording, target.speaker, recorded),
+                    ),
+                )
+
+    def _participants(self, clip: Clip) -> list[_Target]:
+        return [
+            _Target(label, speaker, source, in_recording=True)
+            for speaker, label in self._bank.labels(clip).items()
+            if (source := self._bank.reference_for(clip, speaker))
+        ]
+
+    def _borrowed(self, clip: Clip) -> list[_Target]:
+        """The voices from other recordings that this clip's questions can use."""
+        return [
+            _Target(label, sample.speaker, source, in_recording=False)
+            for label, sample in self._bank.voices(clip, self._settings.seed).items()
+            if sample.recording != clip.recording
+            and (source := self._bank.reference_for(clip, sample.speaker))
+        ]
+
+    def _recorded(self, speaker: str, slot: Utterance, clip: Span) -> Excerpt | None:
+        """The speaker's own recording of the slot's words that needs the least stretch."""
+        wanted = slot.span.seconds
+        usable = [
+            span
+            for span in self._spans(speaker, words_of(slot.text))
+            if MIN_STRETCH * span.seconds <= wanted <= MAX_STRETCH * span.seconds
+            and not span.meets(clip)
+            and self._speech.is_alone(speaker, span)
+            # The gate must compare it with other speech than itself.
+            and self._speech.has_reference(speaker, span)
+        ]
+        best = min(usable, key=lambda span: abs(span.seconds - wanted), default=None)
+        return best and Excerpt(self._recording.key, speaker, (best,))
+
+    def _spans(self, speaker: str, words: list[str]) -> Iterator[Span]:
+        """Whole utterances, and where words are timed, runs inside one."""
+        line = f" {' '.join(words)} "
+        for text, utterance in self._lines[speaker]:
+            if text == line:
+                yield utterance.span
+            elif line in text:
+                timed = [" ".join(words_of(word.text)) for word in utterance.words]
+                for first in range(len(timed) - len(words) + 1):
+                    if timed[first : first + len(words)] == words:
+                        run = utterance.words[first : first + len(words)]
+                        yield Span(run[0].start, run[-1].end)
+
+    @cached_property
+    def _lines(self) -> dict[str, list[tuple[str, Utterance]]]:
+        lines = defaultdict(list)
+        for utterance in self._recording.utterances:
+            if not utterance.marks and UNINTELLIGIBLE not in utterance.text:
+                text = f" {' '.join(words_of(utterance.text))} "
+                lines[utterance.speaker].append((text, utterance))
+        return lines
+
+
+def _allowed(recipe: Recipe, candidates: list[Candidate]) -> list[bool]:
+    """In our order, so that a recipe which gives a set cannot make the plan vary."""
+    try:
+        given = list(recipe.choose(tuple(candidates)))
+        if given == candidates:
+            return [True] * len(candidates)
+        chosen = set(given)
+    except Exception as error:  # A plug-in can fail in any way.
+        raise InputError(f"The recipe {recipe.name} failed ({error!r}).") from error
+    if not chosen <= set(candidates):
+        raise InputError(f"The recipe {recipe.name} must choose among the candidates it is given.")
+    return [candidate in chosen for candidate in candidates]
+
+
+def why_none(recipe: Recipe, recordings: Sequence[Recording]) -> str:
+    """What the corpus lacks, for a recipe that allowed no swap."""
+    if recipe.slots == "overlapped" and not any(r.is_sum_of_headsets for r in recordings):
+        lack = "it needs single headsets, read with --set reading.microphone=headsets"
+    elif recipe.audio == "real":
+        lack = "no speaker says another's words elsewhere, cleanly and at about the same pace"
+    else:
+        lack = (
+            "no clip has an utterance and a voice that it allows, and that flip an answer. "
+            "A slot is clean speech of 1.5 to 12 s, and a voice needs 10 s of clean speech"
+        )
+    return f"The recipe {recipe.name} gives no swap: {lack}."
+
+
 def rank_swaps(
-    scene: Scene, candidates: Sequence[Swap], drafter: Drafter, settings: Settings
+    facts: ClipFacts, candidates: Sequence[Swap], drafter: Drafter, settings: Settings
 ) -> dict[Swap, float]:
     """The wanted swaps and the spares, best first, with how many questions each should serve."""
-    rng = rng_for(settings.seed, scene.clip.id, "swaps")
-    promises = {index: promise(scene, index) for index in {swap.utterance for swap in candidates}}
+    rng = rng_for(settings.seed, facts.clip.id, "swaps")
+    quality = {
+        index: slot_quality(facts, index) for index in {swap.utterance for swap in candidates}
+    }
     per_task, tasks = settings.questions.per_task, drafter.new_tasks
-    offers: list[tuple[Swap, float, float]] = []
+    scored: list[tuple[Swap, float, float]] = []
     for swap in candidates:
-        change = Change.of(scene.timeline, swap.utterance, swap.to_speaker)
-        by_task = [_questions_served(task, scene, change, per_task, rng) for task in tasks]
-        if served := drafter.already_served(scene, swap) + sum(by_task):
+        revoicing = Revoicing.of(facts.timeline, swap.utterance, swap.to_speaker)
+        by_task = [_questions_served(task, facts, revoicing, per_task, rng) for task in tasks]
+        if served := drafter.already_served(facts, swap) + sum(by_task):
             luck = rng.random() / 100
-            offers.append((swap, served, served + _PROMISE_WORTH * promises[swap.utterance] + luck))
+            scored.append((swap, served, served + _QUALITY_WORTH * quality[swap.utterance] + luck))
     ranked: dict[Swap, float] = {}
     slots: Counter[int] = Counter()
     voices: Counter[str] = Counter()
     recipes: Counter[str] = Counter()
-    while offers and len(ranked) < settings.swaps.per_clip + settings.swaps.spares:
+    while scored and len(ranked) < settings.swaps.per_clip + settings.swaps.spares:
         worths = [
             worth
             - _REPEATED_SLOT_COST * slots.get(swap.utterance, 0)
             - _REPEATED_VOICE_COST * voices.get(swap.to_speaker, 0)
             - _REPEATED_RECIPE_COST * recipes.get(swap.recipe, 0)
-            for swap, _, worth in offers
+            for swap, _, worth in scored
         ]
-        best, served, _ = offers.pop(worths.index(max(worths)))
+        best, served, _ = scored.pop(worths.index(max(worths)))
         ranked[best] = served
         slots[best.utterance] += 1
         voices[best.to_speaker] += 1
@@ -58,11 +221,13 @@ def rank_swaps(
 
 
 def _questions_served(
-    task: Task, scene: Scene, change: Change, per_task: int, rng: Random
+    task: Task, facts: ClipFacts, swap: Revoicing, per_task: int, rng: Random
 ) -> float:
     """About how many of the task's questions the swap would serve, once they are balanced."""
-    if task in GRADED_TASKS:
-        groups = lead_groups(task, scene, change, per_task, rng)
-        # They come best first.
-        return sum([outlook(group[0], change) for group in groups])
-    return _TASK_WORTH.get(task, 1.0) if next(leads_for(task, scene, change, rng), None) else 0
+    try:  # not `running`, which would cost seconds here
+        if task.grades_flips:
+            questions = proposals_by_question(task, facts, swap, per_task, rng)
+            return sum([task.grade(proposals[0], swap) for proposals in questions])
+        return task.flip_worth if next(proposals_of(task, facts, swap, rng), None) else 0
+    except Exception as error:
+        raise failure(task, error) from error

@@ -1,5 +1,15 @@
-"""Questions as programs over a timeline."""
+"""Questions as programs over a timeline. These names are all that a plug-in task needs."""
 
-from hearbuild.questions.tasks import answer, is_consistent
+from hearbuild.questions.question import Proposal, Question, Task, answer, is_consistent, only
+from hearbuild.questions.scene import ClipFacts, Revoicing
 
-__all__ = ["answer", "is_consistent"]
+__all__ = [
+    "ClipFacts",
+    "Proposal",
+    "Question",
+    "Revoicing",
+    "Task",
+    "answer",
+    "is_consistent",
+    "only",
+]

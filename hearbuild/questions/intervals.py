@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from hearbuild.timeline import Span, Timeline, Turn
 
-RANK_LEAD_RATIO = 0.15
-RANK_LEAD_SECONDS = 2.0
+RANK_MARGIN_RATIO = 0.15
+RANK_MARGIN_SECONDS = 2.0
 
 
 def covered(spans: Iterable[tuple[float, float]]) -> float:
@@ -46,7 +46,7 @@ def clear_ranks(seconds: Mapping[str, float]) -> dict[int, str]:
         if place < 0 or place + 1 == len(order):
             return True
         more, less = seconds[order[place]], seconds[order[place + 1]]
-        return round(more - less, 3) >= max(RANK_LEAD_SECONDS, round(RANK_LEAD_RATIO * more, 3))
+        return round(more - less, 3) >= max(RANK_MARGIN_SECONDS, round(RANK_MARGIN_RATIO * more, 3))
 
     return {
         place + 1: speaker

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain, compress, pairwise
 
-from hearbuild.questions.script import (
+from hearbuild.questions.transcript import (
     ACKNOWLEDGEMENTS,
     FILLERS,
     FUNCTION_WORDS,
@@ -21,7 +21,7 @@ _UNSTRESSED = FUNCTION_WORDS | FILLERS | ACKNOWLEDGEMENTS
 # Alone, each sounds like another word; only its spelling would settle the count.
 _HOMOPHONES = word_set(
     "board bored buy bye cell eight four hear hole hour knew know meat meet new peace piece plain"
-    " plane read red sale sail sea see seen scene sell sight site son sum sun wait way wear weak"
+    " plane read red sale sail sea see seen facts sell row site son sum sun wait way wear weak"
     " weather week weigh weight whether whole won wood write"
 )
 # Alone, each reads as half of a set phrase, such as "sort of".
@@ -39,10 +39,10 @@ _RUN_TOGETHER = {
 _DANGLING = word_set("a an and as but if in is it or so that the then to we you i")
 
 
-def utterances_with(script: ClipText, phrase: str) -> list[int]:
+def utterances_with(transcript: ClipText, phrase: str) -> list[int]:
     """The utterances that hold exactly these whole words, in this order."""
     wanted = f" {' '.join(words_of(phrase))} "
-    return [index for index, line in enumerate(script.lines) if wanted in line]
+    return [index for index, line in enumerate(transcript.lines) if wanted in line]
 
 
 def might_say(said: Sequence[str], phrase: str) -> bool:
@@ -79,13 +79,13 @@ def _root(word: str) -> str:
     return word
 
 
-def repeated_phrases(script: ClipText) -> dict[str, list[int]]:
+def repeated_phrases(transcript: ClipText) -> dict[str, list[int]]:
     """Words and word pairs that stand out in speech, with the utterances that hold each."""
     # Only a word that stands out, and is itself repeated, can make a repeated phrase.
-    counts = Counter(chain.from_iterable(script.words))
+    counts = Counter(chain.from_iterable(transcript.words))
     repeated = {word for word, count in counts.items() if count >= MIN_UTTERANCES} - _UNSTRESSED
     found: dict[str, list[int]] = defaultdict(list)
-    for index, words in enumerate(script.words):
+    for index, words in enumerate(transcript.words):
         if repeated.isdisjoint(words):
             continue
         # Pairs first: of two phrases in the same utterances, the first is the one asked about.
@@ -97,7 +97,7 @@ def repeated_phrases(script: ClipText) -> dict[str, list[int]]:
         for phrase, holders in found.items()
         if len(holders) >= MIN_UTTERANCES
         and _reads_well(phrase.split())
-        and (written := _as_written(phrase, [script.texts[index] for index in holders]))
+        and (written := _as_written(phrase, [transcript.texts[index] for index in holders]))
     }
 
 

@@ -1,41 +1,21 @@
-"""What a task sees while it looks for questions, and what it finds."""
+"""What a task sees while it looks for questions: a clip, and a swap in it."""
 
 import pickle
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from hearbuild.questions.activity import Activity
 from hearbuild.questions.intervals import clear_ranks, speaking_times
 from hearbuild.questions.phrases import near_forms_in, repeated_phrases, spelled_out
-from hearbuild.questions.question import Task
-from hearbuild.questions.script import MIN_QUOTED_WORDS, remember, script_of
+from hearbuild.questions.transcript import MIN_QUOTED_WORDS, remember, transcript_of
 from hearbuild.storage.spilled_recordings import loaded
 from hearbuild.timeline import Clip, Mark, Timeline, with_speaker
 
-_NOT_NOTED = frozenset({"source", "clip", "timeline", "activity", "_spelled_out"})
+_NOT_SAVED = frozenset({"source", "clip", "timeline", "activity", "_spelled_out"})
 
 
-class Lead(NamedTuple):
-    """A question whose wrong options are still to be chosen.
-
-    An item is a timeline index, a count, a range's first second, or an index into `voices`.
-    """
-
-    task: Task
-    right: tuple[int, ...]  # the original's answer, then the twin's
-    wrong: Sequence[int]  # items that are wrong in both
-    anchors: tuple[int, ...] = ()
-    range_seconds: int = 0
-    voices: tuple[str, ...] = ()
-    reference_speaker: str | None = None
-    phrase: str | None = None
-    rank: int | None = None
-
-
-class Scene:
+class ClipFacts:
     """A clip, with what its transcript says beyond the timeline.
 
     `voices` are the labels of those who have a voice sample: the clip's speakers first.
@@ -46,12 +26,12 @@ class Scene:
         self.clip = clip = loaded(clip)
         self.voices = voices
         self.timeline = clip.timeline
-        self.script = script_of(self.timeline)
+        self.transcript = transcript_of(self.timeline)
         self.quotable = [
             index
-            for index in sorted(self.script.quotable)
+            for index in sorted(self.transcript.quotable)
             if Mark.UNCERTAIN not in clip.utterances[index].marks
-            and _is_recognisable(self.script.said[index])
+            and _is_recognisable(self.transcript.said[index])
         ]
         self._heard_during: dict[int, set[str]] = {}
         self._near_forms: dict[str, list[int]] = {}
@@ -59,18 +39,18 @@ class Scene:
         for index in self.quotable:
             self.quotes[self.timeline[index].speaker].append(index)
 
-    def notes(self) -> bytes:
+    def save(self) -> bytes:
         """All that has been worked out so far, without the clip."""
-        notes = {name: value for name, value in vars(self).items() if name not in _NOT_NOTED}
-        return pickle.dumps(notes, pickle.HIGHEST_PROTOCOL)
+        saved = {name: value for name, value in vars(self).items() if name not in _NOT_SAVED}
+        return pickle.dumps(saved, pickle.HIGHEST_PROTOCOL)
 
     @classmethod
-    def from_notes(cls, clip: Clip, notes: bytes) -> "Scene":
-        scene = cls.__new__(cls)
-        vars(scene).update(pickle.loads(notes), source=clip, clip=loaded(clip))
-        scene.timeline = scene.clip.timeline
-        remember(scene.script)
-        return scene
+    def load(cls, clip: Clip, saved: bytes) -> "ClipFacts":
+        facts = cls.__new__(cls)
+        vars(facts).update(pickle.loads(saved), source=clip, clip=loaded(clip))
+        facts.timeline = facts.clip.timeline
+        remember(facts.transcript)
+        return facts
 
     def near_forms(self, phrase: str) -> list[int]:
         """The utterances that hold the phrase, or something that could be counted with it."""
@@ -80,12 +60,14 @@ class Scene:
 
     @cached_property
     def _spelled_out(self) -> list[str]:
-        return list(map(spelled_out, self.script.said))
+        return list(map(spelled_out, self.transcript.said))
 
     def quotes_by(self, speaker: str, besides: int = -1) -> list[int]:
+        """The speaker's quotable utterances, as timeline indexes, without the index `besides`."""
         return [index for index in self.quotes.get(speaker, ()) if index != besides]
 
     def quotes_by_others(self, *speakers: str) -> list[int]:
+        """The quotable utterances of everyone else, as timeline indexes."""
         return [index for index in self.quotable if self.timeline[index].speaker not in speakers]
 
     @cached_property
@@ -93,7 +75,7 @@ class Scene:
         return speaking_times(self.timeline)
 
     @cached_property
-    def ranks(self) -> dict[int, str]:
+    def speaking_ranks(self) -> dict[int, str]:
         return clear_ranks(self.speaking_times)
 
     @cached_property
@@ -101,7 +83,7 @@ class Scene:
         """Each speaker's utterances that are not backchannels."""
         remarks: dict[str, list[int]] = {}
         for index, turn in enumerate(self.timeline):
-            if not self.script.is_backchannel[index]:
+            if not self.transcript.is_backchannel[index]:
                 remarks.setdefault(turn.speaker, []).append(index)
         return remarks
 
@@ -119,20 +101,23 @@ class Scene:
 
     @cached_property
     def phrases(self) -> dict[str, list[int]]:
-        return repeated_phrases(self.script)
+        return repeated_phrases(self.transcript)
+
+
+Scene = ClipFacts
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
-    """A swap as the tasks see it. Its utterance overlaps no other."""
+class Revoicing:
+    """A swap as the tasks see it: one utterance in another voice, and the timeline that gives."""
 
-    utterance: int
+    utterance: int  # timeline index
     from_speaker: str
     to_speaker: str
     twin: Timeline
 
     @classmethod
-    def of(cls, timeline: Timeline, utterance: int, to_speaker: str) -> "Change":
+    def of(cls, timeline: Timeline, utterance: int, to_speaker: str) -> "Revoicing":
         twin = with_speaker(timeline, utterance, to_speaker)
         return cls(utterance, timeline[utterance].speaker, to_speaker, twin)
 
@@ -140,8 +125,3 @@ class Change:
 def _is_recognisable(said: list[str]) -> bool:
     """A quote made of stumbles ("I I w- I") is long enough, and still cannot be found by ear."""
     return len({word for word in said if word[-1] != "-"}) >= MIN_QUOTED_WORDS
-
-
-def only(matches: Sequence[bool]) -> int | None:
-    """The index of the one match, if there is exactly one."""
-    return matches.index(True) if sum(matches) == 1 else None

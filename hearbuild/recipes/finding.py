@@ -4,17 +4,68 @@ from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import NonNegativeFloat, PositiveFloat, ValidationError
 
 from hearbuild.errors import InputError
-from hearbuild.recipes.declared import DeclaredRecipe
-from hearbuild.recipes.recipe import Recipe
+from hearbuild.recipes.recipe import Candidate, Need, Recipe
+from hearbuild.settings.base import Section
 from hearbuild.settings.loading import read_config
 from hearbuild.storage.files import expand_home
 
 ENTRY_POINT_GROUP = "hearbuild.recipes"
 FILE_ENDINGS = (".yaml", ".yml")
+
+
+class DeclaredRecipe(Section):
+    """A recipe written as a few lines of YAML."""
+
+    name: str
+    target: Literal["participant", "in_clip", "newcomer"] = "participant"
+    sex: Literal["any", "same", "other"] = "any"
+    voice: Literal["any", "nearest", "farthest"] = "any"
+    utterance: Literal["any", "only", "overlapped"] = "any"
+    min_seconds: NonNegativeFloat = 0
+    max_seconds: PositiveFloat = 12
+    audio: Literal["engine", "real"] = "engine"
+
+    def as_recipe(self) -> Recipe:
+        needs: list[Need] = [] if self.sex == "any" else ["sex"]
+        needs += [] if self.voice == "any" else ["similarity"]
+        is_overlapped = self.utterance == "overlapped"
+        return Recipe(
+            self.name, self._choose, needs, "overlapped" if is_overlapped else "clear", self.audio
+        )
+
+    def _choose(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        allowed = [candidate for candidate in candidates if self._allows(candidate)]
+        if self.voice == "any":
+            return allowed
+        measured = [candidate for candidate in allowed if candidate.similarity is not None]
+        measured.sort(key=lambda c: c.similarity or 0, reverse=self.voice == "farthest")
+        return list({candidate.utterance: candidate for candidate in measured}.values())
+
+    def _allows(self, candidate: Candidate) -> bool:
+        is_right_target = {
+            "participant": candidate.target_in_recording,
+            "in_clip": candidate.target_in_clip,
+            "newcomer": not candidate.target_in_clip,
+        }[self.target]
+        sexes = {candidate.speaker_sex, candidate.target_sex}
+        is_right_sex = None not in sexes and (len(sexes) == 1) == (self.sex == "same")
+        return (
+            is_right_target
+            and (self.sex == "any" or is_right_sex)
+            and (self.utterance != "only" or candidate.is_only_utterance)
+            and self.min_seconds <= candidate.seconds <= self.max_seconds
+        )
+
+
+def is_declared(recipe: Recipe) -> bool:
+    """Whether it is shipped or YAML, and so runs no code of a plug-in."""
+    return isinstance(getattr(recipe.choose, "__self__", None), DeclaredRecipe)
+
 
 SHIPPED = {
     recipe.name: recipe
@@ -33,6 +84,7 @@ SHIPPED = {
 
 
 def find_recipes(names: Sequence[str]) -> list[Recipe]:
+    """`names` are as in the `swaps.recipes` setting."""
     recipes = [_find(name) for name in names]
     for name, count in Counter(recipe.name for recipe in recipes).items():
         if count > 1:

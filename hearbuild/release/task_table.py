@@ -1,11 +1,11 @@
 """The card's table of rows by task, with what is too thin to draw conclusions from."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hearbuild.questions.overlap import FIXED_LABELS
-from hearbuild.questions.question import Task, tasks_named
+from hearbuild.planning.records import RowRecord
+from hearbuild.questions.tasks import TASKS, tasks_named
 from hearbuild.release.manifest import RowSummary
 
 FEW_VOICES = 10
@@ -18,6 +18,8 @@ ClipVoices = Mapping[str, Collection[str]]
 
 @dataclass(frozen=True)
 class TaskCount:
+    """One line of the table."""
+
     task: str
     overlap: str  # a label, or "all"
     rows: int
@@ -36,9 +38,13 @@ class TaskCount:
 
 
 def cells_of(
-    outlines: Sequence[RowSummary], settings: Mapping[str, Any], voices: ClipVoices
+    summaries: Sequence[RowSummary],
+    settings: Mapping[str, Any],
+    voices: ClipVoices,
+    records: Iterable[RowRecord] = (),
 ) -> Iterator[TaskCount]:
-    """`settings` are the manifest's."""
+    """`settings` are the manifest's. The `records` describe the tasks of plug-ins."""
+    tasks = TASKS.shipped | {record.task: record.as_task() for record in records}
 
     def cell(
         task: str, overlap: str, rows: Sequence[RowSummary], target: float | None
@@ -50,19 +56,21 @@ def cells_of(
 
     share = settings["questions"]["overlap_share"]
     shares = None if share is None else {"overlap": share, "nonoverlap": 1 - share}
-    for name, target in _targets(settings, len(outlines)).items():
-        tasks = tasks_named(name)
-        rows = [row for row in outlines if row.task in tasks]
+    for name, target in _targets(settings, len(summaries), tasks).items():
+        named = {task.name for task in tasks_named(name, tasks.values())}
+        rows = [row for row in summaries if row.task in named]
         yield cell(name, "all", rows, target)
-        if labelled := [row for row in rows if row.task not in FIXED_LABELS]:
+        if labelled := [row for row in rows if not tasks[row.task].has_fixed_overlap]:
             for label in ("nonoverlap", "overlap"):
                 wanted = shares[label] * len(labelled) if shares else None
                 yield cell(name, label, [row for row in labelled if row.overlap == label], wanted)
 
 
-def _targets(settings: Mapping[str, Any], rows: int) -> dict[str, float | None]:
+def _targets(
+    settings: Mapping[str, Any], rows: int, tasks: Iterable[str]
+) -> dict[str, float | None]:
     mix = settings["questions"]["mix"]
     if mix == "all":
-        return {str(task): None for task in Task}
+        return dict.fromkeys(tasks)
     size = settings["target_rows"] or rows
     return {name: size * weight / sum(mix.values()) for name, weight in mix.items() if weight}

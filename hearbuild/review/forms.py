@@ -5,7 +5,6 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StrictBool
 
 from hearbuild.errors import InputError
-from hearbuild.questions.overlap import FIXED_LABELS
 from hearbuild.questions.question import LETTERS
 from hearbuild.review.case import ClipReview
 from hearbuild.review.events import Action, Answer, Lock, Overlap, Pick, Reviewer, Verdict
@@ -68,6 +67,6 @@ def _verdict(form: Form, step: Step) -> Verdict:
         one_answer=form.one_answer,
         options_match=form.options_match,
         voice_preserved={take: preserved for take, preserved in voices if preserved is not None},
-        overlap=None if item.record.task in FIXED_LABELS else form.overlap,
+        overlap=None if item.record.as_task().has_fixed_overlap else form.overlap,
         comment=form.comment.strip(),
     )

@@ -7,10 +7,9 @@ import numpy as np
 
 from hearbuild.audio.io import RATE, sample_at
 from hearbuild.planning.records import RowRecord
-from hearbuild.questions.overlap import FIXED_LABELS
 from hearbuild.questions.phrases import utterances_with
 from hearbuild.questions.question import LETTERS
-from hearbuild.questions.script import script_of
+from hearbuild.questions.transcript import transcript_of
 from hearbuild.release.shards import appendix
 from hearbuild.review.case import ClipReview, ReviewerDecisions
 from hearbuild.review.clips import Prompt, Version
@@ -32,12 +31,14 @@ def view_of(
         "count": step.count,
         "has_voices": any(item.takes for item in case.items),
     }
-    record, sheet = step.versions[0].record, case.sheet(reviewer)
+    record, decisions = step.versions[0].record, case.sheet(reviewer)
     if step.kind == "lock":
         answers = [
             {
                 "question": item.record.question,
-                "choices": [sheet.choices[version.hash] for version in shuffled(item, reviewer)],
+                "choices": [
+                    decisions.choices[version.hash] for version in shuffled(item, reviewer)
+                ],
             }
             for item in asked_in_order(case)
         ]
@@ -51,14 +52,14 @@ def view_of(
     if step.kind == "answer":
         versions: list[View] = [{} for _ in step.versions]
         return view | {"versions": versions, "turns": [] if record.option_ranges else turns}
-    verdict = sheet.verdict(step.item)
+    verdict = decisions.verdict(step.item)
     return view | {
         "turns": turns,
-        "versions": [_revealed(version, sheet) for version in step.versions],
+        "versions": [_revealed(version, decisions) for version in step.versions],
         "reference_speaker": record.reference_speaker,
         "option_speakers": record.option_speakers,
         "overlap": record.overlap,
-        "overlap_is_fixed": record.task in FIXED_LABELS,
+        "overlap_is_fixed": record.as_task().has_fixed_overlap,
         "earlier": verdict and verdict.model_dump(exclude={"rows", "voice_preserved"}),
     }
 
@@ -69,7 +70,7 @@ def _question(record: RowRecord, prompt: Prompt) -> View:
     seconds = record.clip_end - record.clip_start
     quoted = list(record.anchors or ())
     if record.phrase:
-        quoted += utterances_with(script_of(timeline), record.phrase)
+        quoted += utterances_with(transcript_of(timeline), record.phrase)
     spans: list[Any] = [None] * len(LETTERS)
     reference = None
     if record.option_utterances:
@@ -110,7 +111,7 @@ def _appended(
     return spans
 
 
-def _revealed(version: Version, sheet: ReviewerDecisions) -> View:
+def _revealed(version: Version, decisions: ReviewerDecisions) -> View:
     record, take = version.record, None
     if (splice := record.splice) and version.take:
         take = {
@@ -118,13 +119,13 @@ def _revealed(version: Version, sheet: ReviewerDecisions) -> View:
             "from": splice.from_speaker,
             "to": splice.to_speaker,
             "similarity": splice.similarity,
-            "picked": sheet.picks[version.take].voice,
-            "preserved": sheet.voice_preserved.get(version.take),
+            "picked": decisions.picks[version.take].voice,
+            "preserved": decisions.voice_preserved.get(version.take),
         }
     return {
         "is_original": record.swap is None,
         "gold": record.answer_idx,
-        "answered": sheet.choices[version.hash],
+        "answered": decisions.choices[version.hash],
         "speakers": [turn.speaker for turn in record.timeline],
         "take": take,
     }

@@ -1,5 +1,6 @@
 """Settings that decide the plan."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -12,7 +13,9 @@ from pydantic import (
     model_validator,
 )
 
-from hearbuild.questions.question import Task, tasks_named
+from hearbuild.errors import InputError
+from hearbuild.questions.question import Task
+from hearbuild.questions.tasks import tasks_named
 from hearbuild.settings.base import Preset, Section
 
 _HEAR_MIX: dict[str, float] = {"VC": 190, "VL": 237, "VCD": 200, "CVA": 307, "VCA": 301}
@@ -48,7 +51,7 @@ class QuestionSettings(Section):
     per_task: PositiveInt = 2
     """Most questions of one task for each swap, or for each clip where the task has no twin."""
     overlap_share: Annotated[float, Field(ge=0, le=1)] | None = None
-    """Share of rows labelled `overlap`, VC and VCD aside. Unset: as they come."""
+    """Share of rows labelled `overlap`, in tasks where the label varies. Unset: as they come."""
     keep_unpaired: bool = False
     """In `cash`, keep an original whose hard negatives all failed."""
     balance: bool = True
@@ -61,26 +64,31 @@ class QuestionSettings(Section):
             return mix
         if not isinstance(mix, dict):
             raise ValueError("write `all`, or weights such as {IR: 2, TR: 1}")
-        named: list[Task] = []
         for name, weight in mix.items():
-            if not tasks_named(str(name)):
-                raise ValueError(f"{name} is no task. Use {', '.join(Task)}, or a group's name")
             if not _is_weight(weight):
                 raise ValueError(f"the weight of {name} must be a number, 0 or more")
-            named += tasks_named(name)
-        if twice := [task for task in named if named.count(task) > 1]:
-            raise ValueError(f"{twice[0]} is weighted twice. Name it or its group, not both")
         if not any(float(weight) for weight in mix.values()):
             raise ValueError("give at least one task a weight above 0")
         return mix
 
-    @property
-    def tasks(self) -> tuple[Task, ...]:
-        """The tasks that the mix asks for."""
+    def tasks_among(self, known: Collection[Task]) -> tuple[Task, ...]:
+        """The tasks that the mix asks for. It may name only known ones, and each once."""
         if self.mix == "all":
-            return tuple(Task)
-        wanted = {task for name, weight in self.mix.items() if weight for task in tasks_named(name)}
-        return tuple(task for task in Task if task in wanted)
+            return tuple(known)
+        weights: dict[Task, float] = {}
+        for name, weight in self.mix.items():
+            if not (named := tasks_named(name, known)):
+                raise InputError(
+                    f"Setting questions.mix: {name} is no task. Use {', '.join(map(str, known))}, "
+                    "or a group's name."
+                )
+            if twice := [task for task in named if task in weights]:
+                raise InputError(
+                    f"Setting questions.mix: {twice[0]} is weighted twice. Name it or its group, "
+                    "not both."
+                )
+            weights |= dict.fromkeys(named, weight)
+        return tuple(task for task in known if weights.get(task))
 
 
 def _is_weight(value: Any) -> bool:

@@ -15,6 +15,8 @@ from pydantic import (
 
 from hearbuild.errors import InputError
 from hearbuild.plugins import is_file, load_plugin
+from hearbuild.questions.question import Task
+from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.settings.base import BENCHMARKS, Preset, Section
 from hearbuild.settings.models import SIMILARITY_THRESHOLDS, ModelSettings
 from hearbuild.settings.planning import PRESET_DEFAULTS, ClipSettings, QuestionSettings
@@ -75,6 +77,8 @@ class Settings(Section):
     @field_validator("corpora")
     @classmethod
     def _have_readers(cls, corpora: dict[str, Path], given: ValidationInfo) -> dict[str, Path]:
+        if corpora.keys() <= set(SHIPPED_CORPORA):
+            return corpora
         plugins = map(load_plugin, given.data.get("plugins", ()))
         known = [*SHIPPED_CORPORA, *(name for each in plugins for name in each.names("corpus"))]
         if unknown := [name for name in corpora if name not in known]:
@@ -119,6 +123,18 @@ class Settings(Section):
         elif self.transfer.scripts and self.preset != "exam":
             raise InputError(f"transfer.scripts is for --preset exam, not {self.preset}.")
         return self
+
+    @model_validator(mode="after")
+    def _check_mix(self) -> Self:
+        # With plug-ins, `tasks` checks it: reading a work folder's settings must not run them.
+        if not self.plugins:
+            self.questions.tasks_among(TASKS.shipped.values())
+        return self
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        """The tasks that the mix asks for. This loads the plug-ins."""
+        return self.questions.tasks_among(find_tasks(self.plugins).values())
 
     @property
     def planning_workers(self) -> int | None:

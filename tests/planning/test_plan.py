@@ -12,7 +12,7 @@ from hearbuild.planning.planner import make_plan
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.questions import answer, is_consistent
-from hearbuild.questions.question import Task, tasks_named
+from hearbuild.questions.tasks import TASKS
 from hearbuild.settings import load_settings
 from hearbuild.timeline import Mark
 from tests.planning.plans import meetings, plan_of
@@ -20,6 +20,7 @@ from tests.questions.brute_force import brute_force
 from tests.questions.meetings import meeting, utterance
 
 EVERYTHING = "questions.mix=all"
+REASONING = {"IR", "QR1", "QR2", "TR1_first", "TR1_last", "TR2"}
 
 
 def rows_of(*assignments):
@@ -36,7 +37,7 @@ def by_pair(rows):
 @pytest.mark.parametrize("preset", ["hear", "cash"])
 def test_every_row_has_the_answer_that_brute_force_gives(preset):
     rows = rows_of(EVERYTHING, f"preset={preset}")
-    assert {row.question.task for row in rows} == set(Task)
+    assert {row.question.task.name for row in rows} == set(TASKS.shipped)
     for row in rows:
         record = RowRecord.model_validate_json(RowRecord.of(row).model_dump_json())
         question, timeline = record.as_question(), record.as_timeline()
@@ -50,9 +51,9 @@ def test_in_hear_reasoning_has_exactly_one_twin_and_nothing_else_has_any():
     pairs = by_pair(rows_of(EVERYTHING, "preset=hear"))
     unpaired = pairs.pop(None)
     assert {row.variant for row in unpaired} == {"none"}
-    assert {row.question.task for row in unpaired}.isdisjoint(tasks_named("Reasoning"))
+    assert {row.question.task.name for row in unpaired}.isdisjoint(REASONING)
     for pair_id, (original, twin) in pairs.items():
-        assert original.question.task in tasks_named("Reasoning")
+        assert original.question.task.name in REASONING
         assert original.question_id == f"{pair_id}_original"
         assert twin.question_id == f"{pair_id}_hallucinated"
         assert (original.question, original.overlap) == (twin.question, twin.overlap)
@@ -66,8 +67,8 @@ def test_in_cash_an_original_has_up_to_three_hard_negatives_with_answers_of_thei
         assert all(twin.variant == "hard_negative" for twin in twins)
         assert len({row.answer_idx for row in (original, *twins)}) == len(twins) + 1 <= 4
     assert any(len(rows) > 2 for rows in pairs)
-    flipped = {rows[0].question.task for rows in pairs if len(rows) > 1}
-    assert flipped >= {*tasks_named("Reasoning"), Task.CVA, Task.VCD_CHANGE}
+    flipped = {rows[0].question.task.name for rows in pairs if len(rows) > 1}
+    assert flipped >= {*REASONING, "CVA", "VCD_change"}
 
 
 def test_no_two_questions_of_a_task_share_anchors_or_an_answering_utterance():
@@ -75,9 +76,9 @@ def test_no_two_questions_of_a_task_share_anchors_or_an_answering_utterance():
     for row in rows_of(EVERYTHING, "preset=cash"):
         question = row.question
         if row.swap is None and question.anchors:
-            asked[row.clip.id, question.task, question.anchors] += 1
-            if question.task.startswith("TR"):
-                asked[row.clip.id, question.task, question.options[row.answer_idx]] += 1
+            asked[row.clip.id, question.task.name, question.anchors] += 1
+            if question.task.name.startswith("TR"):
+                asked[row.clip.id, question.task.name, question.options[row.answer_idx]] += 1
     assert set(asked.values()) == {1}
 
 
@@ -136,7 +137,7 @@ def test_voice_samples_are_clean_distinct_and_from_outside_the_clip():
 def test_no_voice_is_borrowed_across_splits_or_where_ids_are_local(apart):
     recordings = [meeting(1, seconds=200, **apart), meeting(2, seconds=200)]
     plan = make_plan(recordings, load_settings(None, ["questions.mix={Attribution: 1}"]))
-    assert {row.question.task for row in choose_rows(plan, None).rows} == {Task.VCA}
+    assert {row.question.task.name for row in choose_rows(plan, None).rows} == {"VCA"}
 
 
 def test_the_order_of_recordings_changes_nothing_and_the_seed_does():

@@ -6,14 +6,13 @@ from hearbuild.corpora import read_corpora
 from hearbuild.planning.planner import make_plan
 from hearbuild.planning.selection import choose_rows, clips_to_build, next_swap
 from hearbuild.questions import answer
-from hearbuild.questions.question import Task
 from hearbuild.settings import load_settings
 from tests.planning.plans import plan_of, run_gates
 from tests.questions.meetings import meeting
 
 
 def tasks_of(rows):
-    return Counter(row.question.task for row in rows)
+    return Counter(row.question.task.name for row in rows)
 
 
 def test_spares_are_tried_in_turn_until_the_clip_has_what_it_wants():
@@ -52,7 +51,7 @@ def test_cash_drops_an_original_that_lost_its_hard_negatives_unless_told_to_keep
         return tasks_of(choose_rows(plan, run_gates(plan, lambda swap: 0)).rows)
 
     assert not left()
-    assert left("questions.keep_unpaired=true").keys() == {Task.IR, Task.CVA}
+    assert left("questions.keep_unpaired=true").keys() == {"IR", "CVA"}
 
 
 def test_a_target_is_topped_up_after_rejections_and_makes_no_more_swaps_than_it_needs():
@@ -60,20 +59,20 @@ def test_a_target_is_topped_up_after_rejections_and_makes_no_more_swaps_than_it_
     assert len(clips_to_build(plan, {})) == 10
     outcomes = run_gates(plan, lambda swap: 0.7)
     selection = choose_rows(plan, outcomes)
-    assert tasks_of(selection.rows) == {Task.IR: 20, Task.VCA: 21}
+    assert tasks_of(selection.rows) == {"IR": 20, "VCA": 21}
     assert sum(outcomes.values()) == 10 < len(outcomes)
 
 
 def test_a_quota_that_cannot_be_met_is_reported_and_not_padded():
     selection = choose_rows(plan_of("target_rows=200", "questions.mix={VC: 9, VCA: 1}"), None)
     tasks = tasks_of(selection.rows)
-    assert tasks[Task.VCA] == 20
-    assert f"VC: {tasks[Task.VC]} rows, of a quota of 180." in selection.notes
+    assert tasks["VCA"] == 20
+    assert f"VC: {tasks['VC']} rows, of a quota of 180." in selection.notes
 
 
 def test_the_mix_holds_without_a_target():
     tasks = tasks_of(choose_rows(plan_of("questions.mix={ir: 1, VCA: 2}", count=12), None).rows)
-    assert 1.4 < tasks[Task.VCA] / tasks[Task.IR] < 2.2
+    assert 1.4 < tasks["VCA"] / tasks["IR"] < 2.2
 
 
 def test_questions_a_clip_can_be_limited():

@@ -11,9 +11,9 @@ import pytest
 import scipy.optimize
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from hearbuild.planning import tilt, tilt_loss_single
+from hearbuild.planning import weights
+from hearbuild.planning.bias import biases
 from hearbuild.planning.selection import choose_rows
-from hearbuild.planning.tilt_loss import Loss
 from tests.planning.plans import plan_of, run_gates
 
 
@@ -36,32 +36,35 @@ def test_the_fit_does_not_depend_on_the_number_of_cores(monkeypatch):
 
     monkeypatch.setattr(scipy.optimize, "minimize", watched)
     with threadpool_limits(2):
-        tilt.fit_tilt([np.arange(4, dtype=np.uint8).reshape(2, 1, 2)])
+        weights.fit_weights([np.arange(4, dtype=np.uint8).reshape(2, 1, 2)])
     assert threads == {1}
 
 
-@pytest.mark.parametrize("cues", [2, 3, 34])
-def test_the_fit_in_blocks_is_the_fit_over_the_whole(monkeypatch, cues):
+@pytest.mark.parametrize("features", [2, 3, 34])
+def test_the_fit_in_blocks_is_the_fit_over_the_whole(features):
     rng = np.random.default_rng(0)
-    questions = [rng.integers(0, 5, (size, 2, cues), np.uint8) for size in rng.integers(1, 33, 200)]
-    weights = rng.normal(0, 0.1, 2 * (3 * cues + 3))
-    value, gradient = Loss(questions)(weights)
-    for block in (1024, 10**6):
-        monkeypatch.setattr(tilt_loss_single, "_CANDIDATES_A_BLOCK", block)
-        older_value, older_gradient = tilt_loss_single.SinglePrecisionLoss(questions)(weights)
-        assert value == pytest.approx(older_value)
-        assert gradient == pytest.approx(older_gradient, abs=1e-3)
+    questions = [
+        rng.integers(0, 5, (size, 2, features), np.uint8) for size in rng.integers(1, 33, 200)
+    ]
+    at = rng.normal(0, 0.1, 2 * (3 * features + 3))
+    value, gradient = weights._RIDGE / 2 * at @ at, weights._RIDGE * at
+    for ranks in questions:
+        own = biases(ranks).reshape(len(ranks), -1)
+        odds = np.exp(-own @ at) / len(own)
+        total = odds.sum() + weights._WEIGHT_OF_NONE
+        value, gradient = value + np.log(total), gradient - odds @ own / total
+    assert weights.Loss(questions)(at) == (pytest.approx(value), pytest.approx(gradient))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 kernels")
 def test_the_fit_is_the_same_with_another_cpus_arithmetic():
     script = """
 import numpy as np
-from hearbuild.planning import tilt
-tilt._STEP = 2**-20  # so fine that a few questions show what takes thousands at the real step
+from hearbuild.planning import weights
+weights._STEP = 2**-20  # so fine that a few questions show what takes thousands at the real step
 rng = np.random.default_rng(0)
 questions = [rng.integers(0, 5, (32, 2, 10), np.uint8) for _ in range(300)]
-print(tilt.fit_tilt(questions)._costs.tolist())"""
+print(weights.fit_weights(questions)._costs.tolist())"""
 
     def fitted(**variables):
         command = [sys.executable, "-c", script]

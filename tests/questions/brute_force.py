@@ -67,15 +67,15 @@ def _ranges(question, voices):
     verdicts = []
     for window in windows:
         heard = {speaker: len(own & window) for speaker, own in voices.items() if own & window}
-        if question.task == "VCD_overlap":
+        if question.task.name == "VCD_overlap":
             crowded = sum(sum(tick in own for own in voices.values()) > 1 for tick in window)
             yes, no = crowded >= 50, crowded == 0
-        elif question.task == "VCD_change":
+        elif question.task.name == "VCD_change":
             yes, no = sum(length >= 100 for length in heard.values()) > 1, len(heard) == 1
         else:
             length = heard.get(question.reference_speaker, 0)
             yes, no = length >= 100, length == 0
-            if question.task == "VL_notappear":
+            if question.task.name == "VL_notappear":
                 yes, no = no, yes
         verdicts.append(yes if heard and (yes or no) else None)
     return verdicts
@@ -108,22 +108,22 @@ def _sayers(question, timeline):
 
 def _utterances(question, timeline, voices):
     """The turns that would be right, were they offered."""
-    if question.task == "QR2":
+    if question.task.name == "QR2":
         speaker = _at_rank(question.rank, voices)
     else:
         speaker = question.reference_speaker or timeline[question.anchors[0]].speaker
     own = [turn for turn in timeline if turn.speaker == speaker]
-    if not question.task.startswith("TR"):
+    if not question.task.name.startswith("TR"):
         return own
     remarks = [turn for turn in own if not is_backchannel(turn)]
-    if question.task == "TR2":
-        cue = timeline[question.anchors[1]]
-        if voices[speaker] & ticks(cue.start, cue.end):
+    if question.task.name == "TR2":
+        feature = timeline[question.anchors[1]]
+        if voices[speaker] & ticks(feature.start, feature.end):
             return []
-        if any(timeline[index].start < cue.end for index in question.option_utterances):
+        if any(timeline[index].start < feature.end for index in question.option_utterances):
             return []
-        remarks = [turn for turn in remarks if turn.start >= cue.end]
-    found = remarks[-1:] if question.task == "TR1_last" else remarks[:1]
+        remarks = [turn for turn in remarks if turn.start >= feature.end]
+    found = remarks[-1:] if question.task.name == "TR1_last" else remarks[:1]
     return [
         turn
         for turn in found

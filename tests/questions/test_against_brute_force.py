@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from hearbuild.questions import answer
-from hearbuild.questions.question import Question, Task
-from hearbuild.questions.tasks import RULES
+from hearbuild.questions.question import Question
+from hearbuild.questions.tasks import TASKS
 from hearbuild.timeline import Span, Turn
 from tests.questions.brute_force import brute_force
 from tests.questions.meetings import BACKCHANNELS, COMMON, sentence
@@ -30,26 +30,25 @@ def random_timeline(rng):
 
 
 def random_question(task, timeline, rng):
-    rules = RULES[task]
     indexes = rng.sample(range(len(timeline)), 7)
-    if task is Task.TR2:
+    if task.name == "TR2":
         indexes[1:] = sorted(indexes[1:])
     details = {"reference_speaker": SPEAKERS, "phrase": COMMON[:4], "rank": [1, 2, 3]}
-    fields = {rules.detail: rng.choice(details[rules.detail])} if rules.detail else {}
-    if rules.options == "utterances":
+    fields = {task.detail: rng.choice(details[task.detail])} if task.detail else {}
+    if task.options == "utterances":
         fields["option_utterances"] = tuple(indexes[2:])
-    elif rules.options == "voices":
+    elif task.options == "voices":
         fields["option_speakers"] = tuple(rng.sample([*SPEAKERS, "X1", "X2"], 5))
-    elif rules.options == "ranges":
+    elif task.options == "ranges":
         length = rng.choice([1, 2, 2.5])
         starts = rng.sample(range(max(int(timeline[-1].end / length), 5)), 5)
         fields["option_ranges"] = tuple(Span(s * length, (s + 1) * length) for s in starts)
-    return Question(task, "", tuple("12345"), tuple(indexes[: rules.anchors]), **fields)
+    return Question(task, "", tuple("12345"), tuple(indexes[: task.anchors]), **fields)
 
 
-@pytest.mark.parametrize("task", Task)
+@pytest.mark.parametrize("task", TASKS.shipped.values(), ids=str)
 def test_answer_agrees_with_brute_force(task):
-    rng = random.Random(task)
+    rng = random.Random(task.name)
     answered = refused = 0
     while answered < 25 or refused < 25:
         timeline = random_timeline(rng)
@@ -64,7 +63,7 @@ def test_answer_agrees_with_brute_force(task):
 def test_ranges_that_overlap_or_differ_in_length_have_no_answer():
     timeline = (Turn("S1", 0, 20, "One long remark."), Turn("S2", 1, 2, "Yeah."))
     ranges = tuple(Span(start, start + 3) for start in range(0, 15, 3))
-    question = Question(Task.VCD_OVERLAP, "", tuple("12345"), option_ranges=ranges)
+    question = Question(TASKS.shipped["VCD_overlap"], "", tuple("12345"), option_ranges=ranges)
     assert answer(question, timeline) == 0
     for last in (Span(11, 14), Span(12, 16)):
         assert answer(replace(question, option_ranges=(*ranges[:4], last)), timeline) is None

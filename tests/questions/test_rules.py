@@ -4,17 +4,17 @@ from dataclasses import replace
 import pytest
 
 from hearbuild.questions import answer, is_consistent
-from hearbuild.questions.counting import clear_ranks, count_sayers
-from hearbuild.questions.overlap import overlap_label
+from hearbuild.questions.intervals import clear_ranks
 from hearbuild.questions.phrases import repeated_phrases
-from hearbuild.questions.question import Task
-from hearbuild.questions.scene import Change, Lead, Scene
-from hearbuild.questions.script import ClipText
-from hearbuild.questions.tasks import leads_for
-from hearbuild.questions.wording import wordings, write_question
-from hearbuild.timeline import Clip, Mark, Sound, Turn, with_speaker
+from hearbuild.questions.question import Proposal, overlap_label, proposals_of, write_question
+from hearbuild.questions.scene import ClipFacts, Revoicing
+from hearbuild.questions.tasks import TASKS
+from hearbuild.questions.tasks.phrase_count import count_sayers
+from hearbuild.questions.transcript import ClipText
+from hearbuild.timeline import Clip, Mark, Sound, Turn, Utterance, with_speaker
 from tests.questions.meetings import utterance
 
+SHIPPED = TASKS.shipped
 LINES = [
     ("a", "Mm-hmm, okay."),
     ("b", "We could start with the budget."),
@@ -31,9 +31,19 @@ def clip_of(lines, **fields):
     return Clip("ami", "made", 0, 4 * len(lines) + 1, utterances, **fields)
 
 
+def written(task, anchor, options, timeline):
+    facts = ClipFacts(Clip("ami", "made", 0, 30, [Utterance(*turn) for turn in timeline]))
+    return write_question(
+        SHIPPED[task], Proposal((), (), (anchor,)), options, facts, random.Random(0)
+    )
+
+
+def wordings(question, timeline):
+    return [question.task.text(each, question, timeline) for each in question.task.wordings]
+
+
 def first_thing_said(timeline):
-    lead = Lead(Task.TR1_FIRST, (2,), (1, 3, 4, 5), (6,))
-    return write_question(lead, (1, 2, 3, 4, 5), timeline, random.Random(0))
+    return written("TR1_first", 6, (1, 2, 3, 4, 5), timeline)
 
 
 def test_only_backchannels_are_passed_over():
@@ -50,8 +60,8 @@ def test_a_swap_moves_the_answer():
 
 
 def test_text_heard_inside_another_utterance_is_not_quotable():
-    script = ClipText(("Then the budget it is.", "Um, then the, uh, budget it is, I suppose."))
-    assert script.quotable == {1}
+    transcript = ClipText(("Then the budget it is.", "Um, then the, uh, budget it is, I suppose."))
+    assert transcript.quotable == {1}
 
 
 @pytest.mark.parametrize(
@@ -91,39 +101,41 @@ def test_a_rank_must_be_clear_of_both_neighbours():
 
 def test_a_voice_that_only_laughs_stops_the_speaker_count():
     def counts(*sounds):
-        scene = Scene(clip_of(LINES, sounds=sounds))
-        return [lead.right for lead in leads_for(Task.VC, scene, None, random.Random(0))]
+        facts = ClipFacts(clip_of(LINES, sounds=sounds))
+        return [each.right for each in proposals_of(SHIPPED["VC"], facts, None, random.Random(0))]
 
     assert counts() == counts(Sound("a", 4, 5, "laugh")) == [(3,)]
     assert counts(Sound("d", 4, 5, "laugh")) == []
 
 
 def test_a_newcomer_flips_the_speaker_count():
-    scene = Scene(clip_of(LINES))
-    change = Change.of(scene.timeline, 3, "X1")
-    assert [lead.right for lead in leads_for(Task.VC, scene, change, random.Random(0))] == [(3, 4)]
+    facts = ClipFacts(clip_of(LINES))
+    swap = Revoicing.of(facts.timeline, 3, "X1")
+    assert [each.right for each in proposals_of(SHIPPED["VC"], facts, swap, random.Random(0))] == [
+        (3, 4)
+    ]
 
 
 def test_a_range_in_which_the_voice_laughs_is_not_offered_as_free_of_it():
     lines = [("a", "One two three four five six seven eight.")] + [("b", "Word " * 10)] * 14
-    scene = Scene(clip_of(lines, sounds=(Sound("a", 30, 31, "laugh"),)), ("S1",))
-    leads = list(leads_for(Task.VL_APPEAR, scene, None, random.Random(0)))
-    assert leads
-    assert not any(s < 31 and s + lead.range_seconds > 30 for lead in leads for s in lead.wrong)
+    facts = ClipFacts(clip_of(lines, sounds=(Sound("a", 30, 31, "laugh"),)), ("S1",))
+    proposals = list(proposals_of(SHIPPED["VL_appear"], facts, None, random.Random(0)))
+    assert proposals
+    assert not any(s < 31 and s + each.range_seconds > 30 for each in proposals for s in each.wrong)
 
 
 def test_several_blips_of_overlap_are_not_asked_about():
-    def leads(*interjections):
+    def proposals(*interjections):
         talk = utterance("a", 0, "Word " * 120)
-        scene = Scene(Clip("ami", "made", 0, 42, (talk, *interjections)))
-        return list(leads_for(Task.VCD_OVERLAP, scene, None, random.Random(0)))
+        facts = ClipFacts(Clip("ami", "made", 0, 42, (talk, *interjections)))
+        return list(proposals_of(SHIPPED["VCD_overlap"], facts, None, random.Random(0)))
 
-    assert leads(utterance("b", 20.2, "Yeah, okay."))
-    assert not leads(utterance("b", 20.2, "Yeah."), utterance("b", 21, "Okay."))
+    assert proposals(utterance("b", 20.2, "Yeah, okay."))
+    assert not proposals(utterance("b", 20.2, "Yeah."), utterance("b", 21, "Okay."))
 
 
 def test_a_quote_of_stumbles_is_not_used():
-    assert Scene(clip_of([("a", "I I w- would I"), *LINES[1:3]])).quotable == [1, 2]
+    assert ClipFacts(clip_of([("a", "I I w- would I"), *LINES[1:3]])).quotable == [1, 2]
 
 
 def test_an_unfinished_quote_does_not_run_into_the_question():
@@ -133,9 +145,7 @@ def test_an_unfinished_quote_does_not_run_into_the_question():
 
 def test_transcript_text_is_quoted_as_it_is():
     timeline = clip_of(LINES).timeline
-    question = write_question(
-        Lead(Task.IR, (6,), (), (2,)), (1, 3, 4, 5, 6), timeline, random.Random(0)
-    )
+    question = written("IR", 2, (1, 3, 4, 5, 6), timeline)
     assert len(set(wordings(question, timeline))) >= 3
     assert all(LINES[2][1] in text for text in wordings(question, timeline))
 
@@ -150,7 +160,7 @@ def test_transcript_text_is_quoted_as_it_is():
         {"option_utterances": (2, 1, 3, 4, 5)},
         {"option_utterances": (1, 2, 3, 4, -2)},
         {"option_utterances": None},
-        {"task": Task.TR1_LAST},
+        {"task": SHIPPED["TR1_last"]},
         {"rank": 2},
     ],
 )

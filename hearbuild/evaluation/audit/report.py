@@ -4,22 +4,23 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
-from hearbuild.questions.question import Task
+from hearbuild.questions.tasks import TASKS, in_order
 
 CONFIDENCE = 0.99
 LEARNED = "learned"
+# For hand-written solvers, and for the learned one.
+LIMITS = (0.25, 0.30)
+COUNT_LIMITS = (0.40, 0.45)
 
 _HEADINGS = ("Task", "Over", "Rows", "Best hand-written solver", "Accuracy", "Learned", "Verdict")
-_LEGEND = (
-    f"Chance is 20%. Intervals are {CONFIDENCE:.0%}. A task is over the limit when a whole interval"
-    " lies above\n25% (hand-written) or 30% (learned); for VC and QR1, 40% or 45%."
-)
 
 View = Literal["all", "originals"]
 
 
 @dataclass(frozen=True)
 class SolverScore:
+    """One solver's accuracy, its interval, and the limit that `low` may not pass."""
+
     solver: str
     accuracy: float
     low: float
@@ -47,7 +48,9 @@ class SolverScore:
 
 @dataclass(frozen=True)
 class TaskResult:
-    task: Task
+    """The solvers' scores on one task: over all its rows, or its originals alone."""
+
+    task: str
     view: View
     rows: int
     hand_written: tuple[SolverScore, ...]  # best first
@@ -72,6 +75,8 @@ class TaskResult:
 
 @dataclass(frozen=True)
 class AuditReport:
+    """Passes unless some solver is over its limit on some task."""
+
     results: Sequence[TaskResult]
 
     @property
@@ -79,14 +84,27 @@ class AuditReport:
         return not any(result.failures for result in self.results)
 
     def as_markdown(self) -> str:
-        return f"{markdown_table([_HEADINGS, *(r.cells() for r in self.results)])}\n{_LEGEND}\n"
+        return f"{markdown_table(self._lines())}\n{self._legend()}\n"
 
     def as_text(self) -> str:
-        return f"{text_table([_HEADINGS, *(r.cells() for r in self.results)])}\n\n{_LEGEND}"
+        return f"{text_table(self._lines())}\n\n{self._legend()}"
 
     def as_dict(self) -> dict[str, Any]:
         results = [asdict(result) | {"passed": not result.failures} for result in self.results]
         return {"passed": self.passed, "confidence": CONFIDENCE, "results": results}
+
+    def _lines(self) -> list[Sequence[str]]:
+        return [_HEADINGS, *(result.cells() for result in self.results)]
+
+    def _legend(self) -> str:
+        counting = [name for name, task in TASKS.shipped.items() if task.options == "counts"]
+        counting += [r.task for r in self.results if r.hand_written[0].limit == COUNT_LIMITS[0]]
+        names = " and ".join(in_order(counting))
+        return (
+            f"Chance is 20%. Intervals are {CONFIDENCE:.0%}. A task is over the limit when a whole "
+            f"interval lies above\n{LIMITS[0]:.0%} (hand-written) or {LIMITS[1]:.0%} (learned); "
+            f"for {names}, {COUNT_LIMITS[0]:.0%} or {COUNT_LIMITS[1]:.0%}."
+        )
 
 
 def markdown_table(lines: Sequence[Sequence[str]]) -> str:

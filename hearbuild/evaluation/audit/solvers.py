@@ -18,56 +18,56 @@ _PLACES = {
 }
 
 
-def hand_written(sheet: FeatureTable) -> dict[str, float]:
-    count = sheet.cues.values.shape[1]
+def hand_written(table: FeatureTable) -> dict[str, float]:
+    count = table.cues.values.shape[1]
     right = {
-        f"always {ascii_uppercase[n]}": float((sheet.answers == n).sum()) for n in range(count)
+        f"always {ascii_uppercase[n]}": float((table.answers == n).sum()) for n in range(count)
     }
-    right["commonest answer"] = _commonest_elsewhere(sheet)
-    values = sheet.cues.values
-    below, above = standing(values, values[np.arange(len(values)), sheet.answers])
+    right["commonest answer"] = _commonest_elsewhere(table)
+    values = table.cues.values
+    below, above = standing(values, values[np.arange(len(values)), table.answers])
     by_place = [credit(below, above, n, count).sum(axis=0, dtype=float) for n in range(count)]
-    for column, cue in enumerate(sheet.cues.names):
-        if cue in _PLACES:
-            right |= {name: by_place[place][column] for place, name in enumerate(_PLACES[cue])}
+    for column, feature in enumerate(table.cues.names):
+        if feature in _PLACES:
+            right |= {name: by_place[place][column] for place, name in enumerate(_PLACES[feature])}
         else:
-            right[f"lowest: {cue}"] = by_place[0][column]
-            right[f"highest: {cue}"] = by_place[-1][column]
+            right[f"lowest: {feature}"] = by_place[0][column]
+            right[f"highest: {feature}"] = by_place[-1][column]
     return right
 
 
-def _commonest_elsewhere(sheet: FeatureTable) -> float:
+def _commonest_elsewhere(table: FeatureTable) -> float:
     """The option most often right. A row's own answer is left out of the tally."""
-    golds = [options[answer] for options, answer in zip(sheet.options, sheet.answers, strict=True)]
+    golds = [options[answer] for options, answer in zip(table.options, table.answers, strict=True)]
     tally = Counter(golds)
-    if sheet.cues.names == ("number",):
-        scores = [[tally[option] for option in options] for options in sheet.options]
+    if table.cues.names == ("number",):
+        scores = [[tally[option] for option in options] for options in table.options]
     else:
         # Twins and neighbouring questions share options, so a whole recording is left out.
-        own = Counter(zip(sheet.recordings, golds, strict=True))
+        own = Counter(zip(table.recordings, golds, strict=True))
         scores = [
             [tally[option] - own[recording, option] for option in options]
-            for recording, options in zip(sheet.recordings, sheet.options, strict=True)
+            for recording, options in zip(table.recordings, table.options, strict=True)
         ]
-    return _right_by_score(np.array(scores, np.float32), sheet)
+    return _right_by_score(np.array(scores, np.float32), table)
 
 
-def _right_by_score(scores: Values, sheet: FeatureTable) -> float:
-    below, above = standing(scores, scores[np.arange(len(scores)), sheet.answers])
+def _right_by_score(scores: Values, table: FeatureTable) -> float:
+    below, above = standing(scores, scores[np.arange(len(scores)), table.answers])
     count = scores.shape[1]
     return float(credit(below, above, count - 1, count).sum(dtype=float))
 
 
-def learned(sheet: FeatureTable, seed: int) -> float | None:
-    """Boosted trees on every cue, cross-validated by recording; None with too little to learn."""
-    recordings = sheet.recordings.max() + 1
-    if len(sheet.answers) < MIN_ROWS_TO_LEARN or recordings < 2:
+def learned(table: FeatureTable, seed: int) -> float | None:
+    """Boosted trees on every feature, cross-validated by recording; None with too few rows."""
+    recordings = table.recordings.max() + 1
+    if len(table.answers) < MIN_ROWS_TO_LEARN or recordings < 2:
         return None
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    features, pools = _features(sheet), ThreadpoolController().select(user_api="openmp")
-    is_right = sheet.answers[:, None] == np.arange(features.shape[1])
-    folds = np.random.default_rng(seed).permutation(recordings)[sheet.recordings] % _FOLDS
+    features, pools = _features(table), ThreadpoolController().select(user_api="openmp")
+    is_right = table.answers[:, None] == np.arange(features.shape[1])
+    folds = np.random.default_rng(seed).permutation(recordings)[table.recordings] % _FOLDS
     scores = np.zeros(is_right.shape, np.float32)
     for fold in np.unique(folds):
         held_out = folds == fold
@@ -78,14 +78,14 @@ def learned(sheet: FeatureTable, seed: int) -> float | None:
             model.fit(np.concatenate(features[~held_out]), is_right[~held_out].ravel())
             guesses = model.decision_function(np.concatenate(features[held_out]))
         scores[held_out] = guesses.reshape(-1, features.shape[1])
-    return _right_by_score(scores, sheet)
+    return _right_by_score(scores, table)
 
 
-def _features(sheet: FeatureTable) -> Values:
-    """By row and option: each cue, its rank among the options, and the row's context."""
-    values = sheet.cues.values
+def _features(table: FeatureTable) -> Values:
+    """By row and option: each feature, its rank among the options, and the row's context."""
+    values = table.cues.values
     ranks = np.stack(
         [np.subtract(*standing(values, values[:, option])) for option in range(values.shape[1])], 1
     )
-    context = np.repeat(sheet.context[:, None], values.shape[1], axis=1)
+    context = np.repeat(table.context[:, None], values.shape[1], axis=1)
     return np.concatenate([values, ranks, context], axis=-1)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hearbuild.errors import InputError
+from hearbuild.questions.question import name_of
 from hearbuild.release.layout import RECORDS_FILE
 from hearbuild.release.reading import find_release, shard_files
 from hearbuild.settings.transfer import Condition
@@ -71,7 +72,6 @@ def _rows(file: Path) -> list[dict[str, Any]]:
 
 
 def _gold(row: dict[str, Any]) -> Gold:
-    group, name = row["subtaxonomy"], _named(row.get("task_name"))
     unit = row.get("pair_id") or row["question_id"]
     if _named(row["variant"]) and not row.get("pair_id"):
         unit = _TWIN_ENDING.sub("", unit)
@@ -81,7 +81,7 @@ def _gold(row: dict[str, Any]) -> Gold:
         question_id=row["question_id"],
         answer_idx=row["answer_idx"],
         axis=row["taxonomy"],
-        task=group if not name else name if name.startswith(group) else f"{group}_{name}",
+        task=name_of(row["subtaxonomy"], row.get("task_name")),
         overlap=_named(row.get("overlap")),
         is_twin=row["variant"] in _TWIN_VARIANTS,
         unit=unit,

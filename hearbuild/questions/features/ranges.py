@@ -1,4 +1,4 @@
-"""Cues for options that are time ranges. Utterances are placed in time by their word counts."""
+"""Features for options that are time ranges. Utterances are placed in time by their word counts."""
 
 from functools import lru_cache
 from itertools import accumulate
@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from hearbuild.questions.features.ranking import Features, Values, gaps, stacked
-from hearbuild.questions.script import ClipText
+from hearbuild.questions.transcript import ClipText
 from hearbuild.timeline import Span
 
 # Placing by words is some seconds out, so a reader would look round the range as well.
@@ -35,20 +35,22 @@ _NAMES = (
     ),
     *(f"over {n} utterances in it" for n in _STEPS),
 )
-_STEPS_BY_CUE = np.array(_STEPS, np.float32)[:, None, None]
-_TIMES_BY_CUE = np.array(_TIMES_THE_USUAL, np.float32)[:, None, None, None]
+_STEPS_BY_FEATURE = np.array(_STEPS, np.float32)[:, None, None]
+_TIMES_BY_FEATURE = np.array(_TIMES_THE_USUAL, np.float32)[:, None, None, None]
 
 
-def range_cues(script: ClipText, clip_seconds: float, starts: Values, ends: Values) -> Features:
+def range_features(
+    transcript: ClipText, clip_seconds: float, starts: Values, ends: Values
+) -> Features:
     """`starts` and `ends` hold a line for each question."""
-    shares, totals = _running_totals(script)
+    shares, totals = _running_totals(transcript)
     margin = _SURROUNDINGS_SECONDS
     edges = np.array([starts, ends, starts - margin, ends + margin]) / clip_seconds
-    # From here on by cue, question and option.
+    # From here on by feature, question and option.
     reached = totals.take(shares.searchsorted(edges), axis=1)
     inside, around = reached[:, 1] - reached[:, 0], reached[:, 3] - reached[:, 2]
     usual = totals[:3, -1:, None] * (edges[3] - edges[2])
-    is_busy = around[:3] / np.maximum(usual, 0.1) > _TIMES_BY_CUE
+    is_busy = around[:3] / np.maximum(usual, 0.1) > _TIMES_BY_FEATURE
     nearest, _, spread, *_ = gaps(starts).transpose(2, 0, 1)
     is_huddled = (starts.max(axis=1) - starts.min(axis=1) < _HUDDLE_SECONDS)[:, None]
     places = [
@@ -61,11 +63,11 @@ def range_cues(script: ClipText, clip_seconds: float, starts: Values, ends: Valu
         spread * is_huddled,
         nearest,
     ]
-    steps = is_busy.reshape(-1, *starts.shape), inside[0] > _STEPS_BY_CUE
+    steps = is_busy.reshape(-1, *starts.shape), inside[0] > _STEPS_BY_FEATURE
     return Features(_NAMES, np.concatenate([places, inside, around, *steps]).transpose(1, 2, 0))
 
 
-def range_splice_cues(starts: Values, ends: Values, revoiced: Span | None) -> Features:
+def range_splice_features(starts: Values, ends: Values, revoiced: Span | None) -> Features:
     """For a solver that can spot the synthetic utterance, but cannot tell voices apart."""
     start, end = revoiced or (-1.0, -1.0)
     return stacked(
@@ -77,14 +79,14 @@ def range_splice_cues(starts: Values, ends: Values, revoiced: Span | None) -> Fe
 
 
 @lru_cache(maxsize=4)
-def _running_totals(script: ClipText) -> tuple[Values, Values]:
+def _running_totals(transcript: ClipText) -> tuple[Values, Values]:
     """Where in the clip, from 0 to 1, each utterance seems to start; and counts, by kind."""
-    lengths = [len(words) or 1 for words in script.words]
+    lengths = [len(words) or 1 for words in transcript.words]
     kinds = [
         [0] + [1] * len(lengths),
-        [0, *script.is_backchannel],
-        [0] + [text[-1:] not in ".?!" for text in script.texts],
-        [0] + [text.endswith("?") for text in script.texts],
+        [0, *transcript.is_backchannel],
+        [0] + [text[-1:] not in ".?!" for text in transcript.texts],
+        [0] + [text.endswith("?") for text in transcript.texts],
         [0] + [length >= 15 for length in lengths],
     ]
     reached = np.array([0, *accumulate(lengths)], np.float32)

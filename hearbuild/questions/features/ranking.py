@@ -1,4 +1,4 @@
-"""Comparing a question's options by a cue."""
+"""Comparing a question's options by a feature."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ Indexes = NDArray[np.int64]
 
 class Features(NamedTuple):
     names: tuple[str, ...]
-    values: Values  # by question, option and cue
+    values: Values  # by question, option and feature
 
 
 GAPS = (
@@ -38,9 +38,9 @@ def gaps(positions: Values) -> Values:
     return found.reshape(*positions.shape, -1)
 
 
-def stacked(cues: dict[str, Values]) -> Features:
-    values = np.array(list(cues.values()), np.float32)
-    return Features(tuple(cues), values.transpose(*range(1, values.ndim), 0))
+def stacked(features: dict[str, Values]) -> Features:
+    values = np.array(list(features.values()), np.float32)
+    return Features(tuple(features), values.transpose(*range(1, values.ndim), 0))
 
 
 def joined(*parts: Features) -> Features:
@@ -49,7 +49,7 @@ def joined(*parts: Features) -> Features:
 
 
 def standing(values: Values, own: Values) -> tuple[Values, Values]:
-    """How many options of each question are below and above `own`, by cue."""
+    """How many options of each question are below and above `own`, by feature."""
     below = (values < own[:, None]).sum(axis=1, dtype=np.float32)
     above = (values > own[:, None]).sum(axis=1, dtype=np.float32)
     return below, above

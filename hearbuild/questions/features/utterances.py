@@ -1,4 +1,4 @@
-"""Cues for options that are utterances: where they stand, how they read, what they share."""
+"""Features for options that are utterances: where they stand, how they read, what they share."""
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -7,7 +7,13 @@ from itertools import chain
 import numpy as np
 
 from hearbuild.questions.features.ranking import GAPS, Features, Indexes, Values, gaps, stacked
-from hearbuild.questions.script import ACKNOWLEDGEMENTS, FILLERS, FUNCTION_WORDS, ClipText, word_set
+from hearbuild.questions.transcript import (
+    ACKNOWLEDGEMENTS,
+    FILLERS,
+    FUNCTION_WORDS,
+    ClipText,
+    word_set,
+)
 
 _CONNECTIVES = word_set("and because but cause or so then which")
 _REPLIES = ACKNOWLEDGEMENTS | word_set("no oh well")
@@ -25,10 +31,10 @@ _BY_SPLICE = stacked(
 _BY_SPLICE = _BY_SPLICE._replace(values=_BY_SPLICE.values.copy())
 
 
-def utterance_cues(script: ClipText, options: Indexes, anchors: Indexes) -> Features:
+def utterance_features(transcript: ClipText, options: Indexes, anchors: Indexes) -> Features:
     """`options` and `anchors` hold timeline indexes, a line for each question."""
-    own, pairs, shared = _tables(script)
-    count = len(script.texts)
+    own, pairs, shared = _tables(transcript)
+    count = len(transcript.texts)
     among = shared.take(options.T[:, :, None] + options * count)
     parts = [own.values.take(options, 0), gaps(options), np.add.reduce(among)[:, :, None]]
     parts += [pairs.values.take(column[:, None] * count + options, 0) for column in anchors.T]
@@ -43,7 +49,7 @@ def _names(own: tuple[str, ...], pairs: tuple[str, ...], anchors: int) -> tuple[
     return (*own, *GAPS, "words shared with the other options", *to_anchors)
 
 
-def splice_cues(options: Indexes, anchors: Indexes, revoiced: int | None) -> Features:
+def splice_features(options: Indexes, anchors: Indexes, revoiced: int | None) -> Features:
     """For a solver that can spot the synthetic utterance, but cannot tell voices apart."""
     offset = options - (revoiced or 0)
     # A re-voiced anchor tells nothing that the question does not.
@@ -69,14 +75,14 @@ def _held(bags: Sequence[Sequence[str]]) -> tuple[Values, list[str]]:
 
 
 @lru_cache(maxsize=4)
-def _tables(script: ClipText) -> tuple[Features, Features, Values]:
-    own = _own_cues(script)
+def _tables(transcript: ClipText) -> tuple[Features, Features, Values]:
+    own = _own_features(transcript)
     index, turn_starts = own["position"], own["signs of a new turn"] >= 2
-    remarks = np.logical_not(script.is_backchannel).cumsum(dtype=np.float32)
+    remarks = np.logical_not(transcript.is_backchannel).cumsum(dtype=np.float32)
     turns = turn_starts.cumsum(dtype=np.float32)
     offset, remarks_away, turns_away = (own - own[:, None] for own in (index, remarks, turns))
     remarks_apart = np.abs(remarks_away)
-    held, words = _held(script.words)
+    held, words = _held(transcript.words)
     common = held @ held.T
     held *= np.fromiter([word not in _EMPTY_WORDS for word in words], bool, len(words))
     topical = held @ held.T
@@ -103,7 +109,7 @@ def _tables(script: ClipText) -> tuple[Features, Features, Values]:
     return Features(tuple(own), stacked(own).values.copy()), Features(pairs.names, by_pair), topical
 
 
-def _own_cues(script: ClipText) -> dict[str, Values]:
+def _own_features(transcript: ClipText) -> dict[str, Values]:
     lines = [
         (
             len(words),
@@ -117,7 +123,11 @@ def _own_cues(script: ClipText) -> dict[str, Values]:
             text[:1].islower(),
         )
         for text, words, said, is_backchannel in zip(
-            script.texts, script.words, script.said, script.is_backchannel, strict=True
+            transcript.texts,
+            transcript.words,
+            transcript.said,
+            transcript.is_backchannel,
+            strict=True,
         )
     ]
     # With a line of zeros beyond each edge of the clip.

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 
 from hearbuild.gates.rules import Scores, speaker_rejection, word_rejection
 from hearbuild.planning.records import RowRecord, SwapRecord, answer_text
 from hearbuild.questions import answer, is_consistent
-from hearbuild.questions.question import LETTERS
+from hearbuild.questions.question import LETTERS, Task, failure
+from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.release.manifest import Manifest
 from hearbuild.timeline import is_talked_over, with_speaker
 
@@ -21,12 +22,14 @@ _MAY_DIFFER_IN_TWINS = {
 def check_records(
     records: Sequence[RowRecord], manifest: Manifest, plugins: Sequence[str] = ()
 ) -> Iterator[str]:
+    """The problems found. `plugins` hold the code of the tasks that are not shipped."""
+    tasks = find_tasks(plugins)
     for question_id, count in Counter(record.question_id for record in records).items():
         if count > 1:
             yield f"{question_id}: occurs {count} times"
     pairs: dict[str, list[RowRecord]] = defaultdict(list)
     for record in records:
-        for problem in (*_check_answer(record), *_check_labels(record, manifest)):
+        for problem in (*_check_answer(record, tasks), *_check_labels(record, manifest)):
             yield f"{record.question_id}: {problem}"
         if record.splice and (reason := _gate_failure(record.splice, manifest)):
             yield f"{record.question_id}: its scores fail the stated gates ({reason})"
@@ -37,14 +40,20 @@ def check_records(
             yield f"pair {pair_id}: {problem}"
 
 
-def _check_answer(record: RowRecord) -> Iterator[str]:
+def _check_answer(record: RowRecord, tasks: Mapping[str, Task]) -> Iterator[str]:
+    task = tasks.get(record.task)
+    if task is None or task.taxonomy != record.taxonomy:
+        yield f"its task, {record.task} in {record.taxonomy}, is neither shipped nor in a --plugin"
+        return
     if not len(set(record.options)) == len(record.options) == len(LETTERS):
         yield "does not have five distinct options"
         return
-    question, timeline = record.as_question(), record.as_timeline()
+    question, timeline = record.as_question(tasks), record.as_timeline()
     try:
         consistent, right = is_consistent(question, timeline), answer(question, timeline)
-    except (LookupError, TypeError, ValueError, AssertionError):
+    except Exception as error:  # A plug-in can fail in any way.
+        if task.name not in TASKS.shipped:
+            raise failure(task, error) from error
         yield "its question does not fit its timeline"
         return
     if not consistent:

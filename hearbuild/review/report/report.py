@@ -12,7 +12,8 @@ from hearbuild.errors import HearbuildError, InputError
 from hearbuild.evaluation.audit import audit
 from hearbuild.gates.rules import GATE_OF_REASON, Thresholds
 from hearbuild.planning.records import RowRecord
-from hearbuild.questions.question import LETTERS, PUBLISHED_NAMES
+from hearbuild.questions.question import LETTERS
+from hearbuild.questions.tasks import in_order
 from hearbuild.release.manifest import MANIFEST_FILE, read_manifest
 from hearbuild.release.reading import read_records
 from hearbuild.release.splice_audit import detect_in_release
@@ -86,7 +87,8 @@ def _funnel(work: WorkFolder) -> dict[str, Any] | None:
 
 
 def _counts(records: Sequence[RowRecord]) -> dict[str, Any]:
-    cells: dict[str, Counter[str]] = {task: Counter() for task in PUBLISHED_NAMES}
+    taxonomies = {record.task: record.taxonomy for record in records}
+    cells: dict[str, Counter[str]] = {task: Counter() for task in in_order(taxonomies)}
     for record in records:
         cells[record.task].update(
             [record.source_corpus],
@@ -97,11 +99,7 @@ def _counts(records: Sequence[RowRecord]) -> dict[str, Any]:
         )
     return {
         "corpora": sorted({record.source_corpus for record in records}),
-        "tasks": [
-            (PUBLISHED_NAMES[task].taxonomy, task, cells[task])
-            for task in PUBLISHED_NAMES
-            if cells[task]
-        ],
+        "tasks": [(taxonomies[task], task, cells[task]) for task in cells],
         "totals": sum(cells.values(), Counter()),
     }
 

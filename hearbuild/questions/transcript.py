@@ -82,21 +82,21 @@ def _only_acknowledges(said: list[str]) -> bool:
     return ACKNOWLEDGEMENTS.issuperset(said)
 
 
-# The scripts in use: twins and a clip's questions all ask for the same one.
+# The transcripts in use: twins and a clip's questions all ask for the same one.
 _recent: deque[ClipText] = deque(maxlen=4)
 
 
-def remember(script: ClipText) -> ClipText:
-    _recent.appendleft(script)
-    return script
+def remember(transcript: ClipText) -> ClipText:
+    _recent.appendleft(transcript)
+    return transcript
 
 
-def script_from(texts: tuple[str, ...]) -> ClipText:
-    for script in tuple(_recent):
-        if script.texts == texts:
-            return script
+def transcript_from(texts: tuple[str, ...]) -> ClipText:
+    for transcript in tuple(_recent):
+        if transcript.texts == texts:
+            return transcript
     return remember(ClipText(texts))
 
 
-def script_of(timeline: Timeline) -> ClipText:
-    return script_from(tuple(map(_TEXT, timeline)))
+def transcript_of(timeline: Timeline) -> ClipText:
+    return transcript_from(tuple(map(_TEXT, timeline)))

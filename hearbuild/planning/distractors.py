@@ -1,0 +1,172 @@
+"""The ways in which one question could be asked: its proposals, each with sets of distractors."""
+
+import pickle
+from array import array
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import islice
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from hearbuild.planning.bias import RANKED_OPTIONS, Ranks, feature_ranks
+from hearbuild.planning.rows import Swap
+from hearbuild.questions.features.ranking import Indexes
+from hearbuild.questions.question import LETTERS, Proposal, Task, proposals_of
+from hearbuild.questions.scene import ClipFacts, Revoicing
+from hearbuild.settings import Settings
+from hearbuild.storage.hashing import rng_for
+from hearbuild.storage.spill import Spill, Spilled
+from hearbuild.timeline import many
+
+_PROPOSALS_USED = 12
+_RANGE_PROPOSALS_USED = 24
+_SETS_DRAWN = 32
+_PULLS = np.array([0.0, 1.0, 3.0, 8.0])
+_ASIDE = 1.0
+
+
+class OptionSets(NamedTuple):
+    """The candidates for one question's five options, of which one set will be asked."""
+
+    proposals: list[Proposal]  # which the sets take in turn
+    options: Indexes  # items by set: the right ones first
+    ranks: Ranks  # by set, row and feature
+    later: list[list[Proposal]]  # for each of the task's further questions
+    rng: Random
+
+    def encode(self) -> bytes:
+        proposals = [list(map(tuple, each)) for each in (self.proposals, *self.later)]
+        version, state, _ = self.rng.getstate()
+        arrays = (self.options.astype(np.int64).tobytes(), self.ranks.tobytes(), self.ranks.shape)
+        return pickle.dumps((proposals, *arrays, version, array("I", state).tobytes()))
+
+    @classmethod
+    def decode(cls, data: bytes) -> "OptionSets":
+        proposals, options, ranks, shape, version, state = pickle.loads(data)
+        own, *later = (list(many(Proposal, each)) for each in proposals)
+        rng = Random(0)
+        rng.setstate((version, tuple(array("I", state)), None))
+        options = np.frombuffer(options, np.int64).reshape(-1, len(LETTERS))
+        return cls(own, options, np.frombuffer(ranks, np.uint8).reshape(shape), later, rng)
+
+
+class OptionSampler:
+    """Draws option sets. A task's first in a clip is drawn for the fit too, and so is kept."""
+
+    def __init__(self, settings: Settings, spill: Spill) -> None:
+        self._settings = settings
+        self._spill = spill
+        self._firsts: dict[tuple[str, str, str | None], Spilled | None] = {}
+
+    def draw(
+        self, task: Task, facts: ClipFacts, swap: Swap | None, asked: set[Hashable]
+    ) -> Iterator[OptionSets]:
+        """For each question in turn. The caller may use `rng`, and add subjects to `asked`."""
+        if swap is None and not task.stands_alone:
+            return
+        key = (facts.clip.id, task.name, swap.id if swap else None)
+        revoicing = Revoicing.of(facts.timeline, swap.utterance, swap.to_speaker) if swap else None
+
+        def first_of(questions: list[list[Proposal]], rng: Random) -> OptionSets | None:
+            for done, own in enumerate(questions, start=1):
+                new = [p for p in own if not asked or asked.isdisjoint(task.subjects(p, facts))]
+                if new:
+                    new, options = self._options(task, new, rng)
+                    rows = [(0, None), (1, swap.utterance)] if swap else [(0, None)]
+                    ranks = feature_ranks(task, facts, new, options, rows)
+                    return OptionSets(new, options, ranks, questions[done:], rng)
+            return None
+
+        if key in self._firsts and not asked:
+            kept = self._firsts.pop(key)
+            sets = OptionSets.decode(bytes(kept)) if kept else None
+        else:
+            rng, most = rng_for(self._settings.seed, *key), self._settings.questions.per_task
+            sets = first_of(proposals_by_question(task, facts, revoicing, most, rng), rng)
+        while sets:
+            yield sets
+            sets = first_of(sets.later, sets.rng)
+
+    def survey(
+        self, task: Task, facts: ClipFacts, swap: Swap | None
+    ) -> tuple[bytes | None, list[Ranks]]:
+        """The first question's sets, for `keep`, and the ranks of every question's."""
+        questions = self.draw(task, facts, swap, set())
+        if (first := next(questions, None)) is None:
+            return None, []
+        encoded = first.encode()  # before later questions draw from its generator
+        return encoded, [sets.ranks for sets in (first, *questions)]
+
+    def keep(self, clip_id: str, task: str, swap_id: str | None, first: bytes | None) -> None:
+        self._firsts[clip_id, task, swap_id] = self._spill.put(first) if first else None
+
+    def forget(self) -> None:
+        """Frees the kept sets that forks have used."""
+        self._firsts.clear()
+
+    def _options(
+        self, task: Task, proposals: list[Proposal], rng: Random
+    ) -> tuple[list[Proposal], Indexes]:
+        balances = self._settings.questions.balance
+        if not balances or task.options not in RANKED_OPTIONS:
+            one = proposals[0] if balances else rng.choice(proposals)
+            wrong = rng.sample(one.wrong, len(LETTERS) - len(one.right))
+            return [one], np.array([(*one.right, *wrong)])
+        if all(len(each.right) + len(each.wrong) == len(LETTERS) for each in proposals):
+            return proposals, np.array([(*each.right, *each.wrong) for each in proposals])
+        return proposals, _drawn_widely(task, proposals, np.random.default_rng(rng.getrandbits(64)))
+
+
+def proposals_by_question(
+    task: Task, facts: ClipFacts, swap: Revoicing | None, most: int, rng: Random
+) -> list[list[Proposal]]:
+    """The task's proposals, dealt out to `most` questions, with near-duplicates together."""
+    proposals: Iterable[Proposal] = proposals_of(task, facts, swap, rng)
+    if swap and task.grades_flips:
+        proposals = sorted(proposals, key=lambda proposal: -task.grade(proposal, swap))
+    if task.options == "ranges":  # a clip is asked about its ranges once
+        return [found] if (found := list(islice(proposals, _RANGE_PROPOSALS_USED))) else []
+    questions: list[list[Proposal]] = [[] for _ in range(most)]
+    number_of: dict[Hashable, int] = {}
+    dealt = 0
+    for proposal in islice(proposals, _PROPOSALS_USED):
+        subjects = task.subjects(proposal, facts)
+        for subject in subjects:
+            if (number := number_of.get(subject)) is not None:
+                break
+        else:
+            number, dealt = dealt % most, dealt + 1
+        questions[number].append(proposal)
+        for subject in subjects:
+            number_of.setdefault(subject, number)
+    return [own for own in questions if own]
+
+
+def _drawn_widely(task: Task, proposals: list[Proposal], generator: np.random.Generator) -> Indexes:
+    """Distractors from anywhere, or from near an answer, an anchor or an edge of the clip.
+
+    Even draws would seldom put one where a blind solver looks first.
+    """
+    sets, answers = max(_SETS_DRAWN, len(proposals)), len(proposals[0].right)
+    turns = np.arange(sets) % len(proposals)
+    size = max([max(*proposal.wrong, *proposal.right) for proposal in proposals]) + 1
+    barred = np.full((len(proposals), size), np.inf)
+    barred.put(
+        [row * size + item for row, proposal in enumerate(proposals) for item in proposal.wrong], 0
+    )
+    edges = task.obvious_places(size)
+    foci = np.array([(*each.right, *each.anchors, *edges) for each in proposals]).take(turns, 0)
+    chosen_foci = generator.integers(foci.shape[1], size=(sets, 2))
+    pulls = generator.integers(len(_PULLS), size=(sets, 1))
+    shifts = generator.random((sets, 2))
+    keys = barred.take(turns, 0)
+    if task.clusters_distractors:
+        two_foci, pull = foci[np.arange(sets)[:, None], chosen_foci], _PULLS.take(pulls)
+        # A focus is set a little aside, or an answer would be the middle of its cluster.
+        aside = _ASIDE * size * (shifts - 0.5) / np.maximum(pull, 1)
+        distances = np.abs(np.arange(size, dtype=float) - (two_foci + aside).T[:, :, None])
+        keys += pull * (np.minimum(distances[0], distances[1]) / size)
+    keys += generator.random((sets, size))
+    wrong = keys.argsort(axis=1)[:, : len(LETTERS) - answers]
+    return np.concatenate([foci[:, :answers], wrong], axis=1)

@@ -1,0 +1,133 @@
+"""What the tasks with one kind of options share: utterances, counts or time ranges."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from random import Random
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearbuild.questions.activity import RANGE_SECONDS, Frames
+from hearbuild.questions.intervals import cut_to, speaking_times
+from hearbuild.questions.question import LETTERS, Proposal, Question, Task, only
+from hearbuild.questions.scene import ClipFacts, Revoicing
+from hearbuild.timeline import Timeline
+
+_LENGTHS_TRIED = 4
+_PROPOSALS_A_PLACE = 2
+# Summed over five ranges, these give `_RIGHT` only for one that is right and four that are wrong.
+_WRONG, _RIGHT, _NEITHER = np.arange(3, dtype=np.uint8)
+
+
+def option_spoken_by(speaker: str | None, question: Question, timeline: Timeline) -> int | None:
+    return only([timeline[index].speaker == speaker for index in question.option_utterances or ()])
+
+
+def quotes_by_each(
+    facts: ClipFacts, swap: Revoicing, before: str, after: str, rng: Random
+) -> Iterator[tuple[tuple[int, int], list[int]]]:
+    """An utterance by each of two speakers, and those by everyone else; never the re-voiced one."""
+    firsts = facts.quotes_by(before, besides=swap.utterance)
+    seconds = facts.quotes_by(after, besides=swap.utterance)
+    if not (firsts and seconds):
+        return
+    wrong = [index for index in facts.quotes_by_others(before, after) if index != swap.utterance]
+    if len(wrong) < len(LETTERS) - 2:
+        return
+    for _ in range(min(len(firsts) * len(seconds), 12)):
+        yield (rng.choice(firsts), rng.choice(seconds)), wrong
+
+
+def option_for_count(count: int | None, question: Question) -> int | None:
+    return None if count is None else only([option == str(count) for option in question.options])
+
+
+def propose_counts(
+    counts: tuple[int | None, ...], least: int, phrase: str | None = None
+) -> Iterator[Proposal]:
+    """Counts come in fixed blocks of five from `least`: a window round the answer hints at it."""
+    right = tuple(count for count in counts if count is not None)
+    if len(set(right)) == len(counts) and min(right) >= least:
+        start = right[0] - (right[0] - least) % len(LETTERS)
+        wrong = [count for count in range(start, start + len(LETTERS)) if count not in right]
+        if len(wrong) + len(right) == len(LETTERS):
+            yield Proposal(right, wrong, phrase=phrase)
+
+
+class RangeTask(Task):
+    """A task whose options are five separate time ranges of one length, each with speech."""
+
+    taxonomy = "Discrimination"
+    options = "ranges"
+
+    def judge(
+        self, heard: Timeline, seconds: dict[str, float], question: Question
+    ) -> tuple[bool, bool]:
+        """Whether a range is surely right, and whether it is surely wrong.
+
+        `heard` is its part of the timeline, and `seconds` how long each speaker talks in it.
+        """
+        raise NotImplementedError
+
+    def usable(self, facts: ClipFacts, rng: Random) -> Iterable[tuple[Frames, Frames, str | None]]:
+        """The right and the wrong ranges, laid out as in `Ranges`, for each reference voice."""
+        raise NotImplementedError
+
+    def answer(self, question: Question, timeline: Timeline) -> int | None:
+        ranges = question.option_ranges or ()
+        if len({round(span.seconds, 3) for span in ranges}) != 1:
+            return None
+        if any(one.end > other.start for one, other in pairwise(sorted(ranges))):
+            return None
+        are_right = []
+        for span in ranges:
+            heard = cut_to(timeline, span)
+            is_right, is_wrong = self.judge(heard, speaking_times(heard), question)
+            if not heard or not (is_right or is_wrong):
+                return None
+            are_right.append(is_right)
+        return only(are_right)
+
+    def propose(self, facts: ClipFacts, rng: Random) -> Iterator[Proposal]:
+        for right, wrong, reference in self.usable(facts, rng):
+            verdicts = np.where(wrong, _WRONG, np.where(right, _RIGHT, _NEITHER))
+            for seconds in rng.sample(RANGE_SECONDS, _LENGTHS_TRIED):
+                own = verdicts[seconds - RANGE_SECONDS.start]
+                if int(_RIGHT) in own.tobytes():
+                    layouts = _layouts(facts.activity.seconds + 1 - seconds, seconds)
+                    for start, others in _drawn_layouts(layouts, own, rng):
+                        yield Proposal((start,), others, (), seconds, reference)
+
+
+@lru_cache(maxsize=512)
+def _layouts(starts: int, seconds: int) -> NDArray[np.int16]:
+    """Every way to space five ranges evenly, a column for each.
+
+    Speech comes in runs, so among ranges placed freely the odd one out is often the loneliest.
+    """
+    places = np.arange(len(LETTERS), dtype=np.int16)[:, None]
+    layouts = [
+        np.arange(starts - stride * (len(LETTERS) - 1), dtype=np.int16) + stride * places
+        for stride in range(seconds, max(starts // (len(LETTERS) - 1), seconds) + 1)
+    ]
+    return np.concatenate(layouts, axis=1)
+
+
+def _drawn_layouts(
+    layouts: NDArray[np.int16], verdicts: NDArray[np.uint8], rng: Random
+) -> Iterator[tuple[int, list[int]]]:
+    """The right range's start and the wrong ones', a few times for each place of the right one."""
+    held = verdicts.take(layouts)
+    is_usable = np.add.reduce(held, 0, np.uint8) == _RIGHT
+    # By place, then by column.
+    found = (held * is_usable.view(np.uint8)).view(bool).ravel().nonzero()[0].tolist()
+    first = 0
+    while first < len(found):
+        place, width = found[first] // len(is_usable), len(is_usable)
+        stop = bisect_left(found, (place + 1) * width, first)
+        for cell in rng.sample(found[first:stop], min(stop - first, _PROPOSALS_A_PLACE)):
+            starts = layouts[:, cell % width].tolist()
+            yield starts.pop(place), starts
+        first = stop

@@ -1,0 +1,74 @@
+"""TR2: what a quoted speaker says next, after a second quote that marks the moment."""
+
+from bisect import bisect, bisect_left
+from collections.abc import Iterator
+from random import Random
+
+from hearbuild.questions.order import PASSED_OVER, OrderTask, leading, quotable_pair, remarks_moved
+from hearbuild.questions.question import Proposal, Question, only
+from hearbuild.questions.scene import ClipFacts, Revoicing
+from hearbuild.questions.transcript import transcript_of
+from hearbuild.timeline import Timeline
+
+
+class NextRemark(OrderTask):
+    name = task_name = "TR2"
+    anchors = 2
+    wordings = (
+        f"One person says {{0}} Someone else says {{1}} Leaving aside {PASSED_OVER}, what is the"
+        " next thing that the first person says after that other speaker's line?",
+        "Find the speaker who says {0} Then find where another person says {1} Not counting"
+        f" {PASSED_OVER}, what does the first speaker say next from there?",
+        "Take the moment when someone finishes saying {1} A different speaker, at some point in"
+        f" the clip, says {{0}} Apart from {PASSED_OVER}, what does this speaker say first after"
+        " that moment?",
+    )
+
+    def answer(self, question: Question, timeline: Timeline) -> int | None:
+        anchor, marker = (timeline[index] for index in question.anchors)
+        options = question.option_utterances or ()
+        if anchor.speaker == marker.speaker or any(timeline[n].start < marker.end for n in options):
+            return None
+        is_backchannel = transcript_of(timeline).is_backchannel
+        later = []
+        for index, turn in enumerate(timeline):
+            if turn.speaker == anchor.speaker and turn.end > marker.start:
+                if turn.start < marker.end:
+                    return None
+                if not is_backchannel[index]:
+                    later.append(index)
+        found = leading(later, timeline)
+        return only([index == found for index in options])
+
+    def flips(self, facts: ClipFacts, swap: Revoicing, rng: Random) -> Iterator[Proposal]:
+        timeline, quotable = facts.timeline, facts.quotable
+        for anchors, before, after in remarks_moved(facts, swap):
+            if not anchors:
+                continue
+            asked_about = {timeline[anchors[0]].speaker, swap.twin[anchors[0]].speaker}
+            markers_for: dict[tuple[int, int], list[int]] = {}
+            first, stop = 0, min(before[-1], after[-1])
+            if anchors[0] != swap.utterance:
+                # The two differ by the slot alone, so only a marker just before it flips.
+                shorter = min(before, after, key=len)
+                earlier = bisect(shorter, swap.utterance)
+                first, stop = shorter[earlier - 1] if earlier else 0, min(stop, swap.utterance)
+            for marker in quotable[bisect_left(quotable, first) : bisect_left(quotable, stop)]:
+                old, new = before[bisect(before, marker)], after[bisect(after, marker)]
+                if old == new or marker == swap.utterance:
+                    continue
+                right = quotable_pair(facts, old, new)
+                if right and asked_about.isdisjoint(facts.heard_during(marker)):
+                    markers_for.setdefault(right, []).append(marker)
+            for right, markers in markers_for.items():
+                # The earliest markers leave most room for distractors before the answers.
+                for marker in markers[:2] + markers[2:][-1:]:
+                    # A later anchor would tell a reader that the answer lies before it.
+                    anchor = rng.choice([n for n in anchors if n < marker] or anchors[-1:])
+                    if anchor not in right:
+                        taken, end = (anchor, marker, *right), timeline[marker].end
+                        wrong = [n for n in quotable if timeline[n].start >= end and n not in taken]
+                        yield Proposal(right, wrong, (anchor, marker))
+
+
+TASK = NextRemark()

@@ -1,0 +1,68 @@
+"""QR1: how many people say a phrase."""
+
+from collections.abc import Hashable, Iterator
+from random import Random
+
+from hearbuild.questions.options import option_for_count, propose_counts
+from hearbuild.questions.phrases import MIN_UTTERANCES, might_say, utterances_with
+from hearbuild.questions.question import Proposal, Question, Task
+from hearbuild.questions.scene import ClipFacts, Revoicing
+from hearbuild.questions.transcript import transcript_of, words_of
+from hearbuild.timeline import Timeline
+
+# Each further utterance is one more that a listener must find, or a transcriber could have missed.
+_MAX_UTTERANCES = 12
+
+
+class PhraseCount(Task):
+    name, subtaxonomy, task_name = "QR1", "QR", "QR1"
+    options = "counts"
+    detail = "phrase"
+    wordings = (
+        'How many different speakers say "{phrase}" in this clip?',
+        'Listen for "{phrase}". How many different people say it at least once?',
+        'Counting each person only once, how many speakers in the clip say "{phrase}"?',
+    )
+
+    def answer(self, question: Question, timeline: Timeline) -> int | None:
+        return option_for_count(count_sayers(timeline, question.phrase or ""), question)
+
+    def flips(self, facts: ClipFacts, swap: Revoicing, rng: Random) -> Iterator[Proposal]:
+        for phrase, holders in facts.phrases.items():
+            if swap.utterance not in holders or len(holders) > _MAX_UTTERANCES:
+                continue
+            both = (facts.timeline, swap.twin)
+            counts = tuple(_speakers_of(holders, timeline) for timeline in both)
+            if counts[0] != counts[1]:
+                near = facts.near_forms(phrase)
+                if counts == tuple(_speakers_of(near, timeline) for timeline in both):
+                    yield from propose_counts(counts, 1, phrase)
+
+    def grade(self, proposal: Proposal, swap: Revoicing) -> float:
+        # Low counts are the commonest, so balancing drops most of them.
+        return min(0.25 * sum(proposal.right) - 0.5, 1.0)
+
+    def subjects(self, proposal: Proposal, facts: ClipFacts) -> list[Hashable]:
+        phrase = proposal.phrase or ""
+        return [tuple(facts.phrases[phrase]), *phrase.lower().split()]
+
+
+def count_sayers(timeline: Timeline, phrase: str) -> int | None:
+    """None where someone else says a near-form of the phrase, which a listener might count."""
+    transcript = transcript_of(timeline)
+    holders = utterances_with(transcript, phrase) if words_of(phrase) else []
+    if len(holders) < MIN_UTTERANCES:
+        return None
+    sayers = {timeline[index].speaker for index in holders}
+    rest: dict[str, list[str]] = {}
+    for turn, said in zip(timeline, transcript.said, strict=True):
+        if turn.speaker not in sayers:
+            rest.setdefault(turn.speaker, []).extend(said)
+    return None if any(might_say(said, phrase) for said in rest.values()) else len(sayers)
+
+
+def _speakers_of(utterances: list[int], timeline: Timeline) -> int:
+    return len({timeline[index].speaker for index in utterances})
+
+
+TASK = PhraseCount()

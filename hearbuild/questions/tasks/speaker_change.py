@@ -1,0 +1,60 @@
+"""VCD_change: the time range in which the speaker changes."""
+
+from collections.abc import Iterator
+from itertools import product
+from random import Random
+
+from hearbuild.questions.activity import MIN_VOICE_SECONDS, RANGE_SECONDS, Activity, Frames
+from hearbuild.questions.options import RangeTask
+from hearbuild.questions.question import Proposal, Question
+from hearbuild.questions.scene import ClipFacts, Revoicing
+from hearbuild.timeline import Timeline
+
+
+class SpeakerChange(RangeTask):
+    name, subtaxonomy, task_name = "VCD_change", "VCD", "change"
+    overlap = "nonoverlap"
+    flip_worth = 0.5  # balancing drops most of its flips
+    flips_need_clip = True
+    wordings = (
+        "In which of these time ranges does the speaker change?",
+        "Four of these time ranges hold a single voice. In which one does the speaker change?",
+        "During which of these parts of the clip does one speaker give way to another?",
+    )
+
+    def judge(
+        self, heard: Timeline, seconds: dict[str, float], question: Question
+    ) -> tuple[bool, bool]:
+        return sum(total >= MIN_VOICE_SECONDS for total in seconds.values()) >= 2, len(seconds) == 1
+
+    def usable(self, facts: ClipFacts, rng: Random) -> Iterator[tuple[Frames, Frames, str | None]]:
+        yield *facts.activity.changes, None
+
+    def flips(self, facts: ClipFacts, swap: Revoicing, rng: Random) -> Iterator[Proposal]:
+        """Re-voicing the edge of a turn moves the change of speaker to the slot's other end."""
+        slot = swap.utterance
+        beside = facts.timeline[max(slot - 2, 0) : slot] + facts.timeline[slot + 1 : slot + 3]
+        if not {turn.speaker for turn in beside} >= {swap.from_speaker, swap.to_speaker}:
+            return
+        before, after = facts.activity, Activity(facts.clip, (slot, swap.to_speaker))
+        # Only short ranges: some then fit inside the slot, and finding the splice tells less.
+        for length, seconds in enumerate(RANGE_SECONDS[:4]):
+            right_before, wrong_before, right_after, wrong_after = (
+                ranges[length] for ranges in (*before.changes, *after.changes)
+            )
+            moves = (
+                (right_before & wrong_after).nonzero()[0],
+                (right_after & wrong_before).nonzero()[0],
+            )
+            for right in product(*(starts.tolist() for starts in moves)):
+                first, last = sorted(right)
+                if last - first >= seconds:
+                    grid = [
+                        *range(first % seconds, last - seconds + 1, seconds),
+                        *range(last, len(wrong_before), seconds),
+                    ]
+                    wrong = [start for start in grid if wrong_before[start] and wrong_after[start]]
+                    yield Proposal(right, wrong, range_seconds=seconds)
+
+
+TASK = SpeakerChange()

@@ -1,0 +1,61 @@
+"""VC: how many people speak."""
+
+from collections.abc import Iterator
+from random import Random
+
+from hearbuild.questions.intervals import talked_over_seconds
+from hearbuild.questions.options import option_for_count, propose_counts
+from hearbuild.questions.question import Proposal, Question, Task
+from hearbuild.questions.scene import ClipFacts, Revoicing
+from hearbuild.questions.transcript import transcript_of
+from hearbuild.timeline import Timeline
+
+MIN_COUNTED_WORDS = 3
+MIN_CLEAR_SECONDS = 0.3
+
+
+class SpeakerCount(Task):
+    name = "VC"
+    taxonomy = "Discrimination"
+    options = "counts"
+    overlap = None
+    flip_worth = 0.3  # balancing drops most of its flips
+    flips_need_clip = True
+    wordings = (
+        "How many different people speak in this clip?",
+        "How many distinct speakers can be heard in the clip?",
+        "Count everyone who speaks in this clip, however briefly. How many speakers are there?",
+    )
+
+    def answer(self, question: Question, timeline: Timeline) -> int | None:
+        return option_for_count(_count_speakers(timeline), question)
+
+    def propose(self, facts: ClipFacts, rng: Random) -> Iterator[Proposal]:
+        return _propose(facts, facts.timeline)
+
+    def flips(self, facts: ClipFacts, swap: Revoicing, rng: Random) -> Iterator[Proposal]:
+        if len({turn.speaker for turn in swap.twin}) != len(facts.clip.labels):
+            yield from _propose(facts, facts.timeline, swap.twin)
+
+
+def _propose(facts: ClipFacts, *timelines: Timeline) -> Iterator[Proposal]:
+    # Someone who only laughs or coughs might be counted, or might not.
+    audible = {facts.clip.labels.get(sound.speaker) for sound in facts.clip.sounds}
+    if all(audible <= {turn.speaker for turn in timeline} for timeline in timelines):
+        yield from propose_counts(tuple(map(_count_speakers, timelines)), least=2)
+
+
+def _count_speakers(timeline: Timeline) -> int | None:
+    said = transcript_of(timeline).said
+    heard_well: set[str] = set()
+    for index, turn in enumerate(timeline):
+        if turn.speaker in heard_well:
+            continue
+        if sum(not word.endswith("-") for word in said[index]) >= MIN_COUNTED_WORDS:
+            clear = round(turn.end - turn.start - talked_over_seconds(timeline, index), 3)
+            if clear >= MIN_CLEAR_SECONDS:
+                heard_well.add(turn.speaker)
+    return len(heard_well) if heard_well == {turn.speaker for turn in timeline} else None
+
+
+TASK = SpeakerCount()

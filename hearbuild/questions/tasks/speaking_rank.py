@@ -1,0 +1,51 @@
+"""QR2: which utterance is by the person who ranks n-th by speaking time."""
+
+from collections.abc import Iterator
+from random import Random
+
+from hearbuild.questions.intervals import clear_ranks, longest_first, speaking_times
+from hearbuild.questions.options import option_spoken_by, quotes_by_each
+from hearbuild.questions.question import Proposal, Question, Task
+from hearbuild.questions.scene import ClipFacts, Revoicing
+from hearbuild.timeline import Timeline
+
+_ORDINALS = {1: "", 2: "second ", 3: "third ", 4: "fourth ", 5: "fifth "}
+
+
+class SpeakingRank(Task):
+    name, subtaxonomy, task_name = "QR2", "QR", "QR2"
+    detail = "rank"
+    flip_worth = 1.3  # few swaps flip it, so those that do come first
+    wordings = (
+        "Which of these is said by the person who speaks for the {nth}longest total time in the"
+        " clip?",
+        "Add up how long each person speaks in the clip. Which utterance belongs to the one with"
+        " the {nth}highest total?",
+        "Who has the {nth}most speaking time in this clip? Choose the utterance spoken by that"
+        " person.",
+    )
+
+    def text(self, wording: str, question: Question, timeline: Timeline) -> str:
+        return wording.format(nth=_ORDINALS.get(question.rank or 1, f"number {question.rank} "))
+
+    def answer(self, question: Question, timeline: Timeline) -> int | None:
+        speaker = clear_ranks(speaking_times(timeline)).get(question.rank or 0)
+        return None if speaker is None else option_spoken_by(speaker, question, timeline)
+
+    def flips(self, facts: ClipFacts, swap: Revoicing, rng: Random) -> Iterator[Proposal]:
+        slot = facts.timeline[swap.utterance]
+        seconds = dict(facts.speaking_times)
+        seconds[swap.from_speaker] -= slot.end - slot.start
+        seconds[swap.to_speaker] = seconds.get(swap.to_speaker, 0.0) + slot.end - slot.start
+        left = {speaker: total for speaker, total in seconds.items() if total > 0.001}
+        # Most swaps leave the order as it is, and that is quicker to see than who stands clear.
+        if longest_first(left) == longest_first(facts.speaking_times):
+            return
+        after = clear_ranks(left)
+        for rank, speaker in facts.speaking_ranks.items():
+            if rank in _ORDINALS and after.get(rank, speaker) != speaker:
+                for right, wrong in quotes_by_each(facts, swap, speaker, after[rank], rng):
+                    yield Proposal(right, wrong, rank=rank)
+
+
+TASK = SpeakingRank()
