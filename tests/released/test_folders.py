@@ -1,0 +1,213 @@
+"""Today's code on work folders and releases that the first release made."""
+
+import json
+import re
+import shutil
+from dataclasses import asdict
+
+import pytest
+
+import hearbuild
+from tests.faked_processes import faked_environment, takes_spoken
+from tests.fakes import ToneModels
+from tests.released import internals, user
+from tests.released.changes import changes
+from tests.released.user import CORPUS_PRESETS, PRESETS, cached, output_of, records, rows
+
+every_preset = pytest.mark.parametrize("preset", PRESETS)
+corpus_presets = pytest.mark.parametrize("preset", CORPUS_PRESETS)
+
+
+class NoModels:
+    def __getattr__(self, name):
+        pytest.fail(f"A model was asked for `{name}`.")
+
+
+def assert_same_rows(expected, work):
+    """Ids, order, text, audio and records, review marks among them."""
+    then, now = rows(expected), rows(work)
+    assert list(now) == list(then)
+    assert changes(then, now) == []
+
+
+def assert_verifies(work):
+    result = hearbuild.verify(work / "release")
+    assert not result.problems
+    assert result.passed and result.rows == len(records(work)) and result.pairs > 0
+
+
+def read_json(file):
+    return json.loads(file.read_text())
+
+
+def shard_times(work):
+    return {file.name: file.stat().st_mtime_ns for file in work.glob("release/data/*.parquet")}
+
+
+@every_preset
+def test_a_release_verifies_away_from_its_work_folder(released, preset, tmp_path):
+    release = shutil.copytree(released.root / preset / "release", tmp_path / "release")
+    assert f"Verified: {len(records(tmp_path))} rows" in output_of("verify", release)
+
+
+@every_preset
+def test_a_folder_resumes_with_no_model_call(released, preset, tmp_path):
+    original, work = released.root / preset, released.copy(preset, tmp_path)
+    result = internals.resume(released.root, preset, work, models=NoModels())
+    assert_same_rows(original, work)
+    assert_verifies(work)
+    assert cached(work) == cached(original)
+    if preset in CORPUS_PRESETS:
+        assert shard_times(work) == shard_times(original)  # so none was encoded again
+    assert result.release == work / "release"
+    assert all(isinstance(note, str) for note in result.notes)
+    funnel = read_json(original / "funnel.json")
+    assert changes(funnel, read_json(work / "funnel.json")) == []
+    assert changes(funnel, asdict(result.funnel)) == []
+
+
+@every_preset
+def test_audio_that_is_put_together_again_from_the_cache_is_the_same(released, preset, tmp_path):
+    work = released.copy(preset, tmp_path)
+    assert len(shard_times(work)) == 1
+    internals.resume(released.root, preset, work, "release.shard_megabytes=1", models=NoModels())
+    assert len(shard_times(work)) > 1
+    assert_same_rows(released.root / preset, work)
+
+
+@corpus_presets
+def test_stored_decisions_decide_the_next_release(released, preset, tmp_path):
+    work = released.copy(f"{preset}-reviewed", tmp_path)
+    before = records(work)
+    internals.resume(released.root, preset, work, models=NoModels())
+    assert_same_rows(released.root / preset, work)
+    after = records(work).values()
+    assert len(after) < len(before)  # one question was rejected
+    assert {record["reviewed"] for record in before.values()} == {False}
+    assert {record["reviewed"] for record in after} == {True, False}
+    assert any(record["swap"] and record["swap"]["reviewed"] for record in after)
+
+
+@corpus_presets
+def test_review_goes_on_from_the_stored_decisions(released, preset, tmp_path):
+    work, then = released.copy(preset, tmp_path), released.outputs[preset]
+    assert then["verdicts"]
+    assert changes(then["verdicts"], user.verdicts(work, tmp_path / "verdicts.csv")) == []
+    assert "first" in output_of("review", work, "--status")
+    assert then["review"].keys() == set(released.surface["routes"])
+    assert changes(then["review"], user.review_again(work)) == []
+
+
+def test_the_review_page_is_served(released, tmp_path):
+    client = user.Reviewer(released.copy("hear", tmp_path), "second").client
+    files = re.findall(r'"/?(page/[^"]+)"', client.get("/").text)
+    assert {client.get(f"/{file}").status_code for file in files} == {200}
+
+
+@corpus_presets
+def test_the_report_has_pairs_to_play_and_the_review(released, preset, tmp_path):
+    work = released.copy(preset, tmp_path)
+    output_of("report", work, "--pairs", 1)
+    report = (work / "report.html").read_text()
+    assert "<audio" in report
+    assert ">first<" in report
+
+
+@every_preset
+def test_the_audit_finds_the_same(released, preset, tmp_path):
+    now = user.audited(released.copy(preset, tmp_path))
+    assert changes(released.outputs[preset]["audit"], now) == []
+
+
+@every_preset
+def test_predictions_score_the_same(released, preset, tmp_path):
+    now = user.scored(released.root / preset, tmp_path / "predictions.jsonl")
+    assert changes(released.outputs[preset]["score"], now) == []
+
+
+@corpus_presets
+@pytest.mark.parametrize("form", user.EXPORT_FORMATS)
+def test_an_export_is_the_same(released, preset, form, tmp_path):
+    work = released.copy(preset, tmp_path)
+    now = user.exported(work, form, tmp_path / "export")
+    assert len(now["lines"]) == len(records(work))
+    assert changes(released.outputs[preset][form], now) == []
+
+
+@corpus_presets
+def test_regenerating_reuses_takes_and_reviews_and_gives_the_same_twins(released, preset, tmp_path):
+    source, out, models = released.copy(preset, tmp_path), tmp_path / "again", ToneModels()
+    then = released.outputs[preset]
+    forecast = output_of("regenerate", source, "--recipe", "newcomer", "--dry-run", "--json")
+    assert changes(then["forecast"], json.loads(forecast)) == []
+    result = internals.regenerate(source, out, user.RECIPES, models)
+    assert_same_rows(released.root / f"{preset}-regenerated", out)
+    assert_verifies(out)
+    assert len(models.spoken) == then["new takes"] < result.funnel.takes
+    if preset == "cash":  # with two swaps a clip, both recipes get one
+        assert {row["hn_version"] for row in rows(out).values()} == {None, *user.RECIPES}
+    assert any(record["reviewed"] for record in records(out).values())
+
+
+def test_shards_are_packed_with_no_model_call(released, tmp_path):
+    work = released.copy("shards", tmp_path)
+    assert [bool(log.read_text()) for log in work.glob("shards/*.jsonl")] == [True, True]
+    internals.pack(work, NoModels())
+    assert_same_rows(released.root / "packed", work)
+    assert_verifies(work)
+
+
+@every_preset
+def test_a_takedown_removes_the_same_rows_and_cached_files(released, preset, tmp_path):
+    work, expected = released.copy(preset, tmp_path), released.root / f"{preset}-taken-down"
+    output_of("takedown", work, "--speaker", released.outputs[preset]["taken down"])
+    assert_same_rows(expected, work)
+    assert_verifies(work)
+    assert records(work).keys() < records(released.root / preset).keys()
+    assert cached(work) == cached(expected) < cached(released.root / preset)
+    assert read_json(work / "release/manifest.json")["release_version"] == 2
+
+
+@corpus_presets
+def test_a_voice_that_the_release_took_down_stays_out(released, preset, tmp_path):
+    work = released.copy(f"{preset}-taken-down", tmp_path)
+    speaker = released.outputs[preset]["taken down"]
+    assert speaker in (released.root / preset / "rights/heard.json").read_text()
+    internals.resume(released.root, preset, work, models=ToneModels())
+    assert_verifies(work)
+    assert speaker not in (work / "speakers.jsonl").read_text()
+    assert read_json(work / "release/manifest.json")["release_version"] == 2
+
+
+@pytest.fixture
+def real_command(cli, tmp_path):
+    """In its own process, with Prefect and workers. It must speak no take."""
+
+    def run(*arguments):
+        ran = cli(*arguments, "--workers", 1, env=faked_environment(tmp_path))
+        assert ran.returncode == 0, ran.stderr
+        assert takes_spoken(tmp_path) == []
+
+    return run
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["cash", "wdyl"])
+def test_the_build_command_resumes_from_saved_settings(released, preset, tmp_path, real_command):
+    work = released.copy(preset, tmp_path)
+    real_command("build", "--config", work / "settings.released.json", "--out", work)
+    assert not any(read_json(work / "timing.json")["model_calls"].values())
+    assert_same_rows(released.root / preset, work)
+
+
+@pytest.mark.slow
+def test_the_pack_command_releases_the_shards(released, tmp_path, real_command):
+    work = released.copy("shards", tmp_path)
+    real_command("pack", work)
+    assert_same_rows(released.root / "packed", work)
+
+
+@pytest.mark.slow
+def test_the_regenerate_command_reuses_the_takes(released, tmp_path, real_command):
+    real_command("regenerate", released.copy("hear", tmp_path), "--out", tmp_path / "again")
+    assert_verifies(tmp_path / "again")
