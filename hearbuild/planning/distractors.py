@@ -1,7 +1,6 @@
 """The ways in which one question could be asked: its proposals, each with sets of distractors."""
 
 import pickle
-from array import array
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice
 from random import Random
@@ -17,7 +16,6 @@ from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
 from hearbuild.storage.spill import Spill, Spilled
-from hearbuild.timeline import many
 
 _PROPOSALS_USED = 12
 _RANGE_PROPOSALS_USED = 24
@@ -34,21 +32,6 @@ class OptionSets(NamedTuple):
     ranks: Ranks  # by set, row and feature
     later: list[list[Proposal]]  # for each of the task's further questions
     rng: Random
-
-    def encode(self) -> bytes:
-        proposals = [list(map(tuple, each)) for each in (self.proposals, *self.later)]
-        version, state, _ = self.rng.getstate()
-        arrays = (self.options.astype(np.int64).tobytes(), self.ranks.tobytes(), self.ranks.shape)
-        return pickle.dumps((proposals, *arrays, version, array("I", state).tobytes()))
-
-    @classmethod
-    def decode(cls, data: bytes) -> "OptionSets":
-        proposals, options, ranks, shape, version, state = pickle.loads(data)
-        own, *later = (list(many(Proposal, each)) for each in proposals)
-        rng = Random(0)
-        rng.setstate((version, tuple(array("I", state)), None))
-        options = np.frombuffer(options, np.int64).reshape(-1, len(LETTERS))
-        return cls(own, options, np.frombuffer(ranks, np.uint8).reshape(shape), later, rng)
 
 
 class OptionSampler:
@@ -80,7 +63,7 @@ class OptionSampler:
 
         if key in self._firsts and not asked:
             kept = self._firsts.pop(key)
-            sets = OptionSets.decode(bytes(kept)) if kept else None
+            sets = pickle.loads(bytes(kept)) if kept else None
         else:
             rng, most = rng_for(self._settings.seed, *key), self._settings.questions.per_task
             sets = first_of(proposals_by_question(task, facts, revoicing, most, rng), rng)
@@ -95,7 +78,7 @@ class OptionSampler:
         questions = self.draw(task, facts, swap, set())
         if (first := next(questions, None)) is None:
             return None, []
-        encoded = first.encode()  # before later questions draw from its generator
+        encoded = pickle.dumps(first)  # before later questions draw from its generator
         return encoded, [sets.ranks for sets in (first, *questions)]
 
     def keep(self, clip_id: str, task: str, swap_id: str | None, first: bytes | None) -> None:

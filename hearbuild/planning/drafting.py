@@ -23,12 +23,13 @@ from hearbuild.questions.question import (
     Question,
     Task,
     answer,
+    is_consistent,
     overlap_label,
     running,
     write_question,
 )
 from hearbuild.questions.scene import ClipFacts
-from hearbuild.questions.tasks import find_tasks
+from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.settings import Settings
 from hearbuild.storage.spill import Spill, Spilled
 from hearbuild.timeline import Clip, Timeline, with_speaker
@@ -90,11 +91,10 @@ class Drafter:
         self._facts[clip.id] = self._spill.put(saved)
 
     def rows(self, clip: Clip, groups: Sequence[QuestionGroup]) -> Iterator[Row]:
+        voices = self._bank.voices(clip, self._settings.seed)
         is_model_labelled = clip.recording in self._model_labelled
         for group in groups:
             task = self.tasks[group.task]
-            has_voices = task.options == "voices" or task.detail == "reference_speaker"
-            voices = self._bank.voices(clip, self._settings.seed) if has_voices else {}
             yield from rows_of(group, task, self._settings.preset, voices, is_model_labelled)
 
     def fit(self, sample: ClipsWithSwaps, forks: int) -> None:
@@ -188,10 +188,7 @@ class Drafter:
             question = write_question(task, proposal, items, facts, rng)
             answers = [items.index(item) for item in proposal.right]
             timelines = [clip.timeline, _twin_timeline(clip, swap)] if swap else [clip.timeline]
-            # The answer function has the last word, and a reference voice needs its sample.
-            if answers != [answer(question, timeline) for timeline in timelines]:
-                continue
-            if question.reference_speaker not in (None, *facts.voices):
+            if not _holds(question, facts, timelines, answers):
                 continue
             asked.update(task.subjects(proposal, facts))
             twins = [Twin(swap, answers[1])] if swap else []
@@ -200,6 +197,18 @@ class Drafter:
                 twins += _further_twins(question, clip, answers, others)
             name, known = group_id(clip, question), None if len(twins) > 1 else ranks[chosen]
             yield make_group(name, facts, question, answers[0], twins, rng.random(), known)
+
+
+def _holds(
+    question: Question, facts: ClipFacts, timelines: list[Timeline], answers: list[int]
+) -> bool:
+    """The answer function has the last word. A plug-in's question must also pass `verify`."""
+    if answers != [answer(question, timeline) for timeline in timelines]:
+        return False
+    return question.task.name in TASKS.shipped or (
+        question.reference_speaker in (None, *facts.voices)
+        and all(is_consistent(question, timeline) for timeline in timelines)
+    )
 
 
 def _twin_timeline(clip: Clip, swap: Swap) -> Timeline:

@@ -49,11 +49,8 @@ class VoiceBank:
         self._references: dict[tuple[object, str], list[str]] = defaultdict(list)
         self._has_reference: set[tuple[str, str]] = set()
         self._pool_of: dict[str, tuple[str, str | None]] = {}
-        # A clip's voices are asked for several times running.
-        self._last: tuple[tuple[str, int], dict[str, Excerpt]] | None = None
 
     def add(self, recording: Recording) -> None:
-        self._last = None
         speech = CleanSpeech(recording)
         speakers = dict.fromkeys(utterance.speaker for utterance in recording.utterances)
         samples = {speaker: samples_of(speech, recording, speaker) for speaker in speakers}
@@ -85,15 +82,7 @@ class VoiceBank:
 
     def voices(self, clip: Clip, seed: int) -> dict[str, Excerpt]:
         """A sample by label: the clip's speakers, the recording's others, then borrowed voices."""
-        last = self._last
-        if last is None or last[0] != (clip.id, seed):
-            last = self._last = (
-                (clip.id, seed),
-                self._choose(clip, rng_for(seed, clip.id, "voices")),
-            )
-        return last[1]
-
-    def _choose(self, clip: Clip, rng: Random) -> dict[str, Excerpt]:
+        rng = rng_for(seed, clip.id, "voices")
         start, end = clip.span
         labels = self.labels(clip)
         voices = {}

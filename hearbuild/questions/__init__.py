@@ -1,9 +1,18 @@
 """Questions as programs over a timeline. These names are all that a plug-in task needs."""
 
-from hearbuild.questions.question import Proposal, Question, Task, answer, is_consistent, only
+from hearbuild.questions.question import (
+    LETTERS,
+    Proposal,
+    Question,
+    Task,
+    answer,
+    is_consistent,
+    only,
+)
 from hearbuild.questions.scene import ClipFacts, Revoicing
 
 __all__ = [
+    "LETTERS",
     "ClipFacts",
     "Proposal",
     "Question",

@@ -40,6 +40,8 @@ class Ranges(NamedTuple):
 
 
 class Activity:
+    """The ranges of a clip that hold a voice, an overlap or a change of speaker."""
+
     def __init__(self, clip: Clip, revoiced: tuple[int, str] | None = None) -> None:
         """`revoiced` is the timeline index and the new speaker of a twin's swapped utterance."""
         origin = clip.start

@@ -13,7 +13,6 @@ PASSED_OVER = 'brief responses such as "yeah", "okay" or "mm-hmm"'
 class OrderTask(Task):
     """A task that asks for the first of some remarks, or the last. Its `wrong` are in order."""
 
-    subtaxonomy = "TR"
     asks_for_last = False
 
     def grade(self, proposal: Proposal, swap: Revoicing) -> float:

@@ -127,14 +127,14 @@ class Task(Extension):
         quotes = [_closing_quote(timeline[anchor].text) for anchor in question.anchors]
         return wording.format(*quotes, phrase=question.phrase, rank=question.rank)
 
-    def option_texts(self, question: Question, timeline: Timeline) -> tuple[str, ...]:
+    def option_texts(self, question: Question, timeline: Timeline) -> Sequence[str]:
         """The options as they are shown."""
         if question.option_utterances is not None:
-            return tuple([timeline[index].text for index in question.option_utterances])
+            return [timeline[index].text for index in question.option_utterances]
         if question.option_ranges is not None:
-            return tuple([f"{start:g} to {end:g} seconds" for start, end in question.option_ranges])
+            return [f"{start:g} to {end:g} seconds" for start, end in question.option_ranges]
         if question.option_speakers is not None:
-            return tuple([f"Voice {letter}" for letter in LETTERS])
+            return [f"Voice {letter}" for letter in LETTERS]
         return question.options
 
     def is_talked_over(self, question: Question, clip: Clip, answers: Iterable[int]) -> bool:
@@ -179,7 +179,7 @@ def is_consistent(question: Question, timeline: Timeline) -> bool:
     return (
         is_well_formed(question, timeline)
         and any(question.text == task.text(each, question, timeline) for each in task.wordings)
-        and question.options == tuple(task.option_texts(question, timeline))
+        and question.options == tuple(map(str, task.option_texts(question, timeline)))
     )
 
 
@@ -228,7 +228,8 @@ def write_question(
         *(proposal.reference_speaker, proposal.phrase, proposal.rank),
     )
     text = task.text(rng.choice(task.wordings), unworded, facts.timeline)
-    return replace(unworded, text=text, options=tuple(task.option_texts(unworded, facts.timeline)))
+    options = tuple(map(str, task.option_texts(unworded, facts.timeline)))
+    return replace(unworded, text=text, options=options)
 
 
 def overlap_label(question: Question, clip: Clip, answers: Iterable[int]) -> str | None:

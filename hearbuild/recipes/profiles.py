@@ -22,6 +22,8 @@ _DOUBTFUL_HERTZ = 8.0
 
 @dataclass(frozen=True)
 class Profiles:
+    """What is known of each voice, by recording and speaker."""
+
     sexes: Mapping[VoiceKey, Sex] = field(default_factory=dict)
     embeddings: Mapping[VoiceKey, NDArray[np.float32]] = field(default_factory=dict)
 

@@ -33,6 +33,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Recipe:
+    """A rule for which utterance is re-voiced, and in whose voice."""
+
     name: str  # goes into `hn_version` and ids
     choose: Callable[[Sequence[Candidate]], Iterable[Candidate]]
     """Given all of a clip's candidates, gives those that the recipe allows."""

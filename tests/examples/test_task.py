@@ -221,6 +221,11 @@ def test_a_wrong_proposal_gives_no_row(proposal, tmp_path):
     assert planned(edited(tmp_path, flips), ALONE) == []
 
 
+def test_a_question_whose_words_differ_between_twins_gives_no_row(tmp_path):
+    text = "def text(self, wording, question, timeline): return str([t.speaker for t in timeline])"
+    assert planned(edited(tmp_path, text), ALONE) == []
+
+
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from hearbuild.evaluation.audit.blind import FeatureTable
-from hearbuild.questions.features.ranking import Values, credit, standing
+from hearbuild.questions.features.ranking import Values, below_and_above, credit
 
 MIN_ROWS_TO_LEARN = 100
 _FOLDS = 4
@@ -25,7 +25,7 @@ def hand_written(table: FeatureTable) -> dict[str, float]:
     }
     right["commonest answer"] = _commonest_elsewhere(table)
     values = table.cues.values
-    below, above = standing(values, values[np.arange(len(values)), table.answers])
+    below, above = below_and_above(values, values[np.arange(len(values)), table.answers])
     by_place = [credit(below, above, n, count).sum(axis=0, dtype=float) for n in range(count)]
     for column, feature in enumerate(table.cues.names):
         if feature in _PLACES:
@@ -53,7 +53,7 @@ def _commonest_elsewhere(table: FeatureTable) -> float:
 
 
 def _right_by_score(scores: Values, table: FeatureTable) -> float:
-    below, above = standing(scores, scores[np.arange(len(scores)), table.answers])
+    below, above = below_and_above(scores, scores[np.arange(len(scores)), table.answers])
     count = scores.shape[1]
     return float(credit(below, above, count - 1, count).sum(dtype=float))
 
@@ -85,7 +85,11 @@ def _features(table: FeatureTable) -> Values:
     """By row and option: each feature, its rank among the options, and the row's context."""
     values = table.cues.values
     ranks = np.stack(
-        [np.subtract(*standing(values, values[:, option])) for option in range(values.shape[1])], 1
+        [
+            np.subtract(*below_and_above(values, values[:, option]))
+            for option in range(values.shape[1])
+        ],
+        1,
     )
     context = np.repeat(table.context[:, None], values.shape[1], axis=1)
     return np.concatenate([values, ranks, context], axis=-1)

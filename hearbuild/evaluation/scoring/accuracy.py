@@ -17,6 +17,8 @@ _RESAMPLES = 2000
 
 @dataclass(frozen=True)
 class Accuracy:
+    """The share of some rows, or pairs, that are right."""
+
     right: int
     total: int
     accuracy: float
@@ -47,6 +49,7 @@ class _Marked(NamedTuple):
 
 
 def score_release(release: Path, predictions_file: Path, column: str | None = None) -> Score:
+    """`column` names the field that holds the prediction, where that cannot be guessed."""
     gold = read_gold(release)
     options = {row.question_id: row.options for row in gold if row.options}
     predictions = read_predictions(predictions_file, column, options)

@@ -27,6 +27,8 @@ _MEETING = re.compile(r"(B[a-z]{2}\d{3}|[A-Z]{2}\d{4}[a-z]?)(?![A-Za-z0-9])")
 
 @dataclass(frozen=True)
 class Gold:
+    """One row's right answer, and the groups that it is scored in."""
+
     question_id: str
     answer_idx: int
     axis: str

@@ -25,6 +25,8 @@ _Entry = tuple[str, Mapping[str, object]]  # where it stands, and its values by 
 
 @dataclass(frozen=True)
 class Predictions:
+    """The option that a model chose for each row, and the column that gave it."""
+
     column: str
     choices: dict[str, int | None]  # by question id; None where the reply is unreadable
 

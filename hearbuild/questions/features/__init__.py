@@ -1,5 +1,5 @@
-"""What can be told about an option without listening.
+"""Shortcut features: what can be known of an option without listening.
 
-The planner balances these features and the audit plays them. They are worked out from a `Script`,
+The planner balances them and the audit's solvers use them. They are worked out from a `ClipText`,
 which holds no speakers and no times, so neither can leak in.
 """

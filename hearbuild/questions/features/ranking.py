@@ -10,6 +10,8 @@ Indexes = NDArray[np.int64]
 
 
 class Features(NamedTuple):
+    """Named shortcut features."""
+
     names: tuple[str, ...]
     values: Values  # by question, option and feature
 
@@ -48,7 +50,7 @@ def joined(*parts: Features) -> Features:
     return Features(names, np.concatenate([part.values for part in parts], axis=-1))
 
 
-def standing(values: Values, own: Values) -> tuple[Values, Values]:
+def below_and_above(values: Values, own: Values) -> tuple[Values, Values]:
     """How many options of each question are below and above `own`, by feature."""
     below = (values < own[:, None]).sum(axis=1, dtype=np.float32)
     above = (values > own[:, None]).sum(axis=1, dtype=np.float32)

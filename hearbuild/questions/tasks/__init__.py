@@ -12,37 +12,25 @@ from hearbuild.questions.question import (
     Task,
     name_of,
 )
-from hearbuild.questions.tasks import (
-    first_and_last,
-    next_remark,
-    overlapping_speech,
-    phrase_count,
-    quote_to_voice,
-    same_voice,
-    speaker_change,
-    speaker_count,
-    speaking_rank,
-    voice_range,
-    voice_to_quote,
-)
+from hearbuild.questions.tasks.first_and_last import FirstOrLast
+from hearbuild.questions.tasks.next_remark import NextRemark
+from hearbuild.questions.tasks.overlapping_speech import OverlappingSpeech
+from hearbuild.questions.tasks.phrase_count import PhraseCount
+from hearbuild.questions.tasks.quote_to_voice import QuoteToVoice
+from hearbuild.questions.tasks.same_voice import SameVoice
+from hearbuild.questions.tasks.speaker_change import SpeakerChange
+from hearbuild.questions.tasks.speaker_count import SpeakerCount
+from hearbuild.questions.tasks.speaking_rank import SpeakingRank
+from hearbuild.questions.tasks.voice_range import VoiceRange
+from hearbuild.questions.tasks.voice_to_quote import VoiceToQuote
 
 # A clip's rows come in this order.
 TASKS = Table[Task](
     Task,
     [
-        speaker_count.TASK,
-        voice_range.PRESENT,
-        voice_range.ABSENT,
-        speaker_change.TASK,
-        overlapping_speech.TASK,
-        quote_to_voice.TASK,
-        voice_to_quote.TASK,
-        same_voice.TASK,
-        phrase_count.TASK,
-        speaking_rank.TASK,
-        first_and_last.FIRST,
-        first_and_last.LAST,
-        next_remark.TASK,
+        *(SpeakerCount(), VoiceRange("appear"), VoiceRange("notappear")),
+        *(SpeakerChange(), OverlappingSpeech(), QuoteToVoice(), VoiceToQuote(), SameVoice()),
+        *(PhraseCount(), SpeakingRank(), FirstOrLast("first"), FirstOrLast("last"), NextRemark()),
     ],
 )
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from random import Random
 
+from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing, only
 from hearbuild.questions.order import PASSED_OVER, OrderTask, leading, quotable_pair, remarks_moved
-from hearbuild.questions.question import Proposal, Question, only
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.questions.transcript import transcript_of
 from hearbuild.timeline import Timeline
 
 
 class FirstOrLast(OrderTask):
+    subtaxonomy = "TR"
     anchors = 1
 
     def __init__(self, edge: str) -> None:
@@ -50,6 +50,3 @@ class FirstOrLast(OrderTask):
 
     def obvious_places(self, size: int) -> tuple[int, ...]:
         return (size, size) if self.asks_for_last else (0, 0)
-
-
-FIRST, LAST = FirstOrLast("first"), FirstOrLast("last")

@@ -4,15 +4,14 @@ from bisect import bisect, bisect_left
 from collections.abc import Iterator
 from random import Random
 
+from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing, only
 from hearbuild.questions.order import PASSED_OVER, OrderTask, leading, quotable_pair, remarks_moved
-from hearbuild.questions.question import Proposal, Question, only
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.questions.transcript import transcript_of
 from hearbuild.timeline import Timeline
 
 
 class NextRemark(OrderTask):
-    name = task_name = "TR2"
+    name, subtaxonomy, task_name = "TR2", "TR", "TR2"
     anchors = 2
     wordings = (
         f"One person says {{0}} Someone else says {{1}} Leaving aside {PASSED_OVER}, what is the"
@@ -69,6 +68,3 @@ class NextRemark(OrderTask):
                         taken, end = (anchor, marker, *right), timeline[marker].end
                         wrong = [n for n in quotable if timeline[n].start >= end and n not in taken]
                         yield Proposal(right, wrong, (anchor, marker))
-
-
-TASK = NextRemark()

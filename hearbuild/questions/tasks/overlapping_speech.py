@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from random import Random
 
+from hearbuild.questions import ClipFacts, Question
 from hearbuild.questions.activity import MIN_OVERLAP_SECONDS, Frames
 from hearbuild.questions.intervals import simultaneous_seconds
 from hearbuild.questions.options import RangeTask
-from hearbuild.questions.question import Question
-from hearbuild.questions.scene import ClipFacts
 from hearbuild.timeline import Timeline
 
 
@@ -28,6 +27,3 @@ class OverlappingSpeech(RangeTask):
 
     def usable(self, facts: ClipFacts, rng: Random) -> Iterator[tuple[Frames, Frames, str | None]]:
         yield *facts.activity.overlaps, None
-
-
-TASK = OverlappingSpeech()

@@ -3,10 +3,9 @@
 from collections.abc import Hashable, Iterator
 from random import Random
 
+from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing, Task
 from hearbuild.questions.options import option_for_count, propose_counts
 from hearbuild.questions.phrases import MIN_UTTERANCES, might_say, utterances_with
-from hearbuild.questions.question import Proposal, Question, Task
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.questions.transcript import transcript_of, words_of
 from hearbuild.timeline import Timeline
 
@@ -63,6 +62,3 @@ def count_sayers(timeline: Timeline, phrase: str) -> int | None:
 
 def _speakers_of(utterances: list[int], timeline: Timeline) -> int:
     return len({timeline[index].speaker for index in utterances})
-
-
-TASK = PhraseCount()

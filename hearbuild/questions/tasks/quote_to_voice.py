@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from hearbuild.questions.question import LETTERS, Proposal, Question, Task, only
-from hearbuild.questions.scene import ClipFacts, Revoicing
+from hearbuild.questions import LETTERS, ClipFacts, Proposal, Question, Revoicing, Task, only
 from hearbuild.timeline import Timeline
 
 
@@ -40,6 +39,3 @@ def _proposal(facts: ClipFacts, anchor: int, speakers: tuple[str, ...]) -> Propo
     right = tuple(map(facts.voices.index, speakers))
     others = [index for index in range(len(facts.voices)) if index not in right]
     return Proposal(right, others[: len(LETTERS) - len(right)], (anchor,))
-
-
-TASK = QuoteToVoice()

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from random import Random
 
+from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing, Task
 from hearbuild.questions.options import option_spoken_by, quotes_by_each
-from hearbuild.questions.question import Proposal, Question, Task
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.timeline import Timeline
 
 
@@ -25,6 +24,3 @@ class SameVoice(Task):
         """Only re-voicing the anchor flips it: re-voicing an option leaves no answer, or two."""
         for right, wrong in quotes_by_each(facts, swap, swap.from_speaker, swap.to_speaker, rng):
             yield Proposal(right, wrong, (swap.utterance,))
-
-
-TASK = SameVoice()

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from itertools import product
 from random import Random
 
+from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing
 from hearbuild.questions.activity import MIN_VOICE_SECONDS, RANGE_SECONDS, Activity, Frames
 from hearbuild.questions.options import RangeTask
-from hearbuild.questions.question import Proposal, Question
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.timeline import Timeline
 
 
@@ -55,6 +54,3 @@ class SpeakerChange(RangeTask):
                     ]
                     wrong = [start for start in grid if wrong_before[start] and wrong_after[start]]
                     yield Proposal(right, wrong, range_seconds=seconds)
-
-
-TASK = SpeakerChange()

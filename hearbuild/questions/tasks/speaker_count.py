@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from random import Random
 
+from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing, Task
 from hearbuild.questions.intervals import talked_over_seconds
 from hearbuild.questions.options import option_for_count, propose_counts
-from hearbuild.questions.question import Proposal, Question, Task
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.questions.transcript import transcript_of
 from hearbuild.timeline import Timeline
 
@@ -56,6 +55,3 @@ def _count_speakers(timeline: Timeline) -> int | None:
             if clear >= MIN_CLEAR_SECONDS:
                 heard_well.add(turn.speaker)
     return len(heard_well) if heard_well == {turn.speaker for turn in timeline} else None
-
-
-TASK = SpeakerCount()

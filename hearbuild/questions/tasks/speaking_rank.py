@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from random import Random
 
+from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing, Task
 from hearbuild.questions.intervals import clear_ranks, longest_first, speaking_times
 from hearbuild.questions.options import option_spoken_by, quotes_by_each
-from hearbuild.questions.question import Proposal, Question, Task
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.timeline import Timeline
 
 _ORDINALS = {1: "", 2: "second ", 3: "third ", 4: "fourth ", 5: "fifth "}
@@ -46,6 +45,3 @@ class SpeakingRank(Task):
             if rank in _ORDINALS and after.get(rank, speaker) != speaker:
                 for right, wrong in quotes_by_each(facts, swap, speaker, after[rank], rng):
                     yield Proposal(right, wrong, rank=rank)
-
-
-TASK = SpeakingRank()

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator
 from random import Random
 
+from hearbuild.questions import ClipFacts, Question
 from hearbuild.questions.activity import MIN_VOICE_SECONDS, Frames
 from hearbuild.questions.intervals import cut_to, talked_over_seconds
 from hearbuild.questions.options import RangeTask
-from hearbuild.questions.question import Question
-from hearbuild.questions.scene import ClipFacts
 from hearbuild.timeline import Clip, Timeline
 
 _WORDINGS = {
@@ -60,6 +59,3 @@ class VoiceRange(RangeTask):
             for heard in (cut_to(clip.timeline, span) for span in question.option_ranges or ())
             for index, turn in enumerate(heard)
         )
-
-
-PRESENT, ABSENT = VoiceRange("appear"), VoiceRange("notappear")

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from random import Random
 
+from hearbuild.questions import ClipFacts, Proposal, Question, Task
 from hearbuild.questions.options import option_spoken_by
-from hearbuild.questions.question import Proposal, Question, Task
-from hearbuild.questions.scene import ClipFacts
 from hearbuild.timeline import Timeline
 
 
@@ -30,6 +29,3 @@ class VoiceToQuote(Task):
             for speaker in rng.sample(speakers, len(speakers)):
                 right = (rng.choice(facts.quotes[speaker]),)
                 yield Proposal(right, wrong[speaker], reference_speaker=speaker)
-
-
-TASK = VoiceToQuote()
