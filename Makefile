@@ -2,14 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# By file, so that a file's costly fixtures are made once.
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint install constraints
+.PHONY: demo test test-all lint install constraints
 
 demo: $(VENV)/.lite
 	$(BIN)/hearbuild demo
 
 test: lint
-	$(BIN)/pytest
+	$(PYTEST) -m "not slow"
+
+test-all: test
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check

@@ -26,16 +26,23 @@ from hearbuild import load_settings
 from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS
 from hearbuild.audio.io import RATE, read_span
 from hearbuild.corpora import read_corpora
-from hearbuild.gates.rules import Scores
+from hearbuild.gates.gate import Scores
 from hearbuild.models.registry import ModelChoice, Weights
 from hearbuild.pipeline.planning import write_plan
-from hearbuild.release.packing import packed_rows, recordings_heard, write_release
+from hearbuild.release.clip_rows import packed_rows
+from hearbuild.release.clips import CLIP_RELEASE
+from hearbuild.release.fingerprints import sources_of
+from hearbuild.release.manifest import Manifest
+from hearbuild.release.packing import write_release
+from hearbuild.release.released import Released
+from hearbuild.release.rights.provenance import Provenance
 from hearbuild.release.shards import write_shard
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.attempts import Take
+from hearbuild.synthesis.fit import FITTED_STAGE
 from hearbuild.synthesis.requests import SwapRequests
-from hearbuild.synthesis.swaps import FITTED_STAGE, SwapResult
+from hearbuild.synthesis.swaps import SwapResult
 from hearbuild.timeline import Span
 
 LENGTH_STEP_SECONDS = 300
@@ -66,15 +73,15 @@ def add_audio(settings, corpus, speech):
 
 
 def passing_takes(planned, cache):
-    book, results = SwapRequests(planned.recordings), {}
+    builder, results = SwapRequests(planned.recordings), {}
     for row in planned.first_choice.rows:
         if row.swap and row.swap.id not in results:
-            order = book.order_for(row.clip, row.swap)
-            span = Span(0, order.slot.spans[0].seconds + 2 * CROSS_FADE_SECONDS)
-            audio = read_span(order.slot.tracks, span)
-            cache.fetch_audio(FITTED_STAGE, order.swap_id, (), audio.copy)
-            take = Take(0, 0, 0, None, Scores(0.9, 0.1, 0.9, 0, order.text, 0), order.swap_id)
-            results[order.swap_id] = SwapResult(order, (take,))
+            request = builder.request_for(row.clip, row.swap)
+            span = Span(0, request.slot.spans[0].seconds + 2 * CROSS_FADE_SECONDS)
+            audio = read_span(request.slot.tracks, span)
+            cache.fetch_audio(FITTED_STAGE, request.swap_id, (), audio.copy)
+            take = Take(0, 0, 0, None, Scores(0.9, 0.1, 0.9, 0, request.text, 0), request.swap_id)
+            results[request.swap_id] = SwapResult(request, (take,))
     return results
 
 
@@ -124,8 +131,11 @@ def pack(settings, out):
 
     started = time.process_time()
     packed = packed_rows(rows, results, recordings, models.engine.kind)
-    sources = [recordings[key] for key in recordings_heard(rows)]
-    write_release(packed, sources, settings, models, work, write_shards)
+    provenance = Provenance().with_rows(rows, recordings)
+    provenance.save(work)
+    manifest = Manifest.of(settings, models, release_version=1)
+    manifest.sources = sources_of([recordings[key] for key in provenance.recordings_used], out)
+    write_release(CLIP_RELEASE, work, manifest, Released(), packed, write_shards)
     driver = time.process_time() - started
     _, worker, worker_peak = reports[-1]
     distinct, encoded_bytes = sum(report[0] for report in reports)

@@ -18,6 +18,7 @@ from hearbuild.audio.stretch import stretch
 from hearbuild.corpora.demo import script_lines, speak
 from hearbuild.models.registry import find_models
 from hearbuild.pipeline.build import Build
+from hearbuild.pipeline.corpus_dataset import CorpusDataset
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.recipes.finding import SHIPPED
 from hearbuild.storage.workfolder import WorkFolder
@@ -87,7 +88,7 @@ def main():
         ]
     )
     models, first = find_models(settings.models), WorkFolder.open(scratch / "first")
-    Build(settings, first, models, InProcess()).run()
+    Build(CorpusDataset(settings, first), models, InProcess()).run()
     for recipe in SHIPPED:
         again = Regeneration.of(first.root, [recipe], True, [])
         work = WorkFolder.open(scratch / recipe)
@@ -95,9 +96,9 @@ def main():
             # All five speak in the first build's two clips, so this one needs the others.
             again.share_cache_with(work)
             wider = again.settings.model_copy(update={"limit_clips": None})
-            built = Build(wider, work, models, InProcess()).run()
+            built = Build(CorpusDataset(wider, work), models, InProcess()).run()
         else:
-            built = Build(again.settings, work, models, InProcess(), again).run()
+            built = Build(CorpusDataset(again.settings, work, again), models, InProcess()).run()
         # A call that was made again would replace its file, and so end the hard link.
         repeated = sum(not (first.cache / p).samefile(work.cache / p) for p in stored(first))
         print(

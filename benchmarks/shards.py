@@ -8,28 +8,28 @@ Takes settings as KEY=VALUE. It needs only transcripts: a seeded coin stands in 
 import sys
 
 from hearbuild.corpora import read_corpora
-from hearbuild.gates.rules import Scores
+from hearbuild.gates.gate import Scores
 from hearbuild.pipeline.partitions import Partition
 from hearbuild.planning.planner import make_plan
 from hearbuild.settings import load_settings
 from hearbuild.storage.hashing import rng_for
 from hearbuild.synthesis.attempts import Take
-from hearbuild.synthesis.rounds import Rounds
+from hearbuild.synthesis.swap_rounds import SwapRounds
 from hearbuild.synthesis.swaps import SwapResult
 
 SHARDS = 4
 PASS_RATE = 0.5
 
 
-def toss(orders):
-    for order in orders:
-        reason = None if rng_for(order.swap_id).random() < PASS_RATE else "low_similarity"
-        yield SwapResult(order, (Take(0, 0, 0, reason, Scores(), None),))
+def toss(requests):
+    for request in requests:
+        reason = None if rng_for(request.swap_id).random() < PASS_RATE else "low_similarity"
+        yield SwapResult(request, (Take(0, 0, 0, reason, Scores(), None),))
 
 
 def made(plan, recordings, own=None):
-    rounds = Rounds(plan, recordings, plan.settings.swaps, own)
-    return {result.order.swap_id for result in rounds.run(toss)}
+    rounds = SwapRounds(plan, recordings, own=own)
+    return {result.request.swap_id for result in rounds.run(toss)}
 
 
 def main():

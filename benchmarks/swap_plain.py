@@ -17,8 +17,9 @@ from threadpoolctl import threadpool_limits
 from whisper.timing import find_alignment
 
 from hearbuild.audio.io import read_span, to_pcm
-from hearbuild.gates.rules import Scores, speaker_rejection, word_rejection
-from hearbuild.gates.tail import tail_seconds
+from hearbuild.gates.gate import Scores
+from hearbuild.gates.speaker import SPEAKER_GATE
+from hearbuild.gates.words import WORD_GATE, tail_seconds
 from hearbuild.models.asr.checkpoint import english_tokenizer, keeping_threads, load_whisper
 from hearbuild.models.asr.normaliser import normalise
 from hearbuild.models.protocols import Line, Transcription
@@ -27,7 +28,7 @@ from hearbuild.models.tts.lite import LiteEngine
 from hearbuild.storage.hashing import seed_for
 from hearbuild.synthesis.fit import MisfitError, Slot, fit_take
 from hearbuild.synthesis.splice import within_slot
-from hearbuild.synthesis.takes import at_full_scale
+from hearbuild.synthesis.synthesizer import at_full_scale
 
 
 class PlainLoop:
@@ -48,16 +49,16 @@ class PlainLoop:
         self.seconds[stage] += time.perf_counter() - started
         self.calls[stage] += 1
 
-    def swap(self, order):
+    def swap(self, request):
         """Each take's reason, up to the first that passes."""
-        slot = Slot(order.slot.read(), read_span(order.slot.tracks, order.surroundings))
-        references = [reference.read() for reference in order.references]
+        slot = Slot(request.slot.read(), read_span(request.slot.tracks, request.surroundings))
+        references = [reference.read() for reference in request.references]
         ranking, embeddings = list(range(len(references))), {}
         if len(references) > 2:  # the product's choice of reference
             embeddings = dict(enumerate(map(self.embed, references)))
             mean = np.mean(list(embeddings.values()), axis=0)
             ranking.sort(key=lambda index: -embeddings[index] @ mean)
-        replaced, voices, reasons = self.embed(order.replaced.read()), {}, []
+        replaced, voices, reasons = self.embed(request.replaced.read()), {}, []
         for attempt in range(self.setup.max_takes):
             index = ranking[attempt // 2 % len(ranking)]
             if index not in voices:
@@ -65,13 +66,13 @@ class PlainLoop:
                     voices[index] = self.engine.prepare(references[index])
             if index not in embeddings:
                 embeddings[index] = self.embed(references[index])
-            seed = seed_for(self.setup.seed, order.text, attempt)
+            seed = seed_for(self.setup.seed, request.text, attempt)
             with self.timing("takes"):
-                line = Line(order.text, slot.speech_seconds, seed, attempt)
+                line = Line(request.text, slot.speech_seconds, seed, attempt)
                 raw = at_full_scale(self.engine.speak(line, voices[index]))
             try:
                 take = within_slot(in_16_bits(fit_take(in_16_bits(raw), slot, seed)))
-                reasons.append(self.gate(take, order.text, embeddings[index], replaced))
+                reasons.append(self.gate(take, request.text, embeddings[index], replaced))
             except MisfitError as misfit:
                 reasons.append(str(misfit))
             if reasons[-1] is None:
@@ -88,12 +89,12 @@ class PlainLoop:
             result = self.whisper.transcribe(take, language="en", temperature=0, fp16=False)
         rules = self.setup.thresholds
         wer = jiwer.wer(normalise(text), normalise(result["text"])) if normalise(text) else None
-        by_voice = speaker_rejection(Scores(voice @ reference, voice @ replaced), rules)
+        by_voice = SPEAKER_GATE.rejection(Scores(voice @ reference, voice @ replaced), rules, False)
         tail = None
         if by_voice is None and wer is not None and wer <= rules.max_wer:
             with self.timing("word times"):
                 tail = tail_seconds(take, text, self.timed(take, result))
-        return by_voice or word_rejection(Scores(wer=wer, tail_seconds=tail), rules)
+        return by_voice or WORD_GATE.rejection(Scores(wer=wer, tail_seconds=tail), rules, False)
 
     def timed(self, take, result):
         """The call that `transcribe(word_timestamps=True)` adds, made apart so as to time it."""

@@ -19,16 +19,16 @@ from pathlib import Path
 
 from hearbuild import load_settings
 from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
-from hearbuild.gates.rules import GATE_OF_REASON
+from hearbuild.gates.chain import gate_of
 from hearbuild.models.protocols import Line
 from hearbuild.models.registry import find_models
 from hearbuild.parallel import usable_cores
 from hearbuild.pipeline.planning import write_plan
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.jobs import SynthesisSetup, batches
+from hearbuild.synthesis.jobs import SynthesisSetup
 from hearbuild.synthesis.requests import SwapRequests
-from hearbuild.synthesis.sound_check import gate_check, sound_check
+from hearbuild.synthesis.swap_rounds import swap_batches
 
 TARGET = 4
 SPAWN = multiprocessing.get_context("spawn")
@@ -58,57 +58,57 @@ class Tally:
         return {(swap, n): r for swap, own in self.reasons.items() for n, r in enumerate(own)}
 
 
-def planned_orders(settings, folder, count):
+def planned_requests(settings, folder, count):
     """A build does a whole recording, so this takes one's best swaps before it starts another."""
     planned = write_plan(settings, WorkFolder.open(folder), need_audio=True)
-    book = SwapRequests(planned.recordings)
+    builder = SwapRequests(planned.recordings)
     ranked = sorted(
         ((digest(settings.seed, plan.clip.recording), rank, swap.id), plan.clip, swap)
         for plan in planned.plan.clips
         for rank, swap in enumerate(plan.swaps)
     )
-    orders = {}
+    requests = {}
     for _, clip, swap in ranked:
-        order = book.order_for(clip, swap)
+        request = builder.request_for(clip, swap)
         # Each sentence once: the engine would have less to do for a second voice.
-        orders.setdefault(order.text, order)
-        if len(orders) == count:
+        requests.setdefault(request.text, request)
+        if len(requests) == count:
             break
-    return list(orders.values())
+    return list(requests.values())
 
 
 def warm_worker(setup, ready):
     synthesizer = setup.open()
     with tempfile.TemporaryDirectory() as unshared:  # or only the first worker would load anything
         own = replace(setup, cache=Path(unshared)).open()
-        gate_check(own, sound_check(own))
-    sound_check(synthesizer)
+        own.gate_check()
+    synthesizer.sound_check()
     ready.wait()
 
 
 def run_batch(batch):
-    # What `make_swaps` does, but with the synthesizer at hand for its time by stage.
-    setup, synthesizer, started = batch.setup, batch.setup.open(), time.perf_counter()
-    sound_check(synthesizer)
-    results = synthesizer.attempt_all(batch.orders, setup.seed, setup.max_takes)
-    reasons = {result.order.swap_id: [take.reason for take in result.takes] for result in results}
+    # What `make_takes` does, but with the synthesizer at hand for its time by stage.
+    synthesizer, started = batch.setup.open(), time.perf_counter()
+    synthesizer.sound_check()
+    results = batch.make(synthesizer, batch.requests)
+    reasons = {result.request.swap_id: [take.reason for take in result.takes] for result in results}
     seconds = Counter(synthesizer.cache.stage_seconds)
     return Tally(time.perf_counter() - started, seconds, synthesizer.cache.calls, reasons)
 
 
-def run_product(setup, orders, cores):
+def run_product(setup, requests, cores):
     ready, tally = SPAWN.Barrier(cores + 1), Tally()
     with SPAWN.Pool(cores, warm_worker, (setup, ready)) as pool:
         ready.wait(timeout=600)
         started = time.perf_counter()
-        for done in pool.imap_unordered(run_batch, batches(setup, orders, cores)):
+        for done in pool.imap_unordered(run_batch, swap_batches(setup, requests, cores)):
             tally.add(done)
         total = cores * (time.perf_counter() - started)
     tally.seconds["idle workers"] = total - tally.total
     return replace(tally, total=total)
 
 
-def run_plain(setup, orders, cores):
+def run_plain(setup, requests, cores):
     from swap_plain import PlainLoop
 
     loop, speech, text = (
@@ -119,7 +119,7 @@ def run_plain(setup, orders, cores):
     take = loop.engine.speak(Line(text, 4.0, 0, 0), loop.engine.prepare(speech))
     loop.gate(take, text, loop.embed(speech), -loop.embed(speech))
     loop.seconds, loop.calls, started = Counter(), Counter(), time.perf_counter()
-    reasons = {order.swap_id: loop.swap(order) for order in orders}
+    reasons = {request.swap_id: loop.swap(request) for request in requests}
     seconds = Counter({stage: cores * spent for stage, spent in loop.seconds.items()})
     return Tally(cores * (time.perf_counter() - started), seconds, loop.calls, reasons)
 
@@ -143,7 +143,7 @@ def report_sources(plain, ours):
     """Takes each saving off the plain loop's time in turn, at the plain loop's cost a call."""
     cost = {stage: plain.seconds[stage] / calls for stage, calls in plain.calls.items()}
     fewer = Counter({stage: calls - ours.calls[stage] for stage, calls in plain.calls.items()})
-    unheard = sum(GATE_OF_REASON.get(reason) == "speaker gate" for reason in ours.takes.values())
+    unheard = sum(gate_of(reason or "") == "speaker gate" for reason in ours.takes.values())
     screened = sum(reason == "screened_out" for reason in ours.takes.values())
 
     def saved_on_own_calls(*stages):
@@ -196,16 +196,16 @@ def main():
     settings = load_settings(assignments=["models=lite", "split=all", *arguments.set], flags=fixed)
     cores = usable_cores()
     with tempfile.TemporaryDirectory() as scratch:
-        orders = planned_orders(settings, Path(scratch) / "work", arguments.swaps)
+        requests = planned_requests(settings, Path(scratch) / "work", arguments.swaps)
         setup = SynthesisSetup.of(settings, find_models(settings.models), Path(scratch) / "cache")
-        ours = run_product(setup, orders, cores)
+        ours = run_product(setup, requests, cores)
         print(f"hearbuild took {ours.total / cores:.0f} s. Now the plain loop.", file=sys.stderr)
-        plain = run_plain(setup, orders, cores)
+        plain = run_plain(setup, requests, cores)
     if not plain.passed:
         sys.exit("The plain loop passed no swap, so there is no ratio. Raise --swaps.")
-    voices = len({order.references[0].voice for order in orders})
+    voices = len({request.references[0].voice for request in requests})
     print(
-        f"{len(orders)} swaps to {voices} voices, up to {setup.max_takes} takes, on {cores} cores\n"
+        f"{len(requests)} swaps to {voices} voices, up to {setup.max_takes} takes, {cores} cores\n"
     )
     report_stages(plain, ours)
     report_sources(plain, ours)

@@ -29,18 +29,19 @@ from hearbuild.questions.scene import Scene
 from hearbuild.recipes.finding import SHIPPED
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.hashing import digest
+from hearbuild.synthesis.fit import FITTED_STAGE
 from hearbuild.synthesis.jobs import SynthesisSetup
 from hearbuild.synthesis.requests import Speech, SwapRequests
 from hearbuild.synthesis.splice import splice
-from hearbuild.synthesis.swaps import FITTED_STAGE
+from hearbuild.synthesis.swaps import make_swaps
 
 LISTED, TAKES, TAKES_FOR_PAIRS = 100, 3, 2
 
 
 def seeded_list(settings):
-    """(order, crosses sexes, the planner's liking for the slot): alternately across and within."""
+    """(request, crosses sexes, the slot's rank): alternately across and within."""
     recordings = {r.key: r for r in read_corpora(settings, need_audio=True).recordings}
-    book = SwapRequests(recordings, matched_control=True)
+    builder = SwapRequests(recordings, matched_control=True)
     found = {True: [], False: []}
     for key, recording in recordings.items():
         clean = CleanSpeech(recording)
@@ -58,14 +59,16 @@ def seeded_list(settings):
                 target = min(others, key=lambda name: digest(settings.seed, utterance.text, name))
                 swap = Swap(digest(settings.seed, utterance.text), "", index, "", "", key, target)
                 crosses = is_low[target] != is_low[utterance.speaker]
-                found[crosses].append((book.order_for(clip, swap), crosses, promise(scene, index)))
+                found[crosses].append(
+                    (builder.request_for(clip, swap), crosses, promise(scene, index))
+                )
     halves = (sorted(half, key=lambda item: item[0].swap_id) for half in found.values())
     return list(chain.from_iterable(zip(*halves, strict=False)))
 
 
 def attempt(job):
-    setup, order, takes = job
-    return setup.open().attempt(order, setup.seed, takes)
+    setup, request, takes = job
+    return make_swaps(replace(setup, max_takes=takes).open(), [request])[0]
 
 
 def share(passes):
@@ -90,20 +93,20 @@ def report_yield(listed, results):
 def report_detector(results, cache):
     features = {"untouched": [], "twin": [], "control": [], "crude": []}
     for result in results:
-        order = result.order
-        clip, span = read_span(order.slot.tracks, order.surroundings), order.slot.spans[0]
-        start = sample_at(span.start) - sample_at(order.surroundings.start)
-        slot = slice(start, start + len(order.slot.read()))
+        request = result.request
+        clip, span = read_span(request.slot.tracks, request.surroundings), request.slot.spans[0]
+        start = sample_at(span.start) - sample_at(request.surroundings.start)
+        slot = slice(start, start + len(request.slot.read()))
         heard = {"untouched": clip, "crude": clip.copy()}
         # The target's real speech, cut to length and dropped in with no fade or matching.
         heard["crude"][slot] = np.resize(
-            order.references[0].read()[sample_at(1) :], clip[slot].shape
+            request.references[0].read()[sample_at(1) :], clip[slot].shape
         )
         for name, take in (("twin", result.winner), ("control", result.control.winner)):
             heard[name] = splice(clip, cache.read_audio(FITTED_STAGE, take.fitted_key), start)
         for name, audio in heard.items():
             features[name].append(slot_features(audio, slot))
-    recordings = [result.order.slot.recording for result in results]
+    recordings = [result.request.slot.recording for result in results]
     print(f"Detector AUC on {len(results)} swaps")
     for first, second in (("untouched", "twin"), ("control", "twin"), ("untouched", "crude")):
         auc = detector_auc(features[first], features[second], recordings)
@@ -124,7 +127,7 @@ def main():
     setup = SynthesisSetup.of(settings, find_models(settings.models), arguments.cache)
     listed = seeded_list(settings)
     with multiprocessing.get_context("spawn").Pool(arguments.workers) as pool:
-        jobs = [(setup, replace(order, control=None), TAKES) for order, *_ in listed[:LISTED]]
+        jobs = [(setup, replace(request, control=None), TAKES) for request, *_ in listed[:LISTED]]
         report_yield(listed[:LISTED], pool.map(attempt, jobs, chunksize=1))
         if arguments.pairs:
             paired = []

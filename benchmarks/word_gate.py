@@ -14,23 +14,23 @@ from functools import partial
 from pathlib import Path
 
 from hearbuild import load_settings
-from hearbuild.gates.judge import Judge
-from hearbuild.gates.rules import Scores, Thresholds
+from hearbuild.gates.gate import FittedTake, GateContext, Thresholds
+from hearbuild.gates.words import WORD_GATE
 from hearbuild.models.registry import GateModels, find_transcriber, on_demand
 from hearbuild.parallel import usable_cores
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.fit import FITTED_STAGE
 from hearbuild.synthesis.log import read_log
 from hearbuild.synthesis.splice import within_slot
-from hearbuild.synthesis.swaps import FITTED_STAGE
 
 
 def judge_again(work, weights, thresholds, line):
     take = within_slot(Cache(work.cache).read_audio(FITTED_STAGE, line.fitted_key))
     with tempfile.TemporaryDirectory() as scratch:
-        listeners = GateModels(None, on_demand(weights, "cpu", 1))
-        judge = Judge(listeners, thresholds, Cache(Path(scratch)))
-        return judge.judge_words(take, line.text, Scores())
+        models = GateModels(None, on_demand(weights, "cpu", 1))
+        context = GateContext(models, thresholds, Cache(Path(scratch)))
+        return WORD_GATE.run([FittedTake(take, line.text)], context)[0]
 
 
 def main(folder):

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Build a dataset as a Slurm job array, and pack it when every shard has finished.
+# Build a dataset as a Slurm job array, and pack it when every partition has finished.
 #
 #   flows/slurm.sh SHARDS OUT [flags of `hearbuild build`]...
 #
@@ -46,4 +46,4 @@ array=${array%%;*}
 pack=$(sbatch --parsable --job-name=hearbuild-pack --dependency="afterok:$array" \
   --kill-on-invalid-dep=yes --cpus-per-task="${PACK_CPUS:-8}" --output="$logs/pack.log" \
   "$0" --job pack "$shards" "$out")
-echo "Submitted array $array of $shards shards, and job ${pack%%;*} to pack. Logs: $out/logs"
+echo "Submitted array $array of $shards partitions, and job ${pack%%;*} to pack. Logs: $out/logs"

@@ -5,65 +5,59 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hearbuild.errors import InputError
 from hearbuild.settings import Settings
 from hearbuild.storage.workfolder import WorkFolder
 
 if TYPE_CHECKING:
+    from hearbuild.pipeline.build import BuildResult
     from hearbuild.release.verify import Verification
-    from hearbuild.synthesis.funnel import BuildResult
 
 
 def plan(settings: Settings, out: str | PathLike[str]) -> Path:
-    """Plan from transcripts or scripts alone, and return the path of `plan.jsonl`."""
-    from hearbuild.pipeline.planning import write_plan
-    from hearbuild.transfer.folder import check_same_kind, write_transfer_plan
+    """Plan from transcripts or scripts alone, and return `plan.jsonl` in the work folder `out`."""
+    from hearbuild.pipeline.presets import dataset_class
 
-    if settings.is_transfer:
-        return write_transfer_plan(settings, Path(out)).path
     work = WorkFolder.open(Path(out))
-    check_same_kind(settings, work)
     with work.locked():
-        write_plan(settings, work, need_audio=False)
+        dataset_class(settings, work).preview(settings, work, lambda *_: None)
     return work.plan
 
 
 def build(settings: Settings, out: str | PathLike[str], shard: str | None = None) -> "BuildResult":
-    """Run the preset's flow, on the configured Prefect server or an embedded one."""
-    from hearbuild.pipeline.launch import launch
-    from hearbuild.pipeline.partitions import Partition
+    """Build a release in the work folder `out`, or go on with the build that is there.
 
-    if shard is not None:
-        Partition.parse(shard)
-        if settings.is_transfer:
-            raise InputError(
-                f"--shard is not for {settings.preset}. Use --workers, or runner.dask_address."
-            )
-    with launch(settings, Path(out)) as work:
-        from hearbuild.pipeline.flows import run_flow
+    With `shard`, such as `"0/8"`, make only that partition's swaps, for `pack` to release.
+    """
+    from hearbuild.pipeline.launch import build_step, launch, open_dataset
 
-        return run_flow(work.root, settings, shard)
+    step, name = (
+        build_step(settings, shard),
+        "transfer" if settings.is_transfer else settings.preset,
+    )
+    return launch(f"build-{name}", open_dataset(settings, Path(out)), step)
 
 
 def pack(
     out: str | PathLike[str], partial: bool = False, assignments: Sequence[str] = ()
 ) -> "BuildResult":
-    """Make the release from what the shards of a build have stored."""
-    from hearbuild.pipeline.launch import launch
+    """Make the release from what the partitions of a build have stored in `out`.
+
+    With `partial`, release what is finished and call no model. `assignments` are `KEY=VALUE`
+    strings that override the partitions' settings.
+    """
+    from hearbuild.pipeline.launch import launch, open_dataset
     from hearbuild.pipeline.partitions import settings_to_pack
 
-    settings = settings_to_pack(Path(out), partial, assignments)
-    with launch(settings, Path(out)) as work:
-        from hearbuild.pipeline import flows
-
-        return flows.pack(work.root, settings, partial)
+    dataset = open_dataset(settings_to_pack(Path(out), partial, assignments), Path(out))
+    return launch("pack", dataset, lambda build: build.pack(partial=partial))
 
 
 def verify(release: str | PathLike[str], plugins: Sequence[str] = ()) -> "Verification":
-    """Check a release from its files alone."""
-    from hearbuild.release.reading import benchmark_at
-    from hearbuild.release.verify import verify_release
-    from hearbuild.transfer.checking import verify_benchmark
+    """Check a release from its files alone.
 
-    path = Path(release)
-    return verify_benchmark(path) if benchmark_at(path) else verify_release(path, plugins)
+    `plugins` are the `.py` files or modules of any tasks in it that are not hearbuild's own.
+    """
+    from hearbuild.pipeline.presets import kind_at
+    from hearbuild.release.verify import verify_release
+
+    return verify_release(kind_at(Path(release)), Path(release), list(map(str, plugins)))

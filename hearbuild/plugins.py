@@ -9,7 +9,6 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import ClassVar, Generic, TypeVar
@@ -64,15 +63,21 @@ class Table(Generic[_Extension]):
                 found[each.name] = each
         return found
 
+    def find(self, name: str, sources: Sequence[str]) -> _Extension:
+        known = self.with_plugins(sources)
+        if name not in known:
+            kind, names = self._kind.kind, ", ".join(known)
+            raise InputError(f"No {kind} is named {name}. Use {names}, or add its --plugin.")
+        return known[name]
+
 
 def is_file(source: str) -> bool:
     """Whether a plug-in is named by its path, and not as a module."""
     return source.lower().endswith(".py")
 
 
-@cache
 def load_plugin(source: str) -> Plugin:
-    """Runs the code of a `.py` file or module, once a process."""
+    """Runs the code of a `.py` file or module once a process, and a file's again if it changes."""
     name = Path(source).name if is_file(source) else source
     if not is_file(source) and not all(map(str.isidentifier, source.split("."))):
         raise InputError(f"The plug-in {source}: name a .py file, or a module such as my.tasks.")
@@ -82,19 +87,19 @@ def load_plugin(source: str) -> Plugin:
         )
     except InputError:
         raise
-    except Exception as error:  # Someone else's code can fail in any way.
+    except (Exception, SystemExit) as error:  # Someone else's code can fail in any way.
         raise InputError(f"The plug-in {source} does not load ({error!r}).") from error
     offered = {id(each): each for each in vars(module).values() if isinstance(each, Extension)}
     if not offered:
         raise InputError(
-            f"The plug-in {source} holds no Task, Gate or Corpus. Assign one to a name at its "
+            f"The plug-in {source} holds no task, gate or corpus. Assign one to a name at its "
             "top level."
         )
     for each in offered.values():
-        if not _NAME.fullmatch(each.name):
+        if not _NAME.fullmatch(str(getattr(each, "name", ""))):
             raise InputError(
-                f"The plug-in {source}: the {each.kind} name {each.name!r} goes into ids and file "
-                "names. Use up to 40 letters, digits or _, starting with a letter."
+                f"The plug-in {source}: the name of its {each.kind} goes into ids and file "
+                "names. Give it a `name` of up to 40 letters, digits or _, starting with a letter."
             )
     code = read_bytes(Path(module.__file__), _MAX_FILE_BYTES) if module.__file__ else b""
     return Plugin(name, hashlib.sha256(code).hexdigest(), tuple(offered.values()))

@@ -1,12 +1,15 @@
+import io
 import os
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
-import hearbuild  # noqa: F401  Switches telemetry off before a test imports anything else.
+from hearbuild.cli.app import main  # It switches telemetry off before a test imports anything else.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,16 +27,24 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def cli():
-    """Runs the real program, as a user would."""
+    """Runs the real program: in a process of its own if given an `env`, else in this one."""
 
     def run(*arguments, env=None):
-        return subprocess.run(
-            [sys.executable, "-m", "hearbuild", *map(str, arguments)],
-            capture_output=True,
-            text=True,
-            env=os.environ | (env or {}),
-            check=False,
-        )
+        arguments = list(map(str, arguments))
+        if env is not None:
+            command = [sys.executable, "-m", "hearbuild", *arguments]
+            return subprocess.run(command, capture_output=True, text=True, env=os.environ | env)
+        out, errors = io.StringIO(), io.StringIO()
+        with (
+            mock.patch.object(sys, "argv", ["hearbuild", *arguments]),
+            mock.patch.dict(os.environ),
+            redirect_stdout(out),
+            redirect_stderr(errors),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        status = ended.value.code or 0
+        return subprocess.CompletedProcess(arguments, status, out.getvalue(), errors.getvalue())
 
     return run
 

@@ -147,6 +147,19 @@ def faked(corpus, assignments, models=None, corpus_name="voxmm"):
         yield load_settings(assignments=[*basics, *assignments]), choice
 
 
+def build_of(settings, out, choice, runner=None, regeneration=None):
+    # Imported here: they are slow, and not needed by every faked process.
+    from hearbuild.pipeline.build import Build
+    from hearbuild.pipeline.corpus_dataset import CorpusDataset
+    from hearbuild.pipeline.launch import open_dataset
+
+    work = WorkFolder.open(out)
+    dataset = (
+        CorpusDataset(settings, work, regeneration) if regeneration else open_dataset(settings, out)
+    )
+    return Build(dataset, choice, runner or InProcess())
+
+
 def fake_build(
     corpus,
     out,
@@ -156,7 +169,5 @@ def fake_build(
     corpus_name="voxmm",
     step=lambda build: build.run(),
 ):
-    from hearbuild.pipeline.build import Build  # slow, and not needed by every faked process
-
     with faked(corpus, assignments, models, corpus_name) as (settings, choice):
-        return step(Build(settings, WorkFolder.open(out), choice, runner or InProcess()))
+        return step(build_of(settings, out, choice, runner))

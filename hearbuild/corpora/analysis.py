@@ -63,7 +63,7 @@ def pending_jobs(settings: Settings, work: Path) -> list[AnalysisJob]:
     restrictions = Restrictions(settings, work)
     jobs = []
     for corpus in sorted(settings.corpora):
-        reader = CORPORA.with_plugins(settings.plugins)[corpus]
+        reader = CORPORA.find(corpus, settings.plugins)
         is_screened = settings.reading.screen_overlap and not reader.has_word_times
         if not (reader.may_lack_labels or is_screened):
             continue

@@ -106,7 +106,7 @@ def wanted_sources(
     """The corpus's recordings in the chosen split, by id."""
     split = chosen_split(settings.split)
     folder = expand_home(settings.corpora[corpus])
-    reader = CORPORA.with_plugins(settings.plugins)[corpus]
+    reader = CORPORA.find(corpus, settings.plugins)
     catalogue = reader.catalogue(folder, settings.reading)
     warnings += catalogue.warnings
     sources = sorted(catalogue.sources, key=lambda source: source.id)

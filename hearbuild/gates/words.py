@@ -1,25 +1,92 @@
-"""The word gate."""
+"""The word gate: Whisper must hear the expected words, and no sound may follow the last one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 
 import jiwer
+import numpy as np
 
+from hearbuild.audio.io import RATE, Samples
+from hearbuild.audio.loudness import FRAME, frame_decibels
+from hearbuild.gates.gate import (
+    FittedTake,
+    GateContext,
+    GateResult,
+    Scores,
+    ScoringGate,
+    Thresholds,
+)
 from hearbuild.models.asr.normaliser import normalise
+from hearbuild.models.protocols import BatchTranscriber, Transcription
+from hearbuild.storage.cache import Arrays, audio_digest
+from hearbuild.storage.hashing import digest
 
-_CHARACTERS_A_TOKEN = 3  # English has about 4, and names and signs fewer
-_SPARE_TOKENS = 8
+_TRANSCRIPT_VERSION = 1
+_FRAMES_A_SECOND = RATE // FRAME
+# Whisper puts the last word's end up to this much too early.
+_RING_OUT_FRAMES = 45
+# Longer than the closure of a final stop consonant.
+_PAUSE_FRAMES = 15
 
 
-def tokens_for(text: str) -> int:
-    """Enough for the text. Whisper learns nothing else of it."""
-    return len(text) // _CHARACTERS_A_TOKEN + _SPARE_TOKENS
+class WordGate(ScoringGate):
+    name, label = "words", "word gate"
+    reasons = ("no_words_expected", "word_errors", "sound_after_words")
+
+    def run(self, takes: Sequence[FittedTake], context: GateContext) -> list[GateResult]:
+        transcripts = iter(_transcribe([take for take in takes if normalise(take.text)], context))
+        scores = [
+            _scored(take, next(transcripts)) if normalise(take.text) else take.scores
+            for take in takes
+        ]
+        return [GateResult(self.rejection(own, context.thresholds, False), own) for own in scores]
+
+    def rejection(self, scores: Scores, thresholds: Thresholds, is_control: bool) -> str | None:
+        if scores.wer is None:
+            return "no_words_expected"
+        if not scores.wer <= thresholds.max_wer:
+            return "word_errors"
+        if scores.tail_seconds is None or not scores.tail_seconds <= thresholds.max_tail_seconds:
+            return "sound_after_words"
+        return None
 
 
-def may_pass(text: str, skimmed: str, max_wer: float) -> bool:
-    """Only how the transcript starts counts: on a short window Whisper often repeats itself."""
-    expected, words = normalise(text), skimmed.split()
-    starts = (normalise(" ".join(words[:count])) for count in range(len(words), -1, -1))
-    return any(jiwer.wer(expected, start) <= max_wer for start in starts)
+WORD_GATE = WordGate()
+
+
+def _scored(take: FittedTake, heard: Transcription) -> Scores:
+    return replace(
+        take.scores,
+        wer=float(jiwer.wer(normalise(take.text), normalise(heard.text))),
+        heard_text=heard.text,
+        tail_seconds=tail_seconds(take.samples, take.text, heard),
+    )
+
+
+def _transcribe(takes: Sequence[FittedTake], context: GateContext) -> list[Transcription]:
+    model = context.models.transcriber
+    keys = [digest(_TRANSCRIPT_VERSION, model.fingerprint, audio_digest(t.samples)) for t in takes]
+    by_key = dict(zip(keys, takes, strict=True))
+
+    def compute(missing: list[str]) -> list[Arrays]:
+        transcriber, waiting = model(), [by_key[key].samples for key in missing]
+        if isinstance(transcriber, BatchTranscriber):
+            return list(map(_as_arrays, transcriber.hear_batch(waiting)))
+        return [_as_arrays(transcriber.hear(waiting[0]))]
+
+    sources = {key: take.sources for key, take in by_key.items()}
+    stored = context.cache.fetch_many("transcripts", sources, compute)
+    return [_from_arrays(stored[key]) for key in keys]
+
+
+def _as_arrays(heard: Transcription) -> Arrays:
+    return {name: np.array(value) for name, value in heard._asdict().items()}
+
+
+def _from_arrays(stored: Arrays) -> Transcription:
+    words, ends = stored["words"].tolist(), stored["word_ends"].tolist()
+    return Transcription(str(stored["text"]), tuple(words), tuple(ends))
 
 
 def always_misheard(text: str, transcripts: Sequence[str], max_wer: float) -> list[str]:
@@ -33,3 +100,32 @@ def always_misheard(text: str, transcripts: Sequence[str], max_wer: float) -> li
             if chunk.type == "equal":
                 wrong.difference_update(range(chunk.ref_start_idx, chunk.ref_end_idx))
     return [words[index] for index in sorted(wrong)] if len(wrong) > max_wer * len(words) else []
+
+
+def tail_seconds(take: Samples, expected: str, heard: Transcription) -> float:
+    """Sound after the last word, which Whisper often leaves out of its text."""
+    sounding = _sounding_frames(take)[round(_last_word_end(expected, heard) * _FRAMES_A_SECOND) :]
+    word_over = next(
+        (n for n in range(_RING_OUT_FRAMES) if not sounding[n : n + _PAUSE_FRAMES].any()),
+        _RING_OUT_FRAMES,
+    )
+    return int(sounding[word_over:].sum()) / _FRAMES_A_SECOND
+
+
+def _last_word_end(expected: str, heard: Transcription) -> float:
+    """The normaliser drops fillers, so a babbled "um" costs no word error. It is no word here."""
+    extra_fillers = _closing_fillers(heard.words) - _closing_fillers(tuple(expected.split()))
+    ends = heard.word_ends[: len(heard.word_ends) - max(0, extra_fillers)]
+    return ends[-1] if ends else 0.0
+
+
+def _closing_fillers(words: tuple[str, ...]) -> int:
+    spoken = [word for word in words if any(character.isalnum() for character in word)]
+    return sum(1 for _ in takewhile(lambda word: not normalise(word), reversed(spoken)))
+
+
+def _sounding_frames(take: Samples) -> np.typing.NDArray[np.bool_]:
+    levels = frame_decibels(take)
+    floor, loud = np.percentile(levels, [5, 95])
+    # Well below the speech, yet above the room tone of a noisy recording.
+    return np.asarray(levels > max(loud - 25, min(floor + 6, loud - 10)))

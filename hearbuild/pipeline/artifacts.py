@@ -15,7 +15,7 @@ from prefect.artifacts import (
     update_progress_artifact,
 )
 
-from hearbuild.synthesis.funnel import BuildResult
+from hearbuild.pipeline.build import BuildResult
 
 _UPDATE_EVERY_SECONDS = 15
 _PATIENCE_SECONDS = 30

@@ -1,4 +1,4 @@
-"""The pilot itself. It makes swaps that the build will want, so the build reuses them."""
+"""A short pilot that shows how the gates treat a corpus. The build reuses its takes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,21 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from hearbuild.audio.clean_speech import CleanSpeech
-from hearbuild.corpora.analysis import analyse
+from hearbuild.corpora.withdrawals import check_no_takedown_is_open
 from hearbuild.errors import BuildError
-from hearbuild.models.registry import ModelChoice
-from hearbuild.pipeline.planning import write_plan
-from hearbuild.pipeline.progress import Stages
+from hearbuild.pipeline.build import Build
+from hearbuild.pipeline.corpus_dataset import CorpusDataset
 from hearbuild.planning.selection import clips_to_build
-from hearbuild.release.rights.checks import RightsCheck
-from hearbuild.release.shards import estimated_bytes
-from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
-from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.jobs import Runner, SwapBatch, SynthesisSetup, make_swaps
+from hearbuild.synthesis.jobs import Batch, SynthesisSetup, make_takes
 from hearbuild.synthesis.projection import LengthBand, Projection, by_length, project
 from hearbuild.synthesis.requests import Speech, SwapRequests
-from hearbuild.synthesis.swaps import SwapResult
+from hearbuild.synthesis.swaps import SwapResult, make_swaps
 from hearbuild.timeline import Recording
 
 _RECORDINGS = 12
@@ -82,9 +77,9 @@ def _trials(recording: Recording, setup: SynthesisSetup) -> Trials:
 
 def score_voices(trials: Trials) -> list[tuple[bool, float]]:
     """For each stretch and reference: whether they are one speaker, and their similarity."""
-    judge = trials.setup.open().judge
+    gates = trials.setup.open().gates
     references, stretches = (
-        [(speech.voice, judge.embed(speech.read(), speech.sources)) for speech in group]
+        [(speech.voice, gates.embed(speech.read(), speech.sources)) for speech in group]
         for group in (trials.references, trials.stretches)
     )
     return [
@@ -104,43 +99,43 @@ class Calibration:
     projection: Projection
 
 
-def run_pilot(
-    settings: Settings, work: WorkFolder, models: ModelChoice, runner: Runner, swaps: int
-) -> Calibration:
-    stages, setup = Stages(), SynthesisSetup.of(settings, models, work.cache)
-    with work.locked():
-        rights = RightsCheck(settings, work)
-        with stages("Planning") as stage:
-            analyse(settings, work.root)
-            planned = write_plan(settings, work, stage.update, need_audio=True)
-        rights.check(planned.first_choice.rows, planned.recordings)
+def run_pilot(build: Build, swaps: int) -> Calibration:
+    """Makes so many of the build's first-choice swaps."""
+    dataset, settings, setup, runner = build.dataset, build.settings, build.setup, build.runner
+    assert isinstance(dataset, CorpusDataset), "only a corpus is calibrated"
+    with build.work.locked():
+        check_no_takedown_is_open(build.work.root)
+        with build.stages("Planning") as stage:
+            estimate = dataset.plan(stage.update)
+        planned = dataset.planned
         clips = clips_to_build(planned.plan, {})
         first_choices = [(swap, plan.clip) for plan in clips for swap in plan.swaps[: plan.wanted]]
         if not first_choices:
             raise BuildError("The plan has no swap, so there is nothing to calibrate.")
-        book = SwapRequests(planned.recordings, settings.swaps.matched_control)
+        builder = SwapRequests(planned.recordings, settings.swaps.matched_control)
         sample = sorted(first_choices, key=lambda choice: choice[0].id)[:swaps]  # ids are hashes
-        batches = [SwapBatch(setup, (book.order_for(clip, swap),)) for swap, clip in sample]
+        batches = [
+            Batch(setup, make_swaps, (builder.request_for(clip, swap),)) for swap, clip in sample
+        ]
 
-        with stages("Listening"):
+        with build.stages("Listening"):
             trials = trials_of(planned.reading.recordings, setup)
             scores = sorted(s for found in runner.map(score_voices, trials) for s in found)
         results: list[SwapResult] = []
         take_seconds = []
-        with stages("Swapping") as stage:
-            for done in runner.map(make_swaps, batches):
+        with build.stages("Swapping") as stage:
+            for done in runner.map(make_takes, batches):
                 results += done.results
                 if takes := done.calls.get("takes"):
                     take_seconds.append(done.seconds / takes)
                 stage.update(len(results), len(batches), f"{len(results)} of {len(batches)} swaps")
 
     threshold = settings.similarity_threshold
-    release_bytes = sum(map(estimated_bytes, planned.first_choice.rows))
     return Calibration(
         threshold=threshold,
         same_speaker=Spread.of([score for is_same, score in scores if is_same], threshold),
         other_speaker=Spread.of([score for is_same, score in scores if not is_same], threshold),
         bands=by_length(results),
         workers=runner.workers,
-        projection=project(results, clips, take_seconds, runner.workers, release_bytes),
+        projection=project(results, clips, take_seconds, runner.workers, estimate.release_bytes),
     )

@@ -18,7 +18,6 @@ from hearbuild.pipeline.launch import models_for
 from hearbuild.settings import Settings
 from hearbuild.storage.files import expand_home
 from hearbuild.synthesis.jobs import SynthesisSetup
-from hearbuild.synthesis.sound_check import gate_check, sound_check
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 _Finding = tuple[Status, str]
@@ -139,7 +138,7 @@ def _sentence(settings: Settings) -> _Finding:
     # With an empty cache, so that the models really run.
     with tempfile.TemporaryDirectory(prefix="hearbuild-doctor-") as cache:
         synthesizer = SynthesisSetup.of(settings, models_for(settings), Path(cache)).open()
-        reason, scores = gate_check(synthesizer, sound_check(synthesizer))
+        reason, scores, _ = synthesizer.gate_check()
     threshold = settings.similarity_threshold
     found = f'Heard "{(scores.heard_text or "").strip()}"; similarity {scores.similarity:.2f}'
     if reason:

@@ -8,21 +8,19 @@ from typing import Any, Literal
 from prefect import Flow, flow, get_run_logger
 from pydantic import PositiveFloat, PositiveInt
 
+from hearbuild.models.registry import ModelChoice
 from hearbuild.pipeline.artifacts import Artifacts
-from hearbuild.pipeline.build import Build
+from hearbuild.pipeline.build import Build, BuildResult
 from hearbuild.pipeline.calibrate import Calibration, run_pilot
-from hearbuild.pipeline.launch import preflight, workers_for
-from hearbuild.pipeline.partitions import Partition
-from hearbuild.pipeline.progress import Watcher
+from hearbuild.pipeline.corpus_dataset import CorpusDataset
+from hearbuild.pipeline.launch import Outcome, build_step, models_for, open_dataset, work_at
 from hearbuild.pipeline.regenerate import Regeneration
-from hearbuild.pipeline.runners.base import Workers
-from hearbuild.pipeline.transfer import TransferBuild
+from hearbuild.pipeline.runners.local import local_workers
+from hearbuild.release.dataset import Dataset
 from hearbuild.settings import Settings, load_settings
-from hearbuild.settings.base import BENCHMARKS, Benchmark, Preset
+from hearbuild.settings.base import Benchmark, Preset
 from hearbuild.settings.models import ModelSet
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.funnel import BuildResult
-from hearbuild.transfer.folder import check_same_kind
 
 
 class HearSettings(Settings):
@@ -63,15 +61,15 @@ def _build_flow(preset: Preset, typed: type[Settings], description: str) -> Flow
             workers: Local worker processes.
             config: A YAML, TOML or JSON file of settings.
             overrides: Single settings, each as KEY=VALUE.
-            shard: I/N, to make only that part's swaps.
+            shard: I/N, to make only that partition's swaps.
         """
         flags: dict[str, Any] = {"preset": preset, "corpora": corpora, "models": models}
         flags |= {"split": split, "seed": seed, "limit_clips": limit_clips}
         flags |= {"target_rows": target_rows, "max_hours": max_hours, "workers": workers}
         base = settings.model_dump(exclude_unset=True) if settings else None
         chosen = load_settings(config, overrides or (), flags, base)
-        step = partial(Build.run_part, part=Partition.parse(shard)) if shard else Build.run
-        return _build(out, chosen, step)
+        step = build_step(chosen, shard or None)
+        return _run(open_dataset(chosen, out), step)
 
     # A deployment finds its flow by this name, and shows that preset's own defaults.
     build.__name__ = build.__qualname__ = f"build_{preset}"
@@ -110,12 +108,7 @@ def build_transfer(
     """
     flags = {"preset": preset, "models": models, "seed": seed, "target_rows": target_rows}
     chosen = load_settings(config, overrides or (), flags, settings)
-
-    def run(work: WorkFolder, workers: Workers, watcher: Watcher) -> BuildResult:
-        runners = (workers.with_models, workers.without_models)
-        return TransferBuild(chosen, work, workers.models, *runners, watcher).run()
-
-    return _on_workers(out, chosen, run)
+    return _run(open_dataset(chosen, out), Build.run)
 
 
 @flow(name="regenerate-negatives", persist_result=False)
@@ -137,59 +130,50 @@ def regenerate_negatives(
     """
     regeneration = Regeneration.of(source, recipes, new_questions, overrides or ())
     regeneration.check_destination(out)
-    return _build(out, regeneration.settings, Build.run, regeneration)
+    return _run(CorpusDataset(regeneration.settings, work_at(out), regeneration), Build.run)
 
 
 @flow(name="pack", persist_result=False)
 def pack(out: Path, settings: Settings, is_partial: bool = False) -> BuildResult:
-    """Make the release from the swaps that shards have stored."""
-    return _build(out, settings, partial(Build.pack, partial=is_partial))
+    """Make the release from the swaps that partitions have stored."""
+    return _run(open_dataset(settings, out), partial(Build.pack, partial=is_partial))
 
 
 @flow(name="calibrate", persist_result=False)
 def calibrate(out: Path, settings: Settings, swaps: int = 24) -> Calibration:
     """Make a few of a build's swaps, and project its yield and cost."""
-    models, work = preflight(settings), WorkFolder.open(out)
-    with workers_for(settings, models, work) as workers:
-        return run_pilot(settings, work, workers.models, workers.with_models, swaps)
+    return _run(CorpusDataset(settings, work_at(out)), partial(run_pilot, swaps=swaps))
 
 
-def run_flow(out: Path, settings: Settings, shard: str | None = None) -> BuildResult:
-    values = settings.model_dump()
-    if settings.preset in BENCHMARKS:
-        return build_transfer(out, settings.preset, settings.for_saving())
-    if settings.preset == "hear":
-        return build_hear(out, HearSettings.model_validate(values), shard=shard)
-    return build_cash(out, CashSettings.model_validate(values), shard=shard)
+def run_as_flow(
+    name: str, dataset: Dataset[Any], step: Callable[[Build], Outcome], models: ModelChoice
+) -> Outcome:
+    """For a caller that has made the checks and found the models."""
+
+    @flow(name=name, persist_result=False, validate_parameters=False)
+    def run(out: Path, settings: dict[str, Any]) -> Outcome:
+        return _run(dataset, step, models)
+
+    return run(dataset.work.root, dataset.settings.for_saving())
 
 
-def _build(
-    out: Path,
-    settings: Settings,
-    step: Callable[[Build], BuildResult],
-    regeneration: Regeneration | None = None,
-) -> BuildResult:
-    def run(work: WorkFolder, workers: Workers, watcher: Watcher) -> BuildResult:
-        return step(
-            Build(
-                *(settings, work, workers.models, workers.with_models, regeneration),
-                cpu_runner=workers.without_models,
-                watcher=watcher,
-            )
-        )
+def _run(
+    dataset: Dataset[Any], step: Callable[[Build], Outcome], models: ModelChoice | None = None
+) -> Outcome:
+    settings = dataset.settings
+    models, work = models or models_for(settings), WorkFolder.open(dataset.work.root)
+    if settings.runner.dask_address:
+        from hearbuild.pipeline.runners.dask import dask_workers
 
-    return _on_workers(out, settings, run)
-
-
-def _on_workers(
-    out: Path, settings: Settings, run: Callable[[WorkFolder, Workers, Watcher], BuildResult]
-) -> BuildResult:
-    models, work = preflight(settings), WorkFolder.open(out)
-    check_same_kind(settings, work)
-    with Artifacts() as artifacts, workers_for(settings, models, work) as workers:
+        starting = dask_workers(settings, models, work)
+    else:
+        starting = local_workers(settings, models)
+    with Artifacts() as artifacts, starting as workers:
         get_run_logger().info("Models run on: %s", workers.models.device)
-        result = run(work, workers, artifacts.progress)
-        artifacts.summary(result)
-    for note in result.notes:
-        get_run_logger().warning("%s", note)
+        runners = (workers.with_models, workers.without_models)
+        result = step(Build(dataset, workers.models, *runners, artifacts.progress))
+        if isinstance(result, BuildResult):
+            artifacts.summary(result)
+            for note in result.notes:
+                get_run_logger().warning("%s", note)
     return result

@@ -1,13 +1,13 @@
-"""A build in parts, for `--shard I/N`: which recordings are whose, and which parts are done."""
+"""A build in partitions, for `--shard I/N`: which recordings are whose, and which are done."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from hearbuild.corpora.analysis import pending_jobs
 from hearbuild.errors import BuildError, InputError
 from hearbuild.planning.plan import Plan
 from hearbuild.release.reading import refuse_benchmark
@@ -21,14 +21,15 @@ _MAX_PARTS = 10_000
 _NAMED_IN_A_MESSAGE = 20
 
 
-@dataclass(frozen=True)
-class Partition:
-    index: int  # from 0
-    count: int
+class Partition(NamedTuple):
+    """The recordings that one job of `--shard I/N` makes the swaps of."""
+
+    number: int  # from 0
+    total: int
 
     @classmethod
     def parse(cls, text: str) -> "Partition":
-        """Partition N is part 0, so that arrays numbered from 0 and from 1 both cover the build."""
+        """N/N is 0/N, so that job arrays numbered from 0 and from 1 both cover the build."""
         found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
         index, count = map(int, found.groups()) if found else (1, 0)
         if index > count or not 0 < count <= _MAX_PARTS:
@@ -39,36 +40,44 @@ class Partition:
         return cls(index % count, count)
 
     def __str__(self) -> str:
-        return f"{self.index}/{self.count}"
+        return f"{self.number}/{self.total}"
 
     def recordings(self, plan: Plan) -> frozenset[str]:
-        """Whole recordings, so that one part prepares each voice. The largest are dealt first."""
+        """Whole recordings, so that one job prepares each voice. The largest are dealt first."""
         sizes = Counter(each.clip.recording for each in plan.clips if each.swaps)
-        loads, own = [0] * self.count, set()
+        loads, own = [0] * self.total, set()
         for recording in sorted(sizes, key=lambda key: (-sizes[key], key)):
             lightest = loads.index(min(loads))
             loads[lightest] += sizes[recording]
-            if lightest == self.index:
+            if lightest == self.number:
                 own.add(recording)
         return frozenset(own)
 
     def log(self, work: WorkFolder) -> Path:
-        return work.shards / f"{self.index}-of-{self.count}.takes.jsonl"
+        return work.shards / f"{self.number}-of-{self.total}.takes.jsonl"
+
+    def begin(self, work: WorkFolder, settings: Settings) -> None:
+        if self.total > 1 and pending_jobs(settings, work.root):
+            raise InputError(
+                "Some recordings need a model's labels, which all partitions must share. "
+                "Run `hearbuild analyse` with the same --out first."
+            )
+        self.mark(work, settings, finished=False)
 
     def mark(self, work: WorkFolder, settings: Settings, *, finished: bool) -> None:
-        values = {"index": self.index, "count": self.count, "finished": finished}
+        values = {"index": self.number, "count": self.total, "finished": finished}
         write_json(
-            work.shards / f"{self.index}-of-{self.count}.json",
+            work.shards / f"{self.number}-of-{self.total}.json",
             {"format_version": _MARKER_FORMAT, **values, "settings": settings.for_saving()},
         )
 
 
 def settings_to_pack(out: Path, partial: bool, assignments: Sequence[str]) -> Settings:
-    """The settings of the shard, or else of the whole build, that ran last in the folder."""
+    """The settings of the partition, or else of the whole build, that ran last in the folder."""
     work = WorkFolder(expand_home(out).resolve())
     markers = [_read_marker(file) for file in sorted(_markers(work), key=_changed)]
     if not work.marker.is_file() or not (markers or work.settings.is_file()):
-        raise InputError(f"{out}: no build has run in this folder. Name the shards' --out.")
+        raise InputError(f"{out}: no build has run in this folder. Name the partitions' --out.")
     work.check_version()
     refuse_benchmark(out)
     if not partial:
@@ -84,20 +93,20 @@ def settings_to_pack(out: Path, partial: bool, assignments: Sequence[str]) -> Se
 def _check_finished(markers: Sequence[dict[str, Any]], out: Path) -> None:
     if not markers:
         raise InputError(
-            f"{out}: no shard has run in this folder. Run its build again to finish it, or add "
+            f"{out}: no partition has run in this folder. Run its build again to finish it, or add "
             "--partial to release what is finished."
         )
     count, settings = _build_of(markers[-1])
     finished = {m["index"] for m in markers if m["finished"] and _build_of(m) == (count, settings)}
     if missing := [str(Partition(index, count)) for index in range(count) if index not in finished]:
         raise BuildError(
-            f"{len(missing)} of {count} shards have not finished with the settings of the one that "
-            f"ran last: {', '.join(missing[:_NAMED_IN_A_MESSAGE])}. Run them (shard {count} is "
-            "shard 0), or add --partial to release what is finished."
+            f"{len(missing)} of {count} partitions have not finished with the settings of the one "
+            f"that ran last: {', '.join(missing[:_NAMED_IN_A_MESSAGE])}. Run them ({count}/{count} "
+            f"is 0/{count}), or add --partial to release what is finished."
         )
 
 
-def forget_parts(work: WorkFolder) -> None:
+def forget_partitions(work: WorkFolder) -> None:
     for file in (*_markers(work), *work.shards.glob("[0-9]*-of-[0-9]*.takes.jsonl")):
         file.unlink()
 
@@ -117,7 +126,7 @@ def _read_marker(file: Path) -> dict[str, Any]:
             raise InputError(f"{file}: is from a later hearbuild. Upgrade this one.")
         _build_of(marker), marker["index"], marker["finished"]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{file}: is damaged. Delete it, and run that shard again.") from error
+        raise InputError(f"{file}: is damaged. Delete it, and run that partition again.") from error
     return marker
 
 

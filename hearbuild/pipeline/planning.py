@@ -1,14 +1,14 @@
-"""The first stage: read the corpora, plan, and write the plan down."""
+"""The first stage of `hear` and `cash`: read the corpora, plan, and write the plan down."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hearbuild.audio.io import Samples
 from hearbuild.corpora import Reading, read_corpora
 from hearbuild.errors import BuildError
-from hearbuild.gates.judge import embedding_of
+from hearbuild.gates.speaker import embedding_of
 from hearbuild.models.protocols import Embedding, Verifier
 from hearbuild.models.registry import Model, choose_device, find_verifier, on_demand
 from hearbuild.parallel import seldom_collecting
@@ -18,10 +18,13 @@ from hearbuild.planning.records import RowRecord, json_lines
 from hearbuild.planning.selection import Selection, choose_rows
 from hearbuild.recipes.finding import find_recipes
 from hearbuild.recipes.profiles import profile_voices
+from hearbuild.release.rights.provenance import Provenance
 from hearbuild.settings import Settings
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.files import replacing, write_json, write_jsonl
+from hearbuild.storage.jsonl import read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.rounds import Report
 from hearbuild.timeline import Recording
 
 
@@ -38,10 +41,6 @@ class Planned:
     @property
     def notes(self) -> tuple[str, ...]:
         return (*self.reading.warnings, *self.plan.notes)
-
-
-Report = Callable[[float, float, str], None]
-"""Takes the work done, all the work, and a few words on it."""
 
 
 def _silent(*_: object) -> None:
@@ -64,7 +63,7 @@ def write_plan(
     if not planned.first_choice.rows:
         raise BuildError(_why_empty(planned, settings, work))
     write_json(work.settings, settings.for_saving())
-    write_jsonl(work.speakers, _speaker_map(planned))
+    write_jsonl(work.speakers, list(_speaker_map(planned, work)))
     with replacing(work.plan) as temporary, temporary.open("wb") as file:
         lines = json_lines(map(RowRecord.of, planned.first_choice.rows))
         file.writelines(line.encode() for line in lines)
@@ -113,7 +112,10 @@ def _drops(planned: Planned) -> Iterator[dict[str, object]]:
         yield {"stage": "planning", "reason": reason, "count": count}
 
 
-def _speaker_map(planned: Planned) -> Iterator[dict[str, object]]:
+def _speaker_map(planned: Planned, work: WorkFolder) -> Iterator[dict[str, object]]:
+    """Of the plan's clips, and of released ones that it no longer has."""
+    others = Provenance.read(work).clips.keys() - {each.clip.id for each in planned.plan.clips}
+    yield from (line for line in read_jsonl(work.speakers) if line.get("clip_id") in others)
     for clip_plan in planned.plan.clips:
         clip = clip_plan.clip
         speakers = {label: speaker for speaker, label in clip.labels.items()}

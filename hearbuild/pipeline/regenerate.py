@@ -16,9 +16,10 @@ from hearbuild.planning.selection import choose_rows
 from hearbuild.recipes.finding import find_recipes
 from hearbuild.release.manifest import read_manifest
 from hearbuild.release.reading import read_records, refuse_benchmark, work_folder_of
-from hearbuild.release.rights.copies import link_or_copy, note_copy
+from hearbuild.release.rights.copies import note_copy
 from hearbuild.review.folder import ReviewFolder
 from hearbuild.settings import Settings, load_settings
+from hearbuild.storage.disk import link_or_copy
 from hearbuild.storage.files import expand_home, write_bytes
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import read_log
@@ -56,13 +57,8 @@ class Regeneration:
         if expand_home(out).resolve().is_relative_to(self.source.root):
             raise InputError(f"--out {out}: is in the first build's folder. Name one outside it.")
 
-    def note_destination(self, work: WorkFolder) -> list[str]:
-        """So that a takedown in either folder lists the other. Gives notes."""
-        note_copy(work, "folder regenerated from", self.source.root)
-        return note_copy(self.source, "regenerated folder", work.root)
-
-    def share_cache_with(self, work: WorkFolder) -> None:
-        """And its takedowns and reviews."""
+    def share_cache_with(self, work: WorkFolder) -> list[str]:
+        """And its takedowns and reviews. Gives notes."""
         inherited = Withdrawals.of(self.source.root)
         own = Withdrawals.of(work.root)
         if own.names != inherited.names and (own.takedowns or work.cache.exists()):
@@ -70,7 +66,9 @@ class Regeneration:
                 f"{work.root}: has not had the same takedowns as {self.source.root}. Run the "
                 "missing one with `hearbuild takedown`, or name a new --out."
             )
-        self.note_destination(work)
+        # So that a takedown in either folder lists the other.
+        note_copy(work, "folder regenerated from", self.source.root)
+        notes = note_copy(self.source, "regenerated folder", work.root)
         if inherited.takedowns and not own.takedowns:
             inherited.save(work.root)
         for folder in (self.source.cache, self.source.analysis):
@@ -81,6 +79,7 @@ class Regeneration:
         # Copied afresh, since reviewers add to them. A decision covers only the audio it names.
         for file in ReviewFolder(self.source).decisions.glob("[!.]*.jsonl"):
             write_bytes(ReviewFolder(work).decisions / file.name, file.read_bytes())
+        return notes
 
 
 def _finished_build(source: Path) -> WorkFolder:

@@ -1,7 +1,7 @@
 """Dropping whole question groups until no blind guess beats chance by more than sampling error."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import combinations, compress
 
 import numpy as np
@@ -30,26 +30,32 @@ _Check = Callable[[Values], Values | None]
 """Given which groups stay: how much each adds to what is guessable, or None if nothing is."""
 
 
-def balanced(groups: Sequence[QuestionGroup]) -> list[QuestionGroup]:
-    """The groups that stay, in the order given."""
+def balanced(groups: Sequence[QuestionGroup], fixed: Container[str] = ()) -> list[QuestionGroup]:
+    """The groups that stay, in the order given. Those whose ids are `fixed` always do."""
     by_task: dict[str, list[QuestionGroup]] = defaultdict(list)
     for group in groups:
         by_task[group.task].append(group)
     kept: set[QuestionGroup] = set()
     with threadpool_limits(1):
         for own in by_task.values():
-            kept.update(_kept(sorted(own, key=lambda group: group.tie_break)))
+            kept.update(_kept(sorted(own, key=lambda group: group.tie_break), fixed))
     return [group for group in groups if group in kept]
 
 
-def _kept(groups: list[QuestionGroup]) -> Iterator[QuestionGroup]:
+def _kept(groups: list[QuestionGroup], fixed: Container[str]) -> Iterator[QuestionGroup]:
     checks = [_feature_check(groups)]
     if groups[0].counts:
         checks.append(_count_check(groups))
-    stays = np.ones(len(groups), bool)
+    stays, is_fixed = np.ones(len(groups), bool), np.array([group.id in fixed for group in groups])
     while found := [shares for check in checks if (shares := check(stays)) is not None]:
-        order = np.argsort(-np.where(stays, found[-1].round(9), -np.inf), kind="stable")
-        stays[order[: max(int(_SHARE_DROPPED_A_ROUND * stays.sum()), 1)]] = False
+        shares = found[-1].round(9)
+        # Where fixed groups are to blame, the others go only as far as that helps.
+        may_go = stays & ~is_fixed & (shares > 0) if is_fixed.any() else stays
+        if not may_go.any():
+            break
+        order = np.argsort(-np.where(may_go, shares, -np.inf), kind="stable")
+        count = max(int(_SHARE_DROPPED_A_ROUND * stays.sum()), 1)
+        stays[order[: min(count, may_go.sum())]] = False
     return compress(groups, stays.tolist())
 
 

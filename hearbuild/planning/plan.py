@@ -2,11 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from hearbuild.planning.drafting import Drafter
+from hearbuild.planning.entries import QuestionGroup
 from hearbuild.planning.rows import Swap
 from hearbuild.settings import Settings
 from hearbuild.timeline import Clip
+
+if TYPE_CHECKING:
+    from hearbuild.planning.released import ReleasedGroups
 
 
 @dataclass(frozen=True)
@@ -29,3 +34,7 @@ class Plan:
     settings: Settings = field(repr=False)
     drafter: Drafter = field(repr=False, compare=False)
     """Writes a swap's questions when they are first needed, so that spares cost next to nothing."""
+    released: "ReleasedGroups | None" = field(default=None, repr=False, compare=False)
+
+    def is_released(self, group: QuestionGroup) -> bool:
+        return self.released is not None and group.id in self.released

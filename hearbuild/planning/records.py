@@ -144,6 +144,15 @@ class RowRecord(_Record):
         return name_of(self.subtaxonomy, self.task_name)
 
     @property
+    def group_id(self) -> str:
+        """Shared by the rows that are kept or dropped together: a question and its twins."""
+        return self.pair_id or self.question_id
+
+    @property
+    def has_take(self) -> bool:
+        return self.splice is not None
+
+    @property
     def splice(self) -> SwapRecord | None:
         """The row's synthetic span, if it has one."""
         return self.swap or self.control

@@ -17,7 +17,7 @@ from hearbuild.storage.spill import LazySequence
 
 @dataclass(frozen=True)
 class Selection:
-    """The rows to write, and the question groups that they come from."""
+    """The question groups of a release, and the rows of those that are not released yet."""
 
     rows: Sequence[Row]  # by recording, then clip; an original directly before its twins
     notes: tuple[str, ...]
@@ -55,7 +55,7 @@ def clips_to_build(plan: Plan, outcomes: Outcomes) -> list[ClipPlan]:
     Each comes without the swaps that no row needs. Call again after building them, until empty.
     """
     groups, _ = _select(plan, outcomes, untried_pass=True)
-    needed = _swap_ids(groups)
+    needed = _swap_ids(plan, groups)
     pending = []
     for clip_plan in plan.clips:
         hoped_for = _swaps_in_use(clip_plan, outcomes, untried_pass=True)
@@ -71,7 +71,7 @@ def choose_rows(plan: Plan, outcomes: Outcomes | None) -> Selection:
     """The rows to write. With no outcomes, as if every first-choice swap passed."""
     # A finished build gets the very rows for which `clips_to_build` had its swaps made.
     groups, notes = _select(plan, outcomes or {}, untried_pass=True)
-    if outcomes is not None and not _swap_ids(groups) <= outcomes.keys():
+    if outcomes is not None and not _swap_ids(plan, groups) <= outcomes.keys():
         groups, notes = _select(plan, outcomes, untried_pass=False)
     return _selection(plan, groups, notes)
 
@@ -81,13 +81,13 @@ def without(plan: Plan, selection: Selection, dropped: Container[str]) -> Select
     groups = [group for group in selection.entries if group.id not in dropped]
     if len(groups) == len(selection.entries):
         return selection
-    kept = balanced(groups) if plan.settings.questions.balance else groups
+    kept = balanced(groups, plan.released or ()) if plan.settings.questions.balance else groups
     return _selection(plan, kept, selection.notes)
 
 
 def _selection(plan: Plan, groups: Sequence[QuestionGroup], notes: Sequence[str]) -> Selection:
-    kept = tuple(groups)
-    return Selection(_Rows(plan, kept), tuple(notes), kept)
+    new = [group for group in groups if not plan.is_released(group)]
+    return Selection(_Rows(plan, new), tuple(notes), tuple(groups))
 
 
 def _swaps_in_use(clip_plan: ClipPlan, outcomes: Outcomes, untried_pass: bool) -> tuple[Swap, ...]:
@@ -98,8 +98,9 @@ def _swaps_in_use(clip_plan: ClipPlan, outcomes: Outcomes, untried_pass: bool) -
     return tuple([swap for swap in clip_plan.swaps if swap.id in chosen])
 
 
-def _swap_ids(groups: list[QuestionGroup]) -> set[str]:
-    return {twin.swap.id for group in groups for twin in group.twins}
+def _swap_ids(plan: Plan, groups: list[QuestionGroup]) -> set[str]:
+    """Of the takes that are needed. A released row has its audio."""
+    return {twin.swap.id for group in groups if not plan.is_released(group) for twin in group.twins}
 
 
 @seldom_collecting()
@@ -129,7 +130,7 @@ def _select(
     notes = [*mix_notes, *overlap_notes]
     if len(pool) < drafted:
         notes.append(f"Balancing left out {drafted - len(pool):,} of {drafted:,} questions.")
-    return groups, notes
+    return plan.released.topped_up(groups, plan, paid) if plan.released else groups, notes
 
 
 def _clip_groups(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[QuestionGroup]:

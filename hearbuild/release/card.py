@@ -9,7 +9,6 @@ import jinja2
 import yaml
 
 from hearbuild.corpora import CREDITS, Credit
-from hearbuild.evaluation.audit import AuditReport
 from hearbuild.models.speaker.ecapa import ECAPA_HUB_NAME
 from hearbuild.planning.records import RowRecord
 from hearbuild.release.layout import RECORDS_FILE
@@ -41,7 +40,7 @@ def render_card(
     records: Sequence[RowRecord],
     detection: Detection,
     voices: ClipVoices,
-    audited: AuditReport,
+    audit: str,
 ) -> str:
     rows = list(map(RowSummary.of, records))
     unconfirmed = {row.pair_id for row in rows if row.swap and not row.swap.reviewed}
@@ -64,7 +63,7 @@ def render_card(
         model_labelled=sum(row.model_labelled for row in rows),
         recorded=sum(row.swap.engine == "real" for row in rows if row.swap),
         detection=detection.as_text(),
-        audit=audited.as_markdown(),
+        audit=audit,
         has_own_corpus=bool(manifest.counts.by_corpus.keys() - PUBLIC_CORPORA),
         agreement=AGREEMENT,
     )
@@ -96,7 +95,6 @@ def _as_code(text: str) -> str:
 
 
 def _own(manifest: Manifest) -> ReleaseSettings:
-    """With defaults for what an older manifest lacks."""
     return ReleaseSettings.model_construct(**manifest.settings["release"])
 
 
@@ -169,4 +167,5 @@ def ran_published_gates(manifest: Manifest) -> bool:
         and gates.similarity_to == "reference"
         and gates.similarity >= SIMILARITY_THRESHOLDS["ecapa"]
         and gates.max_wer == 0
+        and not manifest.earlier_models
     )

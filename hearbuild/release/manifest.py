@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from hearbuild import __version__
 from hearbuild.corpora import Credit
 from hearbuild.errors import InputError
-from hearbuild.gates.rules import Thresholds
-from hearbuild.models.registry import LOCAL_FILES, Weights, public_name
+from hearbuild.gates.gate import Thresholds
+from hearbuild.models.engines import engine_plugin
+from hearbuild.models.registry import LOCAL_FILES, ModelChoice, Weights, public_name
 from hearbuild.planning.records import RowRecord, SwapRecord
-from hearbuild.plugins import Plugin
+from hearbuild.plugins import Plugin, load_plugin
 from hearbuild.recipes.finding import find_recipes
 from hearbuild.release.fingerprints import SourceFingerprint
+from hearbuild.release.layout import SPLITS
 from hearbuild.settings import Settings
 from hearbuild.settings.base import Preset
 from hearbuild.settings.loading import setting_fields
@@ -70,6 +73,15 @@ class ModelEntry(BaseModel):
         hashes = dict(zip(names, weights.hashes, strict=True))
         return cls(kind=weights.kind, name=weights.name, sha256=hashes)
 
+    def is_same_model(self, other: "ModelEntry") -> bool:
+        """Wherever its files lie."""
+        return (self.kind, self.sha256) == (other.kind, other.sha256)
+
+
+def model_entries(models: ModelChoice) -> dict[str, ModelEntry]:
+    roles = ("engine", "verifier", "transcriber")
+    return {role: ModelEntry.of(getattr(models, role)) for role in roles}
+
 
 class PluginEntry(BaseModel):
     """A plug-in that shaped the rows. Naming it here never loads it."""
@@ -81,15 +93,21 @@ class PluginEntry(BaseModel):
     corpora: dict[str, Credit]
 
     @classmethod
-    def of(cls, plugin: Plugin, counts: "Counts") -> "PluginEntry":
+    def of(cls, plugin: Plugin) -> "PluginEntry":
         readers: list[Any] = [each for each in plugin.extensions if each.kind == "corpus"]
         return cls(
             name=plugin.name,
             sha256=plugin.sha256,
-            tasks=[name for name in plugin.names("task") if name in counts.by_task],
+            tasks=plugin.names("task"),
             gates=plugin.names("gate"),
-            corpora={each.name: each.credit for each in readers if each.name in counts.by_corpus},
+            corpora={each.name: each.credit for each in readers},
         )
+
+    def used_in(self, counts: "Counts") -> "PluginEntry":
+        """Without the tasks and corpora that gave no row."""
+        tasks = [name for name in self.tasks if name in counts.by_task]
+        corpora = {name: each for name, each in self.corpora.items() if name in counts.by_corpus}
+        return self.model_copy(update={"tasks": tasks, "corpora": corpora})
 
 
 class Counts(BaseModel):
@@ -123,12 +141,31 @@ class Manifest(BaseModel):
     split: str
     settings: dict[str, Any]
     models: dict[str, ModelEntry]
+    earlier_models: list[ModelEntry] = []  # of takes that were released before a default changed
     engine_licence: str | None = None
     gates: Thresholds
     plugins: list[PluginEntry] = []
     counts: Counts
     sources: list[SourceFingerprint]
     files: dict[str, str]  # SHA-256, by path in the release
+
+    @classmethod
+    def of(cls, settings: Settings, models: ModelChoice, release_version: int) -> "Manifest":
+        """Of a release that has no rows yet."""
+        return cls(
+            release_version=release_version,
+            hearbuild_version=__version__,
+            preset=settings.preset,
+            split=SPLITS[settings.preset],
+            settings=public_settings(settings),
+            models=model_entries(models),
+            engine_licence=engine_plugin(models.engine.kind).licence,
+            gates=Thresholds.of(settings),
+            plugins=[PluginEntry.of(load_plugin(source)) for source in settings.plugins],
+            counts=Counts.of([]),
+            sources=[],
+            files={},
+        )
 
 
 def public_settings(settings: Settings) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Container, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 
 from hearbuild.errors import InputError
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.records import RowRecord, TurnRecord
 from hearbuild.release.layout import RECORDS_FILE
 from hearbuild.release.manifest import read_manifest
 from hearbuild.settings.base import BENCHMARKS
@@ -130,11 +131,27 @@ def read_as(model: type[_Record], file: Path) -> list[_Record]:
 def _read_parquet(model: type[_Record], file: Path) -> list[_Record]:
     try:
         batches = pq.ParquetFile(file).iter_batches(batch_size=1000)
-        return [model.model_validate(row) for batch in batches for row in batch.to_pylist()]
+        return [
+            _sharing_turns(model.model_validate(row))
+            for batch in batches
+            for row in batch.to_pylist()
+        ]
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{file}: is not readable parquet ({error}).") from error
     except ValidationError as error:
         raise InputError(f"{file}: does not hold row records ({_first(error)}).") from error
+
+
+def _sharing_turns(record: _Record) -> _Record:
+    """A clip's rows each spell out its timeline, which would be most of a release's memory."""
+    if not isinstance(record, RowRecord):
+        return record
+    return record.model_copy(update={"timeline": tuple(map(_same_turn, record.timeline))})
+
+
+@lru_cache(maxsize=1024)
+def _same_turn(turn: TurnRecord) -> TurnRecord:
+    return turn
 
 
 def _read_plan(model: type[_Record], file: Path) -> list[_Record]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from hearbuild.audio.io import Samples, decode_flac, sample_at
+from hearbuild.errors import InputError
 from hearbuild.evaluation.splice_detector import (
     CONTEXT,
     MOMENT,
@@ -20,7 +22,7 @@ from hearbuild.evaluation.splice_detector import (
 )
 from hearbuild.parallel import threaded_map, usable_cores
 from hearbuild.planning.records import RowRecord
-from hearbuild.release.reading import prompts
+from hearbuild.release.reading import find_release, prompts
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.splice import slot_of
 from hearbuild.timeline import Turn
@@ -61,6 +63,15 @@ class _Twin(NamedTuple):
         start = max(0, self.slot.start - margin)
         heard = decode_flac(flac, start, min(self.clip_samples, self.slot.stop + margin))
         return heard, slice(self.slot.start - start, self.slot.stop - start)
+
+
+def detect_at(path: Path, records: Sequence[object]) -> Detection | None:
+    """None where there is no splice to hear: in a plan, or records without their release."""
+    twins = [record for record in records if isinstance(record, RowRecord)]
+    with suppress(InputError):
+        if any(record.swap and record.swap.engine for record in twins):
+            return detect_in_release(find_release(path), twins)
+    return None
 
 
 def detect_in_release(release: Path, records: Sequence[RowRecord]) -> Detection:

@@ -37,7 +37,7 @@ class ClipSize(NamedTuple):
 
     @classmethod
     def of(cls, records: Iterable[RowRecord]) -> "ClipSize":
-        has_twin = {item_id(record): record.swap is not None for record in records}
+        has_twin = {record.group_id: record.swap is not None for record in records}
         return cls(len(has_twin), sum(has_twin.values()))
 
 
@@ -75,10 +75,6 @@ class ReviewItem:
         return tuple(version.take for version in self.versions if version.take)
 
 
-def item_id(record: RowRecord) -> str:
-    return record.pair_id or record.question_id
-
-
 def hash_rows(records: Iterable[RowRecord], prompts: Mapping[str, Prompt]) -> list[tuple[str, str]]:
     """Each row's hash, and its take's or an empty one."""
     hashes = []
@@ -98,7 +94,7 @@ def items_of(
 ) -> tuple[ReviewItem, ...]:
     versions: dict[str, list[Version]] = defaultdict(list)
     for record, (row, take) in zip(records, hashes, strict=True):
-        versions[item_id(record)].append(Version(record, row, take or None))
+        versions[record.group_id].append(Version(record, row, take or None))
     return tuple(ReviewItem(name, tuple(own)) for name, own in versions.items())
 
 

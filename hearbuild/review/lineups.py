@@ -1,6 +1,5 @@
 """The real voices among which a reviewer looks for that of a re-voiced utterance."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from hearbuild.errors import InputError
 from hearbuild.planning.records import RowRecord, SwapRecord
 from hearbuild.storage.hashing import digest, rng_for
+from hearbuild.storage.jsonl import read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import Compared, read_log
 from hearbuild.synthesis.requests import Speech
@@ -48,14 +48,12 @@ class VoiceIndex:
         self._compared: dict[object, Compared] = {}
         self._speech: dict[str, dict[str, Speech]] = defaultdict(dict)  # by recording, then voice
         self._speakers: dict[str, tuple[str, ...]] = {}  # voice ids' endings, by clip
-        for line in read_log(work.takes) if work.takes.is_file() else ():
+        for line in read_log(work.takes):
             if compared := line.compared:
-                key = (line.clip_id, line.utterance, line.seed, line.scores.similarity)
-                self._compared[key] = compared
+                self._compared[line.take] = compared
                 for speech in (compared.reference, compared.replaced):
                     self._speech[speech.recording].setdefault(speech.voice, speech)
-        for text in work.speakers.read_bytes().splitlines() if work.speakers.is_file() else ():
-            clip = json.loads(text)
+        for clip in read_jsonl(work.speakers):
             self._speakers[clip["clip_id"]] = tuple(f"/{s}" for s in clip["speakers"].values())
 
     def of(self, records: Iterable[RowRecord]) -> dict[str, KnownVoices]:

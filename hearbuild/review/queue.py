@@ -4,9 +4,9 @@ It holds no audio. A header line comes first, then one line a clip.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,12 @@ from pydantic import BaseModel
 from hearbuild.audio.io import sample_at
 from hearbuild.errors import InputError
 from hearbuild.planning.records import RowRecord, TurnRecord
-from hearbuild.release.shards import PackedRow, prompt_samples
+from hearbuild.release.clip_rows import PackedRow, prompt_samples
+from hearbuild.release.manifest import MANIFEST_FILE
 from hearbuild.review.clips import ClipSize, Prompt, QueuedClip
 from hearbuild.review.folder import REVIEW_FORMAT_VERSION, ReviewFolder, check_format, file_stamp
 from hearbuild.review.lineups import KnownVoices, VoiceIndex
+from hearbuild.review.released import ReleasedAudio
 from hearbuild.storage.files import write_jsonl
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.requests import Speech
@@ -27,6 +29,7 @@ from hearbuild.timeline import Track
 
 class _Row(BaseModel):
     record: dict[str, Any]  # without its timeline, which the clip's rows share
+    is_released: bool = False  # then its audio is read from the release
     fitted_key: str | None = None
     reference_voice: Speech | None = None
     option_voices: tuple[Speech, ...] = ()
@@ -44,42 +47,50 @@ class _Clip(_Heading):
     rows: list[_Row]
 
 
-def write_queue(folder: ReviewFolder, rows: Iterable[PackedRow]) -> None:
-    index = VoiceIndex(folder.work)
+def write_queue(
+    folder: ReviewFolder, released: Iterable[RowRecord], new: Iterable[PackedRow]
+) -> None:
+    """`new` comes clip by clip."""
+    index, kept = VoiceIndex(folder.work), defaultdict[str, list[RowRecord]](list)
+    for record in released:
+        kept[record.clip_id].append(record)
 
-    def lines() -> Iterator[object]:
-        yield {"format_version": REVIEW_FORMAT_VERSION}
-        for _, own in groupby(rows, key=lambda row: row.record.clip_id):
-            yield _stored(list(own), index).model_dump(mode="json", exclude_defaults=True)
+    def clips() -> Iterator[_Clip]:
+        for clip_id, own in groupby(new, key=lambda row: row.record.clip_id):
+            yield _stored(kept.pop(clip_id, []), list(own), index)
+        yield from (_stored(own, [], index) for own in kept.values())
 
-    write_jsonl(folder.queue, lines())
+    lines = (clip.model_dump(mode="json", exclude_defaults=True) for clip in clips())
+    write_jsonl(folder.queue, chain([{"format_version": REVIEW_FORMAT_VERSION}], lines))
 
 
-def _stored(rows: Sequence[PackedRow], index: VoiceIndex) -> _Clip:
-    records = [row.record for row in rows]
+def _stored(released: Sequence[RowRecord], new: Sequence[PackedRow], index: VoiceIndex) -> _Clip:
+    records = [*released, *(row.record for row in new)]
+    rows = [_Row(record=r.model_dump(exclude={"timeline"}), is_released=True) for r in released]
+    rows += (
+        _Row(
+            record=row.record.model_dump(exclude={"timeline"}),
+            fitted_key=row.fitted_key,
+            reference_voice=row.reference_voice,
+            option_voices=row.option_voices,
+        )
+        for row in new
+    )
     return _Clip(
         clip_id=records[0].clip_id,
         size=ClipSize.of(records),
-        tracks=rows[0].tracks,
+        tracks=new[0].tracks if new else (),
         timeline=records[0].timeline,
         voices=index.of(records),
-        rows=[
-            _Row(
-                record=row.record.model_dump(exclude={"timeline"}),
-                fitted_key=row.fitted_key,
-                reference_voice=row.reference_voice,
-                option_voices=row.option_voices,
-            )
-            for row in rows
-        ],
+        rows=rows,
     )
 
 
 class StoredQueue:
-    """Renders a row's audio from the corpus and the cache, as packing does."""
+    """Renders a new row's audio from the corpus and the cache, as packing does."""
 
     def __init__(self, folder: ReviewFolder) -> None:
-        self._cache = folder.work.cache
+        self._work, self._released = folder.work, ReleasedAudio(folder.work.release)
         try:
             header, *lines = folder.queue.read_bytes().splitlines()
             check_format(json.loads(header)["format_version"], folder.queue)
@@ -95,12 +106,15 @@ class StoredQueue:
         rows = [_packed(clip, row) for row in clip.rows]
         voices = [v for row in rows for v in (row.reference_voice, *row.option_voices) if v]
         files = {track.path for track in (*clip.tracks, *(t for v in voices for t in v.tracks))}
+        released = [row.record["question_id"] for row in clip.rows if row.is_released]
+        files |= {self._work.release / MANIFEST_FILE} if released else set()
+        new = [row for row in rows if row.record.question_id not in released]
         return QueuedClip(
             id=clip_id,
             records=tuple(row.record for row in rows),
             voices=clip.voices,
             stamp=digest(line.decode(), [file_stamp(file) for file in sorted(files)]),
-            render=partial(_render, rows, self._cache),
+            render=lambda: self._released.prompts(released) | _render(new, self._work.cache),
         )
 
 

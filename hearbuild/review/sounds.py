@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 
 from hearbuild.audio.io import RATE, Samples, sample_at, to_pcm
-from hearbuild.release.shards import at_level
+from hearbuild.release.clip_rows import at_level
 from hearbuild.review.case import ClipReview
 from hearbuild.review.clips import Pcm, Prompt, Version
 from hearbuild.review.events import Reviewer

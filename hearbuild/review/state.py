@@ -1,13 +1,15 @@
 """A work folder's queue joined with its decisions."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from hearbuild.errors import InputError
-from hearbuild.release.manifest import MANIFEST_FILE
+from hearbuild.planning.records import RowRecord
+from hearbuild.release.manifest import MANIFEST_FILE, read_manifest
+from hearbuild.release.reading import read_records
 from hearbuild.review.case import ClipReview
 from hearbuild.review.clips import Prompt, Queue, QueuedClip, hash_rows, items_of
 from hearbuild.review.folder import ReviewFolder, file_stamp
@@ -20,10 +22,10 @@ _CLIPS_KEPT_RENDERED = 6
 
 
 class ReviewState:
-    def __init__(self, folder: ReviewFolder, *, of_release: bool = False) -> None:
-        """With `of_release`, the rows are those that were shipped, whatever the queue holds."""
+    def __init__(self, folder: ReviewFolder, released: Sequence[RowRecord] | None = None) -> None:
+        """Given `released` rows, it is about those, whatever the queue holds."""
         self._folder = folder
-        self._of_release = of_release
+        self._released = released
         self._hashes = Cache(folder.hashes.parent)
         self._rendered = functools.lru_cache(_CLIPS_KEPT_RENDERED)(self._render)
         self._cases: dict[str, ClipReview] = {}
@@ -80,12 +82,15 @@ class ReviewState:
 
     def _queue_stamp(self) -> object:
         folder = self._folder
-        return file_stamp(folder.queue) or file_stamp(folder.work.release / MANIFEST_FILE)
+        return file_stamp(folder.queue), file_stamp(folder.work.release / MANIFEST_FILE)
 
     def _read_queue(self) -> Queue:
         work = self._folder.work
-        if self._folder.queue.is_file() and not self._of_release:
+        if self._released is not None:
+            return ReleasedQueue(work, self._released)
+        if self._folder.queue.is_file():
             return StoredQueue(self._folder)
         if (work.release / MANIFEST_FILE).is_file():
-            return ReleasedQueue(work)
+            read_manifest(work.release)
+            return ReleasedQueue(work, read_records(work.release))
         raise InputError(f"{work.root}: has no rows with audio yet. Run `hearbuild build` first.")

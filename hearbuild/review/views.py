@@ -10,7 +10,7 @@ from hearbuild.planning.records import RowRecord
 from hearbuild.questions.phrases import utterances_with
 from hearbuild.questions.question import LETTERS
 from hearbuild.questions.transcript import transcript_of
-from hearbuild.release.shards import appendix
+from hearbuild.release.clip_rows import appendix
 from hearbuild.review.case import ClipReview, ReviewerDecisions
 from hearbuild.review.clips import Prompt, Version
 from hearbuild.review.events import Reviewer

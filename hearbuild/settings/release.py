@@ -32,6 +32,8 @@ class ReleaseSettings(Section):
     """A shard is closed once it holds about this much audio."""
     synthetic_source: bool = False
     """The recordings are the demo's, so the card credits no corpus."""
+    keep_rows: bool = True
+    """Keep the rows that this folder has released. Off, only today's plan decides the rows."""
     require_review: bool = False
     """Ship only the rows that a person has approved in `hearbuild review`."""
     title: _Line | None = None

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from hearbuild.errors import InputError
-from hearbuild.plugins import is_file, load_plugin
+from hearbuild.plugins import is_file
 from hearbuild.questions.question import Task
 from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.settings.base import BENCHMARKS, Preset, Section
@@ -77,14 +77,11 @@ class Settings(Section):
     @field_validator("corpora")
     @classmethod
     def _have_readers(cls, corpora: dict[str, Path], given: ValidationInfo) -> dict[str, Path]:
-        if corpora.keys() <= set(SHIPPED_CORPORA):
-            return corpora
-        plugins = map(load_plugin, given.data.get("plugins", ()))
-        known = [*SHIPPED_CORPORA, *(name for each in plugins for name in each.names("corpus"))]
-        if unknown := [name for name in corpora if name not in known]:
-            raise ValueError(
-                f"no reader is named {unknown[0]}. Use {', '.join(known)}, or add its --plugin"
-            )
+        # With plug-ins the table of corpora checks it, since reading settings must not run them.
+        unknown = [name for name in corpora if name not in SHIPPED_CORPORA]
+        if unknown and not given.data.get("plugins"):
+            known = ", ".join(SHIPPED_CORPORA)
+            raise ValueError(f"no reader is named {unknown[0]}. Use {known}, or add its --plugin")
         return corpora
 
     @model_validator(mode="before")

@@ -1,20 +1,22 @@
-"""The retry loop of swaps and of a transfer benchmark's lines."""
+"""The retry loop of any text in any voice: take after take, until one passes the gates."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hearbuild.gates.judge import Judge, Trial
-from hearbuild.gates.rules import Scores
+from hearbuild.gates.chain import GateChain
+from hearbuild.gates.gate import FittedTake, Scores
 from hearbuild.models.protocols import EngineFailedError
 from hearbuild.synthesis.fit import MisfitError
 
 
 @dataclass(frozen=True)
 class Take:
+    """What is known of one attempt. Its audio is in the cache, under `fitted_key`."""
+
     attempt: int
     seed: int
-    reference: int  # index in the order's references
+    reference: int  # index in the request's references
     reason: str | None  # None if it passed
     scores: Scores
     fitted_key: str | None
@@ -37,34 +39,34 @@ class Attempts(ABC):
         """The take's seed, and the index of its reference."""
 
     @abstractmethod
-    def make(self, take: Take) -> tuple[str, Trial]:
+    def make(self, take: Take) -> tuple[str, FittedTake]:
         """The fitted take's key, and what the gates are to judge."""
 
     @abstractmethod
-    def settle(self, trial: Trial) -> None:
-        """Called when the last take has its verdict."""
+    def settle(self, fitted: FittedTake) -> None:
+        """Called when the last take has been through the gates."""
 
 
-def record_in_step(sessions: Sequence[Attempts], judge: Judge) -> None:
-    """Each session gets what it would get alone, but their takes share Whisper's batches."""
-    while waiting := [session for session in sessions if session.is_open]:
-        made = [(session, trial) for session in waiting if (trial := _add_take(session))]
-        verdicts = judge.judge_all([trial for _, trial in made])
-        for (session, trial), verdict in zip(made, verdicts, strict=True):
-            session.takes[-1] = replace(session.takes[-1], **verdict._asdict())
-            session.settle(trial)
+def run_together(attempts: Sequence[Attempts], gates: GateChain) -> None:
+    """Each text gets what it would get alone, but their takes share Whisper's batches."""
+    while waiting := [own for own in attempts if own.is_open]:
+        made = [(own, fitted) for own in waiting if (fitted := _add_take(own))]
+        results = gates.run([fitted for _, fitted in made])
+        for (own, fitted), result in zip(made, results, strict=True):
+            own.takes[-1] = replace(own.takes[-1], **result._asdict())
+            own.settle(fitted)
 
 
-def _add_take(session: Attempts) -> Trial | None:
+def _add_take(own: Attempts) -> FittedTake | None:
     """None if it fails before the gates."""
-    attempt, trial = len(session.takes), None
-    take = Take(attempt, *session.choose(attempt), None, Scores(), None)
+    attempt, fitted = len(own.takes), None
+    take = Take(attempt, *own.choose(attempt), None, Scores(), None)
     try:
-        key, trial = session.make(take)
+        key, fitted = own.make(take)
         take = replace(take, fitted_key=key)
     except EngineFailedError as error:
         take = replace(take, reason="engine_failed", detail=str(error))
     except MisfitError as misfit:
         take = replace(take, reason=str(misfit))
-    session.takes.append(take)
-    return trial
+    own.takes.append(take)
+    return fitted

@@ -12,6 +12,7 @@ from hearbuild.audio.stretch import stretch
 from hearbuild.synthesis.splice import FADE
 
 FIT_VERSION = 1
+FITTED_STAGE = "fitted"
 
 _SPEECH_WITHIN_DB = 30.0
 # A take this much shorter than the speech it replaces is better left alone than stretched.

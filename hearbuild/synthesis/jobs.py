@@ -1,20 +1,19 @@
 """The work that a worker process does. Jobs hold paths and spans, never audio or models."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from hearbuild.gates.judge import Judge
-from hearbuild.gates.rules import Thresholds
+from hearbuild.gates.chain import GateChain, plugin_gates
+from hearbuild.gates.gate import GateContext, Thresholds
 from hearbuild.models.registry import GateModels, ModelChoice, on_demand
+from hearbuild.models.tts.stock import stock_engine
 from hearbuild.settings import Settings
 from hearbuild.storage.cache import Cache
-from hearbuild.synthesis.requests import SwapRequest
-from hearbuild.synthesis.sound_check import sound_check
-from hearbuild.synthesis.swaps import FITTED_STAGE, SwapResult, Synthesizer
+from hearbuild.synthesis.fit import FITTED_STAGE
+from hearbuild.synthesis.synthesizer import Synthesizer
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -23,6 +22,8 @@ MAX_BATCH = 8
 
 
 class Runner(Protocol):
+    """Carries out jobs somewhere. It knows nothing of what they are."""
+
     @property
     def workers(self) -> int: ...
 
@@ -40,85 +41,70 @@ def _not_stored() -> Any:
 
 @dataclass(frozen=True)
 class SynthesisSetup:
+    """All that a worker needs to open a `Synthesizer`."""
+
     models: ModelChoice
     thresholds: Thresholds
     cache: Path
     seed: int
     max_takes: int
+    plugins: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, settings: Settings, models: ModelChoice, cache: Path) -> "SynthesisSetup":
-        return cls(models, Thresholds.of(settings), cache, settings.seed, settings.swaps.max_takes)
+        thresholds, max_takes = Thresholds.of(settings), settings.swaps.max_takes
+        return cls(models, thresholds, cache, settings.seed, max_takes, settings.plugins)
 
-    def open(self, *, load_models: bool = True) -> Synthesizer:
-        models, cache = self.models, Cache(self.cache)
+    def open(self, stock_voice: str | None = None, *, load_models: bool = True) -> Synthesizer:
+        """A `stock_voice` takes the engine's place."""
+        models = self.models
         found = [
             on_demand(weights, models.device, models.threads)
             for weights in (models.engine, models.verifier, models.transcriber)
         ]
+        if stock_voice:
+            found[0] = stock_engine(models, stock_voice)
         engine, verifier, transcriber = (
             found if load_models else [replace(model, load=_not_stored) for model in found]
         )
+        context = GateContext(GateModels(verifier, transcriber), self.thresholds, Cache(self.cache))
         return Synthesizer(
-            engine, Judge(GateModels(verifier, transcriber), self.thresholds, cache), cache
+            engine, GateChain(context, plugin_gates(self.plugins)), self.seed, self.max_takes
         )
 
 
 @dataclass(frozen=True)
-class SwapBatch:
+class Batch:
+    """Requests that one worker carries out together, so that they share Whisper's batches."""
+
     setup: SynthesisSetup
-    orders: tuple[SwapRequest, ...]
+    make: Callable[[Synthesizer, Sequence[Any]], Sequence[Any]]  # gives a result for each request
+    requests: Sequence[Any]
+    stock_voice: str | None = None
 
 
 @dataclass(frozen=True)
 class BatchResult:
-    results: tuple[SwapResult, ...]
-    calls: dict[str, int]
+    results: Sequence[Any]
+    calls: dict[str, int]  # results that were not in the cache, by stage
     seconds: float  # spent on those calls
     model_seconds: float  # less the fitting, which runs no model
 
 
-def batches(setup: SynthesisSetup, orders: Sequence[SwapRequest], workers: int) -> list[SwapBatch]:
-    """Swaps to one voice go together, so that two workers seldom prepare the same one."""
-    ordered = sorted(orders, key=lambda order: (order.references[0].sources, order.swap_id))
-    # A GPU wants full batches. On CPUs they shrink towards the end, so that all finish together.
-    cut, start = [], 0
-    while start < len(ordered):
-        work_left = len(ordered) if setup.models.device == "cuda" else (len(ordered) - start) / 2
-        size = min(MAX_BATCH, math.ceil(work_left / workers))
-        cut.append(SwapBatch(setup, tuple(ordered[start : start + size])))
-        start += size
-    return sorted(cut, key=_turn)
+def make_takes(batch: Batch) -> BatchResult:
+    synthesizer = batch.setup.open(batch.stock_voice)
+    if not batch.stock_voice:
+        synthesizer.sound_check()  # Cached after the first. In each batch, no worker waits for it.
+    results, cache = batch.make(synthesizer, batch.requests), synthesizer.cache
+    fitting = cache.stage_seconds.get(FITTED_STAGE, 0)
+    return BatchResult(results, dict(cache.calls), cache.seconds, cache.seconds - fitting)
 
 
-def _turn(batch: SwapBatch) -> tuple[int, int, str]:
-    """Full batches go by a hash, so that the first results are a fair sample of all the voices.
-
-    Of the others the shortest go last, since a round waits for its last swap.
-    """
-    size = len(batch.orders)
-    characters = sum(len(order.text) for order in batch.orders) if size < MAX_BATCH else 0
-    return -size, -characters, batch.orders[0].swap_id
-
-
-def make_swaps(batch: SwapBatch) -> BatchResult:
-    setup, synthesizer = batch.setup, batch.setup.open()
-    # Cached after the first batch. In each batch, it leaves no worker idle at the start.
-    sound_check(synthesizer)
-    results = tuple(synthesizer.attempt_all(batch.orders, setup.seed, setup.max_takes))
-    cache = synthesizer.cache
-    return BatchResult(results, dict(cache.calls), cache.seconds, model_seconds(cache))
-
-
-def model_seconds(cache: Cache) -> float:
-    return sum(spent for stage, spent in cache.stage_seconds.items() if stage != FITTED_STAGE)
-
-
-def recall_swaps(batch: SwapBatch) -> list[SwapResult]:
-    """The swaps of the batch that need no model call."""
-    setup, synthesizer = batch.setup, batch.setup.open(load_models=False)
-    results = []
-    for order in batch.orders:
+def recall_takes(batch: Batch) -> list[Any]:
+    """The results of those requests that need no model call."""
+    synthesizer = batch.setup.open(batch.stock_voice, load_models=False)
+    results: list[Any] = []
+    for request in batch.requests:
         with suppress(_NotStoredError):
-            results.append(synthesizer.attempt(order, setup.seed, setup.max_takes))
+            results += batch.make(synthesizer, [request])
     return results

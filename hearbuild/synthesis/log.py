@@ -1,17 +1,22 @@
 """The private log of takes: one line a take, with its scores and why it was rejected."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
-from hearbuild.gates.rules import Scores
+from hearbuild.gates.gate import Scores
+from hearbuild.planning.records import RowRecord
 from hearbuild.storage.files import write_jsonl
+from hearbuild.storage.jsonl import read_jsonl
 from hearbuild.synthesis.requests import Speech
 from hearbuild.synthesis.swaps import SwapResult
 
 VOICE_GIVEN_UP = "voice_given_up"
+
+TakeKey = tuple[str, int, int | None, float | None]
 
 
 @dataclass(frozen=True)
@@ -39,29 +44,44 @@ class LogLine:
     compared: Compared | None
     detail: str | None = None
 
+    @property
+    def take(self) -> TakeKey:
+        return self.clip_id, self.utterance, self.seed, self.scores.similarity
+
+
+def take_of(record: RowRecord) -> TakeKey:
+    """Finds the log's line for a row that has a splice."""
+    assert record.splice is not None
+    return record.clip_id, record.splice.utterance, record.splice.seed, record.splice.similarity
+
 
 _LINE = TypeAdapter(LogLine)
 
 
-def write_log(path: Path, results: Iterable[SwapResult]) -> None:
-    ordered = sorted(results, key=lambda result: (result.order.clip_id, result.order.swap_id))
-    lines = (line for result in ordered for line in _lines(result))
+def write_log(path: Path, results: Iterable[SwapResult], kept: Iterable[LogLine] = ()) -> None:
+    """`kept` are lines of earlier builds, which stay unless the results have the same take."""
+    lines = [line for result in results for line in _lines(result)]
+    passed = {line.take for line in lines if line.compared}
+    lines += (line for line in kept if line.take not in passed)
+    lines.sort(key=lambda line: (line.clip_id, line.swap_id))
     write_jsonl(path, (_LINE.dump_python(line, mode="json") for line in lines))
 
 
 def read_log(path: Path) -> Iterator[LogLine]:
-    with path.open("rb") as lines:
-        yield from map(_LINE.validate_json, lines)
+    """Without any line that is damaged. A folder with no log has no lines."""
+    for line in read_jsonl(path):
+        with suppress(ValidationError):
+            yield _LINE.validate_python(line)
 
 
 def _lines(result: SwapResult) -> Iterator[LogLine]:
-    order = result.order
-    voices = (order.slot.voice, order.references[0].voice)
-    swap = (order.swap_id, order.clip_id, order.utterance, *voices, order.text)
+    request = result.request
+    voices = (request.slot.voice, request.references[0].voice)
+    swap = (request.swap_id, request.clip_id, request.utterance, *voices, request.text)
     if not result.takes:
         yield LogLine(*swap, None, None, VOICE_GIVEN_UP, Scores(), None, None)
     for take in result.takes:
-        compared = Compared(order.references[take.reference], order.replaced, order.held_out)
+        compared = Compared(request.references[take.reference], request.replaced, request.held_out)
         yield LogLine(
             *swap,
             *(take.attempt, take.seed, take.reason, take.scores, take.fitted_key),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from hearbuild.gates.rules import GATE_OF_REASON
+from hearbuild.gates.chain import gate_of
 from hearbuild.planning.planner import ClipPlan
 from hearbuild.synthesis.swaps import SwapResult
 
@@ -36,12 +36,10 @@ class Projection:
 def by_length(results: Sequence[SwapResult]) -> list[LengthBand]:
     bands = []
     for low, high in pairwise(_LENGTH_EDGES):
-        within = [r for r in results if low <= r.order.slot.spans[0].seconds < high]
+        within = [r for r in results if low <= r.request.slot.spans[0].seconds < high]
         # A take that the engine or the source audio lost never reached the fit.
-        stops = [
-            GATE_OF_REASON[t.reason] if t.reason else None for r in within for t in r.all_takes
-        ]
-        reached = sum(stop is None or stop in GATES for stop in stops)
+        stops = [gate_of(t.reason) if t.reason else None for r in within for t in r.all_takes]
+        reached = sum(stop not in ("engine", "source audio") for stop in stops)
         gates = {}
         for gate in GATES:
             gates[gate] = (reached - stops.count(gate), reached)
@@ -66,7 +64,7 @@ def project(
     expected = [_expected_tries(len(clip.swaps), clip.wanted, pass_rate) for clip in clips]
     tried = sum(expected)
     takes = tried * sum(len(result.all_takes) for result in results) / len(results)
-    slot_seconds = sum(result.order.slot.spans[0].seconds for result in results) / len(results)
+    slot_seconds = sum(result.request.slot.spans[0].seconds for result in results) / len(results)
     # The median, since the first takes of each worker include loading the models.
     seconds_a_take = median(take_seconds) if take_seconds else None
     return Projection(

@@ -53,6 +53,8 @@ class Crosstalk:
 
 @dataclass(frozen=True)
 class SwapRequest:
+    """One swap, as a worker is asked to make it."""
+
     swap_id: str
     clip_id: str
     utterance: int
@@ -66,25 +68,30 @@ class SwapRequest:
     recorded: Speech | None = None  # the target's own recording of the words, used as the take
     control: "SwapRequest | None" = None  # the same slot in its own voice, for the original twin
 
+    def __hash__(self) -> int:
+        return hash(self.swap_id)
+
 
 class SwapRequests:
+    """Turns planned swaps into requests. `recordings` is by key."""
+
     def __init__(self, recordings: Mapping[str, Recording], matched_control: bool = False) -> None:
         self._recordings = recordings
         self._matched_control = matched_control
         self._clean_speech = lru_cache(_RECORDINGS_HELD)(lambda key: CleanSpeech(recordings[key]))
-        # A voice's references serve many orders, all of which a build keeps.
+        # A voice's references serve many requests, all of which a build keeps.
         self._shared: dict[Speech, Speech] = {}
 
-    def order_for(self, clip: Clip, swap: Swap) -> SwapRequest:
-        order = self._order(clip, swap, swap.target_recording, swap.target_speaker)
+    def request_for(self, clip: Clip, swap: Swap) -> SwapRequest:
+        request = self._request(clip, swap, swap.target_recording, swap.target_speaker)
         if swap.recorded:
-            order = replace(order, recorded=self._speech(swap.recorded))
+            request = replace(request, recorded=self._speech(swap.recorded))
         if not self._matched_control:
-            return order
+            return request
         speaker = clip.utterances[swap.utterance].speaker
-        return replace(order, control=self._order(clip, swap, clip.recording, speaker))
+        return replace(request, control=self._request(clip, swap, clip.recording, speaker))
 
-    def _order(self, clip: Clip, swap: Swap, recording: str, target: str) -> SwapRequest:
+    def _request(self, clip: Clip, swap: Swap, recording: str, target: str) -> SwapRequest:
         utterance = clip.utterances[swap.utterance]
         slot = Excerpt(clip.recording, utterance.speaker, (utterance.span,))
         avoided = (clip.span, utterance.span) if recording == clip.recording else (None, None)

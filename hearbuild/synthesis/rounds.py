@@ -1,87 +1,153 @@
-"""Which swaps to try, round by round. Outcomes alone decide it, never timing."""
+"""Making takes round by round, for any kind of dataset, until it has enough or must stop."""
 
+import math
+import time
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from hearbuild.planning.plan import ClipPlan, Plan
-from hearbuild.planning.selection import clips_to_build, next_swap
-from hearbuild.settings.swaps import SwapSettings
-from hearbuild.storage.hashing import rng_for
-from hearbuild.synthesis.requests import SwapRequest, SwapRequests
-from hearbuild.synthesis.swaps import SwapResult
-from hearbuild.timeline import Clip, Recording
+from hearbuild.errors import BuildError
+from hearbuild.settings import Settings
+from hearbuild.synthesis.funnel import Funnel
+from hearbuild.synthesis.jobs import Batch, Runner, SynthesisSetup, make_takes, recall_takes
+
+Request = TypeVar("Request")
+Result = TypeVar("Result")
+
+Report = Callable[[float, float, str], None]
+"""Takes the work done, all the work, and a few words on it."""
+
+_TRIED_BEFORE_JUDGING = 60
 
 
-class Rounds:
-    """Each round tries the next swap of every clip that still wants one.
+class Tally(NamedTuple):
+    passed: int
+    tried: int
+    wanted: int
 
-    With `own`, only those recordings' swaps are made. What the release needs of them depends a
-    little on how all the others fare, so those are taken to pass as often as these have.
+
+class Rounds(ABC, Generic[Request, Result]):
+    """Decides what to synthesise next. Results alone decide it, never timing."""
+
+    unit: str  # what a tally counts
+
+    @abstractmethod
+    def run(self, attempt: Callable[[Sequence[Request]], Iterable[Result]]) -> Iterator[Result]:
+        """`attempt` may give a round's results in any order."""
+
+    @abstractmethod
+    def restore(self, recall: Callable[[Sequence[Request]], Iterable[Result]]) -> None:
+        """Starts from where the last build ended. `recall` gives the results that are stored."""
+
+    @abstractmethod
+    def batches(
+        self, setup: SynthesisSetup, requests: Sequence[Request], workers: int
+    ) -> list[Batch]:
+        """A round's requests, divided among so many workers."""
+
+    @abstractmethod
+    def progress(self) -> tuple[float, float, str]:
+        """The arguments of a `Report`."""
+
+    @abstractmethod
+    def tally(self) -> Tally: ...
+
+    @abstractmethod
+    def funnel(self, pairs: int = 0, rows: int = 0) -> Funnel:
+        """What was tried, and lost, for a release of this size."""
+
+    @abstractmethod
+    def write_log(self, path: Path) -> None:
+        """A line for each take, with those of the released rows."""
+
+
+class TakeScheduler:
+    """Hands each round to the workers, and counts their model calls.
+
+    `runner` has the models, and `cpu_runner` looks up what is stored. With `recall_first`, as when
+    packing partitions, only what is not stored goes to `runner`, or fails if there is none.
     """
 
     def __init__(
         self,
-        plan: Plan,
-        recordings: Mapping[str, Recording],
-        settings: SwapSettings,
-        own: Container[str] | None = None,
+        settings: Settings,
+        setup: SynthesisSetup,
+        runner: Runner | None,
+        cpu_runner: Runner,
+        *,
+        recall_first: bool = False,
     ) -> None:
-        self._plan = plan
-        self._book = SwapRequests(recordings, settings.matched_control)
-        self._give_up_after = settings.give_up_after
-        self._own = own
-        self.results: dict[str, SwapResult] = {}
-        self.outcomes: dict[str, bool] = {}
-        self._failed: Counter[tuple[str, str]] = Counter()
-        self._proven: set[tuple[str, str]] = set()
+        self.setup = setup
+        self._runner, self._cpu_runner, self._recall_first = runner, cpu_runner, recall_first
+        # Stored takes have been paid for, whatever their pass rate.
+        self._floor = 0 if recall_first else settings.swaps.min_pass_rate
+        self._deadline = time.monotonic() + 3600 * (settings.max_hours or math.inf)
+        self.calls: Counter[str] = Counter()
+        self.model_seconds = 0.0  # of all workers together
+        self.missing = 0  # requests that were not stored, with `recall_first`
+        self.stopped_note: str | None = None
 
-    def is_own(self, clip: Clip) -> bool:
-        return self._own is None or clip.recording in self._own
+    def run(self, rounds: Rounds[Any, Any], log: Path, report: Report, *, restore: bool) -> None:
+        """With `restore`, the rounds first take in what the folder's last build has tried."""
+        if restore:
+            rounds.restore(partial(self._recall, rounds))
+        is_judged = not self._floor
+        try:
+            for _ in rounds.run(partial(self._attempt, rounds)):
+                report(*rounds.progress())
+                is_judged = is_judged or self._check_pass_rate(rounds, log)
+                if time.monotonic() > self._deadline:
+                    passed, _, wanted = rounds.tally()
+                    self.stopped_note = (
+                        f"Stopped at --max-hours with {passed} of {wanted} {rounds.unit}. "
+                        "Run the build again to go on."
+                    )
+                    break
+        finally:
+            rounds.write_log(log)
 
-    def run(
-        self, attempt: Callable[[Sequence[SwapRequest]], Iterable[SwapResult]]
-    ) -> Iterator[SwapResult]:
-        """`attempt` may give a round's results in any order. A swap that it leaves out is lost."""
-        while clips := clips_to_build(self._plan, self.outcomes):
-            orders = [
-                order for each in clips if self.is_own(each.clip) and (order := self._next(each))
-            ]
-            for result in attempt(orders):
-                self._record(result)
+    def make(self, batches: Iterable[Batch]) -> Iterator[Any]:
+        """The results of the batches, as they finish."""
+        for done in self._runner.map(make_takes, batches) if self._runner else ():
+            self.calls.update(done.calls)
+            self.model_seconds += done.model_seconds
+            yield from done.results
+
+    def notes(self) -> Iterator[str]:
+        if self.stopped_note:
+            yield self.stopped_note
+        if self.missing and self._runner:
+            yield f"{self.missing} swaps that no partition had made were made while packing."
+        elif self.missing:
+            yield "This release is partial: it leaves out the swaps that are not finished."
+
+    def _recall(self, rounds: Rounds[Any, Any], requests: Sequence[Any]) -> Iterator[Any]:
+        batches = rounds.batches(self.setup, requests, self._cpu_runner.workers)
+        for results in self._cpu_runner.map(recall_takes, batches):
+            yield from results
+
+    def _attempt(self, rounds: Rounds[Any, Any], requests: Sequence[Any]) -> Iterator[Any]:
+        if self._recall_first:
+            left = dict.fromkeys(requests)
+            for result in self._recall(rounds, requests):
+                del left[result.request]
                 yield result
-            for order in orders:
-                self.outcomes.setdefault(order.swap_id, False)
-            self._guess(each for each in clips if not self.is_own(each.clip))
+            requests = list(left)
+            self.missing += len(requests)
+        if requests and self._runner:
+            yield from self.make(rounds.batches(self.setup, requests, self._runner.workers))
 
-    def _next(self, clip_plan: ClipPlan) -> SwapRequest | None:
-        while swap := next_swap(clip_plan, self.outcomes):
-            order = self._book.order_for(clip_plan.clip, swap)
-            if not self._is_given_up(order):
-                return order
-            self._record(SwapResult(order, ()))
-        return None
-
-    def _guess(self, clips: Iterable[ClipPlan]) -> None:
-        passed = sum(self.outcomes[swap_id] for swap_id in self.results)
-        pass_rate = (passed + 1) / (len(self.results) + 2)
-        for clip_plan in clips:
-            if swap := next_swap(clip_plan, self.outcomes):
-                self.outcomes[swap.id] = rng_for(swap.id, "guess").random() < pass_rate
-
-    def _record(self, result: SwapResult) -> None:
-        order = result.order
-        self.results[order.swap_id] = result
-        self.outcomes[order.swap_id] = result.winner is not None
-        if result.winner:
-            self._proven.add(_voice_in_recording(order))
-        else:
-            self._failed[_voice_in_recording(order)] += 1
-
-    def _is_given_up(self, order: SwapRequest) -> bool:
-        voice = _voice_in_recording(order)
-        return voice not in self._proven and self._failed[voice] >= self._give_up_after
-
-
-def _voice_in_recording(order: SwapRequest) -> tuple[str, str]:
-    # Counted by recording, so that no recording's rows depend on another's.
-    return order.slot.recording, order.references[0].voice
+    def _check_pass_rate(self, rounds: Rounds[Any, Any], log: Path) -> bool:
+        """Whether enough has been tried. It judges once, lest a long build end with nothing."""
+        passed, tried, _ = rounds.tally()
+        if tried >= _TRIED_BEFORE_JUDGING and passed < tried * self._floor:
+            raise BuildError(
+                f"Stopped early: only {passed} of {tried} {rounds.unit} passed, under "
+                f"swaps.min_pass_rate={self._floor:g}; {rounds.funnel().losses()}. Each take's "
+                f"scores are in {log}, and `hearbuild calibrate` shows how the gates treat a "
+                "corpus. Set the floor to 0 to go on regardless."
+            )
+        return tried >= _TRIED_BEFORE_JUDGING

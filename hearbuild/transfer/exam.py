@@ -37,10 +37,10 @@ class _Dialogue:
     questions: list[_Question] = field(default_factory=list)
 
 
-def exam_scenes(seed: int, path: Path) -> tuple[list[CastScripts], bool]:
-    """A scene for each dialogue, and whether the file says that a model wrote it."""
+def exam_scripts(seed: int, path: Path) -> tuple[list[CastScripts], bool]:
+    """The scripts of each dialogue, and whether the file says that a model wrote it."""
     text = read_text(path, MAX_SCRIPT_BYTES)
-    scenes, seen = [], dict[str, str]()
+    groups, seen = [], dict[str, str]()
     for dialogue in _dialogues(text, path):
         if not dialogue.questions:
             raise InputError(f"{dialogue.where}: this dialogue has no `Question:` line. Add one.")
@@ -51,12 +51,12 @@ def exam_scenes(seed: int, path: Path) -> tuple[list[CastScripts], bool]:
                     f"{question.where}: repeats the dialogue and question of "
                     f"{first.rpartition(', ')[2]}. Remove one."
                 )
-        scenes.append(CastScripts(2, scripts))
-    if not scenes:
+        groups.append(CastScripts(2, scripts))
+    if not groups:
         raise InputError(f"{path}: holds no dialogue. Start one with a line such as `A: Hello.`")
     # By a hash, so that a dialogue that is added moves no other.
-    scenes.sort(key=lambda scene: rng_for(seed, scene.scripts[0].key).random())
-    return scenes, bool(_MODEL_WRITTEN.search(text))
+    groups.sort(key=lambda group: rng_for(seed, group.scripts[0].key).random())
+    return groups, bool(_MODEL_WRITTEN.search(text))
 
 
 def _dialogues(text: str, path: Path) -> list[_Dialogue]:

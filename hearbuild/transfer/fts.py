@@ -27,7 +27,7 @@ def word_of_clue() -> dict[str, str]:
     return {clue: word for pair in pairs for word, clues in pair.items() for clue in clues}
 
 
-def fts_scenes(seed: int, items_per_cast: int, players: range) -> list[CastScripts]:
+def fts_scripts(seed: int, items_per_cast: int, players: range) -> list[CastScripts]:
     """Every set of clues once: other names or another order would not make a new item."""
     texts, ranked = _texts(), []
     for count in players:
@@ -40,7 +40,7 @@ def fts_scenes(seed: int, items_per_cast: int, players: range) -> list[CastScrip
             scripts = tuple(_script(each, names, greetings, rng) for each in chunk)
             # The sizes take turns, so that a small build has them all.
             ranked.append((number + rng.random(), CastScripts(count, scripts)))
-    return [scene for _, scene in sorted(ranked)]
+    return [group for _, group in sorted(ranked)]
 
 
 def rewordings(script: Script, index: int) -> Iterator[Script]:

@@ -9,7 +9,7 @@ from typing import Literal
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
-from hearbuild.gates.rules import Scores
+from hearbuild.gates.gate import Scores
 from hearbuild.release.layout import SCORE_FIELDS, TRANSFER_TEXT_COLUMNS
 from hearbuild.release.manifest import Counts
 from hearbuild.settings.base import Benchmark
@@ -60,6 +60,15 @@ class ItemRecord(BaseModel):
     level_db: float | None
     model_written: bool
     closest_voices: float | None = None  # the highest similarity of two speakers' turns
+
+    @property
+    def has_take(self) -> bool:
+        return True
+
+    @property
+    def words(self) -> frozenset[str]:
+        """Two items with the same ones are repeats."""
+        return frozenset([*(turn.text for turn in self.turns), *self.options])
 
 
 _TURN = pa.struct(

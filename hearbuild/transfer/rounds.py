@@ -1,19 +1,28 @@
 """Which lines to speak, round by round, until enough items are whole."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
 
-from hearbuild.gates.rules import Scores, Thresholds, speaker_rejection
+from hearbuild.gates.chain import stored_rejection
+from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.models.protocols import Embedding
+from hearbuild.storage.files import write_jsonl
 from hearbuild.storage.hashing import digest
+from hearbuild.storage.jsonl import JsonLine
+from hearbuild.synthesis.funnel import Funnel, count_takes
+from hearbuild.synthesis.jobs import MAX_BATCH, Batch, SynthesisSetup
+from hearbuild.synthesis.rounds import Rounds, Tally
 from hearbuild.transfer.items import Item, LineRequest
-from hearbuild.transfer.planning import TransferPlan
+from hearbuild.transfer.lines import LineResult, speak_lines
+from hearbuild.transfer.mix import SpokenRow
+from hearbuild.transfer.plan import TransferPlan
 from hearbuild.transfer.records import ItemRecord
-from hearbuild.transfer.releasing import SpokenRow
-from hearbuild.transfer.speaking import LineResult
+from hearbuild.transfer.script import chunks
 from hearbuild.transfer.voices import Speaker
 
 LINE_FAILED, NOT_DISTINCT = "a line failed the gates", "its voices were not distinct"
@@ -21,49 +30,125 @@ _MOST_NAMED = 5
 _MOST_MENDS = 6
 
 
+_Attempt = Callable[[Sequence[LineRequest]], Iterable[LineResult]]
+
+
 class _Fault(NamedTuple):
     reason: str
     line: LineRequest
 
 
-class LineRounds:
-    """`voices` has the embedding of each speaker's reference."""
+@dataclass(frozen=True)
+class ItemFunnel(Funnel):
+    """Of a transfer benchmark, where a line in one voice stands for a swap."""
+
+    items_lost: dict[str, int]  # by reason
+
+    def lines(self) -> list[tuple[str, int]]:
+        return [
+            ("Items wanted", self.questions_planned),
+            ("Lines tried", self.swaps_tried),
+            ("Takes", self.takes),
+            *self.rejection_lines(),
+            ("Lines passed", self.swaps_passed),
+            *((f"Items dropped: {why}", count) for why, count in self.items_lost.items()),
+            ("Pairs", self.pairs),
+            ("Rows", self.rows),
+        ]
+
+    def losses(self) -> str:
+        lost = "".join(f"; {count} dropped, as {why}" for why, count in self.items_lost.items())
+        return f"{self.swaps_passed} of {self.swaps_tried} lines passed the gates{lost}"
+
+
+class LineRounds(Rounds[LineRequest, LineResult]):
+    """Each round speaks the missing lines of the items that could still be whole.
+
+    Args:
+        voices: The embedding of each speaker's reference.
+        released: The rows that stay. They count towards the items that are wanted.
+        earlier: The log of takes that the folder's last build left.
+    """
+
+    unit = "items"
 
     def __init__(
-        self, plan: TransferPlan, voices: Mapping[Speaker, Embedding], thresholds: Thresholds
+        self,
+        plan: TransferPlan,
+        voices: Mapping[Speaker, Embedding],
+        thresholds: Thresholds,
+        released: Sequence[ItemRecord] = (),
+        earlier: Sequence[JsonLine] = (),
     ) -> None:
-        self._plan = plan
-        self._voices = voices
-        self._thresholds = thresholds
+        self._plan, self._voices, self._thresholds = plan, voices, thresholds
+        self._released, self._earlier = {record.words for record in released}, earlier
         self.results: dict[LineRequest, LineResult] = {}
-        self.awaited = 0  # lines of this round
+        self._awaited = 0  # lines of this round
         self._likeness: dict[Item, _Fault | None] = {}  # of items whose lines have all passed
-        self._lost: Counter[str | None] = Counter()
+        self._lost: Counter[str] = Counter()
+
+    def run(self, attempt: _Attempt) -> Iterator[LineResult]:
+        while requests := self._next_lines():
+            self._awaited = len(requests)
+            for result in attempt(requests):
+                self.results[result.request] = result
+                self._awaited -= 1
+                yield result
+
+    def restore(self, recall: _Attempt) -> None:
+        speakers = {speaker.id: speaker for speaker in self._plan.speakers}
+        said = dict.fromkeys((line["speaker"], line["text"]) for line in self._earlier)
+        requests = [LineRequest(speakers[who], text) for who, text in said if who in speakers]
+        self.results |= {result.request: result for result in recall(requests)}
+
+    def batches(
+        self, setup: SynthesisSetup, requests: Sequence[LineRequest], workers: int
+    ) -> list[Batch]:
+        """One voice a batch. The earliest go first, so that a stopped build has whole items."""
+        by_speaker, rank = defaultdict(list), {request: n for n, request in enumerate(requests)}
+        for request in requests:
+            by_speaker[request.speaker].append(request)
+        size = min(MAX_BATCH, math.ceil(len(requests) / workers))
+        cut = [
+            Batch(setup, speak_lines, some, speaker.stock_voice)
+            for speaker, own in by_speaker.items()
+            for some in chunks(own, size)
+        ]
+        return sorted(cut, key=lambda batch: rank[batch.requests[0]])
+
+    def progress(self) -> tuple[float, float, str]:
+        done, total = len(self.results), len(self.results) + self._awaited
+        return done, total, f"{done} of {total} lines"
+
+    def tally(self) -> Tally:
+        passed = len(self._released) + sum(map(self._is_spoken, self._hopeful()))
+        return Tally(passed, passed + self._lost.total(), self._plan.wanted)
+
+    def funnel(self, pairs: int = 0, rows: int = 0) -> Funnel:
+        results = self.results.values()
+        return ItemFunnel(
+            *(0, rows, self._plan.wanted, len(results), 0),
+            *count_takes(take for result in results for take in result.takes),
+            *(sum(result.winner is not None for result in results), pairs, rows),
+            dict(sorted(self._lost.items())),
+        )
+
+    def write_log(self, path: Path) -> None:
+        lines = [
+            {"speaker": speaker.id, "text": text} | asdict(take)
+            for (speaker, text), result in self.results.items()
+            for take in result.takes
+        ]
+        write_jsonl(path, sorted(lines, key=lambda line: (line["speaker"], line["text"])))
+
+    def rows(self) -> list[SpokenRow]:
+        """Of the new items that are whole."""
+        whole = filter(self._is_spoken, self._hopeful())
+        return [self._spoken(*row) for row in self._plan.rows(whole, after=len(self._released))]
 
     def are_distinct(self, first: Speaker, second: Speaker) -> bool:
         """The speaker gate would not take one for the other."""
         return float(self._voices[first] @ self._voices[second]) <= self._thresholds.similarity
-
-    def run(
-        self, speak: Callable[[Sequence[LineRequest]], Iterable[LineResult]]
-    ) -> Iterator[LineResult]:
-        """`speak` may give a round's results in any order."""
-        while orders := self._next_lines():
-            self.awaited = len(orders)
-            for result in speak(orders):
-                self.results[result.order] = result
-                self.awaited -= 1
-                yield result
-
-    def rows(self) -> list[SpokenRow]:
-        """Of the items that are whole."""
-        whole = [item for item in self._hopeful() if self._is_spoken(item)]
-        return [self._spoken(record, lines) for record, lines in self._plan.rows(whole)]
-
-    def outcomes(self) -> Counter[str | None]:
-        """How many items were lost for each reason. None counts those that passed."""
-        passed = sum(map(self._is_spoken, self._hopeful()))
-        return self._lost + Counter({None: passed})
 
     def notes_on_voices(self) -> list[str]:
         alike = [
@@ -74,20 +159,17 @@ class LineRounds:
         named = "; ".join(alike[:_MOST_NAMED]) + ("; and more" if alike[_MOST_NAMED:] else "")
         return [f"Too alike to the verifier, so never in one item: {named}."] if alike else []
 
-    def log(self) -> Iterator[dict[str, object]]:
-        """A line for each take."""
-        for order in sorted(self.results, key=lambda order: (order.speaker.id, order.text)):
-            said = {"speaker": order.speaker.id, "text": order.text}
-            yield from (said | asdict(take) for take in self.results[order].takes)
-
     def _next_lines(self) -> list[LineRequest]:
         lines = (line for item in self._hopeful() for line in item.lines)
         return [line for line in dict.fromkeys(lines) if line not in self.results]
 
     def _hopeful(self) -> list[Item]:
+        """The new items, if every line that is still to be spoken passes."""
         self._lost.clear()
         candidates = self._plan.candidates(self.are_distinct)
-        return self._plan.choose(mended for item in candidates if (mended := self._mended(item)))
+        chosen = self._plan.choose(mended for item in candidates if (mended := self._mended(item)))
+        new = [item for item in chosen if item.script.words not in self._released]
+        return new[: max(0, self._plan.wanted - len(self._released))]
 
     def _mended(self, item: Item) -> Item | None:
         """The item, or a form of it in which no fault is known."""
@@ -124,7 +206,7 @@ class LineRounds:
     def _too_alike(self, lines: Sequence[LineRequest]) -> _Fault | None:
         for count, line in enumerate(lines, start=1):
             is_like_an_earlier = self._closest(lines[:count]) > self._thresholds.similarity
-            if is_like_an_earlier or speaker_rejection(self._scores(line, lines), self._thresholds):
+            if is_like_an_earlier or stored_rejection(self._scores(line, lines), self._thresholds):
                 return _Fault(NOT_DISTINCT, line)
         return None
 

@@ -22,6 +22,11 @@ class Script(NamedTuple):
     question: str
     options: tuple[str, ...]
 
+    @property
+    def words(self) -> frozenset[str]:
+        """As in the records of its rows."""
+        return frozenset([*(line.text for line in self.lines), *self.options])
+
 
 class CastScripts(NamedTuple):
     """Scripts for one cast. They share lines, each of which is then spoken and gated once."""

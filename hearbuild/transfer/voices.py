@@ -35,6 +35,10 @@ class Speaker:
     audio: Path | None = None  # None for a stock voice
 
     @property
+    def stock_voice(self) -> str | None:
+        return None if self.audio else self.name
+
+    @property
     def sources(self) -> tuple[str]:
         return (f"voice:{self.id}",)
 

@@ -8,9 +8,9 @@ from hearbuild.storage.hashing import digest, rng_for
 from hearbuild.transfer.script import CastScripts, Script, ScriptLine, chunks, shipped_texts
 
 
-def wdyl_scenes(seed: int, items_per_cast: int) -> list[CastScripts]:
+def wdyl_scripts(seed: int, items_per_cast: int) -> list[CastScripts]:
     """Every item once. Two differ in their topic, their kind, or the values that they offer."""
-    texts, scenes = shipped_texts("wdyl.yaml"), []
+    texts, groups = shipped_texts("wdyl.yaml"), []
     for (topic, values), (kind, wordings) in product(
         *(texts[n].items() for n in ("topics", "kinds"))
     ):
@@ -28,9 +28,9 @@ def wdyl_scenes(seed: int, items_per_cast: int) -> list[CastScripts]:
                 _script(digest(topic, kind, *choice), topic, *choice, question, wordings, rng)
                 for choice in chunk
             )
-            scenes.append(CastScripts(2, tuple(scripts)))
-    rng_for(seed, "wdyl").shuffle(scenes)
-    return scenes
+            groups.append(CastScripts(2, tuple(scripts)))
+    rng_for(seed, "wdyl").shuffle(groups)
+    return groups
 
 
 def _script(

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hearbuild.release.rights.rebalancing import rebalanced
 
 from hearbuild import InputError, load_settings, verify
 from hearbuild.evaluation.audit import audit
@@ -18,7 +19,6 @@ from hearbuild.questions.tasks import TASKS
 from hearbuild.release.export.export import export
 from hearbuild.release.manifest import RowSummary, read_manifest
 from hearbuild.release.reading import read_records
-from hearbuild.release.rights.rebalancing import rebalanced
 from hearbuild.release.rights.takedown import take_down
 from hearbuild.release.task_table import cells_of
 from hearbuild.release.verify.records import check_records

@@ -6,8 +6,9 @@ import pytest
 
 from hearbuild import load_settings
 from hearbuild.audio.io import RATE
-from hearbuild.gates.rules import Scores, Thresholds, speaker_rejection, word_rejection
-from hearbuild.gates.tail import tail_seconds
+from hearbuild.gates.chain import stored_rejection
+from hearbuild.gates.gate import Scores, Thresholds
+from hearbuild.gates.words import tail_seconds
 from hearbuild.models.protocols import Transcription
 from tests.fakes import tone
 
@@ -21,8 +22,8 @@ def thresholds(*assignments):
 @pytest.mark.parametrize(("models", "limit"), [("full", 0.7), ("lite", 0.75)])
 def test_a_similarity_exactly_at_the_threshold_fails(models, limit):
     gates = thresholds(f"models={models}")
-    assert speaker_rejection(replace(GOOD, similarity=limit), gates) == "low_similarity"
-    assert speaker_rejection(replace(GOOD, similarity=math.nextafter(limit, 1)), gates) is None
+    assert stored_rejection(replace(GOOD, similarity=limit), gates) == "low_similarity"
+    assert stored_rejection(replace(GOOD, similarity=math.nextafter(limit, 1)), gates) is None
 
 
 def test_the_threshold_follows_the_verifier_and_not_the_set():
@@ -33,19 +34,19 @@ def test_the_threshold_follows_the_verifier_and_not_the_set():
 @pytest.mark.parametrize("value", [None, math.nan])
 def test_a_missing_score_fails(name, value):
     scores, gates = replace(GOOD, **{name: value}), thresholds()
-    assert speaker_rejection(scores, gates) or word_rejection(scores, gates)
+    assert stored_rejection(scores, gates)
 
 
 def test_a_take_must_be_nearer_to_the_target_than_to_the_replaced_speaker():
     scores = replace(GOOD, source_similarity=0.8)
-    assert speaker_rejection(scores, thresholds()) == "nearer_to_source"
+    assert stored_rejection(scores, thresholds()) == "nearer_to_source"
 
 
 def test_the_gate_can_use_speech_that_the_engine_was_not_given():
     gates = thresholds("gates.similarity_to=held_out")
-    assert speaker_rejection(GOOD, gates) == "low_similarity"
-    assert speaker_rejection(replace(GOOD, held_out_similarity=0.71), gates) is None
-    assert speaker_rejection(replace(GOOD, held_out_similarity=None), gates) == "no_held_out_speech"
+    assert stored_rejection(GOOD, gates) == "low_similarity"
+    assert stored_rejection(replace(GOOD, held_out_similarity=0.71), gates) is None
+    assert stored_rejection(replace(GOOD, held_out_similarity=None), gates) == "no_held_out_speech"
 
 
 @pytest.mark.parametrize(

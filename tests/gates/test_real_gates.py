@@ -9,16 +9,18 @@ from hearbuild import load_settings
 from hearbuild.audio.io import RATE, read_span
 from hearbuild.audio.loudness import speech_level, trim_silence
 from hearbuild.corpora import read_corpora
-from hearbuild.gates.rules import Scores, Thresholds
-from hearbuild.gates.words import may_pass, tokens_for
+from hearbuild.gates.chain import GateChain
+from hearbuild.gates.gate import FittedTake, Thresholds
+from hearbuild.gates.screen import may_pass, tokens_for
 from hearbuild.models.protocols import Line
 from hearbuild.models.registry import find_models
 from hearbuild.models.tts.piper import PiperSpeaker, piper_files
 from hearbuild.planning.rows import Swap
+from hearbuild.synthesis.fit import FITTED_STAGE
 from hearbuild.synthesis.jobs import SynthesisSetup
 from hearbuild.synthesis.requests import SwapRequests
 from hearbuild.synthesis.splice import within_slot
-from hearbuild.synthesis.swaps import FITTED_STAGE
+from hearbuild.synthesis.swaps import embed_voices, make_swaps
 from hearbuild.timeline import Clip
 
 pytestmark = pytest.mark.models
@@ -40,19 +42,21 @@ class Case:
         index = [utterance.text for utterance in self.recording.utterances].index(TEXT)
         clip = Clip("voxmm", "room-e", 0, 75, self.recording.utterances[: index + 1])
         swap = Swap("swap", "any_participant", index, "S2", "S3", self.recording.key, TARGET)
-        self.order = replace(SwapRequests(recordings).order_for(clip, swap), text=SPOKEN)
+        self.request = replace(SwapRequests(recordings).request_for(clip, swap), text=SPOKEN)
         models = find_models(settings.models)
         self.synthesizer = SynthesisSetup(models, Thresholds.of(settings), cache, 0, 6).open()
-        self.winner = self.synthesizer.attempt(self.order, seed=0, max_takes=6).winner
+        self.winner = make_swaps(self.synthesizer, [self.request])[0].winner
         assert self.winner, "no take passed, so the rejections below would prove nothing"
         self.take = within_slot(
             self.synthesizer.cache.read_audio(FITTED_STAGE, self.winner.fitted_key)
         )
-        self.reference = self.order.references[self.winner.reference]
-        self.voices = self.synthesizer.judge.comparison(self.reference, self.order.replaced, None)
+        self.reference = self.request.references[self.winner.reference]
+        self.voices = embed_voices(
+            self.synthesizer.gates, self.reference, self.request.replaced, None
+        )
 
     def reason(self, audio, text=SPOKEN):
-        return self.synthesizer.judge.judge(audio, text, self.voices).reason
+        return self.synthesizer.gates.run([FittedTake(audio, text, self.voices)])[0].reason
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +71,7 @@ def test_a_real_take_passes(case):
 
 
 def test_the_untouched_source_is_rejected(case):
-    assert case.reason(case.order.slot.read()) == "low_similarity"
+    assert case.reason(case.request.slot.read()) == "low_similarity"
 
 
 def test_another_speakers_voice_is_rejected(case):
@@ -81,7 +85,7 @@ def test_a_changed_word_is_rejected(case):
     changed = case.synthesizer.speak(line, case.reference.read())
     changed *= np.float32(0.3)
     assert case.reason(changed) == "word_errors"
-    skimmed = case.synthesizer.judge.models.transcriber().skim(changed, tokens_for(SPOKEN))
+    skimmed = case.synthesizer.gates.context.models.transcriber().skim(changed, tokens_for(SPOKEN))
     assert not may_pass(SPOKEN, skimmed, 0)
 
 
@@ -100,7 +104,7 @@ def test_a_babbled_tail_is_rejected(case, babble):
         tail = np.pad(PiperSpeaker(piper_files("en_US-john-medium")).say("uh, um"), (RATE // 5, 0))
         tail *= speech_level(speech) / speech_level(tail)
     # Whisper hears words in some babble and ignores the rest. Either way the word gate takes it.
-    verdict = case.synthesizer.judge.judge_words(np.concatenate([speech, tail]), SPOKEN, Scores())
+    [verdict] = case.synthesizer.gates.run([FittedTake(np.concatenate([speech, tail]), SPOKEN)])
     assert verdict.reason in ("sound_after_words", "word_errors")
 
 
@@ -109,9 +113,10 @@ def test_text_that_normalises_to_nothing_is_rejected(case):
 
 
 def test_a_real_score_exactly_at_the_threshold_fails(case):
-    judge = case.synthesizer.judge
-    strict = replace(judge.thresholds, similarity=case.winner.scores.similarity)
-    verdict = replace(judge, thresholds=strict).judge(case.take, SPOKEN, case.voices)
+    context = case.synthesizer.gates.context
+    strict = replace(context.thresholds, similarity=case.winner.scores.similarity)
+    gates = GateChain(context._replace(thresholds=strict))
+    [verdict] = gates.run([FittedTake(case.take, SPOKEN, case.voices)])
     assert verdict.reason == "low_similarity"
 
 

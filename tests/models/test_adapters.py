@@ -9,15 +9,13 @@ import pytest
 from hearbuild import BuildError, InputError, load_settings
 from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import RATE
-from hearbuild.gates.tail import tail_seconds
+from hearbuild.gates.words import tail_seconds
 from hearbuild.models.asr.normaliser import normalise
 from hearbuild.models.protocols import Line
 from hearbuild.models.registry import choose_device, find_models, find_transcriber, gpu_count, load
-from hearbuild.pipeline.build import Build
 from hearbuild.settings.models import ModelSettings
 from hearbuild.storage.hashing import file_sha256
-from hearbuild.storage.workfolder import WorkFolder
-from tests.fakes import InProcess
+from tests.fakes import build_of
 from tests.models.checkpoints import write_ecapa, write_whisper, write_xtts
 
 pytestmark = pytest.mark.models
@@ -129,7 +127,7 @@ def test_a_full_build_on_random_weights_stops_at_the_sound_check(folders, tone_c
     settings = load_settings(
         flags={"models": folders, "corpora.voxmm": tone_corpus, "split": "all"}
     )
-    build = Build(settings, WorkFolder.open(tmp_path), find_models(settings.models), InProcess())
+    build = build_of(settings, tmp_path, find_models(settings.models))
     with pytest.raises(BuildError, match="failed its sound check"):
         build.run()
 

@@ -12,8 +12,8 @@ import pytest
 from hearbuild import BuildError, InputError
 from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import RATE
-from hearbuild.gates.tail import tail_seconds
-from hearbuild.gates.words import may_pass, tokens_for
+from hearbuild.gates.screen import may_pass, tokens_for
+from hearbuild.gates.words import tail_seconds
 from hearbuild.models.asr import conversion as whisper_conversion
 from hearbuild.models.asr import recognizer
 from hearbuild.models.asr.checkpoint import load_whisper, whisper_files

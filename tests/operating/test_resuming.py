@@ -22,6 +22,8 @@ from tests.faked_processes import faked_environment, running, takes_spoken, wait
 from tests.fakes import ToneModels, fake_build
 from tests.operating.conftest import SETTINGS, content
 
+AFRESH = "release.keep_rows=false"
+
 
 @pytest.fixture
 def finished(unbroken, tmp_path):
@@ -109,7 +111,7 @@ def test_changed_audio_redoes_only_that_recordings_takes(unbroken, finished, tmp
     assert fake_build(corpus, finished, *SETTINGS, models=object()).model_calls == {}
     samples, rate = soundfile.read(corpus / "wav/talk0.wav")
     soundfile.write(corpus / "wav/talk0.wav", samples * 0.5, rate)
-    again = fake_build(corpus, finished, *SETTINGS)
+    again = fake_build(corpus, finished, *SETTINGS, AFRESH)
     assert 0 < again.model_calls["takes"] < unbroken.takes / 2
     assert content(again.release) != unbroken.content
     assert verify(again.release).passed
@@ -121,7 +123,7 @@ def test_a_changed_sentence_redoes_only_its_own_takes(unbroken, finished, tmp_pa
     mended = " ".join(reversed(text.split()))
     for file in corpus.glob("metadata/*.json"):
         file.write_text(file.read_text().replace(text, mended))
-    fake_build(corpus, finished, *SETTINGS, models=models)
+    fake_build(corpus, finished, *SETTINGS, AFRESH, models=models)
     assert models.spoken[0].text == mended
     assert len({line.text for line in models.spoken}) <= 2  # a spare, if the new words fail
 
@@ -130,7 +132,9 @@ def test_another_whisper_hears_the_stored_takes_again(unbroken, finished, monkey
     choice = fakes.tone_choice()
     other = replace(choice, transcriber=replace(choice.transcriber, version=2))
     monkeypatch.setattr(fakes, "tone_choice", lambda: other)
-    assert set(fake_build(unbroken.corpus, finished, *SETTINGS).model_calls) == {"transcripts"}
+    assert set(fake_build(unbroken.corpus, finished, *SETTINGS, AFRESH).model_calls) == {
+        "transcripts"
+    }
 
 
 def test_too_little_disk_is_found_before_any_take(unbroken, tmp_path, monkeypatch):
@@ -164,7 +168,7 @@ def test_an_edit_that_keeps_size_and_modification_time_reaches_the_release(unbro
         samples[samples == 0] = 1
         soundfile.write(file, samples, rate)
         os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-    after = content(fake_build(corpus, tmp_path / "out", "limit_clips=1").release)
+    after = content(fake_build(corpus, tmp_path / "out", "limit_clips=1", AFRESH).release)
     assert all(after[name] != before[name] for name in before if name.startswith("data/"))
 
 

@@ -15,7 +15,7 @@ from tests.operating.conftest import SETTINGS, content
 
 def run_shard(unbroken, out, shard, *more):
     part = Partition.parse(shard)
-    return fake_build(unbroken.corpus, out, *SETTINGS, *more, step=lambda b: b.run_part(part))
+    return fake_build(unbroken.corpus, out, *SETTINGS, *more, step=lambda b: b.run_partition(part))
 
 
 def pack(unbroken, out, *more, partial=False, **how):

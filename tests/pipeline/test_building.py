@@ -6,7 +6,7 @@ import pytest
 
 from hearbuild import BuildError, InputError, verify
 from hearbuild.models.protocols import EngineFailedError
-from hearbuild.release import finishing
+from hearbuild.release import clips
 from hearbuild.release.reading import read_records
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import InProcess, ToneModels, fake_build
@@ -113,7 +113,7 @@ def test_the_earlier_release_survives_a_failure_while_packing(tone_corpus, finis
     def disk_full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(finishing, "render_card", disk_full)
+    monkeypatch.setattr(clips, "render_card", disk_full)
     with pytest.raises(BuildError, match="the disk is full"):
         fake_build(tone_corpus, finished, "limit_clips=1")
     assert verify(finished / "release").passed

@@ -3,18 +3,16 @@
 import pytest
 
 from hearbuild import BuildError, verify
-from hearbuild.pipeline import swapping
 from hearbuild.pipeline.calibrate import run_pilot
-from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis import jobs
+from hearbuild.synthesis import rounds, swap_rounds
 from hearbuild.synthesis.projection import _expected_tries
-from tests.fakes import InProcess, ToneModels, fake_build, faked
+from tests.fakes import ToneModels, build_of, fake_build, faked
 
 
 def test_a_pilot_reports_on_the_gates_and_the_build_reuses_its_takes(tone_corpus, tmp_path):
     models = ToneModels()
     with faked(tone_corpus, ["limit_clips=4"], models) as (settings, choice):
-        pilot = run_pilot(settings, WorkFolder.open(tmp_path), choice, InProcess(), swaps=3)
+        pilot = run_pilot(build_of(settings, tmp_path, choice), swaps=3)
     assert (pilot.same_speaker.above_threshold, pilot.other_speaker.above_threshold) == (1, 0)
     assert sum(band.swaps[1] for band in pilot.bands) == 3
     takes = len(models.spoken) - 1  # less the sound check
@@ -36,8 +34,8 @@ def test_spares_are_projected(available, wanted, rate, tries):
 
 
 def test_a_build_stops_early_under_the_floor(tone_corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(swapping, "_SWAPS_BEFORE_JUDGING", 3)
-    monkeypatch.setattr(jobs, "MAX_BATCH", 1)  # a batch that is under way is finished
+    monkeypatch.setattr(rounds, "_TRIED_BEFORE_JUDGING", 3)
+    monkeypatch.setattr(swap_rounds, "MAX_BATCH", 1)  # a batch that is under way is finished
     models = ToneModels(garbles=lambda line: True)
     with pytest.raises(BuildError, match=r"Stopped early.*for 3 swaps.*word gate.*calibrate"):
         fake_build(tone_corpus, tmp_path, "swaps.max_takes=1", models=models)

@@ -4,19 +4,16 @@ import shutil
 import pytest
 
 from hearbuild import InputError, verify
-from hearbuild.pipeline.build import Build
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.release.reading import read_records
 from hearbuild.storage.hashing import file_sha256
-from hearbuild.storage.workfolder import WorkFolder
-from tests.fakes import InProcess, ToneModels, faked
+from tests.fakes import ToneModels, build_of, faked
 
 
 def regenerate(first, out, recipes, *assignments, new_questions=False, models=None):
     regeneration = Regeneration.of(first, recipes, new_questions, assignments)
     with faked("unused", [], models) as (_, choice):
-        work = WorkFolder.open(out)
-        return Build(regeneration.settings, work, choice, InProcess(), regeneration).run()
+        return build_of(regeneration.settings, out, choice, regeneration=regeneration).run()
 
 
 def originals(release):

@@ -2,7 +2,6 @@ import errno
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -10,10 +9,11 @@ import soundfile
 
 from hearbuild import verify
 from hearbuild.audio.io import decode_flac, to_pcm
-from hearbuild.release import shards
+from hearbuild.release import clip_rows, shards
 from tests.fakes import InProcess, fake_build
 
 SMALL_SHARDS = ("limit_clips=4", "release.shard_megabytes=5")
+AFRESH = "release.keep_rows=false"
 
 
 class Preempted(Exception):  # noqa: N818
@@ -46,9 +46,9 @@ def data_files(out):
 
 
 def test_a_shard_is_the_same_when_idle_workers_lend_it_threads(tone_corpus, out, monkeypatch):
-    earlier, threads, threaded_map = data_files(out), [], shards.threaded_map
+    earlier, threads, threaded_map = data_files(out), [], clip_rows.threaded_map
     monkeypatch.setattr(
-        shards, "threaded_map", lambda *given: threads.append(given[2]) or threaded_map(*given)
+        clip_rows, "threaded_map", lambda *given: threads.append(given[2]) or threaded_map(*given)
     )
     shutil.rmtree(out / "release")
     same = ("limit_clips=4", "release.shard_megabytes=20")
@@ -78,7 +78,8 @@ def test_only_a_damaged_shard_is_encoded_again(
         raise OSError(errno.EPERM, "Operation not permitted")
 
     if not has_hard_links:
-        monkeypatch.setattr(Path, "hardlink_to", refuse)
+        monkeypatch.setattr(os, "link", refuse)
+    shutil.rmtree(out / "release")
     fake_build(tone_corpus, out, *SMALL_SHARDS)
     whole = data_files(out)
     (out / "release" / min(whole)).write_bytes(b"damaged")
@@ -97,19 +98,19 @@ def test_a_changed_audio_file_is_packed_again(tone_corpus, out, tmp_path):
         stat = path.stat()
         soundfile.write(path, samples / 2, rate)
         os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns + 1_000_000_000))
-    fake_build(corpus, out, *SMALL_SHARDS)
+    fake_build(corpus, out, *SMALL_SHARDS, AFRESH)
     assert set(before.values()).isdisjoint(data_files(out).values())
 
 
 def test_a_prompts_samples_are_those_of_its_shard(tone_corpus, out, monkeypatch):
-    rows, render = [], shards._render_clip
+    rows, render = [], clip_rows._render_clip
     monkeypatch.setattr(
-        shards, "_render_clip", lambda own, cache: rows.extend(own) or render(own, cache)
+        clip_rows, "_render_clip", lambda own, cache: rows.extend(own) or render(own, cache)
     )
-    built = fake_build(tone_corpus, out, *SMALL_SHARDS)
+    built = fake_build(tone_corpus, out, *SMALL_SHARDS, AFRESH)
     table = pq.read_table(built.release / "data", columns=["question_id", "audio"])
     shipped = {row["question_id"]: row["audio"]["bytes"] for row in table.to_pylist()}
     assert len(rows) == len(shipped)
     for row in rows:
         decoded = to_pcm(decode_flac(shipped[row.record.question_id]))
-        assert (shards.prompt_samples(row, out / "cache") == decoded).all()
+        assert (clip_rows.prompt_samples(row, out / "cache") == decoded).all()

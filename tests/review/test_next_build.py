@@ -4,9 +4,9 @@ import pytest
 import soundfile
 
 from hearbuild import BuildError, verify
+from hearbuild.pipeline.presets import take_down_in
 from hearbuild.release.export.export import export
 from hearbuild.release.reading import read_records
-from hearbuild.release.rights.takedown import take_down
 from hearbuild.review.clips import item_id
 from hearbuild.review.service import ReviewService
 from tests.pipeline.test_regenerating import regenerate
@@ -125,7 +125,7 @@ def test_a_running_review_follows_a_takedown(work, state):
     pair = pairs_of(state)[0]
     judge(state, FIRST, pair)
     (other,) = {record.recording_id for record in read_records(work)} - {pair.record.recording_id}
-    take_down(work, [], [other])
+    take_down_in(work, [], [other])
     state.refresh()
     served = {item.id for clip in state.queue.sizes for item in state.case(clip).items}
     assert served == shipped(work)

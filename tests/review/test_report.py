@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from hearbuild import BuildError, verify
-from hearbuild.gates.rules import Scores, Thresholds
+from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.review.report.histograms import histograms
 from hearbuild.review.report.report import write_report
 from hearbuild.storage.workfolder import WorkFolder

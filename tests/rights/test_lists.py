@@ -9,8 +9,7 @@ from hearbuild.corpora.naming import listed
 from hearbuild.pipeline.calibrate import run_pilot
 from hearbuild.release.reading import read_records
 from hearbuild.settings import load_settings
-from hearbuild.storage.workfolder import WorkFolder
-from tests.fakes import InProcess, faked
+from tests.fakes import build_of, faked
 from tests.rights.calls import HERTZ, build_calls, files_with, rows_with
 
 
@@ -89,7 +88,7 @@ def test_cloning_a_users_own_corpus_needs_their_word(calls, tmp_path):
         build_calls(calls, tmp_path, "rights.may_clone_custom=false")
     with faked(calls, [], corpus_name="custom") as (settings, models):
         with pytest.raises(InputError, match=refusal):
-            run_pilot(settings, WorkFolder.open(tmp_path), models, InProcess(), 1)
+            run_pilot(build_of(settings, tmp_path, models), 1)
         assert not (tmp_path / "cache").exists()
         assert plan(settings, tmp_path).is_file()
     no_twins = ("rights.may_clone_custom=false", "preset=hear")

@@ -3,8 +3,8 @@ import shutil
 import pyarrow.parquet as pq
 
 from hearbuild import verify
+from hearbuild.pipeline.presets import take_down_in
 from hearbuild.release.reading import read_records
-from hearbuild.release.rights.takedown import take_down
 from tests.rights.calls import HERTZ, build_calls
 
 
@@ -29,6 +29,6 @@ def test_a_release_of_a_users_corpus_names_no_speaker_and_no_path(calls, tmp_pat
     assert [name for name in (*HERTZ, "Secret", tmp_path.name) if name in text] == []
 
     (alias,) = {record.recording_id for record in read_records(release)} - {"tuesday", "friday"}
-    assert take_down(release, [], [alias]).found == ["custom/interviewBoris_2024"]
+    assert take_down_in(release, [], [alias]).found == ["custom/interviewBoris_2024"]
     assert alias not in (release / "manifest.json").read_text()
     assert verify(release).problems == ()

@@ -2,8 +2,8 @@ import pytest
 
 from hearbuild import plan
 from hearbuild.evaluation.audit import audit
+from hearbuild.planning.released import rebalanced
 from hearbuild.release.reading import read_records
-from hearbuild.release.rights.rebalancing import rebalanced
 from hearbuild.settings import load_settings
 from tests.fakes import write_tone_corpus
 

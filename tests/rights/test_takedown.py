@@ -6,15 +6,14 @@ from pathlib import Path
 import pytest
 
 from hearbuild import BuildError, InputError, verify
+from hearbuild.pipeline.presets import take_down_in
 from hearbuild.release.export.export import export
 from hearbuild.release.reading import read_records
-from hearbuild.release.rights import takedown
-from hearbuild.release.rights.takedown import take_down
+from hearbuild.release.rights import removal, takedown
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import fake_build
 from tests.pipeline import made_meeting
 from tests.pipeline.test_regenerating import contents, regenerate
-from tests.release.editing import edit_manifest
 from tests.rights.calls import HERTZ, build_calls, files_with, rows_with
 
 ZELDA = HERTZ["Zelda"]
@@ -43,21 +42,6 @@ def spared(calls_build):
     assert any(r.swap and r.pair_id not in heard for r in hit), "she must be cloned too"
     assert {file.parts[-3] for file in files_with(ZELDA, calls_build)} >= {"takes", "voices"}
     return {record.question_id for record in records if record.pair_id not in pairs}
-
-
-def as_first_released(work, without_corpus):
-    """What the first release wrote: no `rights` folder, and none of the newer fields."""
-    shutil.rmtree(work / "rights")
-
-    def older(manifest):
-        del manifest["release_version"], manifest["engine_licence"], manifest["settings"]["rights"]
-        manifest["settings"]["release"] = {"shard_megabytes": 8, "synthetic_source": False}
-        for source in manifest["sources"]:
-            del source["seconds"], source["contour"]
-
-    edit_manifest(work / "release", older)
-    if without_corpus:
-        lose_corpus(work)
 
 
 def lose_corpus(work):
@@ -89,34 +73,32 @@ def test_a_voice_is_gone_from_clips_clones_samples_and_caches(work, spared, cli)
 
 def test_a_dry_run_changes_nothing_and_a_second_run_nothing_more(work, spared):
     before = contents(work)
-    assert take_down(work, ["Zelda"], [], dry_run=True).rows_left == len(spared)
+    assert take_down_in(work, ["Zelda"], [], dry_run=True).rows_left == len(spared)
     assert contents(work) == before
-    take_down(work, ["Zelda"], [])
+    take_down_in(work, ["Zelda"], [])
     after = contents(work)
-    assert take_down(work / "release", ["ZELDA"], []).release_version == 2
+    assert take_down_in(work / "release", ["ZELDA"], []).release_version == 2
     assert contents(work) == after
 
 
-def test_a_folder_of_the_first_release_is_worked_out_again_from_its_corpus(work, spared):
-    as_first_released(work, without_corpus=False)
-    assert take_down(work, ["Zelda"], []).notes == []
+def test_without_the_list_of_voices_every_row_goes_and_a_build_brings_the_others_back(work, calls):
+    (work / "rights/heard.json").unlink()
+    done = take_down_in(work, ["Zelda"], [])
+    assert (done.rows_left, files_with(ZELDA, work)) == (0, [])
+    assert "does not list the voices" in done.notes[0]
+    build_calls(calls, work)
     assert_gone(work)
-    assert ids(work) == spared
 
 
-def test_without_its_corpus_all_that_is_in_doubt_goes_and_the_blind_spot_is_named(work):
-    as_first_released(work, without_corpus=True)
-    assert "only laughs" in take_down(work, ["Zelda"], []).notes[0]
-    records = read_records(work)
-    left = rows_with(ZELDA, work)
-    assert {record.recording_id for record in records if record.question_id in left} == {"tuesday"}
-    take_down(work, [], ["tuesday"])
+def test_a_damaged_shard_never_keeps_a_voice_in_the_release(work):
+    for shard in sorted(work.glob("release/data/*"))[::2]:
+        shard.write_bytes(shard.read_bytes()[:-9])
+    assert "their shard is damaged" in take_down_in(work, ["Zelda"], []).notes[-1]
     assert_gone(work)
-    assert version(work) == 3
 
 
 def test_a_recording_goes_with_the_voices_that_it_lent(work, calls, tmp_path):
-    take_down(work, [], ["tuesday.wav"])
+    take_down_in(work, [], ["tuesday.wav"])
     assert_gone(work, HERTZ["Dmitri"])
     assert "tuesday" not in (work / "release/manifest.json").read_text()
     renamed = shutil.copytree(calls, tmp_path / "renamed")
@@ -127,7 +109,7 @@ def test_a_recording_goes_with_the_voices_that_it_lent(work, calls, tmp_path):
 
 
 def test_later_builds_keep_the_voice_out_and_the_clips_that_were_spared(work, calls, tmp_path):
-    take_down(work, ["Zelda"], [])
+    take_down_in(work, ["Zelda"], [])
     clips = {record.clip_id for record in read_records(work)}
     regenerate(work, tmp_path / "again", ["newcomer"])
     build_calls(calls, work)
@@ -141,15 +123,15 @@ def test_later_builds_keep_the_voice_out_and_the_clips_that_were_spared(work, ca
 def test_exports_and_regenerated_folders_are_listed(work, tmp_path):
     again = regenerate(work, tmp_path / "again", []).release.parent
     export(work, "annotations", tmp_path / "open")
-    listed = take_down(again, ["Zelda"], []).copies
+    listed = take_down_in(again, ["Zelda"], []).copies
     assert [copy.path for copy in listed] == [str(work)]
     with pytest.raises(InputError, match="has not had the same takedowns"):
         regenerate(work, again, [])
-    listed = take_down(work, ["Zelda"], []).copies
+    listed = take_down_in(work, ["Zelda"], []).copies
     assert [copy.path for copy in listed] == [str(tmp_path / "open"), str(again)]
 
 
-@pytest.mark.parametrize("step", ["reissue", "prune_logs", "between the renames"])
+@pytest.mark.parametrize("step", ["write_release", "prune_logs", "between the renames"])
 def test_an_interrupted_takedown_blocks_builds_until_it_is_finished(
     work, calls, spared, step, monkeypatch
 ):
@@ -158,13 +140,14 @@ def test_an_interrupted_takedown_blocks_builds_until_it_is_finished(
             (work / "release").rename(work / ".release.old")
         raise KeyboardInterrupt
 
-    as_first_released(work, without_corpus=False)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(takedown, step if hasattr(takedown, step) else "reissue", killed)
-        take_down(work, ["Zelda"], [])
+        patch.setattr(
+            *((removal, step) if step == "prune_logs" else (takedown, "write_release")), killed
+        )
+        take_down_in(work, ["Zelda"], [])
     with pytest.raises(InputError, match="a takedown has not finished"):
         build_calls(calls, work)
-    take_down(work, [], [])
+    take_down_in(work, [], [])
     assert_gone(work)
     assert (ids(work), version(work)) == (spared, 2)
     assert (work / "rights/takedowns.jsonl").read_text().count("\n") == 1
@@ -175,9 +158,9 @@ def test_a_build_that_died_while_packing_does_not_hide_who_is_in_the_release(
 ):
     lose_corpus(work)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("hearbuild.release.finishing.render_card", lambda *_: 1 / 0)
+        patch.setattr("hearbuild.release.clips.render_card", lambda *_: 1 / 0)
         build_calls(calls, work, "limit_clips=2", "seed=4")
-    assert take_down(work, ["Zelda"], []).notes == []
+    assert take_down_in(work, ["Zelda"], []).notes == []
     assert ids(work) == spared
 
 
@@ -187,14 +170,14 @@ def test_speech_that_was_mixed_back_over_a_take_is_purged(tmp_path):
     work = fake_build(meeting, tmp_path / "work", *settings, corpus_name="ami").release.parent
     mixed = files_with(made_meeting.HERTZ["A"], work / "cache/fitted")
     assert any(b"M\0\0\0E\0\0\0E\0\0\0009\0\0\0000\0\0\0001" not in f.read_bytes() for f in mixed)
-    take_down(work, ["MEE901"], [])
+    take_down_in(work, ["MEE901"], [])
     assert files_with(made_meeting.HERTZ["A"], work / "cache/fitted") == []
 
 
 def test_with_no_row_left_there_is_no_release(work):
-    assert take_down(work, ["Annika", "Elif", "Farid", "Boris"], []).release is None
+    assert take_down_in(work, ["Annika", "Elif", "Farid", "Boris"], []).release is None
     assert not list(work.glob("*release")) and not list(work.rglob("*.parquet"))
-    assert take_down(work, ["Greta"], []).rows_left == 0
+    assert take_down_in(work, ["Greta"], []).rows_left == 0
 
 
 def test_transcriptions_and_unpacked_audio_go_but_turn_times_stay(work):
@@ -205,11 +188,11 @@ def test_transcriptions_and_unpacked_audio_go_but_turn_times_stay(work):
     unpacked = Path(os.environ["XDG_CACHE_HOME"]) / "hearbuild/sphere/0123.flac"
     unpacked.parent.mkdir(parents=True)
     unpacked.write_bytes(b"audio")
-    take_down(work, ["Zelda"], [])
+    take_down_in(work, ["Zelda"], [])
     assert {(f.parent.name, f.stem) for f in work.glob("analysis/*/*")} == set(kinds[1:])
     assert unpacked.exists(), "no recording here was SPHERE"
-    as_first_released(work, without_corpus=True)
-    take_down(work, ["Greta"], [])
+    (work / "rights/heard.json").unlink()
+    take_down_in(work, ["Greta"], [])
     assert not unpacked.exists()
 
 
@@ -223,21 +206,21 @@ def test_transcriptions_and_unpacked_audio_go_but_turn_times_stay(work):
 )
 def test_a_wrong_name_is_refused(calls_build, speakers, recordings, message):
     with pytest.raises(InputError) as error:
-        take_down(calls_build, speakers, recordings)
+        take_down_in(calls_build, speakers, recordings)
     assert message in str(error.value)
     assert not (calls_build / "rights/withdrawn.json").exists()
 
 
 def test_it_is_refused_beside_a_build_or_outside_a_work_folder(calls_build, tmp_path):
     with WorkFolder(calls_build).locked(), pytest.raises(InputError, match="running"):
-        take_down(calls_build, ["Zelda"], [])
+        take_down_in(calls_build, ["Zelda"], [])
     with pytest.raises(InputError, match="not a hearbuild work folder"):
-        take_down(tmp_path, ["Zelda"], [])
+        take_down_in(tmp_path, ["Zelda"], [])
 
 
 def test_a_recording_that_was_in_no_release_is_known_under_a_new_name(work, calls, tmp_path):
     shutil.rmtree(work / "release")
-    take_down(work, [], ["tuesday"])
+    take_down_in(work, [], ["tuesday"])
     renamed = shutil.copytree(calls, tmp_path / "renamed")
     for file in list(renamed.glob("tuesday.*")):
         file.rename(file.with_stem("other"))

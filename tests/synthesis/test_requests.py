@@ -8,15 +8,15 @@ def turns(count):
     return tuple(Utterance("ab"[n % 2], 6 * n, 6 * n + 5, f"turn {n}") for n in range(count))
 
 
-def order(utterances, in_clip):
+def request(utterances, in_clip):
     recording = Recording("voxmm", "talk", utterances[-1].end, utterances)
     clip = Clip("voxmm", "talk", 0, utterances[in_clip - 1].end, utterances[:in_clip])
     swap = Swap("id", "any_participant", 0, "S1", "S2", recording.key, "b")
-    return SwapRequests({recording.key: recording}).order_for(clip, swap), clip
+    return SwapRequests({recording.key: recording}).request_for(clip, swap), clip
 
 
 def test_references_come_from_outside_the_clip_and_leave_speech_held_out():
-    made, clip = order(turns(80), in_clip=10)
+    made, clip = request(turns(80), in_clip=10)
     given = [span for reference in made.references for span in reference.spans]
     assert len(made.references) == 4
     assert all(sum(s.seconds for s in reference.spans) >= 10 for reference in made.references)
@@ -26,7 +26,7 @@ def test_references_come_from_outside_the_clip_and_leave_speech_held_out():
 
 
 def test_a_reference_comes_from_the_clip_only_where_the_rest_has_too_little():
-    made, _ = order(turns(6), in_clip=5)
+    made, _ = request(turns(6), in_clip=5)
     assert [reference.spans for reference in made.references] == [
         (Span(6, 11), Span(18, 23), Span(30, 35))
     ]

@@ -6,15 +6,16 @@ import pytest
 
 from hearbuild import load_settings
 from hearbuild.corpora import read_corpora
-from hearbuild.gates.judge import Judge
-from hearbuild.gates.rules import Thresholds
-from hearbuild.gates.words import always_misheard, may_pass
+from hearbuild.gates.chain import GateChain
+from hearbuild.gates.gate import GateContext, Thresholds
+from hearbuild.gates.screen import may_pass
+from hearbuild.gates.words import always_misheard
 from hearbuild.models.registry import GateModels, Model, Usage
 from hearbuild.planning.rows import Swap
 from hearbuild.storage.cache import Cache
 from hearbuild.synthesis.requests import SwapRequests
-from hearbuild.synthesis.sound_check import gate_check, sound_check
-from hearbuild.synthesis.swaps import Synthesizer
+from hearbuild.synthesis.swaps import make_swaps
+from hearbuild.synthesis.synthesizer import Synthesizer
 from hearbuild.timeline import Clip
 from tests.fakes import ToneModels
 
@@ -40,23 +41,32 @@ class Batching(ToneModels):
         return [self.speak(line._replace(seed=line.seed + n), voice) for n in range(count)]
 
 
-def synthesizer(models, folder, **usage):
+def synthesizer(models, folder, thresholds=THRESHOLDS, **usage):
     model, cache = Model("tones", lambda: models, Usage(**usage)), Cache(folder)
     if models is None:
         model = replace(model, load=lambda: pytest.fail("a model was loaded"))
-    return Synthesizer(model, Judge(GateModels(model, model), THRESHOLDS, cache), cache)
+    gates = GateChain(GateContext(GateModels(model, model), thresholds, cache))
+    return Synthesizer(model, gates, seed=0, max_takes=1)
+
+
+def swaps(synthesizer, requests, max_takes):
+    return make_swaps(replace(synthesizer, max_takes=max_takes), requests)
+
+
+def swap(synthesizer, request, max_takes):
+    return swaps(synthesizer, [request], max_takes)[0]
 
 
 @pytest.fixture(scope="module")
-def orders(tone_corpus):
+def requests(tone_corpus):
     settings = load_settings(assignments=["split=all", f"corpora.voxmm={tone_corpus}"])
     recording = read_corpora(settings, need_audio=True).recordings[0]
     turns = recording.utterances[:6]
     clip = Clip("voxmm", recording.id, 0, turns[-1].end, turns)
-    book = SwapRequests({recording.key: recording}, matched_control=True)
+    builder = SwapRequests({recording.key: recording}, matched_control=True)
     speakers = {utterance.speaker for utterance in recording.utterances}
     return [
-        book.order_for(
+        builder.request_for(
             clip, Swap(f"{n}", "", n, "", "", recording.key, min(speakers - {u.speaker}))
         )
         for n, u in enumerate(turns)
@@ -64,24 +74,24 @@ def orders(tone_corpus):
 
 
 @pytest.fixture(scope="module")
-def alone(orders, tmp_path_factory):
+def alone(requests, tmp_path_factory):
     """By models that have no optional method."""
     plain = synthesizer(ToneModels(), tmp_path_factory.mktemp("alone"))
-    results = [plain.attempt(order, 0, 3) for order in orders]
-    assert {len(result.takes) for result in results} > {1}, "no order needed a retry"
+    results = [swap(plain, request, 3) for request in requests]
+    assert {len(result.takes) for result in results} > {1}, "no request needed a retry"
     return results
 
 
-def test_orders_get_the_same_takes_together_as_alone(orders, alone, tmp_path):
+def test_requests_get_the_same_takes_together_as_alone(requests, alone, tmp_path):
     models = Batching()
     together = synthesizer(models, tmp_path)
-    assert together.attempt_all(orders[::-1], 0, 3) == alone[::-1]
+    assert swaps(together, requests[::-1], 3) == alone[::-1]
     assert max(models.batches) == 3
     assert together.cache.calls["transcripts"] == sum(models.batches)
     assert together.cache.calls["takes"] == sum(len(result.all_takes) for result in alone)
 
 
-def test_a_crash_loses_only_the_batch_in_flight(orders, tmp_path):
+def test_a_crash_loses_only_the_batch_in_flight(requests, tmp_path):
     class Crashing(Batching):
         def hear_batch(self, takes):
             if self.batches:
@@ -89,30 +99,30 @@ def test_a_crash_loses_only_the_batch_in_flight(orders, tmp_path):
             return super().hear_batch(takes)
 
     with pytest.raises(KeyboardInterrupt):
-        synthesizer(Crashing(), tmp_path).attempt_all(orders, 0, 1)
+        swaps(synthesizer(Crashing(), tmp_path), requests, 1)
     resumed = Batching()
-    synthesizer(resumed, tmp_path).attempt_all([replace(o, control=None) for o in orders], 0, 1)
+    swaps(synthesizer(resumed, tmp_path), [replace(o, control=None) for o in requests], 1)
     assert (resumed.batches, resumed.spoken) == ([3], [])
 
 
-def test_the_screen_spares_the_word_gate_its_rejections(orders, alone, tmp_path):
+def test_the_screen_spares_the_word_gate_its_rejections(requests, alone, tmp_path):
     screened = synthesizer(Batching(), tmp_path, screen=True)
-    results = screened.attempt_all(orders, 0, 3)
+    results = swaps(screened, requests, 3)
     assert [result.winner for result in results] == [result.winner for result in alone]
     reasons = [take.reason for result in results for take in result.all_takes]
     assert set(reasons) == {None, "screened_out"}
     assert screened.cache.calls["transcripts"] == reasons.count(None)
 
 
-def test_a_swap_is_given_up_when_a_word_is_always_misheard(orders, tmp_path):
-    order, models = orders[0], ToneModels(garbles=lambda line: True)
-    takes = synthesizer(models, tmp_path, max_mishearings=2).attempt(order, 0, 6).takes
-    assert [take.detail for take in takes] == [None, f"given up; never heard: {order.text}"]
-    assert len(synthesizer(models, tmp_path).attempt(order, 0, 6).takes) == 6
+def test_a_swap_is_given_up_when_a_word_is_always_misheard(requests, tmp_path):
+    request, models = requests[0], ToneModels(garbles=lambda line: True)
+    takes = swap(synthesizer(models, tmp_path, max_mishearings=2), request, 6).takes
+    assert [take.detail for take in takes] == [None, f"given up; never heard: {request.text}"]
+    assert len(swap(synthesizer(models, tmp_path), request, 6).takes) == 6
 
 
-def test_a_swap_goes_on_while_each_take_has_another_word_wrong(orders, tmp_path):
-    order = replace(orders[0], control=None)
+def test_a_swap_goes_on_while_each_take_has_another_word_wrong(requests, tmp_path):
+    request = replace(requests[0], control=None)
 
     class Stumbling(ToneModels):
         def speak(self, line, voice):
@@ -121,7 +131,7 @@ def test_a_swap_goes_on_while_each_take_has_another_word_wrong(orders, tmp_path)
             return super().speak(line._replace(text=" ".join(words)), voice)
 
     patient = synthesizer(Stumbling(garbles=lambda line: False), tmp_path, max_mishearings=2)
-    assert [take.reason for take in patient.attempt(order, 0, 6).takes] == [
+    assert [take.reason for take in swap(patient, request, 6).takes] == [
         *["word_errors"] * 3,
         None,
     ]
@@ -141,10 +151,10 @@ def test_which_words_are_always_misheard(transcripts, max_wer, expected):
     assert always_misheard("then said sir ferdinando", transcripts, max_wer) == expected
 
 
-def test_the_screen_passes_nothing(orders, tmp_path):
+def test_the_screen_passes_nothing(requests, tmp_path):
     models = Batching(garbles=lambda line: True)
-    models.skim = lambda *_: orders[0].text
-    result = synthesizer(models, tmp_path, screen=True).attempt(orders[0], 0, 2)
+    models.skim = lambda *_: requests[0].text
+    result = swap(synthesizer(models, tmp_path, screen=True), requests[0], 2)
     assert [take.reason for take in result.takes] == ["word_errors"] * 2
 
 
@@ -163,13 +173,13 @@ def test_what_the_screen_lets_through(skimmed, max_wer, expected):
     assert may_pass("it costs twenty dollars mister brown", skimmed, max_wer) is expected
 
 
-def test_a_pass_serves_several_takes_and_its_size_is_in_their_key(orders, tmp_path):
-    order = replace(orders[0], references=(orders[0].references[0], orders[0].held_out))
+def test_a_pass_serves_several_takes_and_its_size_is_in_their_key(requests, tmp_path):
+    request = replace(requests[0], references=(requests[0].references[0], requests[0].held_out))
 
     def takes(count, max_takes):
         models = Batching(garbles=lambda line: True)
         made = synthesizer(models, tmp_path, takes_per_pass=count)
-        result = made.attempt(order, 0, max_takes)
+        result = swap(made, request, max_takes)
         assert len({take.fitted_key for take in result.takes}) == max_takes
         assert made.cache.calls["takes"] == len(models.spoken)
         return models.passes, [take.reference for take in result.takes]
@@ -181,10 +191,10 @@ def test_a_pass_serves_several_takes_and_its_size_is_in_their_key(orders, tmp_pa
     assert takes(2, max_takes=4)[0] == [0, 2]
 
 
-def test_a_pass_that_was_stored_in_part_is_finished(orders, tmp_path):
+def test_a_pass_that_was_stored_in_part_is_finished(requests, tmp_path):
     def attempt():
         models = Batching(garbles=lambda line: True)
-        return synthesizer(models, tmp_path, takes_per_pass=3).attempt(orders[0], 0, 3)
+        return swap(synthesizer(models, tmp_path, takes_per_pass=3), requests[0], 3)
 
     whole = attempt()
     for lost in sorted((tmp_path / "takes").rglob("*.npz")):
@@ -192,16 +202,15 @@ def test_a_pass_that_was_stored_in_part_is_finished(orders, tmp_path):
         assert attempt() == whole
 
 
-def test_stored_swaps_load_no_model(orders, tmp_path):
+def test_stored_swaps_load_no_model(requests, tmp_path):
     usage = {"takes_per_pass": 2, "screen": True}
-    results = synthesizer(Batching(), tmp_path, **usage).attempt_all(orders, 0, 3)
+    results = swaps(synthesizer(Batching(), tmp_path, **usage), requests, 3)
     assert [
-        synthesizer(None, tmp_path, **usage).attempt(order, 0, 3) for order in orders
+        swap(synthesizer(None, tmp_path, **usage), request, 3) for request in requests
     ] == results
 
 
 def test_the_gate_check_hears_a_take_that_the_speaker_gate_rejects(tmp_path):
-    made = synthesizer(ToneModels(), tmp_path)
-    strict = replace(made, judge=replace(made.judge, thresholds=replace(THRESHOLDS, similarity=1)))
-    reason, scores = gate_check(strict, sound_check(strict))
+    strict = synthesizer(ToneModels(), tmp_path, replace(THRESHOLDS, similarity=1))
+    reason, scores, _ = strict.gate_check()
     assert (reason, scores.wer) == ("low_similarity", 0)

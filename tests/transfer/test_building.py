@@ -10,8 +10,8 @@ from hearbuild import BuildError, InputError, plan, verify
 from hearbuild.audio.io import decode_flac, sample_at
 from hearbuild.audio.loudness import speech_level
 from hearbuild.release.reading import prompts
-from hearbuild.transfer.mixing import rms
-from hearbuild.transfer.speaking import SPEECH_LEVEL
+from hearbuild.transfer.lines import SPEECH_LEVEL
+from hearbuild.transfer.mix import rms
 from hearbuild.transfer.voices import read_bank
 from tests.faked_processes import faked_environment
 from tests.fakes import InProcess, pitch_of
@@ -145,7 +145,7 @@ def test_scripts_that_run_out_are_not_repeated(bank, tmp_path):
 
 def test_a_build_in_which_nothing_passes_stops_early(bank, tmp_path):
     models = Mumbling(mumbles=lambda *_: True)
-    with pytest.raises(BuildError, match="Stopped early: 0 of"):
+    with pytest.raises(BuildError, match="Stopped early: only 0 of"):
         tone_benchmark("wdyl", bank, tmp_path, "swaps.max_takes=1", models=models)
     assert not (tmp_path / "release").exists()
 

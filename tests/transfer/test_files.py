@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from hearbuild import InputError
-from hearbuild.transfer.exam import exam_scenes
+from hearbuild.transfer.exam import exam_scripts
 from hearbuild.transfer.voices import read_bank
 from tests.conftest import ROOT
 
@@ -20,7 +20,7 @@ Answer Man: At 10:30
 
 def scenes_of(text, tmp_path, encoding="utf-8"):
     (tmp_path / "script.txt").write_bytes(text.encode(encoding))
-    return exam_scenes(0, tmp_path / "script.txt")
+    return exam_scripts(0, tmp_path / "script.txt")
 
 
 def test_each_answer_belongs_to_its_speaker(tmp_path):
@@ -34,7 +34,7 @@ def test_each_answer_belongs_to_its_speaker(tmp_path):
 
 
 def test_the_example_script_is_read():
-    scenes, model_written = exam_scenes(0, ROOT / "assets/exam-scripts.txt")
+    scenes, model_written = exam_scripts(0, ROOT / "assets/exam-scripts.txt")
     assert model_written
     assert sorted(len(scene.scripts) for scene in scenes) == [1, 2]
 

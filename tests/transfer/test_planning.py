@@ -6,11 +6,11 @@ from functools import cache
 import pytest
 
 from hearbuild import InputError
-from hearbuild.transfer.auditing import audit_items
-from hearbuild.transfer.checking import check_pairs, check_words
-from hearbuild.transfer.fts import fts_scenes, rewordings, word_of_clue
-from hearbuild.transfer.planning import make_plan
+from hearbuild.transfer.audit import audit_items
+from hearbuild.transfer.fts import fts_scripts, rewordings, word_of_clue
+from hearbuild.transfer.plan import make_plan
 from hearbuild.transfer.script import shipped_texts
+from hearbuild.transfer.verify import check_pairs, check_words
 from tests.transfer.tones import settings_for
 
 
@@ -60,7 +60,7 @@ def test_games_have_every_size_and_no_clue_holds_a_name_or_its_word():
 
 
 def test_a_reworded_game_is_known_as_a_repeat_of_the_one_with_its_clues():
-    scripts = [script for scene in fts_scenes(0, 4, range(3, 4)) for script in scene.scripts]
+    scripts = [script for scene in fts_scripts(0, 4, range(3, 4)) for script in scene.scripts]
 
     def clues(script):
         return frozenset(line.text for line in script.lines[3:])

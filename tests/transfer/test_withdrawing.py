@@ -4,11 +4,11 @@ import shutil
 import pytest
 
 from hearbuild import InputError, verify
+from hearbuild.pipeline.presets import take_down_in
+from hearbuild.release.rights import takedown
 from hearbuild.release.rights.purge import cache_labels
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.transfer import withdrawing
 from hearbuild.transfer.voices import read_bank
-from hearbuild.transfer.withdrawing import take_down_voices
 from tests.transfer.tones import records_in, tone_benchmark
 
 
@@ -33,7 +33,7 @@ def traces(work, speaker):
 def test_a_takedown_removes_the_voice_and_keeps_it_out(folder, cli):
     work, bank, speaker = folder
     before = traces(work, speaker)
-    assert take_down_voices(work, [speaker.id], (), dry_run=True).rows_heard
+    assert take_down_in(work, [speaker.id], (), dry_run=True).rows_heard
     assert traces(work, speaker) == before != []
     assert cli("takedown", work, "--speaker", speaker.name.upper()).returncode == 0
     assert not traces(work, speaker)
@@ -60,14 +60,14 @@ def test_a_build_heeds_a_withdrawal_in_the_bank(folder):
 def test_an_interrupted_takedown_holds_up_builds_until_it_is_finished(folder, monkeypatch):
     work, bank, speaker = folder
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(withdrawing, "copy_shards", lambda *_: 1 / 0)
-        take_down_voices(work, [speaker.name], ())
+        patch.setattr(takedown, "write_release", lambda *_: 1 / 0)
+        take_down_in(work, [speaker.name], ())
     with pytest.raises(InputError, match="has not finished"):
         tone_benchmark("exam", bank, work)
-    assert take_down_voices(work, (), ()).release_version == 2
+    assert take_down_in(work, (), ()).release_version == 2
     assert not traces(work, speaker)
 
 
 def test_an_unknown_speaker_is_refused(folder):
     with pytest.raises(InputError, match="Did you mean Private Person"):
-        take_down_voices(folder[0], ["Privat Person 1"], ())
+        take_down_in(folder[0], ["Privat Person 1"], ())

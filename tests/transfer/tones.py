@@ -7,12 +7,10 @@ import soundfile
 
 from hearbuild.audio.io import RATE
 from hearbuild.models import registry
-from hearbuild.pipeline.transfer import TransferBuild
 from hearbuild.release.reading import read_as, records_file
 from hearbuild.settings import load_settings
-from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.transfer.records import ItemRecord
-from tests.fakes import InProcess, ToneModels, tone, tone_choice
+from tests.fakes import ToneModels, build_of, tone, tone_choice
 
 SPEAKERS = {f"Private Person {n}": ("female" if n < 6 else "male", 300 + 250 * n) for n in range(9)}
 
@@ -45,8 +43,7 @@ def tone_benchmark(preset, bank, out, *assignments, models=None, runner=None):
     models = models or Mumbling()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(registry, "load", lambda *_: models)
-        work = WorkFolder.open(out)
-        return TransferBuild(settings, work, tone_choice(), runner or InProcess()).run()
+        return build_of(settings, out, tone_choice(), runner).run()
 
 
 def records_in(folder):

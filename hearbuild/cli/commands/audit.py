@@ -1,5 +1,4 @@
 import json
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -21,28 +20,19 @@ def command(
     ] = 0,
 ) -> None:
     """Try to answer without listening. Exits 1 if a solver is right too often."""
-    from hearbuild.cli.transfer import audit_and_report
-    from hearbuild.evaluation.audit import audit
-    from hearbuild.release.reading import benchmark_at, find_release, read_records
-    from hearbuild.release.splice_audit import detect_in_release
+    from hearbuild.pipeline.presets import kind_at
+    from hearbuild.release.splice_audit import detect_at
 
-    if benchmark_at(path):
-        audit_and_report(path, seed, as_json)
-        return
-    records = read_records(path)
-    if not records:
+    kind = kind_at(path)
+    if not (records := kind.read(path)):
         raise InputError(f"{path}: holds no rows. Name a plan or a release that has some.")
-    report = audit(records, seed)
-    # A plan has no audio, and so nothing for the splice detector.
-    has_audio = any(record.swap and record.swap.engine for record in records)
-    detection = None
-    with suppress(InputError):  # nor have records that came without their release
-        detection = detect_in_release(find_release(path), records) if has_audio else None
+    report, detection = kind.audit(records, seed), detect_at(path, records)
     if as_json:
         found = {"splice_detector": asdict(detection) if detection else None}
         print(json.dumps(report.as_dict() | found, indent=2))
     else:
         print(report.as_text(), *([detection.as_text()] if detection else ()), sep="\n")
     if not report.passed:
-        tasks = dict.fromkeys(result.task for result in report.results if result.failures)
-        raise HearbuildError(f"Can be guessed without listening: {', '.join(tasks)}.")
+        failed = (each for each in report.as_dict()["results"] if not each["passed"])
+        names = dict.fromkeys(str(each.get("task", each["view"])) for each in failed)
+        raise HearbuildError(f"Can be guessed without listening: {', '.join(names)}.")

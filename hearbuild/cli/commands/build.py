@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from hearbuild.cli import options
-from hearbuild.cli.building import build_and_report
+from hearbuild.cli.printing import build_and_report
 
 
 def command(
@@ -21,7 +21,8 @@ def command(
     ] = None,
     workers: options.Workers = None,
     shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Make one part's swaps; `pack` then releases.")
+        str | None,
+        typer.Option(metavar="I/N", help="Make one partition's swaps; `pack` then releases."),
     ] = None,
     disjoint_from: Annotated[
         list[Path] | None,

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hearbuild.cli import options
-from hearbuild.cli.building import quieten_prefect
-from hearbuild.cli.printing import print_table
+from hearbuild.cli.printing import print_table, quieten_prefect
 
 if TYPE_CHECKING:
     from hearbuild.pipeline.calibrate import Calibration
@@ -29,7 +28,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Run a short pilot, and project the yield, hours and disk of the same `build`."""
-    from hearbuild.pipeline.launch import launch
+    from hearbuild.pipeline.calibrate import run_pilot
+    from hearbuild.pipeline.launch import launch, open_dataset
 
     settings = options.settings_from(
         corpus,
@@ -45,10 +45,8 @@ def command(
         workers=workers,
     )
     quieten_prefect()
-    with launch(settings, out) as work:
-        from hearbuild.pipeline.flows import calibrate
-
-        calibration = calibrate(work.root, settings, swaps)
+    dataset = open_dataset(settings, out)
+    calibration = launch("calibrate", dataset, lambda build: run_pilot(build, swaps))
     if as_json:
         print(json.dumps(asdict(calibration), indent=2))
     else:

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from hearbuild.cli import options
-from hearbuild.cli.building import build_and_report
-from hearbuild.cli.verifying import verify_and_report
+from hearbuild.cli.commands.verify import verify_and_report
+from hearbuild.cli.printing import build_and_report
 from hearbuild.questions.question import LETTERS
 from hearbuild.release.reading import prompts, read_records
 from hearbuild.settings import load_settings

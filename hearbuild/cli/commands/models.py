@@ -23,11 +23,11 @@ def fetch(
     from hearbuild.models.asr.checkpoint import whisper_files
     from hearbuild.models.diarization import diarizer_files, overlap_files
     from hearbuild.pipeline.doctor import weights_summary
-    from hearbuild.pipeline.launch import models_on_cpu
+    from hearbuild.pipeline.launch import models_for
 
     settings = load_settings(config, assignments or (), {"models": models})
     # A login node has no GPU, whatever the jobs will use.
-    found = models_on_cpu(settings)
+    found = models_for(settings, on_cpu=True)
     for weights in (found.engine, found.verifier, found.transcriber):
         print(weights_summary(weights))
     reading = settings.reading

@@ -5,11 +5,11 @@ import typer
 
 from hearbuild.api import pack
 from hearbuild.cli import options
-from hearbuild.cli.building import quieten_prefect, report
+from hearbuild.cli.printing import quieten_prefect, report
 
 
 def command(
-    out: Annotated[Path, typer.Argument(metavar="DIR", help="The work folder of the shards.")],
+    out: Annotated[Path, typer.Argument(metavar="DIR", help="The work folder of the partitions.")],
     partial: Annotated[
         bool, typer.Option("--partial", help="Release the finished swaps, and call no model.")
     ] = False,

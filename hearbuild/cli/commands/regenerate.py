@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hearbuild.cli import options
-from hearbuild.cli.building import quieten_prefect, report
-from hearbuild.cli.printing import print_notes, print_table
+from hearbuild.cli.printing import print_notes, print_table, quieten_prefect, report
 from hearbuild.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,7 +31,8 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the dry run as JSON.")] = False,
 ) -> None:
     """Make new hard negatives for the questions of an earlier build, reusing its takes."""
-    from hearbuild.pipeline.launch import launch
+    from hearbuild.pipeline.corpus_dataset import CorpusDataset
+    from hearbuild.pipeline.launch import launch, work_at
     from hearbuild.pipeline.regenerate import Regeneration, forecast
 
     overrides = [*(assignments or ()), *([] if workers is None else [f"workers={workers}"])]
@@ -48,12 +48,8 @@ def command(
         raise InputError("Name the new folder with --out DIR2, or add --dry-run.")
     regeneration.check_destination(out)
     quieten_prefect()
-    with launch(regeneration.settings, out) as work:
-        from hearbuild.pipeline.flows import regenerate_negatives
-
-        print_notes(regeneration.note_destination(work))
-        result = regenerate_negatives(source, work.root, recipe or [], new_questions, overrides)
-    report(result)
+    dataset = CorpusDataset(regeneration.settings, work_at(out), regeneration)
+    report(launch("regenerate-negatives", dataset, lambda build: build.run()))
 
 
 def _print(forecasts: "list[Forecast]") -> None:

@@ -17,13 +17,10 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Remove a speaker or recording from the release, the caches and later builds."""
-    from hearbuild.release.reading import benchmark_at
-    from hearbuild.release.rights.takedown import take_down
+    from hearbuild.pipeline.presets import take_down_in
     from hearbuild.review.decisions import overdue_rejections
-    from hearbuild.transfer.withdrawing import take_down_voices
 
-    carry_out = take_down_voices if benchmark_at(folder) else take_down
-    done = carry_out(folder, speaker or (), recording or (), dry_run)
+    done = take_down_in(folder, speaker or (), recording or (), dry_run)
     print(f"{'Would take' if dry_run else 'Took'} down: {', '.join(done.found) or 'as named'}")
     print_table(
         [

@@ -15,7 +15,7 @@ from hearbuild.questions.question import LETTERS
 from hearbuild.release.card import render
 from hearbuild.release.manifest import Manifest
 from hearbuild.release.reading import prompts
-from hearbuild.release.rights.copies import link_or_copy
+from hearbuild.storage.disk import link_or_copy
 from hearbuild.storage.files import replacing, write_bytes, write_jsonl
 
 AUDIO_FOLDER = "audio"

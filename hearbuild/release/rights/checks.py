@@ -1,23 +1,20 @@
-"""Checks that a build may use its recordings and voices, and the record of whose it used."""
+"""Checks that a build may use its recordings and voices."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from hearbuild.corpora.naming import listed
-from hearbuild.corpora.withdrawals import check_no_takedown_is_open, rights_folder
+from hearbuild.corpora.withdrawals import rights_folder
 from hearbuild.errors import BuildError, InputError
 from hearbuild.planning.drafting import twinned_tasks
-from hearbuild.planning.rows import Row
 from hearbuild.recipes.finding import find_recipes
 from hearbuild.release.fingerprints import public_id
-from hearbuild.release.packing import recordings_heard
 from hearbuild.release.rights.contamination import Blocklist, OtherRelease
-from hearbuild.release.rights.provenance import Provenance, added_speakers, save_for_next_release
+from hearbuild.release.rights.provenance import Provenance
 from hearbuild.settings import Settings
 from hearbuild.settings.reading import PUBLIC_CORPORA
 from hearbuild.storage.files import write_bytes
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.swaps import SwapResult
 from hearbuild.timeline import Recording
 
 _MOST_NAMED = 5
@@ -39,18 +36,24 @@ def check_permission(settings: Settings) -> None:
 
 
 class RightsCheck:
+    """Reads the blocklist and the releases that the build must share no recording with."""
+
     def __init__(self, settings: Settings, work: WorkFolder) -> None:
-        """Made before any work."""
-        check_permission(settings)
-        check_no_takedown_is_open(work.root)
         self._settings = settings
         self._work = work
         self._blocklist = Blocklist(settings.rights.blocklist, work.root)
         self._others = [OtherRelease.at(path) for path in settings.rights.disjoint_from]
 
-    def check(self, rows: Sequence[Row], recordings: Mapping[str, Recording]) -> list[str]:
+    def check(self, provenance: Provenance, recordings: Mapping[str, Recording]) -> list[str]:
         """Called on the planned rows and again on the final ones. Gives notes."""
-        used = [recordings[key] for key in recordings_heard(rows)]
+        used = [recordings[key] for key in provenance.recordings_used if key in recordings]
+        missing = [key for key in provenance.recordings_used if key not in recordings]
+        if missing and (self._settings.rights.blocklist or self._others):
+            raise BuildError(
+                f"{_some(missing, ', ')}: released, but cannot be read now, and so not checked "
+                "against rights.blocklist or --disjoint-from. Restore it, or add it to "
+                "rights.exclude_recordings."
+            )
         if barred := self._barred(used):
             # The rest of the corpus too, or each new plan could bring in another.
             path = rights_folder(self._work.root) / "barred-recordings.txt"
@@ -63,16 +66,7 @@ class RightsCheck:
                 f"{_some([f'{key} {why}' for key, why in sorted(barred.items())], '; ')}. "
                 f"To build without them, add {path} to rights.exclude_recordings."
             )
-        return [*self._shared_speakers(rows, recordings), *self._notes(used)]
-
-    def record(
-        self,
-        rows: Sequence[Row],
-        results: Mapping[str, SwapResult],
-        recordings: Mapping[str, Recording],
-    ) -> None:
-        """Called on the final rows, just before they are packed."""
-        save_for_next_release(self._work, Provenance.of(rows, recordings))
+        return [*self._shared_speakers(provenance, used), *self._notes(used)]
 
     def _barred(self, recordings: Sequence[Recording]) -> dict[str, str]:
         why = "is on the blocklist, or is a copy of one that was taken down"
@@ -86,16 +80,11 @@ class RightsCheck:
     def _their_voices(self) -> list[set[str]]:
         return [other.voices(self._settings) for other in self._others]
 
-    def _shared_speakers(
-        self, rows: Sequence[Row], recordings: Mapping[str, Recording]
-    ) -> Iterator[str]:
-        if not self._others:
-            return
-        speakers = {(row.clip.recording, name) for row in rows for name in row.clip.labels}
-        speakers.update(speaker for row in rows for speaker in added_speakers(row))
-        ours = {
-            recordings[key].voice_id(s) for key, s in speakers if recordings[key].global_speakers
-        }
+    def _shared_speakers(self, provenance: Provenance, used: Sequence[Recording]) -> Iterator[str]:
+        voices = {voice for clip in provenance.clips.values() for voice in clip.speakers}
+        voices.update(voice for row in provenance.rows.values() for voice in row.voices)
+        local = tuple(f"{each.key}/" for each in used if not each.global_speakers)
+        ours = {voice for voice in voices if not voice.startswith(local)}
         for other, theirs in zip(self._others, self._their_voices, strict=True):
             if shared := sorted(ours & theirs):
                 speaking = f"but {len(shared)} speakers: {_some(shared, ', ')}"

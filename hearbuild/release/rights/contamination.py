@@ -18,7 +18,7 @@ from hearbuild.errors import InputError
 from hearbuild.release.fingerprints import SourceFingerprint, sources_of
 from hearbuild.release.manifest import MANIFEST_FILE, read_manifest
 from hearbuild.release.reading import shard_files, work_folder_of
-from hearbuild.release.rights.provenance import load_provenance
+from hearbuild.release.rights.provenance import Provenance
 from hearbuild.settings import Settings
 from hearbuild.settings.reading import PUBLIC_CORPORA
 from hearbuild.storage.workfolder import WorkFolder
@@ -72,7 +72,7 @@ class OtherRelease:
 
     def voices(self, settings: Settings) -> set[str]:
         """From its work folder, else from this build's transcripts of its recordings."""
-        if (work := work_folder_of(self.path)) and (heard := load_provenance(work)):
+        if (work := work_folder_of(self.path)) and (heard := Provenance.read(work)).rows:
             in_clips = {v for clip in heard.clips.values() for v in (*clip.speakers, *clip.others)}
             return in_clips.union(*(added.voices for added in heard.rows.values()))
         voices: set[str] = set()

@@ -1,13 +1,10 @@
 """Where else a work folder's rows have gone. A takedown lists those places."""
 
-import os
-import shutil
 from pathlib import Path
 from typing import Literal
 
 from hearbuild.corpora.withdrawals import RightsFile, read_stored, rights_folder
 from hearbuild.errors import InputError
-from hearbuild.storage.files import replacing
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
 
@@ -39,15 +36,6 @@ def copies_of(work: WorkFolder) -> list[Copy]:
         except InputError:
             copies.append(Copy(kind="export", path=f"unknown, since {file} is damaged"))
     return sorted(filter(None, copies), key=lambda copy: (copy.kind, copy.path))
-
-
-def link_or_copy(file: Path, copy: Path) -> None:
-    """A hard link is safe, since a stored file is replaced and never changed."""
-    with replacing(copy) as temporary:
-        try:
-            os.link(file, temporary)
-        except OSError:
-            shutil.copyfile(file, temporary)
 
 
 def _folder(work: WorkFolder) -> Path:

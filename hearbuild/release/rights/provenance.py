@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -10,13 +11,18 @@ from hearbuild.corpora.naming import speakers_in
 from hearbuild.corpora.withdrawals import RightsFile, read_stored, rights_folder
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.rows import Row
-from hearbuild.release.finishing import restore_folder
+from hearbuild.release.fingerprints import SourceFingerprint, public_keys
 from hearbuild.release.manifest import MANIFEST_FILE
+from hearbuild.settings.reading import PUBLIC_CORPORA
 from hearbuild.storage.hashing import file_sha256
+from hearbuild.storage.jsonl import JsonLine, read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.timeline import Clip, Recording
 
 SpeakerKey = tuple[str, str]  # a `Recording.key`, and the corpus's id of a speaker in it
+
+
+_Entry = TypeVar("_Entry", bound=BaseModel)
 
 
 class RecordingVoices(BaseModel):
@@ -65,18 +71,37 @@ class RowSources(BaseModel):
 
 
 class Provenance(RightsFile):
+    """By recording key, clip id and question id."""
+
     recordings: dict[str, RecordingVoices] = Field(default_factory=dict)  # those that were read
     clips: dict[str, ClipSources] = Field(default_factory=dict)
     rows: dict[str, RowSources] = Field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: Iterable[Row], recordings: Mapping[str, Recording]) -> "Provenance":
-        heard = cls(recordings={key: RecordingVoices.of(each) for key, each in recordings.items()})
+    def read(cls, work: WorkFolder) -> "Provenance":
+        """It covers the release that is there, and may cover more. Empty if the file is lost."""
+        manifest = work.release / MANIFEST_FILE
+        replaced = read_stored(_Replaced, _replaced_path(work))
+        if replaced and manifest.is_file() and replaced.manifest_sha256 == file_sha256(manifest):
+            return replaced.heard or cls()
+        return read_stored(cls, _path(work)) or cls()
+
+    @classmethod
+    def of_recordings(cls, recordings: Mapping[str, Recording]) -> "Provenance":
+        return cls(recordings={key: RecordingVoices.of(each) for key, each in recordings.items()})
+
+    def with_rows(self, rows: Iterable[Row], recordings: Mapping[str, Recording]) -> "Provenance":
+        """Of these rows and no others."""
+        own = Provenance(recordings=self.recordings)
         for row in rows:
-            if row.clip.id not in heard.clips:
-                heard.clips[row.clip.id] = ClipSources.of(row.clip, recordings[row.clip.recording])
-            heard.rows[row.question_id] = RowSources.of(added_speakers(row), recordings)
-        return heard
+            if row.clip.id not in own.clips:
+                own.clips[row.clip.id] = ClipSources.of(row.clip, recordings[row.clip.recording])
+            own.rows[row.question_id] = RowSources.of(added_speakers(row), recordings)
+        return own
+
+    def save(self, work: WorkFolder) -> None:
+        self.write(_path(work))
+        _replaced_path(work).unlink(missing_ok=True)
 
     def only(self, records: Sequence[RowRecord]) -> "Provenance":
         return Provenance(
@@ -85,6 +110,74 @@ class Provenance(RightsFile):
             rows={record.question_id: self.rows[record.question_id] for record in records},
         )
 
+    def joined(self, other: "Provenance") -> "Provenance":
+        """Where both have an entry, it lists the voices and recordings of both."""
+        return Provenance(
+            recordings=_joined(self.recordings, other.recordings),
+            clips=_joined(self.clips, other.clips),
+            rows=_joined(self.rows, other.rows),
+        )
+
+    def covering(self, records: Sequence[RowRecord], work: WorkFolder) -> "Provenance":
+        """With an entry for each record. A row that has none could hold any voice."""
+        if not (lacking := [r for r in records if r.question_id not in self.rows]):
+            return self
+        mapped = {line["clip_id"]: line for line in read_jsonl(work.speakers)}
+        guessed = Provenance()
+        for record in lacking:
+            line = mapped.get(record.clip_id)
+            guessed.rows[record.question_id] = RowSources(unknown=True)
+            guessed.clips[record.clip_id] = ClipSources(
+                recording=line["recording"]
+                if line
+                else f"{record.source_corpus}/{record.recording_id}",
+                speakers=voices_of_clip(line) if line else [],
+                others=[],
+            )
+        return guessed.joined(self)
+
+    def voices_in(self, record: RowRecord) -> list[str]:
+        clip = self.clips[record.clip_id]
+        return [*clip.speakers, *clip.others, *self.rows[record.question_id].voices]
+
+    def recordings_in(self, record: RowRecord) -> list[str]:
+        return [self.clips[record.clip_id].recording, *self.rows[record.question_id].recordings]
+
+    @property
+    def recordings_used(self) -> list[str]:
+        """Keys of those that the rows draw on: for a clip, a sample or a cloned voice."""
+        added = (key for row in self.rows.values() for key in row.recordings)
+        return sorted({clip.recording for clip in self.clips.values()}.union(added))
+
+    def among(self, sources: Sequence[SourceFingerprint]) -> list[SourceFingerprint]:
+        """Those of a manifest's sources that the rows draw on, each once."""
+        places = {public: key for key in self.recordings_used for public in public_keys(key)}
+        used = {(places[s.key], s.fingerprint): s for s in sources if s.key in places}
+        return [used[place] for place in sorted(used)]
+
+
+class _Replaced(RightsFile):
+    """Left by the first release's builds, for the case that they were killed while packing."""
+
+    manifest_sha256: str
+    heard: Provenance | None
+
+
+def _joined(first: Mapping[str, _Entry], second: Mapping[str, _Entry]) -> dict[str, _Entry]:
+    joined = {**first, **second}
+    for key in first.keys() & second.keys():
+        lists = ((name, value) for name, value in first[key] if isinstance(value, list))
+        both = {name: sorted({*value, *getattr(second[key], name)}) for name, value in lists}
+        joined[key] = second[key].model_copy(update=both)
+    return joined
+
+
+def voices_of_clip(line: JsonLine) -> list[str]:
+    """For a line of `speakers.jsonl`, which does not say if a user's ids hold across recordings."""
+    corpus = line["recording"].partition("/")[0]
+    scope = corpus if corpus in PUBLIC_CORPORA else line["recording"]
+    return sorted(f"{scope}/{speaker}" for speaker in line["speakers"].values())
+
 
 def added_speakers(row: Row) -> list[SpeakerKey]:
     samples = (row.reference_voice, *row.option_voices)
@@ -92,40 +185,6 @@ def added_speakers(row: Row) -> list[SpeakerKey]:
     if row.swap:
         speakers.append((row.swap.target_recording, row.swap.target_speaker))
     return speakers
-
-
-class _Replaced(RightsFile):
-    """The record of the release that a build is about to replace, in case it never does."""
-
-    manifest_sha256: str
-    heard: Provenance | None
-
-
-def load_provenance(work: WorkFolder) -> Provenance | None:
-    """Of the release that is there now. None if the build kept no record."""
-    replaced = read_stored(_Replaced, _replaced_path(work))
-    if replaced and replaced.manifest_sha256 == _manifest_hash(work):
-        return replaced.heard
-    return read_stored(Provenance, _path(work))
-
-
-def save_for_next_release(work: WorkFolder, heard: Provenance) -> None:
-    restore_folder(work.release)
-    if current := _manifest_hash(work):
-        _Replaced(manifest_sha256=current, heard=load_provenance(work)).write(_replaced_path(work))
-    else:
-        _replaced_path(work).unlink(missing_ok=True)
-    heard.write(_path(work))
-
-
-def save_for_this_release(work: WorkFolder, heard: Provenance) -> None:
-    heard.write(_path(work))
-    _replaced_path(work).unlink(missing_ok=True)
-
-
-def _manifest_hash(work: WorkFolder) -> str | None:
-    manifest = work.release / MANIFEST_FILE
-    return file_sha256(manifest) if manifest.is_file() else None
 
 
 def _path(work: WorkFolder) -> Path:

@@ -2,45 +2,18 @@
 
 import json
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hearbuild.audio import sphere
-from hearbuild.release.rights.provenance import Provenance
+from hearbuild.release.rights.provenance import Provenance, voices_of_clip
 from hearbuild.release.rights.target import TakedownTarget
-from hearbuild.settings.reading import PUBLIC_CORPORA
-from hearbuild.storage.files import TEMPORARY_NAMES, write_jsonl
+from hearbuild.storage.files import TEMPORARY_NAMES
+from hearbuild.storage.jsonl import JsonLine, drop_lines, read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
-
-JsonLine = dict[str, Any]
-
-
-def lines_of(path: Path) -> Iterator[JsonLine]:
-    if not path.is_file():
-        return
-    with path.open("rb") as file:
-        for text in file:
-            try:
-                line = json.loads(text)
-            except ValueError:
-                continue
-            if isinstance(line, dict):
-                yield line
-
-
-def drop_lines(path: Path, is_dropped: Callable[[JsonLine], bool]) -> None:
-    if path.is_file():
-        write_jsonl(path, (line for line in lines_of(path) if not is_dropped(line)))
-
-
-def voices_of_clip(line: JsonLine) -> list[str]:
-    """For a line of `speakers.jsonl`, which does not say if a user's ids hold across recordings."""
-    corpus = line["recording"].partition("/")[0]
-    scope = corpus if corpus in PUBLIC_CORPORA else line["recording"]
-    return sorted(f"{scope}/{speaker}" for speaker in line["speakers"].values())
 
 
 def speech_compared(line: JsonLine) -> list[JsonLine]:
@@ -87,7 +60,7 @@ def _labels_of(file: Path) -> CacheSources | None:
 def cached_copies(
     work: WorkFolder,
     target: TakedownTarget,
-    heard: Provenance,
+    provenance: Provenance,
     labelled: dict[Path, CacheSources | None],
 ) -> Iterator[Path]:
     for file, labels in labelled.items():
@@ -95,12 +68,12 @@ def cached_copies(
             yield file
         elif file.relative_to(work.cache).parts[0] in _FULLY_LABELLED:
             continue
-        elif any(target.may_be_in(key, heard) for key in labels.recordings):
+        elif any(target.may_be_in(key, provenance) for key in labels.recordings):
             yield file
 
 
 def other_copies(
-    work: WorkFolder, target: TakedownTarget, heard: Provenance, keys: set[str]
+    work: WorkFolder, target: TakedownTarget, provenance: Provenance, keys: set[str]
 ) -> Iterator[Path]:
     """`keys` are all the recordings that the folder knows of."""
     yield from (file for pattern in _DERIVED for file in work.root.glob(pattern) if file.is_file())
@@ -108,9 +81,13 @@ def other_copies(
         key = _analysed_recording(file)
         # Turn times hold no voice, and a second diarization could give the speaker another name.
         has_words = file.parent.name == "words"
-        if key is None or key in target.recordings or (has_words and target.may_be_in(key, heard)):
+        if (
+            key is None
+            or key in target.recordings
+            or (has_words and target.may_be_in(key, provenance))
+        ):
             yield file
-    if any(target.may_be_in(key, heard) and _may_be_unpacked(key, heard) for key in keys):
+    if any(target.may_be_in(key, provenance) and _may_be_unpacked(key, provenance) for key in keys):
         # Its files are named by their source's path and age, which may have changed since.
         yield from (file for file in sphere.cache_folder().glob("*") if file.is_file())
 
@@ -122,8 +99,8 @@ def _analysed_recording(file: Path) -> str | None:
         return None
 
 
-def _may_be_unpacked(key: str, heard: Provenance) -> bool:
-    known = heard.recordings.get(key)
+def _may_be_unpacked(key: str, provenance: Provenance) -> bool:
+    known = provenance.recordings.get(key)
     return known.unpacked if known else key.partition("/")[0] not in _NEVER_SPHERE
 
 
@@ -131,7 +108,7 @@ def prune_logs(work: WorkFolder, target: TakedownTarget) -> None:
     """The map of speakers goes last, since a second run finds the clips by it."""
     clips = {
         line["clip_id"]
-        for line in lines_of(work.speakers)
+        for line in read_jsonl(work.speakers)
         if target.is_among(voices_of_clip(line), [line["recording"]])
     }
 

@@ -20,16 +20,17 @@ class TakedownTarget:
             key in self.recordings for key in recordings
         )
 
-    def is_in_row(self, record: RowRecord, heard: Provenance, corpora: Collection[str]) -> bool:
+    def is_in_row(
+        self, record: RowRecord, provenance: Provenance, corpora: Collection[str]
+    ) -> bool:
         """`corpora` are those in which it was found."""
-        clip, added = heard.clips[record.clip_id], heard.rows[record.question_id]
-        return (added.unknown and record.source_corpus in corpora) or self.is_among(
-            (*clip.speakers, *clip.others, *added.voices), (clip.recording, *added.recordings)
-        )
+        if provenance.rows[record.question_id].unknown and record.source_corpus in corpora:
+            return True
+        return self.is_among(provenance.voices_in(record), provenance.recordings_in(record))
 
-    def may_be_in(self, key: str, heard: Provenance) -> bool:
+    def may_be_in(self, key: str, provenance: Provenance) -> bool:
         """Of a recording whose transcript was not read, that cannot be ruled out."""
-        known = heard.recordings.get(key)
+        known = provenance.recordings.get(key)
         if key in self.recordings or (known is None and self.speakers):
             return True
         return known is not None and self.is_among(known.voices)
@@ -50,10 +51,10 @@ def _has_alias_in(key: str, names: Names) -> bool:
 def check_found(
     flag: str, typed: Sequence[str], ids: Collection[str], unread: Collection[str]
 ) -> None:
-    """`unread` are the corpora whose transcripts are not at hand: any full id may be right."""
+    """`unread` are the corpora whose voices are not all known: any full id may be right."""
     for name in Names(typed).unmatched(ids):
         if name.partition("/")[0] not in unread:
-            advice = f" To go on without the corpus, write {min(unread)}/{name}." if unread else ""
+            advice = f" To go on all the same, write {min(unread)}/{name}." if unread else ""
             raise InputError(
                 f"{flag} {name}: this folder knows of no such {flag.lstrip('-')}."
                 f"{suggestion(name, ids)}{advice}"

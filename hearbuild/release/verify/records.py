@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 
-from hearbuild.gates.rules import Scores, speaker_rejection, word_rejection
+from hearbuild.gates.chain import stored_rejection
+from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.planning.records import RowRecord, SwapRecord, answer_text
 from hearbuild.questions import answer, is_consistent
 from hearbuild.questions.question import LETTERS, Task, failure
@@ -31,7 +32,7 @@ def check_records(
     for record in records:
         for problem in (*_check_answer(record, tasks), *_check_labels(record, manifest)):
             yield f"{record.question_id}: {problem}"
-        if record.splice and (reason := _gate_failure(record.splice, manifest)):
+        if record.splice and (reason := gate_failure(record.splice, manifest.gates)):
             yield f"{record.question_id}: its scores fail the stated gates ({reason})"
         if record.pair_id is not None:
             pairs[record.pair_id].append(record)
@@ -91,12 +92,9 @@ def _check_labels(record: RowRecord, manifest: Manifest) -> Iterator[str]:
         yield "hn_version belongs on hard negatives, and only there"
 
 
-def _gate_failure(swap: SwapRecord, manifest: Manifest) -> str | None:
+def gate_failure(swap: SwapRecord, thresholds: Thresholds) -> str | None:
     scores = Scores(**{field.name: getattr(swap, field.name) for field in fields(Scores)})
-    is_control = swap.from_speaker == swap.to_speaker
-    return speaker_rejection(scores, manifest.gates, is_control) or word_rejection(
-        scores, manifest.gates
-    )
+    return stored_rejection(scores, thresholds, is_control=swap.from_speaker == swap.to_speaker)
 
 
 def _check_pair(rows: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:

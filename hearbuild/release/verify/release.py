@@ -6,11 +6,11 @@ from pathlib import Path
 
 from hearbuild.errors import InputError
 from hearbuild.plugins import load_plugin
+from hearbuild.release.kind import ReleaseKind
 from hearbuild.release.layout import CARD_FILE, RECORDS_FILE
-from hearbuild.release.manifest import MANIFEST_FILE, Counts, Manifest, read_manifest
-from hearbuild.release.reading import find_release, read_records
-from hearbuild.release.verify.records import check_records
-from hearbuild.release.verify.shards import check_shards
+from hearbuild.release.manifest import MANIFEST_FILE, Manifest, read_manifest
+from hearbuild.release.reading import find_release
+from hearbuild.release.released import Record
 from hearbuild.storage.hashing import file_sha256
 
 
@@ -25,20 +25,22 @@ class Verification:
         return not self.problems
 
 
-def verify_release(path: Path, plugins: Sequence[str] = ()) -> Verification:
+def verify_release(
+    kind: ReleaseKind[Record], path: Path, plugins: Sequence[str] = ()
+) -> Verification:
+    """`plugins` are the user's own copies of any that the release's tasks come from."""
     release = find_release(path)
     manifest = read_manifest(release)
     _check_plugins(manifest, plugins)
-    problems = list(check_files(release, manifest))
+    problems = list(_check_files(release, manifest))
     try:
-        records = read_records(release / RECORDS_FILE)
+        records = kind.read(release / RECORDS_FILE)
     except InputError as error:
         return Verification(0, 0, (*problems, str(error)))
-    counts = Counts.of(records)
+    counts = kind.count(records)
     if counts != manifest.counts:
         problems.append(f"{MANIFEST_FILE}: its counts are not those of {RECORDS_FILE}")
-    problems += check_records(records, manifest, plugins)
-    problems += check_shards(release, records, manifest)
+    problems += kind.check(release, records, manifest, plugins)
     return Verification(counts.rows, counts.pairs, tuple(problems))
 
 
@@ -52,7 +54,7 @@ def _check_plugins(manifest: Manifest, given: Sequence[str]) -> None:
             )
 
 
-def check_files(release: Path, manifest: Manifest) -> Iterator[str]:
+def _check_files(release: Path, manifest: Manifest) -> Iterator[str]:
     names = (path.relative_to(release).as_posix() for path in release.rglob("*") if path.is_file())
     # Git and the Hub's client keep files of their own in a copy, under names with a dot.
     present = {name for name in names if not any(part[0] == "." for part in name.split("/"))}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from hearbuild.planning.records import RowRecord
 from hearbuild.release.layout import AUDIO, OPTION_AUDIO_COLUMNS, data_schema
 from hearbuild.release.manifest import Manifest
 from hearbuild.release.reading import shard_files, shard_rows
+from hearbuild.release.released import Record
 from hearbuild.storage.cache import audio_digest
 from hearbuild.synthesis.splice import slot_of
 
@@ -26,17 +27,7 @@ _MAX_LIKENESS_MIXED = 0.999  # where both twins hold the same other speakers
 _SKETCH_SIZE = 2000
 
 
-class _Described(Protocol):
-    @property
-    def question_id(self) -> str: ...
-
-    def model_dump(self, *, mode: str, include: set[str]) -> dict[str, Any]: ...
-
-
-_Record = TypeVar("_Record", bound=_Described)
-
-
-class _Heard(NamedTuple):
+class _AudioSketch(NamedTuple):
     """Enough of a row's audio to compare twins, so that memory does not grow with the audio."""
 
     outside: tuple[int, str, str]
@@ -49,9 +40,9 @@ def check_shards(release: Path, records: Sequence[RowRecord], manifest: Manifest
 
 def check_rows(
     release: Path,
-    records: Sequence[_Record],
+    records: Sequence[Record],
     manifest: Manifest,
-    check_audio: Callable[[dict[str, Any], _Record], Iterable[str]],
+    check_audio: Callable[[dict[str, Any], Record], Iterable[str]],
 ) -> Iterator[str]:
     """Each record has one row in the shards, which says the same."""
     schema = data_schema(manifest.preset)
@@ -126,7 +117,7 @@ def _holds_in_order(appendix: Samples, voices: Sequence[Samples]) -> bool:
 class _Twins:
     def __init__(self, records: Sequence[RowRecord]) -> None:
         self._of_pair: dict[str | None, list[tuple[str, slice, float]]] = defaultdict(list)
-        self._waiting: dict[str, tuple[_Heard, int]] = {}
+        self._waiting: dict[str, tuple[_AudioSketch, int]] = {}
         for record in records:
             if record.swap and 0 <= record.swap.utterance < len(record.timeline):
                 slot = slot_of(record.as_timeline()[record.swap.utterance])
@@ -140,7 +131,7 @@ class _Twins:
         for twin_id, slot, limit in self._of_pair.get(record.pair_id, ()):
             if record.swap and record.question_id != twin_id:
                 continue
-            this = (_heard(prompt, slot), hash(tuple(options)))
+            this = (_sketch(prompt, slot), hash(tuple(options)))
             if (other := self._waiting.pop(twin_id, None)) is None:
                 self._waiting[twin_id] = this
             elif (this[0].outside, this[1]) != (other[0].outside, other[1]):
@@ -149,12 +140,12 @@ class _Twins:
                 yield "is the same as its twin inside the slot"
 
 
-def _heard(prompt: Samples, slot: slice) -> _Heard:
+def _sketch(prompt: Samples, slot: slice) -> _AudioSketch:
     before, after = prompt[: max(0, slot.start - _MAX_FADE)], prompt[slot.stop + _MAX_FADE :]
     inside = prompt[slot]
     # At scattered points: with an even step, two different pitches can look alike.
     sketch = inside[np.random.default_rng(0).permutation(len(inside))[:_SKETCH_SIZE]]
-    return _Heard((len(prompt), audio_digest(before), audio_digest(after)), sketch)
+    return _AudioSketch((len(prompt), audio_digest(before), audio_digest(after)), sketch)
 
 
 def _alike(first: Samples, second: Samples, limit: float) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hearbuild.gates.rules import Thresholds
+from hearbuild.gates.gate import Thresholds
 from hearbuild.synthesis.log import LogLine
 
 _MARGIN_BINS = 3

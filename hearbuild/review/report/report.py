@@ -10,7 +10,8 @@ import jinja2
 
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.evaluation.audit import audit
-from hearbuild.gates.rules import GATE_OF_REASON, Thresholds
+from hearbuild.gates.chain import gate_of
+from hearbuild.gates.gate import Thresholds
 from hearbuild.planning.records import RowRecord
 from hearbuild.questions.question import LETTERS
 from hearbuild.questions.tasks import in_order
@@ -55,7 +56,7 @@ def write_report(work: WorkFolder, pairs: int) -> Path:
         manifest=manifest,
         funnel=_funnel(work),
         takes=len(takes),
-        rejections=[(GATE_OF_REASON.get(r, "other"), r, n) for r, n in reasons.most_common()],
+        rejections=[(gate_of(r), r, n) for r, n in reasons.most_common()],
         histograms=histograms(takes, thresholds),
         **_counts(records),
         audit=audit(records),

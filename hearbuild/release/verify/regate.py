@@ -7,8 +7,8 @@ from pathlib import Path
 
 from hearbuild.audio.io import decode_flac
 from hearbuild.errors import InputError
-from hearbuild.gates.judge import Judge
-from hearbuild.gates.rules import Scores
+from hearbuild.gates.chain import GateChain, plugin_gates
+from hearbuild.gates.gate import FittedTake, GateContext
 from hearbuild.models.registry import (
     LOCAL_FILES,
     GateModels,
@@ -24,10 +24,9 @@ from hearbuild.settings import load_settings
 from hearbuild.settings.models import ModelSettings
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.log import LogLine, read_log
+from hearbuild.synthesis.log import LogLine, TakeKey, read_log, take_of
 from hearbuild.synthesis.splice import slot_of
-
-_SwapKey = tuple[str, int, int | None, float | None]
+from hearbuild.synthesis.swaps import embed_voices
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,10 @@ class Regating:
 
 
 def regate(
-    release: Path, assignments: Sequence[str], on_swap: Callable[[int, int], None]
+    release: Path,
+    assignments: Sequence[str],
+    on_swap: Callable[[int, int], None],
+    plugins: Sequence[str] = (),
 ) -> Regating:
     """For a release that has passed `verify`. `assignments` say where local weights are.
 
@@ -47,49 +49,46 @@ def regate(
     """
     refuse_benchmark(release)
     manifest = read_manifest(release)
-    listeners = _listeners(manifest, assignments)
+    models = _gate_models(manifest, assignments)
     logged = _passed_takes(WorkFolder(release.resolve().parent))
     spliced = [(record, record.splice) for record in read_records(release) if record.splice]
     records = {record.question_id: record for record, splice in spliced if not splice.mixed}
     mixed = len({(record.clip_id, splice) for record, splice in spliced if splice.mixed})
-    verdicts: dict[tuple[_SwapKey, int], str | None] = {}
+    verdicts: dict[tuple[TakeKey, int], str | None] = {}
     total = len({(r.clip_id, r.splice) for r in records.values()})
     problems, without_reference = [], set()
     # An empty cache, since a stored score would prove nothing.
     with tempfile.TemporaryDirectory(prefix="hearbuild-regate-") as scratch:
-        judge = Judge(listeners, manifest.gates, Cache(Path(scratch)))
+        gates = GateChain(
+            GateContext(models, manifest.gates, Cache(Path(scratch))), plugin_gates(plugins)
+        )
         for question_id, audio in prompts(release, records):
             record = records[question_id]
             assert record.splice is not None
-            swap, turn = record.splice, record.as_timeline()[record.splice.utterance]
-            key = (record.clip_id, swap.utterance, swap.seed, swap.similarity)
+            key, turn = take_of(record), record.as_timeline()[record.splice.utterance]
             take = decode_flac(audio)[slot_of(turn)]
             if (heard := (key, hash(take.tobytes()))) not in verdicts:
                 line = logged.get(key)
                 if line and line.compared:
-                    voices = judge.comparison(**vars(line.compared))
-                    verdicts[heard] = judge.judge(take, line.text, voices).reason
+                    fitted = FittedTake(take, line.text, embed_voices(gates, **vars(line.compared)))
                 else:
                     without_reference.add(key)
-                    verdicts[heard] = judge.judge_words(take, turn.text, Scores()).reason
+                    fitted = FittedTake(take, turn.text)
+                verdicts[heard] = gates.run([fitted])[0].reason
                 on_swap(len(verdicts), total)
             if reason := verdicts[heard]:
                 problems.append(f"{record.question_id}: its audio fails the gates ({reason})")
     return Regating(len(verdicts), len(without_reference), mixed, tuple(problems))
 
 
-def _passed_takes(work: WorkFolder) -> dict[_SwapKey, LogLine]:
+def _passed_takes(work: WorkFolder) -> dict[TakeKey, LogLine]:
     if not (work.marker.is_file() and work.takes.is_file()):
         return {}
     work.check_version()
-    return {
-        (line.clip_id, line.utterance, line.seed, line.scores.similarity): line
-        for line in read_log(work.takes)
-        if line.compared
-    }
+    return {line.take: line for line in read_log(work.takes) if line.compared}
 
 
-def _listeners(manifest: Manifest, assignments: Sequence[str]) -> GateModels:
+def _gate_models(manifest: Manifest, assignments: Sequence[str]) -> GateModels:
     stated = manifest.settings["models"]
     names = ("verifier", "verifier_weights", "whisper")
     as_built = [f"models.{name}={stated[name]}" for name in names if stated[name]]

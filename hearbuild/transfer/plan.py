@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
-from pathlib import Path
 from random import Random
 from typing import cast
 
@@ -17,13 +16,13 @@ from hearbuild.settings.transfer import Condition
 from hearbuild.storage.files import write_json, write_jsonl
 from hearbuild.storage.hashing import digest, rng_for
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.transfer.exam import SHIPPED_SCRIPTS, exam_scenes
-from hearbuild.transfer.fts import fts_scenes
+from hearbuild.transfer.exam import SHIPPED_SCRIPTS, exam_scripts
+from hearbuild.transfer.fts import fts_scripts
 from hearbuild.transfer.items import Item, LineRequest
 from hearbuild.transfer.records import ItemRecord
 from hearbuild.transfer.script import CastScripts
 from hearbuild.transfer.voices import Bank, Speaker, read_bank, stock_bank
-from hearbuild.transfer.wdyl import wdyl_scenes
+from hearbuild.transfer.wdyl import wdyl_scripts
 
 PUBLISHED_ITEMS = {"wdyl": 793, "fts": 400}
 
@@ -35,9 +34,12 @@ AreDistinct = Callable[[Speaker, Speaker], bool]
 
 @dataclass(frozen=True)
 class TransferPlan:
+    """Any number of casts can be drawn from it, so it holds its spares too."""
+
     settings: Settings
+    bank: Bank
     speakers: tuple[Speaker, ...]  # who may be heard
-    scenes: Sequence[CastScripts]
+    groups: Sequence[CastScripts]
     wanted: int  # items
     model_written: bool
     notes: tuple[str, ...]
@@ -47,21 +49,26 @@ class TransferPlan:
         seed, benchmark = self.settings.seed, cast(Benchmark, self.settings.preset)
         impossible = set()  # sizes of cast
         for casting in range(_CASTINGS):
-            for scene in (scene for scene in self.scenes if scene.speakers not in impossible):
-                cast_id = digest(seed, scene.scripts[0].key, length=10)
-                voices = self._cast(scene.speakers, rng_for(cast_id, casting), are_distinct)
+            for group in (group for group in self.groups if group.speakers not in impossible):
+                cast_id = digest(seed, group.scripts[0].key, length=10)
+                voices = self._cast(group.speakers, rng_for(cast_id, casting), are_distinct)
                 if voices is None:
-                    impossible.add(scene.speakers)
+                    impossible.add(group.speakers)
                     continue
-                for script in scene.scripts:
+                for script in group.scripts:
                     yield Item(benchmark, script, voices, cast_id, seed, self.model_written)
 
     def choose(self, items: Iterable[Item]) -> list[Item]:
         """The first that are wanted, with no script twice."""
         return list(islice(_without_repeats(items), self.wanted))
 
-    def rows(self, items: Iterable[Item]) -> Iterator[tuple[ItemRecord, list[LineRequest]]]:
-        conditions = cycle(map(Condition.parse, self.settings.transfer.conditions))
+    def rows(
+        self, items: Iterable[Item], after: int = 0
+    ) -> Iterator[tuple[ItemRecord, list[LineRequest]]]:
+        """The conditions are dealt in turn, going on from `after` released items."""
+        conditions = islice(
+            cycle(map(Condition.parse, self.settings.transfer.conditions)), after, None
+        )
         return (row for item in items for row in item.rows(next(conditions)))
 
     def write(self, work: WorkFolder) -> list[ItemRecord]:
@@ -93,13 +100,11 @@ def _without_repeats(items: Iterable[Item]) -> Iterator[Item]:
             yield item
 
 
-def read_voices(settings: Settings) -> Bank:
-    return read_bank(path) if (path := settings.transfer.voice_bank) else stock_bank()
-
-
-def make_plan(settings: Settings, work: Path | None = None) -> TransferPlan:
+def make_plan(settings: Settings, ledger: Withdrawals | None = None) -> TransferPlan:
+    """`ledger` has the takedowns of the work folder."""
     own = settings.transfer
-    speakers = _may_be_heard(read_voices(settings), settings, Withdrawals.of(work))
+    bank = read_bank(own.voice_bank) if own.voice_bank else stock_bank()
+    speakers = _may_be_heard(bank, settings, ledger or Withdrawals())
     most = max(Counter(speaker.sex for speaker in speakers).values(), default=0)
     fewest, notes, model_written = own.min_players if settings.preset == "fts" else 2, [], True
     if most < fewest:
@@ -108,16 +113,16 @@ def make_plan(settings: Settings, work: Path | None = None) -> TransferPlan:
             f"one sex who may be heard, and there are {most}. Add speakers to a voice bank."
         )
     if settings.preset == "exam":
-        scenes, model_written = exam_scenes(settings.seed, own.scripts or SHIPPED_SCRIPTS)
+        groups, model_written = exam_scripts(settings.seed, own.scripts or SHIPPED_SCRIPTS)
     elif settings.preset == "wdyl":
-        scenes = wdyl_scenes(settings.seed, own.items_per_cast)
+        groups = wdyl_scripts(settings.seed, own.items_per_cast)
     else:
         players = range(fewest, min(own.max_players, most) + 1)
-        scenes = fts_scenes(settings.seed, own.items_per_cast, players)
+        groups = fts_scripts(settings.seed, own.items_per_cast, players)
         if most < own.max_players:
             notes.append(f"Only {most} speakers are of one sex, so no game has more players.")
-    wanted = _wanted(settings, sum(len(scene.scripts) for scene in scenes))
-    return TransferPlan(settings, speakers, scenes, wanted, model_written, tuple(notes))
+    wanted = _wanted(settings, sum(len(group.scripts) for group in groups))
+    return TransferPlan(settings, bank, speakers, groups, wanted, model_written, tuple(notes))
 
 
 def _may_be_heard(bank: Bank, settings: Settings, ledger: Withdrawals) -> tuple[Speaker, ...]:

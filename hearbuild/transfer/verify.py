@@ -10,18 +10,16 @@ import numpy as np
 import soundfile
 
 from hearbuild.audio.io import Samples, decode_flac, sample_at
-from hearbuild.errors import InputError
-from hearbuild.gates.rules import Scores, speaker_rejection, word_rejection
+from hearbuild.gates.chain import stored_rejection
+from hearbuild.gates.gate import Scores
 from hearbuild.release.layout import RECORDS_FILE
-from hearbuild.release.manifest import MANIFEST_FILE, Manifest, read_manifest
-from hearbuild.release.reading import find_release, read_as
+from hearbuild.release.manifest import Manifest
 from hearbuild.release.verify.records import SAFE_ID
-from hearbuild.release.verify.release import Verification, check_files
 from hearbuild.release.verify.shards import check_rows
 from hearbuild.storage.cache import audio_digest
 from hearbuild.transfer.fts import word_of_clue
-from hearbuild.transfer.mixing import noise_level, rms
-from hearbuild.transfer.records import ItemRecord, answer, counts_of, instruction, is_well_formed
+from hearbuild.transfer.mix import noise_level, rms
+from hearbuild.transfer.records import ItemRecord, answer, instruction, is_well_formed
 
 _MAY_DIFFER_IN_TWINS: dict[str, Any] = {
     **dict.fromkeys(("question_id", "variant", "answer_idx", "answer", "closest_voices"), True),
@@ -30,22 +28,13 @@ _MAY_DIFFER_IN_TWINS: dict[str, Any] = {
 _LEVEL_TOLERANCE = 10 ** (3 / 20)
 
 
-def verify_benchmark(path: Path) -> Verification:
-    release = find_release(path)
-    manifest = read_manifest(release)
-    problems = list(check_files(release, manifest))
-    try:
-        records = read_as(ItemRecord, release / RECORDS_FILE)
-    except InputError as error:
-        return Verification(0, 0, (*problems, str(error)))
-    counts = counts_of(records)
-    if counts != manifest.counts:
-        problems.append(f"{MANIFEST_FILE}: its counts are not those of {RECORDS_FILE}")
+def check_benchmark(
+    release: Path, records: Sequence[ItemRecord], manifest: Manifest, plugins: Sequence[str]
+) -> Iterator[str]:
     for record in records:
-        problems += (f"{record.question_id}: {each}" for each in _check_row(record, manifest))
-    problems += check_pairs(records)
-    problems += check_rows(release, records, manifest, _Audio().check)
-    return Verification(counts.rows, counts.pairs, tuple(problems))
+        yield from (f"{record.question_id}: {each}" for each in _check_row(record, manifest))
+    yield from check_pairs(records)
+    yield from check_rows(release, records, manifest, _Audio().check)
 
 
 def _check_row(record: ItemRecord, manifest: Manifest) -> Iterator[str]:
@@ -55,7 +44,7 @@ def _check_row(record: ItemRecord, manifest: Manifest) -> Iterator[str]:
     gates = manifest.gates
     for index, turn in enumerate(record.turns):
         scores = turn.scores or Scores()
-        if reason := speaker_rejection(scores, gates) or word_rejection(scores, gates):
+        if reason := stored_rejection(scores, gates):
             yield f"turn {index} does not pass the gates ({reason})"
     if record.closest_voices is None or not record.closest_voices <= gates.similarity:
         yield "its voices are not distinct"
@@ -112,9 +101,7 @@ def check_pairs(records: Sequence[ItemRecord]) -> Iterator[str]:
             yield f"{pair_id}: its twins differ in {', '.join(differing)}"
         if twins[0].answer == twins[1].answer:
             yield f"{pair_id}: its twins have the same answer"
-    said = Counter(
-        (frozenset(t.text for t in r.turns), frozenset(r.options)) for r, *_ in pairs.values()
-    )
+    said = Counter(twins[0].words for twins in pairs.values())
     if repeats := sum(count - 1 for count in said.values()):
         yield f"{RECORDS_FILE}: {repeats} items repeat the words of another"
 

@@ -1,15 +1,51 @@
 """The audio of a row: its turns in their places, and then its condition."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
 
-from hearbuild.audio.io import Samples, decode_flac, sample_at
+from hearbuild.audio.io import Samples, decode_flac, encode_flac, sample_at
+from hearbuild.errors import BuildError
+from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Cell
+from hearbuild.storage.cache import Cache
 from hearbuild.storage.hashing import seed_for
+from hearbuild.synthesis.fit import FITTED_STAGE
+from hearbuild.transfer.lines import SPEECH_LEVEL
 from hearbuild.transfer.records import ItemRecord
-from hearbuild.transfer.speaking import SPEECH_LEVEL
+
+
+@dataclass(frozen=True)
+class SpokenRow:
+    """A record, and the cache's key for the take of each turn."""
+
+    record: ItemRecord
+    fitted_keys: tuple[str, ...]
+
+    @property
+    def estimated_bytes(self) -> float:
+        return self.record.seconds * FLAC_BYTES_A_SECOND
+
+    @staticmethod
+    def key(rows: Sequence["SpokenRow"]) -> object:
+        return [(row.record.model_dump_json(), row.fitted_keys) for row in rows]
+
+    @staticmethod
+    def render(rows: Sequence["SpokenRow"], cache: Cache, threads: int) -> Iterator[Cell]:
+        for row in rows:
+            record, stored = (
+                row.record,
+                (cache.read_audio(FITTED_STAGE, k) for k in row.fitted_keys),
+            )
+            takes = [take for take in stored if take is not None]
+            if len(takes) < len(record.turns):
+                raise BuildError(
+                    f"A take of {record.question_id} left the cache. Run the build again."
+                )
+            audio = {"bytes": encode_flac(mix(record, takes)), "path": f"{record.question_id}.flac"}
+            yield record.model_dump(exclude={"turns"}) | {"audio": audio}
 
 
 def mix(record: ItemRecord, takes: Sequence[Samples]) -> Samples:

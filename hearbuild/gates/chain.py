@@ -1,0 +1,97 @@
+"""The table of gates, and running a take through them in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hearbuild.audio.io import Samples
+from hearbuild.errors import InputError
+from hearbuild.gates.gate import (
+    FittedTake,
+    Gate,
+    GateContext,
+    GateResult,
+    Scores,
+    ScoringGate,
+    Thresholds,
+)
+from hearbuild.gates.screen import WordScreen
+from hearbuild.gates.speaker import SPEAKER_GATE, embedding_of
+from hearbuild.gates.words import WORD_GATE
+from hearbuild.models.protocols import Embedding
+from hearbuild.plugins import Table
+
+# The cheapest first, since a take goes no further than the gate that rejects it.
+_SHIPPED: tuple[ScoringGate, ...] = (SPEAKER_GATE, WordScreen(), WORD_GATE)
+GATES = Table(Gate, _SHIPPED)
+
+_BEFORE_THE_GATES = {
+    "empty_slot": "source audio",
+    "engine_failed": "engine",
+    "silent": "engine",
+    "too_short": "fit",
+    "too_long": "fit",
+}
+_LABELS = _BEFORE_THE_GATES | {reason: gate.label for gate in _SHIPPED for reason in gate.reasons}
+_BY_PLUGIN = "plugin:"
+
+
+def gate_of(reason: str) -> str:
+    """The step that rejects a take for this reason, as the funnel names it."""
+    return "plug-in gate" if reason.startswith(_BY_PLUGIN) else _LABELS.get(reason, "other")
+
+
+def plugin_gates(plugins: Sequence[str]) -> list[Gate]:
+    return [gate for name, gate in GATES.with_plugins(plugins).items() if name not in GATES.shipped]
+
+
+def stored_rejection(
+    scores: Scores, thresholds: Thresholds, is_control: bool = False
+) -> str | None:
+    """Why stored scores fail these thresholds, or None. It runs no model."""
+    reasons = (gate.rejection(scores, thresholds, is_control) for gate in _SHIPPED)
+    return next(filter(None, reasons), None)
+
+
+@dataclass(frozen=True)
+class GateChain:
+    """hearbuild's gates, and then the `plugins` on the takes that have passed."""
+
+    context: GateContext
+    plugins: Sequence[Gate] = ()
+
+    def run(self, takes: Sequence[FittedTake]) -> list[GateResult]:
+        """Each gate gets all the surviving takes at once, so that its model can batch them."""
+        results = [GateResult(None, take.scores) for take in takes]
+
+        def survivors() -> dict[int, FittedTake]:
+            passing = ((n, result) for n, result in enumerate(results) if result.reason is None)
+            return {n: takes[n]._replace(scores=result.scores) for n, result in passing}
+
+        for gate in _SHIPPED:
+            left = survivors()
+            for n, result in zip(left, gate.run(list(left.values()), self.context), strict=True):
+                results[n] = result
+        for plugin in self.plugins:
+            for n, take in survivors().items():
+                results[n] = _check(plugin, take)
+        return results
+
+    def embed(self, samples: Samples, sources: Sequence[str] = ()) -> Embedding:
+        """By the speaker gate's model. `sources` names the recordings and voices in the audio."""
+        return embedding_of(samples, self.context.models.verifier, self.context.cache, sources)
+
+
+def _check(gate: Gate, take: FittedTake) -> GateResult:
+    """A plug-in gets a copy and gives only a reason, so it can change neither audio nor score."""
+    try:
+        why = gate.check(FittedTake(take.samples.copy(), take.text, scores=take.scores))
+    except Exception as error:  # A plug-in can fail in any way.
+        raise InputError(f"The gate {gate.name} failed ({error!r}).") from error
+    if why is None:
+        return GateResult(None, take.scores)
+    if not (isinstance(why, str) and why):
+        raise InputError(
+            f"The gate {gate.name} returned {why!r:.40}. Return None to pass a take, or the "
+            "reason as text to reject it."
+        )
+    return GateResult(_BY_PLUGIN + gate.name, take.scores, why)

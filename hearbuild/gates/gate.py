@@ -1,0 +1,99 @@
+"""What a gate is, what it is given, and what it answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+from hearbuild.audio.io import Samples
+from hearbuild.models.protocols import Embedding
+from hearbuild.models.registry import GateModels
+from hearbuild.plugins import Extension
+from hearbuild.settings import Settings
+from hearbuild.storage.cache import Cache
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The limits of the `gates.*` settings, as a manifest states them."""
+
+    similarity: float
+    similarity_to: Literal["reference", "held_out"]
+    max_wer: float
+    max_tail_seconds: float
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Thresholds":
+        gates = settings.gates
+        return cls(
+            settings.similarity_threshold,
+            gates.similarity_to,
+            gates.max_wer,
+            gates.max_tail_seconds,
+        )
+
+
+@dataclass(frozen=True)
+class Scores:
+    """None where a gate did not run, or had nothing to compare with."""
+
+    similarity: float | None = None
+    source_similarity: float | None = None
+    held_out_similarity: float | None = None
+    wer: float | None = None
+    heard_text: str | None = None
+    tail_seconds: float | None = None
+
+
+class Voices(NamedTuple):
+    """The embeddings that a take is compared with."""
+
+    reference: Embedding
+    replaced: Embedding | None  # None where a speaker replaces themselves
+    held_out: Embedding | None = None
+
+
+class FittedTake(NamedTuple):
+    """A take as it will be spliced in, before any other speaker is mixed back."""
+
+    samples: Samples  # 16 kHz mono float32
+    text: str  # what it should say
+    voices: Voices | None = None  # None where they are not known, so only words can be checked
+    sources: Sequence[str] = ()  # the recordings and voices in it, for the cache
+    scores: Scores = Scores()  # from the gates that it has passed
+
+
+class GateResult(NamedTuple):
+    reason: str | None  # None if the take passed
+    scores: Scores
+    detail: str | None = None
+
+
+class GateContext(NamedTuple):
+    models: GateModels
+    thresholds: Thresholds
+    cache: Cache
+
+
+class Gate(Extension):
+    """A user's own check of a take. Give a subclass a `name`, and write `check`."""
+
+    kind: ClassVar[str] = "gate"
+
+    def check(self, take: FittedTake) -> str | None:
+        """None to pass the take, or a few words on why it is rejected."""
+        raise NotImplementedError
+
+
+class ScoringGate(Gate):
+    """One of hearbuild's own gates. It stores scores, from which `verify` can judge again."""
+
+    label: str  # in the funnel
+    reasons: tuple[str, ...]
+
+    def run(self, takes: Sequence[FittedTake], context: GateContext) -> list[GateResult]:
+        """A result for each take, with its earlier scores and this gate's."""
+        raise NotImplementedError
+
+    def rejection(self, scores: Scores, thresholds: Thresholds, is_control: bool) -> str | None:
+        """Why these scores fail. It must say what passes, so that a None or a NaN fails."""
+        return None

@@ -1,0 +1,214 @@
+"""The presets `hear` and `cash`: questions about clips of real recordings, and their twins."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from hearbuild.corpora.analysis import analyse
+from hearbuild.corpora.reading import CORPORA
+from hearbuild.errors import BuildError, InputError
+from hearbuild.models.registry import ModelChoice
+from hearbuild.pipeline.partitions import Partition
+from hearbuild.pipeline.planning import write_plan
+from hearbuild.pipeline.regenerate import Regeneration
+from hearbuild.planning.drafting import asks_for_pairs
+from hearbuild.planning.records import RowRecord
+from hearbuild.planning.released import pinned, rebalanced, within_size
+from hearbuild.planning.selection import Selection, choose_rows
+from hearbuild.recipes.finding import find_recipes
+from hearbuild.release.clip_rows import estimated_bytes, packed_rows
+from hearbuild.release.clips import CLIP_RELEASE
+from hearbuild.release.dataset import Contents, Dataset, Estimate, PlanSummary
+from hearbuild.release.fingerprints import SourceFingerprint, public_id, sources_of
+from hearbuild.release.released import FEWER_ROWS, Released
+from hearbuild.release.rights.checks import RightsCheck, check_permission
+from hearbuild.release.rights.provenance import Provenance
+from hearbuild.release.ruled_out import rule_out
+from hearbuild.review.decisions import Decisions, apply_review
+from hearbuild.review.folder import ReviewFolder
+from hearbuild.review.queue import write_queue
+from hearbuild.settings import Settings
+from hearbuild.storage.files import expand_home
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.funnel import Funnel
+from hearbuild.synthesis.log import read_log
+from hearbuild.synthesis.rounds import Report, TakeScheduler
+from hearbuild.synthesis.swap_rounds import SwapRounds
+
+
+class CorpusDataset(Dataset[RowRecord]):
+    """With a `regeneration`, the questions are those of an earlier build."""
+
+    kind = CLIP_RELEASE
+    synthesis_stage = "Swapping"
+
+    def __init__(
+        self, settings: Settings, work: WorkFolder, regeneration: Regeneration | None = None
+    ) -> None:
+        super().__init__(settings, work)
+        if not settings.corpora:
+            raise InputError("No corpus was named. Set corpora.NAME to its folder.")
+        for name, folder in settings.corpora.items():
+            CORPORA.find(name, settings.plugins)
+            if not expand_home(folder).exists():
+                raise InputError(
+                    f"--corpus {name}={folder}: there is no such folder. Check the path."
+                )
+        find_recipes(settings.swaps.recipes)
+        check_permission(settings)
+        self._regeneration = regeneration
+
+    @classmethod
+    def preview(cls, settings: Settings, work: WorkFolder, report: Report) -> PlanSummary:
+        planned = write_plan(settings, work, report, need_audio=False)
+        entries, tasks = planned.first_choice.entries, Counter[str]()
+        for entry in entries:
+            tasks[str(entry.task)] += entry.row_count
+        counts = [
+            ("Recordings", len(planned.reading.recordings)),
+            ("Clips", len({entry.clip.id for entry in entries})),
+            ("Swaps", len({twin.swap.id for entry in entries for twin in entry.twins})),
+            ("Pairs", sum(bool(entry.twins) for entry in entries)),
+            ("Rows", tasks.total()),
+            *((f"  {task}", count) for task, count in sorted(tasks.items())),
+        ]
+        return PlanSummary(counts, (*planned.notes, *planned.first_choice.notes))
+
+    def plan(self, report: Report) -> Estimate:
+        settings, work, frozen = self.settings, self.work, None
+        if self._regeneration:
+            self.notes += self._regeneration.share_cache_with(work)
+            frozen = self._regeneration.frozen
+        self._rights = RightsCheck(settings, work)
+        analyse(settings, work.root)
+        self.planned = planned = write_plan(settings, work, report, need_audio=True, frozen=frozen)
+        rows = planned.first_choice.rows
+        swaps = {twin.swap.id for entry in planned.first_choice.entries for twin in entry.twins}
+        if asks_for_pairs(settings) and not swaps:
+            why = " ".join(planned.plan.notes) or "Balancing left none."
+            raise BuildError(
+                f"No swap could be planned. {why} Add recordings, try another recipe, or leave "
+                "the Reasoning tasks out of questions.mix."
+            )
+        self._read = Provenance.of_recordings(planned.recordings)
+        self._rights.check(self._read.with_rows(rows, planned.recordings), planned.recordings)
+        self.notes += planned.notes
+        return Estimate(sum(map(estimated_bytes, rows)), len(swaps) * settings.swaps.max_takes)
+
+    def keep(self, released: Released[RowRecord], models: ModelChoice) -> Released[RowRecord]:
+        settings, planned = self.settings, self.planned
+        released = rule_out(released, settings, planned.plan, planned.reading, models, self.work)
+        decisions = Decisions(self.work, released.records)
+
+        def why_review_objects(record: RowRecord) -> str | None:
+            if decisions.statuses.get(record.group_id) == "rejected":
+                return "reviewers have rejected them"
+            if settings.release.require_review and not decisions.marked(record).reviewed:
+                return "release.require_review is set, and no person has approved them"
+            return None
+
+        released = released.without(why_review_objects)
+        if released.is_lowered(settings):
+            released = released.only(within_size(released.records, settings), FEWER_ROWS)
+        if released.ruled_out and settings.questions.balance:
+            balanced = rebalanced(released.records, settings.seed)
+            released = released.only(balanced, "without the others, they could be guessed")
+        self._released = released
+        self._plan, notes = pinned(planned.plan, released.records)
+        self.notes += notes
+        return released
+
+    def rounds(self, takes: TakeScheduler, partition: tuple[int, int] | None) -> SwapRounds:
+        planned, self._takes = self.planned, takes
+        own = Partition(*partition).recordings(planned.plan) if partition else None
+        earlier, clips = list(read_log(self.work.takes)), Provenance.read(self.work).clips
+        self._rounds = SwapRounds(
+            self._plan,
+            planned.recordings,
+            planned.first_choice.rows,
+            own,
+            earlier,
+            () if partition else clips,
+        )
+        return self._rounds
+
+    def choose(self, models: ModelChoice) -> Contents[RowRecord]:
+        work, recordings, released = self.work, self.planned.recordings, self._released
+        pack = partial(
+            packed_rows,
+            results=self._rounds.results,
+            recordings=recordings,
+            engine=models.engine.kind,
+        )
+        selection = choose_rows(self._plan, self._rounds.outcomes)
+        if selection.entries:  # all of them, so that what is held back can still be reviewed
+            write_queue(ReviewFolder(work), released.records, pack(selection.rows))
+        decisions = Decisions(work, None if selection.entries else ())
+        selection = apply_review(self._plan, selection, decisions, work)
+        funnel = self._check_yield(selection)
+
+        before = Provenance.read(work)
+        self._provenance = before.only(released.records).joined(
+            self._read.with_rows(selection.rows, recordings)
+        )
+        self.notes += (*selection.notes, *self._rights.check(self._provenance, recordings))
+        before.joined(self._provenance).save(work)  # of both releases, in case packing is killed
+
+        public = {
+            key: public_id(recordings[key])
+            for key in self._provenance.recordings_used
+            if key in recordings
+        }
+
+        def finished(record: RowRecord) -> RowRecord:
+            name = public[f"{record.source_corpus}/{record.recording_id}"]
+            return decisions.marked(record).model_copy(update={"recording_id": name})
+
+        return Contents(
+            funnel,
+            replace(released, records=list(map(decisions.marked, released.records))),
+            (replace(row, record=finished(row.record)) for row in pack(selection.rows)),
+            self._provenance.among(list(self._sources())),
+        )
+
+    def finish(self) -> None:
+        self._provenance.save(self.work)
+
+    def _check_yield(self, selection: Selection) -> Funnel:
+        entries = selection.entries
+        pairs, rows = (
+            sum(bool(each.twins) for each in entries),
+            sum(each.row_count for each in entries),
+        )
+        funnel = self.write_funnel(self._rounds.funnel(pairs, rows))
+        if not pairs and self._takes.missing and not funnel.swaps_tried:
+            raise BuildError("No swap is finished yet, so there is nothing to release.")
+        if not pairs and funnel.swaps_tried and not funnel.swaps_passed:
+            raise BuildError(
+                f"No swap passed: {funnel.losses()}. Raise swaps.max_takes or add "
+                f"recordings; each take's scores are in {self.work.takes}."
+            )
+        if not rows or (funnel.swaps_tried and not pairs):
+            raise BuildError(
+                f"{funnel.swaps_passed} of {funnel.swaps_tried} swaps passed the gates, but "
+                "balancing left no pair. Add recordings."
+            )
+        return funnel
+
+    def _sources(self) -> Iterator[SourceFingerprint]:
+        """A released row was made from the files as they were then."""
+        recordings, manifest = self.planned.recordings, self._released.manifest
+        used = [key for key in self._provenance.recordings_used if key in recordings]
+        today = sources_of([recordings[key] for key in used], self.work.root)
+        kept = self._provenance.only(self._released.records).among(
+            manifest.sources if manifest else []
+        )
+        prints = {source.fingerprint for source in today}
+        if stale := {source.key for source in kept if source.fingerprint not in prints}:
+            self.notes.append(
+                f"The audio of {len(stale):,} recordings, such as {min(stale)}, has changed or "
+                "gone since their rows were released. Those rows stay as they are, unless you set "
+                "release.keep_rows=false."
+            )
+        yield from (*kept, *today)

@@ -1,0 +1,84 @@
+"""What differs between kinds of dataset while one is built. `pipeline/build.py` does the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar, Generic, NamedTuple
+
+from hearbuild.gates.chain import plugin_gates
+from hearbuild.models.registry import ModelChoice
+from hearbuild.release.fingerprints import SourceFingerprint
+from hearbuild.release.kind import ReleaseKind
+from hearbuild.release.released import Record, Released
+from hearbuild.release.shards import ShardRow
+from hearbuild.settings import Settings
+from hearbuild.storage.files import write_json
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.funnel import Funnel
+from hearbuild.synthesis.rounds import Report, Rounds, TakeScheduler
+
+
+class PlanSummary(NamedTuple):
+    """What `hearbuild plan` prints."""
+
+    counts: list[tuple[str, int]]
+    notes: Sequence[str]
+
+
+class Estimate(NamedTuple):
+    """What a build will store."""
+
+    release_bytes: float
+    takes: int
+
+
+@dataclass(frozen=True)
+class Contents(Generic[Record]):
+    """The rows of the next release."""
+
+    funnel: Funnel
+    released: Released[Record]
+    new_rows: Iterable[ShardRow]
+    sources: list[SourceFingerprint] = field(default_factory=list)
+    engine_licence: str | None = None  # where it is not that of `models.engine`
+
+
+class Dataset(ABC, Generic[Record]):
+    """One build's dataset. A build calls `plan`, `keep`, `rounds` and `choose`, in that order."""
+
+    kind: ClassVar[ReleaseKind[Any]]
+    synthesis_stage: ClassVar[str]  # its name in the progress bar and in timing.json
+
+    def __init__(self, settings: Settings, work: WorkFolder) -> None:
+        """A subclass makes its quick checks here, before any model or server. It writes nothing."""
+        plugin_gates(settings.plugins)
+        self.settings, self.work = settings, work
+        self.notes: list[str] = []
+
+    @classmethod
+    @abstractmethod
+    def preview(cls, settings: Settings, work: WorkFolder, report: Report) -> PlanSummary:
+        """Writes plan.jsonl from transcripts or scripts alone."""
+
+    @abstractmethod
+    def plan(self, report: Report) -> Estimate:
+        """Writes plan.jsonl for a build."""
+
+    @abstractmethod
+    def keep(self, released: Released[Record], models: ModelChoice) -> Released[Record]:
+        """The released rows that the settings allow. The later steps add to those."""
+
+    @abstractmethod
+    def rounds(self, takes: TakeScheduler, partition: tuple[int, int] | None) -> Rounds[Any, Any]:
+        """What to synthesise. `partition` is the I and N of `--shard I/N`."""
+
+    @abstractmethod
+    def choose(self, models: ModelChoice) -> Contents[Record]:
+        """From the takes that have passed. Writes the funnel, and fails if they are too few."""
+
+    def finish(self) -> None:
+        """Called when the new release is in place."""
+
+    def write_funnel(self, funnel: Funnel) -> Funnel:
+        write_json(self.work.funnel, asdict(funnel))
+        return funnel

@@ -1,0 +1,149 @@
+"""What a takedown removes from a folder that was built from corpora."""
+
+from collections.abc import Collection, Sequence
+
+from hearbuild.corpora.findings import Findings
+from hearbuild.corpora.naming import Names
+from hearbuild.corpora.reading import read_source, wanted_sources
+from hearbuild.corpora.withdrawals import Withdrawal, Withdrawals
+from hearbuild.errors import InputError
+from hearbuild.evaluation.audit import audit
+from hearbuild.planning.records import RowRecord
+from hearbuild.planning.released import rebalanced
+from hearbuild.release.fingerprints import file_fingerprint, public_keys
+from hearbuild.release.kind import Removal
+from hearbuild.release.released import Released
+from hearbuild.release.rights.provenance import Provenance, voices_of_clip
+from hearbuild.release.rights.purge import (
+    CacheSources,
+    cache_labels,
+    cached_copies,
+    other_copies,
+    prune_logs,
+)
+from hearbuild.release.rights.target import TakedownTarget, check_found, private_names
+from hearbuild.settings import load_settings
+from hearbuild.storage.jsonl import read_jsonl
+from hearbuild.storage.workfolder import WorkFolder
+
+
+def find_removal(
+    work: WorkFolder,
+    released: Released[RowRecord],
+    ledger: Withdrawals,
+    speakers: Sequence[str],
+    recordings: Sequence[str],
+) -> Removal[RowRecord]:
+    """Also covers the takedowns in `ledger` that are not finished."""
+    unfinished = [each for each in ledger.takedowns if not each.finished]
+    if not (unfinished or Names(speakers) or Names(recordings)):
+        raise InputError("Name what to take down, with --speaker ID or --recording ID.")
+    records, labels = released.records, cache_labels(work)
+    provenance = Provenance.read(work).covering(records, work)
+    voices, keys = _known_ids(work, provenance, [each for each in labels.values() if each])
+    in_doubt = {r.source_corpus for r in records if provenance.rows[r.question_id].unknown}
+    recordings = private_names(recordings, keys)
+
+    new_speakers = Names(speakers).other_than(ledger.speakers)
+    new_recordings = Names(recordings).other_than(ledger.recordings)
+    check_found("--speaker", new_speakers, voices, in_doubt)
+    check_found("--recording", new_recordings, keys, in_doubt)
+    prints = _fingerprints(Names(new_recordings), keys, released, work)
+    request = Withdrawal(speakers=new_speakers, recordings=new_recordings, fingerprints=prints)
+
+    target = TakedownTarget(
+        Names([*speakers, *(name for each in unfinished for name in each.speakers)]),
+        Names([*recordings, *(name for each in unfinished for name in each.recordings)]),
+    )
+    found = sorted(voice for voice in voices if voice in target.speakers)
+    found += sorted(key for key in keys if key in target.recordings)
+    corpora = {name.partition("/")[0] for name in found} | in_doubt
+    hit = {record.group_id for record in records if target.is_in_row(record, provenance, corpora)}
+    kept = spared = [record for record in records if record.group_id not in hit]
+    if hit and released.setting("questions.balance"):
+        kept = rebalanced(spared, released.setting("seed"))
+    left = provenance.only(kept)
+
+    def prune() -> None:
+        prune_logs(work, target)
+        left.save(work)
+
+    return Removal(
+        request if new_speakers or new_recordings else None,
+        *(found, spared, kept),
+        [
+            *cached_copies(work, target, provenance, labels),
+            *other_copies(work, target, provenance, keys),
+        ],
+        prune,
+        left.among(released.manifest.sources if released.manifest else []),
+        _notes(target, bool(in_doubt), records, kept if hit else ()),
+    )
+
+
+def _known_ids(
+    work: WorkFolder, provenance: Provenance, cached: Sequence[CacheSources]
+) -> tuple[set[str], set[str]]:
+    """Of all the voices and all the recordings that the folder knows of."""
+    places = [
+        *((each.voices, [key]) for key, each in provenance.recordings.items()),
+        *(([*each.speakers, *each.others], [each.recording]) for each in provenance.clips.values()),
+        *((each.voices, each.recordings) for each in provenance.rows.values()),
+        *(
+            (voices_of_clip(line), [line["recording"]])
+            for line in read_jsonl(work.speakers)
+            if line["recording"] not in provenance.recordings
+        ),
+        *cached,
+    ]
+    return {voice for own, _ in places for voice in own}, {key for _, own in places for key in own}
+
+
+def _fingerprints(
+    names: Names, keys: Collection[str], released: Released[RowRecord], work: WorkFolder
+) -> list[str]:
+    public = {alias for key in keys if key in names for alias in public_keys(key)}
+    sources = released.manifest.sources if released.manifest else ()
+    prints = {source.fingerprint for source in sources if source.key in public}
+    return sorted(prints.union(_in_corpus(names, work) if names else ()))
+
+
+def _in_corpus(names: Names, work: WorkFolder) -> list[str]:
+    """For a recording that is in no release. A takedown must go on without the corpus."""
+    try:
+        settings = load_settings(work.settings)
+        findings = Findings(settings, work.root)
+        return [
+            file_fingerprint(read_source(corpus, source, True, findings, []))
+            for corpus in settings.corpora
+            for source in wanted_sources(settings, corpus, True, [])
+            if f"{corpus}/{source.id}" in names
+        ]
+    except (InputError, OSError):
+        return []
+
+
+def _notes(
+    target: TakedownTarget,
+    is_in_doubt: bool,
+    records: Sequence[RowRecord],
+    thinned: Sequence[RowRecord],
+) -> list[str]:
+    notes = []
+    if is_in_doubt:
+        notes.append(
+            "rights/heard.json does not list the voices of some rows, so each of those goes. "
+            "Run the build again to get back the rows that do not hold the voice."
+        )
+    if target.speakers and any(record.model_labelled for record in records):
+        notes.append(
+            "A model named some of the speakers, and may have given this voice a second name. "
+            "Taking down the whole recording is safer."
+        )
+    report = audit(thinned)
+    if tasks := dict.fromkeys(result.task for result in report.results if result.failures):
+        notes.append(
+            f"What is left of {', '.join(tasks)} can be guessed without listening, as the card "
+            "says. Run the build again to make up for the lost rows."
+        )
+    return notes

@@ -1,0 +1,173 @@
+"""Which swaps to try, round by round."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from hearbuild.planning.plan import ClipPlan, Plan
+from hearbuild.planning.rows import Row
+from hearbuild.planning.selection import clips_to_build, next_swap
+from hearbuild.storage.hashing import rng_for
+from hearbuild.synthesis.funnel import Funnel, count_takes
+from hearbuild.synthesis.jobs import MAX_BATCH, Batch, SynthesisSetup
+from hearbuild.synthesis.log import LogLine, write_log
+from hearbuild.synthesis.requests import SwapRequest, SwapRequests
+from hearbuild.synthesis.rounds import Rounds, Tally
+from hearbuild.synthesis.swaps import SwapResult, make_swaps
+from hearbuild.timeline import Clip, Recording
+
+_Attempt = Callable[[Sequence[SwapRequest]], Iterable[SwapResult]]
+
+
+class SwapRounds(Rounds[SwapRequest, SwapResult]):
+    """Each round tries the next swap of every clip that still wants one.
+
+    Args:
+        planned: The rows if each first-choice swap passes.
+        own: Only these recordings' swaps are made. What the release needs of them depends a little
+            on how all the others fare, so those are taken to pass as often as these have.
+        earlier: The log of takes that the folder's last build left.
+        released_clips: Their passed takes stay in the log, for review and `verify --regate`.
+    """
+
+    unit = "swaps"
+
+    def __init__(
+        self,
+        plan: Plan,
+        recordings: Mapping[str, Recording],
+        planned: Iterable[Row] = (),
+        own: Container[str] | None = None,
+        earlier: Sequence[LogLine] = (),
+        released_clips: Container[str] = (),
+    ) -> None:
+        self._plan, self._own = plan, own
+        self._earlier, self._released_clips = earlier, released_clips
+        self._requests = SwapRequests(recordings, plan.settings.swaps.matched_control)
+        self._planned = [(row.clip, row.swap) for row in planned if self._is_own(row.clip)]
+        self._wanted = len({swap.id for _, swap in self._planned if swap})
+        self._available = sum(len(each.swaps) for each in plan.clips if self._is_own(each.clip))
+        self.results: dict[str, SwapResult] = {}
+        self.outcomes: dict[str, bool] = {}
+        self._passed = self._tried = 0
+        self._failed: Counter[tuple[str, str]] = Counter()
+        self._proven: set[tuple[str, str]] = set()
+
+    def run(self, attempt: _Attempt) -> Iterator[SwapResult]:
+        """A swap that `attempt` leaves out is lost."""
+        while clips := clips_to_build(self._plan, self.outcomes):
+            own = (self._next(each) for each in clips if self._is_own(each.clip))
+            requests = [request for request in own if request]
+            for result in attempt(requests):
+                self._record(result)
+                yield result
+            for request in requests:
+                self.outcomes.setdefault(request.swap_id, False)
+            self._guess(each for each in clips if not self._is_own(each.clip))
+
+    def restore(self, recall: _Attempt) -> None:
+        last = {line.swap_id: line for line in self._earlier}
+        tried, given_up = list[SwapRequest](), list[SwapRequest]()
+        for each in self._plan.clips:
+            for swap in (swap for swap in each.swaps if swap.id in last):
+                if self._is_own(each.clip):
+                    request = self._requests.request_for(each.clip, swap)
+                    (given_up if last[swap.id].attempt is None else tried).append(request)
+                else:
+                    self.outcomes[swap.id] = last[swap.id].reason is None
+        for result in recall(tried):
+            self._record(result)
+        for request in filter(self._is_given_up, given_up):
+            self._record(SwapResult(request, ()))
+
+    def batches(
+        self, setup: SynthesisSetup, requests: Sequence[SwapRequest], workers: int
+    ) -> list[Batch]:
+        return swap_batches(setup, requests, workers)
+
+    def progress(self) -> tuple[float, float, str]:
+        passed, tried, wanted = self.tally()
+        pass_rate = (passed + 1) / (tried + 2)
+        to_try = min(max(1, wanted - passed) / pass_rate, self._available - len(self.results))
+        return tried, tried + to_try, f"{passed} of {wanted} wanted, from {tried} tried"
+
+    def tally(self) -> Tally:
+        return Tally(self._passed, self._tried, self._wanted)
+
+    def funnel(self, pairs: int = 0, rows: int = 0) -> Funnel:
+        return Funnel(
+            len({clip.recording for clip, _ in self._planned}),
+            len({clip.id for clip, _ in self._planned}),
+            sum(swap is None for _, swap in self._planned),
+            self._tried,
+            len(self.results) - self._tried,
+            *count_takes(take for result in self.results.values() for take in result.all_takes),
+            *(self._passed, pairs, rows),
+        )
+
+    def write_log(self, path: Path) -> None:
+        kept = (line for line in self._earlier if line.clip_id in self._released_clips)
+        write_log(path, self.results.values(), [line for line in kept if line.compared])
+
+    def _is_own(self, clip: Clip) -> bool:
+        return self._own is None or clip.recording in self._own
+
+    def _next(self, clip_plan: ClipPlan) -> SwapRequest | None:
+        while swap := next_swap(clip_plan, self.outcomes):
+            request = self._requests.request_for(clip_plan.clip, swap)
+            if not self._is_given_up(request):
+                return request
+            self._record(SwapResult(request, ()))
+        return None
+
+    def _guess(self, clips: Iterable[ClipPlan]) -> None:
+        pass_rate = (self._passed + 1) / (len(self.results) + 2)
+        for clip_plan in clips:
+            if swap := next_swap(clip_plan, self.outcomes):
+                self.outcomes[swap.id] = rng_for(swap.id, "guess").random() < pass_rate
+
+    def _record(self, result: SwapResult) -> None:
+        request = result.request
+        self.results[request.swap_id] = result
+        self.outcomes[request.swap_id] = result.winner is not None
+        self._tried += bool(result.takes)
+        if result.winner:
+            self._passed += 1
+            self._proven.add(_voice_in_recording(request))
+        else:
+            self._failed[_voice_in_recording(request)] += 1
+
+    def _is_given_up(self, request: SwapRequest) -> bool:
+        voice, limit = _voice_in_recording(request), self._plan.settings.swaps.give_up_after
+        return voice not in self._proven and self._failed[voice] >= limit
+
+
+def _voice_in_recording(request: SwapRequest) -> tuple[str, str]:
+    # Counted by recording, so that no recording's rows depend on another's.
+    return request.slot.recording, request.references[0].voice
+
+
+def swap_batches(
+    setup: SynthesisSetup, requests: Sequence[SwapRequest], workers: int
+) -> list[Batch]:
+    """Swaps to one voice go together, so that two workers seldom prepare the same one."""
+    ordered = sorted(requests, key=lambda request: (request.references[0].sources, request.swap_id))
+    # A GPU wants full batches. On CPUs they shrink towards the end, so that all finish together.
+    cut, start = [], 0
+    while start < len(ordered):
+        work_left = len(ordered) if setup.models.device == "cuda" else (len(ordered) - start) / 2
+        size = min(MAX_BATCH, math.ceil(work_left / workers))
+        cut.append(Batch(setup, make_swaps, tuple(ordered[start : start + size])))
+        start += size
+    return sorted(cut, key=_priority)
+
+
+def _priority(batch: Batch) -> tuple[int, int, str]:
+    """Full batches go by a hash, so that the first results are a fair sample of all the voices.
+
+    Of the others the shortest go last, since a round waits for its last swap.
+    """
+    size = len(batch.requests)
+    characters = sum(len(request.text) for request in batch.requests) if size < MAX_BATCH else 0
+    return -size, -characters, batch.requests[0].swap_id
