@@ -20,7 +20,7 @@ from hearbuild.models.registry import find_models
 from hearbuild.pipeline.build import Build
 from hearbuild.pipeline.corpus_dataset import CorpusDataset
 from hearbuild.pipeline.regenerate import Regeneration
-from hearbuild.recipes.finding import SHIPPED
+from hearbuild.recipes.table import SHIPPED
 from hearbuild.storage.workfolder import WorkFolder
 
 IDS = {"john": "MEE1", "bryce": "MEE2", "kristin": "FEE3", "cori": "FEE4", "norman": "MEE5"}

@@ -26,8 +26,7 @@ from hearbuild.models.protocols import Line, Transcription
 from hearbuild.models.speaker.ge2e import Ge2eVerifier
 from hearbuild.models.tts.lite import LiteEngine
 from hearbuild.storage.hashing import seed_for
-from hearbuild.synthesis.fit import MisfitError, Slot, fit_take
-from hearbuild.synthesis.splice import within_slot
+from hearbuild.synthesis.fit import MisfitError, Slot, fit_take, within_slot
 from hearbuild.synthesis.synthesizer import at_full_scale
 
 

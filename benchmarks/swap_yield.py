@@ -20,19 +20,18 @@ from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.audio.io import read_span, sample_at
 from hearbuild.audio.pitch import LOW_VOICE_HERTZ, median_pitch
 from hearbuild.corpora import read_corpora
-from hearbuild.evaluation.splice_detector import detector_auc, slot_features
 from hearbuild.models.registry import find_models
 from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.rows import Swap
-from hearbuild.planning.slots import promise, swappable
-from hearbuild.questions.scene import Scene
-from hearbuild.recipes.finding import SHIPPED
+from hearbuild.planning.slots import slot_quality, swappable
+from hearbuild.questions.facts import ClipFacts
+from hearbuild.recipes.table import SHIPPED
+from hearbuild.release.splice_audit import detector_auc, slot_features
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.hashing import digest
-from hearbuild.synthesis.fit import FITTED_STAGE
+from hearbuild.synthesis.fit import FITTED_STAGE, splice
 from hearbuild.synthesis.jobs import SynthesisSetup
 from hearbuild.synthesis.requests import Speech, SwapRequests
-from hearbuild.synthesis.splice import splice
 from hearbuild.synthesis.swaps import make_swaps
 
 LISTED, TAKES, TAKES_FOR_PAIRS = 100, 3, 2
@@ -51,8 +50,8 @@ def seeded_list(settings):
             for name in sorted({utterance.speaker for utterance in recording.utterances})
         }
         for clip in cut_clips(recording, settings.clips, Counter()):
-            scene = Scene(clip, ())
-            for index in swappable(scene, clean, SHIPPED["any_participant"].as_recipe()):
+            facts = ClipFacts(clip, ())
+            for index in swappable(facts, clean, SHIPPED["any_participant"].as_recipe()):
                 utterance = clip.utterances[index]
                 # One target a slot, so that no utterance is listed twice.
                 others = [name for name in is_low if name != utterance.speaker]
@@ -60,7 +59,7 @@ def seeded_list(settings):
                 swap = Swap(digest(settings.seed, utterance.text), "", index, "", "", key, target)
                 crosses = is_low[target] != is_low[utterance.speaker]
                 found[crosses].append(
-                    (builder.request_for(clip, swap), crosses, promise(scene, index))
+                    (builder.request_for(clip, swap), crosses, slot_quality(facts, index))
                 )
     halves = (sorted(half, key=lambda item: item[0].swap_id) for half in found.values())
     return list(chain.from_iterable(zip(*halves, strict=False)))

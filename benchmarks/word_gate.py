@@ -20,9 +20,8 @@ from hearbuild.models.registry import GateModels, find_transcriber, on_demand
 from hearbuild.parallel import usable_cores
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.fit import FITTED_STAGE
+from hearbuild.synthesis.fit import FITTED_STAGE, within_slot
 from hearbuild.synthesis.log import read_log
-from hearbuild.synthesis.splice import within_slot
 
 
 def judge_again(work, weights, thresholds, line):

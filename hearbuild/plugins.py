@@ -64,7 +64,8 @@ class Table(Generic[_Extension]):
         return found
 
     def find(self, name: str, sources: Sequence[str]) -> _Extension:
-        known = self.with_plugins(sources)
+        """A shipped one is found without running any plug-in."""
+        known = self.shipped if name in self.shipped else self.with_plugins(sources)
         if name not in known:
             kind, names = self._kind.kind, ", ".join(known)
             raise InputError(f"No {kind} is named {name}. Use {names}, or add its --plugin.")

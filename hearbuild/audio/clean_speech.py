@@ -75,7 +75,7 @@ class CleanSpeech:
                 talking[event.speaker].append(active)
         return {speaker: tuple(spans) for speaker, spans in sorted(talking.items())}
 
-    def stretches(self, speaker: str) -> tuple[Span, ...]:
+    def spans(self, speaker: str) -> tuple[Span, ...]:
         """The speaker's clean speech in order: whole utterances, or runs of clean words."""
         if speaker in self._recording.excluded:
             return ()
@@ -120,7 +120,7 @@ class CleanSpeech:
         if speaker in self._recording.unclonable:
             return False
         total = 0.0
-        for span in self.stretches(speaker):
+        for span in self.spans(speaker):
             total += 0 if slot and span.meets(slot) else span.seconds
             if total >= MIN_REFERENCE_SECONDS:
                 return True
@@ -131,7 +131,7 @@ class CleanSpeech:
 
         They are cut the same way for every clip, so that a prepared voice serves many swaps.
         """
-        stretches = self.stretches(speaker)
+        stretches = self.spans(speaker)
         groups = [group for group in _groups(stretches) if group == _outside(group, clip)]
         groups = groups or _groups(_outside(stretches, clip))
         groups = groups or _groups(_outside(stretches, slot))

@@ -1,14 +1,12 @@
 """The `hearbuild` program."""
 
-import importlib
-import pkgutil
 import sys
 from typing import Annotated
 
 import typer
 
 from hearbuild import __version__
-from hearbuild.cli import commands
+from hearbuild.cli import build, corpus, release, review, setup
 from hearbuild.errors import HearbuildError
 from hearbuild.parallel import skip_collecting_at_exit
 
@@ -19,12 +17,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for module in pkgutil.iter_modules(commands.__path__):
-    command = importlib.import_module(f"{commands.__name__}.{module.name}").command
-    if isinstance(command, typer.Typer):
-        app.add_typer(command, name=module.name)
-    else:
-        app.command(module.name)(command)
+app.add_typer(setup.models_app, name="models")
+for module in (corpus, build, release, review, setup):
+    # Each imports its heavy code inside its commands, so that `--help` is quick.
+    for name, command in vars(module).items():
+        if name.endswith("_command"):
+            app.command(name.removesuffix("_command"))(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,8 +1,8 @@
 """Flags that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -50,18 +50,11 @@ Workers = Annotated[int | None, typer.Option(metavar="N", help="Worker processes
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def settings_from(
-    corpora: Sequence[str] | None,
-    config: Path | None,
-    assignments: Sequence[str] | None,
-    *,
-    plugins: Sequence[str] | None = None,
-    strict: bool = False,
-    allow_transfer: bool = False,
-    **flags: object,
-) -> Settings:
-    flags |= {"reading.strict": strict or None, "plugins": plugins or None}
-    for corpus in corpora or ():
+def settings_from(given: Mapping[str, Any], *, allow_transfer: bool = False) -> Settings:
+    """`given` has a command's arguments by name. One that is named as a setting sets it."""
+    flags = {name: given[name] for name in given if name in Settings.model_fields}
+    flags |= {"reading.strict": given.get("strict") or None, "plugins": given["plugins"] or None}
+    for corpus in given["corpus"] or ():
         name, _, folder = corpus.partition("=")
         if not name or not folder:
             raise InputError(f"--corpus {corpus}: write it as NAME=DIR, e.g. ami=/data/ami.")
@@ -69,7 +62,7 @@ def settings_from(
         if key in flags:
             raise InputError(f"--corpus {name} is given twice. Name one folder for each corpus.")
         flags[key] = expand_home(folder)
-    settings = load_settings(config, assignments or (), flags)
+    settings = load_settings(given["config"], given["assignments"] or (), flags)
     if settings.is_transfer and not allow_transfer:
         raise InputError(f"This command reads a corpus, and {settings.preset} has none. Use build.")
     if not settings.corpora and not settings.is_transfer:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hearbuild.corpora.naming import Names, listed, speakers_in, suggestion
+from hearbuild.corpora.names import Names, listed, speakers_in, suggestion
 from hearbuild.corpora.withdrawals import Withdrawals
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings

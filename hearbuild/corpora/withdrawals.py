@@ -5,7 +5,7 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from hearbuild.corpora.naming import Names
+from hearbuild.corpora.names import Names
 from hearbuild.errors import InputError
 from hearbuild.storage.files import expand_home, write_bytes
 

@@ -18,9 +18,8 @@ from hearbuild.release.released import Released
 from hearbuild.release.shards import Shard, write_shard
 from hearbuild.storage.disk import check_free_disk, explaining_a_full_disk, restore_folder
 from hearbuild.storage.files import write_json
-from hearbuild.synthesis.funnel import Funnel
 from hearbuild.synthesis.jobs import Runner, SynthesisSetup
-from hearbuild.synthesis.rounds import Report, Rounds, TakeScheduler
+from hearbuild.synthesis.rounds import Funnel, Report, Rounds, TakeScheduler
 
 # A raw take and a fitted one as FLAC, with their scores, for a slot of 4 s.
 _CACHE_BYTES_A_TAKE = 160_000

@@ -12,11 +12,11 @@ from hearbuild.models.registry import ModelChoice
 from hearbuild.pipeline.partitions import Partition
 from hearbuild.pipeline.planning import write_plan
 from hearbuild.pipeline.regenerate import Regeneration
-from hearbuild.planning.drafting import asks_for_pairs
+from hearbuild.planning.drafter import asks_for_pairs
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.released import pinned, rebalanced, within_size
 from hearbuild.planning.selection import Selection, choose_rows
-from hearbuild.recipes.finding import find_recipes
+from hearbuild.recipes.table import find_recipes
 from hearbuild.release.clip_rows import estimated_bytes, packed_rows
 from hearbuild.release.clips import CLIP_RELEASE
 from hearbuild.release.dataset import Contents, Dataset, Estimate, PlanSummary
@@ -31,9 +31,8 @@ from hearbuild.review.queue import write_queue
 from hearbuild.settings import Settings
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.funnel import Funnel
 from hearbuild.synthesis.log import read_log
-from hearbuild.synthesis.rounds import Report, TakeScheduler
+from hearbuild.synthesis.rounds import Funnel, Report, TakeScheduler
 from hearbuild.synthesis.swap_rounds import SwapRounds
 
 
@@ -56,20 +55,21 @@ class CorpusDataset(Dataset[RowRecord]):
                     f"--corpus {name}={folder}: there is no such folder. Check the path."
                 )
         find_recipes(settings.swaps.recipes)
+        self._needs_swaps = asks_for_pairs(settings)  # which checks the mix
         check_permission(settings)
         self._regeneration = regeneration
 
     @classmethod
     def preview(cls, settings: Settings, work: WorkFolder, report: Report) -> PlanSummary:
         planned = write_plan(settings, work, report, need_audio=False)
-        entries, tasks = planned.first_choice.entries, Counter[str]()
-        for entry in entries:
-            tasks[str(entry.task)] += entry.row_count
+        groups, tasks = planned.first_choice.groups, Counter[str]()
+        for group in groups:
+            tasks[str(group.task)] += group.row_count
         counts = [
             ("Recordings", len(planned.reading.recordings)),
-            ("Clips", len({entry.clip.id for entry in entries})),
-            ("Swaps", len({twin.swap.id for entry in entries for twin in entry.twins})),
-            ("Pairs", sum(bool(entry.twins) for entry in entries)),
+            ("Clips", len({group.clip.id for group in groups})),
+            ("Swaps", len({twin.swap.id for group in groups for twin in group.twins})),
+            ("Pairs", sum(bool(group.twins) for group in groups)),
             ("Rows", tasks.total()),
             *((f"  {task}", count) for task, count in sorted(tasks.items())),
         ]
@@ -84,8 +84,8 @@ class CorpusDataset(Dataset[RowRecord]):
         analyse(settings, work.root)
         self.planned = planned = write_plan(settings, work, report, need_audio=True, frozen=frozen)
         rows = planned.first_choice.rows
-        swaps = {twin.swap.id for entry in planned.first_choice.entries for twin in entry.twins}
-        if asks_for_pairs(settings) and not swaps:
+        swaps = {twin.swap.id for group in planned.first_choice.groups for twin in group.twins}
+        if self._needs_swaps and not swaps:
             why = " ".join(planned.plan.notes) or "Balancing left none."
             raise BuildError(
                 f"No swap could be planned. {why} Add recordings, try another recipe, or leave "
@@ -142,9 +142,9 @@ class CorpusDataset(Dataset[RowRecord]):
             engine=models.engine.kind,
         )
         selection = choose_rows(self._plan, self._rounds.outcomes)
-        if selection.entries:  # all of them, so that what is held back can still be reviewed
+        if selection.groups:  # all of them, so that what is held back can still be reviewed
             write_queue(ReviewFolder(work), released.records, pack(selection.rows))
-        decisions = Decisions(work, None if selection.entries else ())
+        decisions = Decisions(work, None if selection.groups else ())
         selection = apply_review(self._plan, selection, decisions, work)
         funnel = self._check_yield(selection)
 
@@ -176,10 +176,10 @@ class CorpusDataset(Dataset[RowRecord]):
         self._provenance.save(self.work)
 
     def _check_yield(self, selection: Selection) -> Funnel:
-        entries = selection.entries
+        groups = selection.groups
         pairs, rows = (
-            sum(bool(each.twins) for each in entries),
-            sum(each.row_count for each in entries),
+            sum(bool(each.twins) for each in groups),
+            sum(each.row_count for each in groups),
         )
         funnel = self.write_funnel(self._rounds.funnel(pairs, rows))
         if not pairs and self._takes.missing and not funnel.swaps_tried:

@@ -16,8 +16,8 @@ from hearbuild.planning.frozen import Frozen
 from hearbuild.planning.planner import Plan, forks_for, make_plan
 from hearbuild.planning.records import RowRecord, json_lines
 from hearbuild.planning.selection import Selection, choose_rows
-from hearbuild.recipes.finding import find_recipes
 from hearbuild.recipes.profiles import profile_voices
+from hearbuild.recipes.table import find_recipes
 from hearbuild.release.rights.provenance import Provenance
 from hearbuild.settings import Settings
 from hearbuild.storage.cache import Cache

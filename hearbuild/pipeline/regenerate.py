@@ -13,7 +13,7 @@ from hearbuild.pipeline.planning import plan_from
 from hearbuild.planning.frozen import Frozen, FrozenQuestion
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.selection import choose_rows
-from hearbuild.recipes.finding import find_recipes
+from hearbuild.recipes.table import find_recipes
 from hearbuild.release.manifest import read_manifest
 from hearbuild.release.reading import read_records, refuse_benchmark, work_folder_of
 from hearbuild.release.rights.copies import note_copy

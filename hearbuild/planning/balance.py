@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hearbuild.planning.bias import CHANCE, biases, letter_biases
-from hearbuild.planning.entries import QuestionGroup
+from hearbuild.planning.groups import QuestionGroup
 from hearbuild.questions.features.ranking import Values
 
 _STANDARD_ERRORS = 2.2

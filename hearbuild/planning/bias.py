@@ -10,11 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.features.ranges import range_features, range_splice_features
 from hearbuild.questions.features.ranking import Indexes, Values, credit
 from hearbuild.questions.features.utterances import splice_features, utterance_features
 from hearbuild.questions.question import LETTERS, Proposal, Task
-from hearbuild.questions.scene import ClipFacts
 from hearbuild.timeline import Span
 
 Ranks = NDArray[np.uint8]  # five times the options below, plus those above

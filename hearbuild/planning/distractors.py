@@ -10,9 +10,9 @@ import numpy as np
 
 from hearbuild.planning.bias import RANKED_OPTIONS, Ranks, feature_ranks
 from hearbuild.planning.rows import Swap
+from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.features.ranking import Indexes
 from hearbuild.questions.question import LETTERS, Proposal, Task, proposals_of
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
 from hearbuild.storage.spill import Spill, Spilled

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hearbuild.errors import InputError
-from hearbuild.planning.drafting import MAX_HARD_NEGATIVES, Drafter
-from hearbuild.planning.entries import QuestionGroup, Twin, as_proposal, make_group
+from hearbuild.planning.drafter import MAX_HARD_NEGATIVES, Drafter
+from hearbuild.planning.groups import QuestionGroup, Twin, as_proposal, make_group
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
+from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.question import Question, Task, answer, proposals_of, running
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
 from hearbuild.timeline import Clip, Timeline
@@ -104,7 +104,7 @@ class FrozenDrafter(Drafter):
                     twins.append(Twin(swap, moved))
             if twins or not frozen.had_twins or (is_cash and settings.questions.keep_unpaired):
                 most = MAX_HARD_NEGATIVES if is_cash else 1
-                yield frozen_entry(facts, frozen, twins[:most], settings.seed)
+                yield frozen_group(facts, frozen, twins[:most], settings.seed)
 
     def _moved_answer(self, facts: ClipFacts, frozen: FrozenQuestion, swap: Swap) -> int | None:
         question, task = frozen.question, frozen.question.task
@@ -126,7 +126,7 @@ class FrozenDrafter(Drafter):
         return moved
 
 
-def frozen_entry(
+def frozen_group(
     facts: ClipFacts, frozen: FrozenQuestion, twins: list[Twin], seed: int
 ) -> QuestionGroup:
     """The question's group. It needs no plug-in, since the answers are given."""

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from hearbuild.planning.drafting import Drafter
-from hearbuild.planning.entries import QuestionGroup
+from hearbuild.planning.drafter import Drafter
+from hearbuild.planning.groups import QuestionGroup
 from hearbuild.planning.rows import Swap
 from hearbuild.settings import Settings
 from hearbuild.timeline import Clip

@@ -6,16 +6,16 @@ from itertools import chain, groupby
 
 from hearbuild.parallel import fork_count, forked_map
 from hearbuild.planning.clips import cut_clips
-from hearbuild.planning.drafting import Drafter, twinned_tasks
+from hearbuild.planning.drafter import Drafter, twinned_tasks
 from hearbuild.planning.frozen import Frozen, FrozenDrafter
 from hearbuild.planning.plan import ClipPlan, Plan
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
 from hearbuild.planning.swaps import SwapFinder, rank_swaps, why_none
 from hearbuild.questions.tasks import TASKS
-from hearbuild.recipes.finding import find_recipes, is_declared
 from hearbuild.recipes.profiles import Profiles
 from hearbuild.recipes.recipe import Recipe
+from hearbuild.recipes.table import find_recipes, is_declared
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.spill import Spill

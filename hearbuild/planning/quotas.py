@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from math import sqrt
 
-from hearbuild.planning.entries import QuestionGroup
+from hearbuild.planning.groups import QuestionGroup
 from hearbuild.questions.question import Task
 from hearbuild.questions.tasks import tasks_named
 from hearbuild.settings import Settings

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from hearbuild.planning.balance import balanced
-from hearbuild.planning.entries import QuestionGroup, Twin
-from hearbuild.planning.frozen import FrozenQuestion, frozen_entry
+from hearbuild.planning.frozen import FrozenQuestion, frozen_group
+from hearbuild.planning.groups import QuestionGroup, Twin
 from hearbuild.planning.plan import ClipPlan, Plan
 from hearbuild.planning.quotas import Mix, limit_per_clip
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.rows import Swap
+from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.question import Question
-from hearbuild.questions.scene import ClipFacts
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import digest
 from hearbuild.timeline import Clip, Span, Utterance
@@ -114,7 +114,7 @@ class ReleasedGroups:
             question = original.as_question()
             frozen = FrozenQuestion(name, question, original.answer_idx, bool(twins))
             facts = ClipFacts(clip, question.option_speakers or ())
-            self._groups[name] = frozen_entry(facts, frozen, twins, self._seed)
+            self._groups[name] = frozen_group(facts, frozen, twins, self._seed)
         return self._groups[name]
 
 

@@ -17,7 +17,7 @@ _SAMPLES_KEPT = 12
 
 def samples_of(speech: CleanSpeech, recording: Recording, speaker: str) -> list[Excerpt]:
     """Whole stretches where there are enough of them, else cut or joined ones as well."""
-    stretches = speech.stretches(speaker)
+    stretches = speech.spans(speaker)
     whole = [s for s in stretches if MIN_SAMPLE_SECONDS <= s.seconds <= MAX_SAMPLE_SECONDS]
     found: list[tuple[Span, ...]] = [(span,) for span in whole]
     if len(found) < _SAMPLES_KEPT // 3:

@@ -8,7 +8,7 @@ from itertools import accumulate, groupby
 
 from hearbuild.parallel import seldom_collecting
 from hearbuild.planning.balance import balanced
-from hearbuild.planning.entries import QuestionGroup
+from hearbuild.planning.groups import QuestionGroup
 from hearbuild.planning.plan import ClipPlan, Plan
 from hearbuild.planning.quotas import Mix, fit_overlap_share, limit_per_clip
 from hearbuild.planning.rows import Outcomes, Row, Swap
@@ -21,22 +21,22 @@ class Selection:
 
     rows: Sequence[Row]  # by recording, then clip; an original directly before its twins
     notes: tuple[str, ...]
-    entries: tuple[QuestionGroup, ...]
+    groups: tuple[QuestionGroup, ...]
 
 
 class _Rows(LazySequence[Row]):
     def __init__(self, plan: Plan, groups: Sequence[QuestionGroup]) -> None:
         self._drafter = plan.drafter
-        self._entries = groups
+        self._groups = groups
         self._firsts = array("q", accumulate((group.row_count for group in groups), initial=0))
 
     def item(self, index: int) -> Row:
         number = bisect(self._firsts, index) - 1
-        group = self._entries[number]
+        group = self._groups[number]
         return list(self._drafter.rows(group.clip, [group]))[index - self._firsts[number]]
 
     def __iter__(self) -> Iterator[Row]:
-        for clip, groups in groupby(self._entries, key=lambda group: group.clip):
+        for clip, groups in groupby(self._groups, key=lambda group: group.clip):
             yield from self._drafter.rows(clip, list(groups))
 
     def __len__(self) -> int:
@@ -78,8 +78,8 @@ def choose_rows(plan: Plan, outcomes: Outcomes | None) -> Selection:
 
 def without(plan: Plan, selection: Selection, dropped: Container[str]) -> Selection:
     """Balanced again without those groups, each named by its `pair_id`, or else `question_id`."""
-    groups = [group for group in selection.entries if group.id not in dropped]
-    if len(groups) == len(selection.entries):
+    groups = [group for group in selection.groups if group.id not in dropped]
+    if len(groups) == len(selection.groups):
         return selection
     kept = balanced(groups, plan.released or ()) if plan.settings.questions.balance else groups
     return _selection(plan, kept, selection.notes)

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS, CleanSpeech
-from hearbuild.questions.scene import ClipFacts
+from hearbuild.questions.facts import ClipFacts
 from hearbuild.recipes.recipe import Recipe
 from hearbuild.timeline import UNINTELLIGIBLE, is_talked_over
 
@@ -73,6 +73,3 @@ def slot_quality(facts: ClipFacts, index: int) -> float:
     enough_voice = min(seconds / 3.0, 1.0)
     fits = min(pace / 2.2, 4.2 / pace, 1.0) ** 2
     return float(enough_voice * fits * 0.975 ** len(words) * 0.75 ** (stumbles + pauses))
-
-
-promise = slot_quality

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from hearbuild.audio.clean_speech import MAX_STRETCH, MIN_STRETCH, CleanSpeech
 from hearbuild.errors import InputError
 from hearbuild.planning.distractors import proposals_by_question
-from hearbuild.planning.drafting import Drafter
+from hearbuild.planning.drafter import Drafter
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
 from hearbuild.planning.slots import slot_quality, swappable
+from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.question import Task, failure, proposals_of
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.questions.transcript import words_of
 from hearbuild.recipes.profiles import Profiles
 from hearbuild.recipes.recipe import Candidate, Recipe

@@ -16,9 +16,9 @@ from hearbuild.parallel import forked_map
 from hearbuild.planning.bias import Ranks, biases, weighted_biases
 from hearbuild.planning.distractors import OptionSampler
 from hearbuild.planning.rows import Swap
+from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.features.ranking import Values
 from hearbuild.questions.question import Task, running
-from hearbuild.questions.scene import ClipFacts
 from hearbuild.storage.spill import DiskList, Spill
 from hearbuild.timeline import Clip
 

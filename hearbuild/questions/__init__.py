@@ -1,5 +1,6 @@
 """Questions as programs over a timeline. These names are all that a plug-in task needs."""
 
+from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.question import (
     LETTERS,
     Proposal,
@@ -9,7 +10,6 @@ from hearbuild.questions.question import (
     is_consistent,
     only,
 )
-from hearbuild.questions.scene import ClipFacts, Revoicing
 
 __all__ = [
     "LETTERS",

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearbuild.questions.activity import RANGE_SECONDS, Frames
+from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.intervals import cut_to, speaking_times
 from hearbuild.questions.question import LETTERS, Proposal, Question, Task, only
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.timeline import Timeline
 
 _LENGTHS_TRIED = 4

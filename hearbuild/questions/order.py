@@ -3,8 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable
 
+from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.question import Proposal, Task
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.timeline import Timeline
 
 PASSED_OVER = 'brief responses such as "yeah", "okay" or "mm-hmm"'

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.plugins import Extension
+from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.intervals import talked_over_seconds
 from hearbuild.questions.phrases import utterances_with
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.questions.transcript import transcript_of
 from hearbuild.timeline import Clip, Mark, Span, Timeline
 

@@ -21,9 +21,8 @@ from hearbuild.release.layout import OPTION_AUDIO_COLUMNS
 from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Cell
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.files import file_state
-from hearbuild.synthesis.fit import FITTED_STAGE
+from hearbuild.synthesis.fit import FITTED_STAGE, splice
 from hearbuild.synthesis.requests import Speech
-from hearbuild.synthesis.splice import splice
 from hearbuild.synthesis.swaps import SwapResult
 from hearbuild.timeline import Recording, Span, Track
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hearbuild.evaluation.audit import audit
+from hearbuild.evaluation.audit.report import AuditReport
 from hearbuild.planning.records import RowRecord
 from hearbuild.release.card import render_card
-from hearbuild.release.kind import Audit, ReleaseKind
+from hearbuild.release.kind import ReleaseKind
 from hearbuild.release.layout import RECORD_SCHEMA
 from hearbuild.release.manifest import Counts, Manifest
 from hearbuild.release.reading import read_records
@@ -19,7 +20,11 @@ from hearbuild.storage.workfolder import WorkFolder
 
 
 def _card(
-    folder: Path, manifest: Manifest, records: Sequence[RowRecord], audited: Audit, work: WorkFolder
+    folder: Path,
+    manifest: Manifest,
+    records: Sequence[RowRecord],
+    audited: AuditReport,
+    work: WorkFolder,
 ) -> str:
     voices = {clip_id: clip.speakers for clip_id, clip in Provenance.read(work).clips.items()}
     detection = detect_in_release(folder, records)

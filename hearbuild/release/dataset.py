@@ -14,8 +14,7 @@ from hearbuild.release.shards import ShardRow
 from hearbuild.settings import Settings
 from hearbuild.storage.files import write_json
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.funnel import Funnel
-from hearbuild.synthesis.rounds import Report, Rounds, TakeScheduler
+from hearbuild.synthesis.rounds import Funnel, Report, Rounds, TakeScheduler
 
 
 class PlanSummary(NamedTuple):

@@ -3,26 +3,16 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol
+from typing import Generic
 
 import pyarrow as pa
 
 from hearbuild.corpora.withdrawals import Withdrawal, Withdrawals
+from hearbuild.evaluation.audit.report import AuditReport
 from hearbuild.release.fingerprints import SourceFingerprint
 from hearbuild.release.manifest import Counts, Manifest
 from hearbuild.release.released import Record, Released
 from hearbuild.storage.workfolder import WorkFolder
-
-
-class Audit(Protocol):
-    @property
-    def passed(self) -> bool: ...
-
-    def as_text(self) -> str: ...
-
-    def as_markdown(self) -> str: ...
-
-    def as_dict(self) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
@@ -48,9 +38,9 @@ class ReleaseKind(Generic[Record]):
     schema: pa.Schema
     """Of `meta/rows.parquet`."""
     count: Callable[[Sequence[Record]], Counts]
-    audit: Callable[[Sequence[Record], int], Audit]
+    audit: Callable[[Sequence[Record], int], AuditReport]
     """Runs the blind solvers, given a seed for their folds."""
-    card: Callable[[Path, Manifest, Sequence[Record], Audit, WorkFolder], str]
+    card: Callable[[Path, Manifest, Sequence[Record], AuditReport, WorkFolder], str]
     """Given the folder with the shards."""
     check: Callable[[Path, Sequence[Record], Manifest, Sequence[str]], Iterable[str]]
     """The problems of a release's records and shards, given the user's plug-ins."""

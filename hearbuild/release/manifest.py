@@ -17,7 +17,8 @@ from hearbuild.models.engines import engine_plugin
 from hearbuild.models.registry import LOCAL_FILES, ModelChoice, Weights, public_name
 from hearbuild.planning.records import RowRecord, SwapRecord
 from hearbuild.plugins import Plugin, load_plugin
-from hearbuild.recipes.finding import find_recipes
+from hearbuild.questions.question import Task
+from hearbuild.recipes.table import find_recipes
 from hearbuild.release.fingerprints import SourceFingerprint
 from hearbuild.release.layout import SPLITS
 from hearbuild.settings import Settings
@@ -28,10 +29,12 @@ from hearbuild.storage.files import MEBIBYTE, read_text
 
 
 class RowSummary(NamedTuple):
+    """What is counted of a row. Unlike the records, a large release's summaries fit in memory."""
+
     clip_id: str
     pair_id: str | None
     corpus: str
-    task: str
+    task: Task
     variant: str
     overlap: str | None
     swap: SwapRecord | None
@@ -41,7 +44,13 @@ class RowSummary(NamedTuple):
     @classmethod
     def of(cls, record: RowRecord) -> "RowSummary":
         return cls(
-            *(record.clip_id, record.pair_id, record.source_corpus, record.task, record.variant),
+            *(
+                record.clip_id,
+                record.pair_id,
+                record.source_corpus,
+                record.as_task(),
+                record.variant,
+            ),
             *(record.overlap, record.swap, record.reviewed, record.model_labelled),
         )
 

@@ -12,7 +12,7 @@ from hearbuild.models.registry import ModelChoice
 from hearbuild.planning.plan import Plan
 from hearbuild.planning.records import RowRecord
 from hearbuild.plugins import load_plugin
-from hearbuild.recipes.finding import find_recipes
+from hearbuild.recipes.table import find_recipes
 from hearbuild.release.released import Released
 from hearbuild.release.rights.provenance import Provenance
 from hearbuild.release.verify.records import gate_failure

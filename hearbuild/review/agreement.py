@@ -1,12 +1,15 @@
-"""How far the review has come, and how well its reviewers agree."""
+"""How far the review has come, how well its reviewers agree, and their verdicts as CSV."""
 
+import csv
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 
-from hearbuild.review.events import Reviewer
+from hearbuild.review.journal import Reviewer
 from hearbuild.review.state import ReviewState
+from hearbuild.storage.files import replacing
 
 
 @dataclass(frozen=True)
@@ -47,17 +50,19 @@ def summarise(state: ReviewState) -> Summary:
     for case in state.cases():
         statuses.update(case.statuses.values())
         for reviewer, opinions in case.opinions.items():
-            sheet, own = case.sheets[reviewer], counts[reviewer]
+            decisions, own = case.by_reviewer[reviewer], counts[reviewer]
             items = [item for item in case.items if item.id in opinions]
             rejects[reviewer] |= {name: opinion == "rejected" for name, opinion in opinions.items()}
-            answered = [v for item in items for v in item.versions if v.hash in sheet.choices]
-            takes = {take for item in items for take in item.takes if take in sheet.picks}
+            answered = [v for item in items for v in item.versions if v.hash in decisions.choices]
+            takes = {take for item in items for take in item.takes if take in decisions.picks}
             own.update(
                 opinions.values(),
                 answers=len(answered),
-                right_answers=sum(sheet.choices[v.hash] == v.record.answer_idx for v in answered),
+                right_answers=sum(
+                    decisions.choices[v.hash] == v.record.answer_idx for v in answered
+                ),
                 picks=len(takes),
-                right_picks=sum(map(sheet.picked_right, takes)),
+                right_picks=sum(map(decisions.picked_right, takes)),
             )
     reviewers = sorted(filter(rejects.get, rejects), key=lambda r: (not r.is_person, r.name))
     counted = ("approved", "rejected", "answers", "right_answers", "picks", "right_picks")
@@ -88,3 +93,54 @@ def cohens_kappa(votes: Sequence[tuple[bool, bool]]) -> float | None:
 def _agreement(first: Reviewer, second: Reviewer, votes: Sequence[tuple[bool, bool]]) -> Agreement:
     one, other = (r.name if r.is_person else f"{r.name} (program)" for r in (first, second))
     return Agreement((one, other), len(votes), sum(a == b for a, b in votes), cohens_kappa(votes))
+
+
+_COLUMNS = (
+    *("question_id", "task", "question", "status", "reviewer", "reviewer_kind", "opinion"),
+    *("rows", "right_answers", "voices", "right_voices", "solvable", "one_answer"),
+    *("voice_preserved", "options_match", "overlap", "comment"),
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_table(state: ReviewState, path: Path) -> int:
+    """One line a question and reviewer. Returns their number."""
+    lines = [[_as_text(cell) for cell in line] for line in _lines(state)]
+    # Without the byte order mark, Excel does not read UTF-8.
+    with replacing(path) as new, new.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows([_COLUMNS, *lines])
+    return len(lines)
+
+
+def _lines(state: ReviewState) -> Iterator[tuple[object, ...]]:
+    for case in state.cases():
+        for item in case.items:
+            for reviewer, decisions in case.by_reviewer.items():
+                if (opinion := case.opinions[reviewer].get(item.id)) is None:
+                    continue
+                verdict = decisions.verdict(item)
+                solvable, one_answer, options_match = verdict.checks if verdict else [None] * 3
+                voices = [
+                    decisions.voice_preserved[t]
+                    for t in item.takes
+                    if t in decisions.voice_preserved
+                ]
+                yield (
+                    *(item.id, item.record.task, item.record.question, case.statuses[item.id]),
+                    *(reviewer.name, reviewer.kind, opinion, len(item.versions)),
+                    sum(
+                        decisions.choices.get(v.hash) == v.record.answer_idx for v in item.versions
+                    ),
+                    *(len(item.takes), sum(map(decisions.picked_right, item.takes))),
+                    *(solvable, one_answer, all(voices) if voices else None, options_match),
+                    *((verdict.overlap, verdict.comment) if verdict else (None, None)),
+                )
+
+
+def _as_text(cell: object) -> object:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from hearbuild.review.clips import QueuedClip, ReviewItem
-from hearbuild.review.events import Answer, Event, Lock, Pick, Reviewer, Verdict
+from hearbuild.review.journal import Answer, Event, Lock, Pick, Reviewer, Verdict
 
 Opinion = Literal["approved", "rejected", "unconfirmed"]
 """Unconfirmed: the reviewer found no fault, but did not pick the voice blind."""
@@ -74,18 +74,18 @@ class ClipReview:
     events: Sequence[Event]
 
     @cached_property
-    def sheets(self) -> dict[Reviewer, ReviewerDecisions]:
-        sheets: dict[Reviewer, ReviewerDecisions] = defaultdict(ReviewerDecisions)
+    def by_reviewer(self) -> dict[Reviewer, ReviewerDecisions]:
+        by_reviewer: dict[Reviewer, ReviewerDecisions] = defaultdict(ReviewerDecisions)
         for event in self.events:
-            sheets[event.reviewer].add(event)
-        return dict(sheets)
+            by_reviewer[event.reviewer].add(event)
+        return dict(by_reviewer)
 
     @cached_property
     def opinions(self) -> dict[Reviewer, dict[str, Opinion]]:
         """By item id, on the items that each reviewer is done with."""
         return {
-            reviewer: {item.id: found for item in self.items if (found := sheet.opinion(item))}
-            for reviewer, sheet in self.sheets.items()
+            reviewer: {item.id: found for item in self.items if (found := decisions.opinion(item))}
+            for reviewer, decisions in self.by_reviewer.items()
         }
 
     @cached_property
@@ -105,22 +105,24 @@ class ClipReview:
     def is_confirmed(self, take: str) -> bool:
         """Most people picked the voice blind, one of them found it preserved, and none objects."""
         people = self._people()
-        picks = [sheet.picks[take].right for sheet in people if take in sheet.picks]
+        picks = [decisions.picks[take].right for decisions in people if take in decisions.picks]
         return (
             picks.count(True) > picks.count(False)
             and any(s.picked_right(take) and s.voice_preserved.get(take) for s in people)
-            and all(sheet.voice_preserved.get(take, True) for sheet in self.sheets.values())
+            and all(
+                decisions.voice_preserved.get(take, True) for decisions in self.by_reviewer.values()
+            )
         )
 
     def overlap(self, item: ReviewItem) -> str | None:
         """The label that more than half of the people gave, or else the derived one."""
-        verdicts = (sheet.verdict(item) for sheet in self._people())
+        verdicts = (decisions.verdict(item) for decisions in self._people())
         votes = Counter(verdict.overlap for verdict in verdicts if verdict and verdict.overlap)
         won = (label for label, count in votes.items() if 2 * count > votes.total())
         return next(won, item.record.overlap)
 
-    def sheet(self, reviewer: Reviewer) -> ReviewerDecisions:
-        return self.sheets.get(reviewer) or ReviewerDecisions()
+    def decisions(self, reviewer: Reviewer) -> ReviewerDecisions:
+        return self.by_reviewer.get(reviewer) or ReviewerDecisions()
 
     def _people(self) -> list[ReviewerDecisions]:
-        return [sheet for reviewer, sheet in self.sheets.items() if reviewer.is_person]
+        return [decisions for reviewer, decisions in self.by_reviewer.items() if reviewer.is_person]

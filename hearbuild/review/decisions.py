@@ -41,7 +41,7 @@ class Decisions:
         for case in state.cases():
             self.statuses |= case.statuses
             for item in case.items:
-                has_verdict = any(sheet.verdict(item) for sheet in case.sheets.values())
+                has_verdict = any(own.verdict(item) for own in case.by_reviewer.values())
                 self.reopened += item.id in judged and not has_verdict
                 approved, overlap = case.statuses[item.id] == "approved", case.overlap(item)
                 for record, _, take in item.versions:
@@ -64,13 +64,13 @@ def apply_review(
 ) -> Selection:
     """Without the new questions that are rejected, or that lack an approval which is required."""
     is_required = plan.settings.release.require_review
-    new = [entry.id for entry in selection.entries if not plan.is_released(entry)]
+    new = [group.id for group in selection.groups if not plan.is_released(group)]
     rejected = {name for name in new if decisions.statuses.get(name) == "rejected"}
     waiting = {
         name for name in new if is_required and decisions.statuses.get(name, "open") == "open"
     }
     kept = without(plan, selection, rejected | waiting)
-    unbalanced = len(selection.entries) - len(rejected) - len(waiting) - len(kept.entries)
+    unbalanced = len(selection.groups) - len(rejected) - len(waiting) - len(kept.groups)
     losses = [
         f"{count:,} {why}"
         for count, why in (
@@ -80,10 +80,10 @@ def apply_review(
         )
         if count
     ]
-    summary = f"Of {len(selection.entries):,} questions, review left out {', '.join(losses)}."
-    if losses and (not kept.entries or (_has_pairs(selection) and not _has_pairs(kept))):
+    summary = f"Of {len(selection.groups):,} questions, review left out {', '.join(losses)}."
+    if losses and (not kept.groups or (_has_pairs(selection) and not _has_pairs(kept))):
         raise BuildError(
-            f"No {'pair' if kept.entries else 'row'} is left to release. {summary} Run "
+            f"No {'pair' if kept.groups else 'row'} is left to release. {summary} Run "
             f"`hearbuild review {work.root}`, then build again."
         )
     notes = [summary] if losses else []
@@ -95,7 +95,7 @@ def apply_review(
 
 
 def _has_pairs(selection: Selection) -> bool:
-    return any(entry.twins for entry in selection.entries)
+    return any(group.twins for group in selection.groups)
 
 
 def overdue_rejections(path: Path) -> list[str]:

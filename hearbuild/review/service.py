@@ -2,17 +2,89 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Literal
+from typing import Annotated, Literal
 
-from hearbuild.errors import HearbuildError
+from pydantic import BaseModel, Field, StrictBool
+
+from hearbuild.errors import HearbuildError, InputError
+from hearbuild.questions.question import LETTERS
 from hearbuild.review.agreement import summarise
 from hearbuild.review.case import ClipReview
-from hearbuild.review.events import Answer, Event, Pick, Reviewer, Undo, Verdict
-from hearbuild.review.forms import Form, action_of
-from hearbuild.review.sounds import sound, wav
+from hearbuild.review.journal import (
+    Action,
+    Answer,
+    Event,
+    Lock,
+    Overlap,
+    Pick,
+    Reviewer,
+    Undo,
+    Verdict,
+)
 from hearbuild.review.state import ReviewState
 from hearbuild.review.steps import Step, blind_step, next_step, open_steps
-from hearbuild.review.views import View, view_of
+from hearbuild.review.views import View, candidates, sound, view_of, wav
+
+MAX_COMMENT_LENGTH = 2000
+
+_Index = Annotated[int, Field(ge=0, strict=True)]
+
+
+class Form(BaseModel):
+    """Lists are in the order in which the step showed its versions or takes."""
+
+    clip: str
+    token: str
+    choices: tuple[Annotated[_Index, Field(lt=len(LETTERS))] | None, ...] = ()
+    voice: _Index | None = None
+    solvable: StrictBool | None = None
+    one_answer: StrictBool | None = None
+    options_match: StrictBool | None = None
+    voice_preserved: tuple[StrictBool | None, ...] = ()
+    overlap: Overlap | None = None
+    comment: Annotated[str, Field(max_length=MAX_COMMENT_LENGTH)] = ""
+
+
+def action_of(form: Form, case: ClipReview, step: Step, reviewer: Reviewer) -> Action:
+    if step.kind == "answer":
+        if len(form.choices) != len(step.versions):
+            raise InputError("Choose an answer for each version.")
+        hashes = (version.hash for version in step.versions)
+        return Answer(
+            question_id=step.item.id, choices=dict(zip(hashes, form.choices, strict=True))
+        )
+    if step.kind == "pick":
+        return _pick(form, case, step, reviewer)
+    return Lock() if step.kind == "lock" else _verdict(form, step)
+
+
+def _pick(form: Form, case: ClipReview, step: Step, reviewer: Reviewer) -> Pick:
+    record, _, take = version = step.versions[0]
+    assert take is not None and record.splice is not None
+    voices = candidates(case, version, reviewer)
+    if "voice" not in form.model_fields_set or (form.voice or 0) >= len(voices):
+        raise InputError("Pick one of the voices.")
+    label = None if form.voice is None else voices[form.voice].label
+    return Pick(take=take, voice=label, right=label == record.splice.to_speaker)
+
+
+def _verdict(form: Form, step: Step) -> Verdict:
+    item = step.item
+    checks = (form.solvable, form.one_answer, form.options_match, *form.voice_preserved)
+    if len(form.voice_preserved) != len(item.takes) or (None in checks and False not in checks):
+        raise InputError("Answer every check, or say no to one.")
+    voices = zip(item.takes, form.voice_preserved, strict=True)
+    return Verdict(
+        question_id=item.id,
+        rows=tuple(version.hash for version in item.versions),
+        solvable=form.solvable,
+        one_answer=form.one_answer,
+        options_match=form.options_match,
+        voice_preserved={take: preserved for take, preserved in voices if preserved is not None},
+        overlap=None if item.record.as_task().has_fixed_overlap else form.overlap,
+        comment=form.comment.strip(),
+    )
+
 
 Preference = Literal["new", "second"]
 """Clips that nobody else has started, or a second opinion on those that others have."""
@@ -84,7 +156,7 @@ class ReviewService:
         rows = []
         for clip_id in dict.fromkeys(event.clip_id for event in self._own_events()):
             case = self._state.case(clip_id)
-            opinions, sheet = case.opinions[self._reviewer], case.sheets[self._reviewer]
+            opinions, decisions = case.opinions[self._reviewer], case.by_reviewer[self._reviewer]
             rows += [
                 {
                     "clip": clip_id,
@@ -92,7 +164,7 @@ class ReviewService:
                     "question": item.record.question,
                     "opinion": opinions[item.id],
                     "status": case.statuses[item.id],
-                    "comment": verdict.comment if (verdict := sheet.verdict(item)) else "",
+                    "comment": verdict.comment if (verdict := decisions.verdict(item)) else "",
                 }
                 for item in case.items
                 if item.id in opinions

@@ -14,8 +14,7 @@ from hearbuild.review.case import ClipReview
 from hearbuild.review.clips import Prompt, Queue, QueuedClip, hash_rows, items_of
 from hearbuild.review.folder import ReviewFolder, file_stamp
 from hearbuild.review.journal import Journal
-from hearbuild.review.queue import StoredQueue
-from hearbuild.review.released import ReleasedQueue
+from hearbuild.review.queue import ReleasedQueue, StoredQueue
 from hearbuild.storage.cache import Arrays, Cache
 
 _CLIPS_KEPT_RENDERED = 6

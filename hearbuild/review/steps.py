@@ -10,7 +10,7 @@ from typing import Literal
 
 from hearbuild.review.case import ClipReview
 from hearbuild.review.clips import ReviewItem, Version
-from hearbuild.review.events import Reviewer
+from hearbuild.review.journal import Reviewer
 from hearbuild.storage.hashing import digest
 
 Kind = Literal["answer", "lock", "pick", "judge"]
@@ -32,15 +32,15 @@ class Step:
 
 def blind_step(case: ClipReview, reviewer: Reviewer) -> Step | None:
     """None once the reviewer may see the clip's answers and speakers."""
-    sheet, items = case.sheet(reviewer), asked_in_order(case)
+    decisions, items = case.decisions(reviewer), asked_in_order(case)
     for number, item in enumerate(items, start=1):
-        if not item.hashes <= sheet.choices.keys():
+        if not item.hashes <= decisions.choices.keys():
             return Step("answer", item, shuffled(item, reviewer), number, len(items))
-    if not sheet.is_locked:
+    if not decisions.is_locked:
         return Step("lock", items[-1], shuffled(items[-1], reviewer), 1, 1)
     takes = {v.take: (item, v) for item in items for v in item.versions if v.take}
     for number, take in enumerate(sorted(takes), start=1):
-        if take not in sheet.picks:
+        if take not in decisions.picks:
             item, version = takes[take]
             return Step("pick", item, (version,), number, len(takes))
     return None

@@ -19,10 +19,15 @@ from hearbuild.questions.question import Task
 from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.settings.base import BENCHMARKS, Preset, Section
 from hearbuild.settings.models import SIMILARITY_THRESHOLDS, ModelSettings
-from hearbuild.settings.planning import PRESET_DEFAULTS, ClipSettings, QuestionSettings
+from hearbuild.settings.planning import (
+    PRESET_DEFAULTS,
+    ClipSettings,
+    GateSettings,
+    QuestionSettings,
+    SwapSettings,
+)
 from hearbuild.settings.reading import SHIPPED_CORPORA, ReadingSettings
 from hearbuild.settings.release import ReleaseSettings, RightsSettings, as_list
-from hearbuild.settings.swaps import GateSettings, SwapSettings
 from hearbuild.settings.transfer import TransferSettings
 from hearbuild.storage.files import expand_home
 

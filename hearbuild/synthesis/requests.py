@@ -136,13 +136,11 @@ class SwapRequests:
         given = {span for reference in references for span in reference.spans}
         clean = self._clean_speech(recording)
         if recorded:
-            given.update(span for span in clean.stretches(speaker) if span.meets(recorded.spans[0]))
+            given.update(span for span in clean.spans(speaker) if span.meets(recorded.spans[0]))
         for other in clean.references(speaker, None, None):
             if given.isdisjoint(other.spans):
                 return other
-        rest = Excerpt(
-            recording, speaker, tuple(s for s in clean.stretches(speaker) if s not in given)
-        )
+        rest = Excerpt(recording, speaker, tuple(s for s in clean.spans(speaker) if s not in given))
         return rest if rest.seconds >= _MIN_HELD_OUT_SECONDS else None
 
     def _speech(self, excerpt: Excerpt) -> Speech:

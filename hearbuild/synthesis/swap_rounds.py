@@ -9,11 +9,10 @@ from hearbuild.planning.plan import ClipPlan, Plan
 from hearbuild.planning.rows import Row
 from hearbuild.planning.selection import clips_to_build, next_swap
 from hearbuild.storage.hashing import rng_for
-from hearbuild.synthesis.funnel import Funnel, count_takes
 from hearbuild.synthesis.jobs import MAX_BATCH, Batch, SynthesisSetup
 from hearbuild.synthesis.log import LogLine, write_log
 from hearbuild.synthesis.requests import SwapRequest, SwapRequests
-from hearbuild.synthesis.rounds import Rounds, Tally
+from hearbuild.synthesis.rounds import Funnel, Rounds, Tally, count_takes
 from hearbuild.synthesis.swaps import SwapResult, make_swaps
 from hearbuild.timeline import Clip, Recording
 

@@ -16,9 +16,8 @@ from hearbuild.storage.cache import audio_digest
 from hearbuild.storage.hashing import digest, seed_for
 from hearbuild.synthesis.attempts import Attempts, Take, run_together
 from hearbuild.synthesis.crosstalk import rebuild_without
-from hearbuild.synthesis.fit import FIT_VERSION, FITTED_STAGE, Slot, fit_take
+from hearbuild.synthesis.fit import FIT_VERSION, FITTED_STAGE, Slot, fit_take, within_slot
 from hearbuild.synthesis.requests import Crosstalk, Speech, SwapRequest
-from hearbuild.synthesis.splice import within_slot
 from hearbuild.synthesis.synthesizer import Synthesizer
 from hearbuild.timeline import Span
 

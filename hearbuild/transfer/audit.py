@@ -3,8 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,9 +12,9 @@ from hearbuild.evaluation.audit.blind import FeatureTable
 from hearbuild.evaluation.audit.report import (
     CONFIDENCE,
     LEARNED,
+    AuditReport,
+    AuditResult,
     SolverScore,
-    markdown_table,
-    text_table,
 )
 from hearbuild.evaluation.audit.solvers import hand_written, learned
 from hearbuild.questions.features.ranking import Features
@@ -24,7 +23,6 @@ from hearbuild.transfer.records import ItemRecord, is_well_formed
 
 MARGIN = 0.05
 
-_HEADINGS = ("Over", "Rows", "Chance", "Best hand-written solver", "Accuracy", "Learned", "Verdict")
 _LEGEND = (
     f"Chance counts only the options that the words leave open. Intervals are {CONFIDENCE:.0%}. A "
     f"solver is over the\nlimit when its whole interval lies more than {100 * MARGIN:.0f} points "
@@ -33,52 +31,21 @@ _LEGEND = (
 
 
 @dataclass(frozen=True)
-class ViewResult:
-    view: str
-    rows: int
+class ViewResult(AuditResult):
     chance: float
-    hand_written: tuple[SolverScore, ...]  # best first
-    learned: SolverScore | None
 
-    @property
-    def passed(self) -> bool:
-        return all(score.passed for score in (*self.hand_written, self.learned) if score)
-
-    def cells(self) -> tuple[str, ...]:
-        best = self.hand_written[0]
-        return (
-            *(self.view, f"{self.rows:,}", f"{self.chance:.1%}", best.solver, str(best)),
-            *(str(self.learned or "too few rows"), "ok" if self.passed else "over the limit"),
-        )
+    def labels(self) -> dict[str, str]:
+        return super().labels() | {"Chance": f"{self.chance:.1%}"}
 
 
-@dataclass(frozen=True)
-class ItemAudit:
-    results: tuple[ViewResult, ...]
-
-    @property
-    def passed(self) -> bool:
-        return all(result.passed for result in self.results)
-
-    def as_markdown(self) -> str:
-        return f"{markdown_table([_HEADINGS, *(r.cells() for r in self.results)])}\n{_LEGEND}\n"
-
-    def as_text(self) -> str:
-        return f"{text_table([_HEADINGS, *(r.cells() for r in self.results)])}\n\n{_LEGEND}"
-
-    def as_dict(self) -> dict[str, Any]:
-        results = [asdict(result) | {"passed": result.passed} for result in self.results]
-        return {"passed": self.passed, "confidence": CONFIDENCE, "results": results}
-
-
-def audit_items(records: Sequence[ItemRecord], seed: int = 0) -> ItemAudit:
+def audit_items(records: Sequence[ItemRecord], seed: int = 0) -> AuditReport:
     """`seed` decides the learned solver's folds."""
     for record in records:
         if not is_well_formed(record):
             raise InputError(f"Row {record.question_id} is no well-formed item. Plan it again.")
     views = {"all rows": records}
     views |= {f"twins {name}": [r for r in records if r.variant == name] for name in "ab"}
-    return ItemAudit(tuple(_judge(view, rows, seed) for view, rows in views.items() if rows))
+    return AuditReport([_judge(view, rows, seed) for view, rows in views.items() if rows], _LEGEND)
 
 
 def _judge(view: str, records: Sequence[ItemRecord], seed: int) -> ViewResult:
@@ -88,8 +55,8 @@ def _judge(view: str, records: Sequence[ItemRecord], seed: int) -> ViewResult:
         by_size[len(open_options(record))].append(record)
     over_chance: defaultdict[str, float] = defaultdict(float)
     for size, rows in by_size.items():
-        sheet = sheet_of(rows)
-        for name, right in (hand_written(sheet) | {LEARNED: learned(sheet, seed)}).items():
+        table = _feature_table(rows)
+        for name, right in (hand_written(table) | {LEARNED: learned(table, seed)}).items():
             if right is not None:
                 over_chance[name] += right - len(rows) / size
     by_chance, total = sum(len(rows) / size for size, rows in by_size.items()), len(records)
@@ -99,7 +66,7 @@ def _judge(view: str, records: Sequence[ItemRecord], seed: int) -> ViewResult:
     }
     trained = scores.pop(LEARNED, None)
     ranked = tuple(sorted(scores.values(), key=lambda score: -score.accuracy))
-    return ViewResult(view, total, round(by_chance / total, 4), ranked, trained)
+    return ViewResult(view, total, ranked, trained, round(by_chance / total, 4))
 
 
 _BUCKETS = 8  # into which names and wordings are hashed, so that a tree can single one out
@@ -111,13 +78,13 @@ def open_options(record: ItemRecord) -> dict[str, int]:
     return {option: turns[option] for option in record.options if option in turns}
 
 
-def sheet_of(records: Sequence[ItemRecord]) -> FeatureTable:
+def _feature_table(records: Sequence[ItemRecord]) -> FeatureTable:
     """Of rows with the same number of open options."""
     options = [tuple(open_options(record)) for record in records]
-    cues = [[_cues(r, *each) for each in open_options(r).items()] for r in records]
-    values = np.array([[list(option.values()) for option in row] for row in cues], np.float32)
+    features = [[_option_features(r, *each) for each in open_options(r).items()] for r in records]
+    values = np.array([[list(option.values()) for option in row] for row in features], np.float32)
     return FeatureTable(
-        cues=Features(tuple(cues[0][0]), values),
+        features=Features(tuple(features[0][0]), values),
         context=np.array([_context(record) for record in records], np.float32),
         options=options,
         answers=np.array([own.index(r.answer) for own, r in zip(options, records, strict=True)]),
@@ -125,7 +92,7 @@ def sheet_of(records: Sequence[ItemRecord]) -> FeatureTable:
     )
 
 
-def _cues(record: ItemRecord, option: str, index: int) -> dict[str, float]:
+def _option_features(record: ItemRecord, option: str, index: int) -> dict[str, float]:
     turn, deciding = record.turns[index], record.turns[record.deciding_turn]
     # In `fts`, a player's place among the names against the spy's place among the clues.
     place = record.deciding_turn % len(open_options(record))

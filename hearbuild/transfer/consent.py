@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from hearbuild.corpora.naming import Names
+from hearbuild.corpora.names import Names
 from hearbuild.corpora.withdrawals import (
     RightsFile,
     Withdrawal,
@@ -16,8 +16,7 @@ from hearbuild.corpora.withdrawals import (
 from hearbuild.errors import InputError
 from hearbuild.release.kind import Removal
 from hearbuild.release.released import Released
-from hearbuild.release.rights.purge import cache_labels
-from hearbuild.release.rights.target import check_found
+from hearbuild.release.rights.purge import cache_labels, check_found
 from hearbuild.storage.jsonl import drop_lines
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.transfer.records import ItemRecord
@@ -51,21 +50,23 @@ def note_speakers(work: WorkFolder, bank: Bank) -> list[str]:
 def find_removal(
     work: WorkFolder,
     released: Released[ItemRecord],
-    ledger: Withdrawals,
+    withdrawals: Withdrawals,
     speakers: Sequence[str],
     recordings: Sequence[str],
 ) -> Removal[ItemRecord]:
-    """Also covers the takedowns in `ledger` that are not finished."""
+    """Also covers the takedowns in `withdrawals` that are not finished."""
     if recordings:
         raise InputError("A transfer benchmark has no recordings. Name a voice with --speaker.")
     known = _Register.of(work).ids
     check_found("--speaker", speakers, {*known, *(i for ids in known.values() for i in ids)}, ())
-    unfinished = [name for each in ledger.takedowns if not each.finished for name in each.speakers]
+    unfinished = [
+        name for each in withdrawals.takedowns if not each.finished for name in each.speakers
+    ]
     if not (asked := Names([*speakers, *unfinished])):
         raise InputError("Name whom to take down, with --speaker NAME.")
     found = [name for name, ids in known.items() if any(each in asked for each in (name, *ids))]
     voices = {voice for name in found for voice in known[name]}
-    new = tuple(Names(found).other_than(ledger.speakers))
+    new = tuple(Names(found).other_than(withdrawals.speakers))
     request = Withdrawal(speakers=new, fingerprints=tuple(sorted(voices))) if new else None
     # Twins have the same cast, so a pair goes whole.
     kept = [r for r in released.records if voices.isdisjoint(turn.speaker for turn in r.turns)]

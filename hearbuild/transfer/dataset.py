@@ -6,13 +6,14 @@ from pathlib import Path
 
 from hearbuild.corpora.withdrawals import Withdrawals
 from hearbuild.errors import BuildError
+from hearbuild.evaluation.audit.report import AuditReport
 from hearbuild.gates.chain import stored_rejection
 from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.models.registry import ModelChoice
 from hearbuild.models.tts.stock import STOCK_LICENCE
 from hearbuild.release.card import AGREEMENT, card_header, ran_published_gates, render
 from hearbuild.release.dataset import Contents, Dataset, Estimate, PlanSummary
-from hearbuild.release.kind import Audit, ReleaseKind
+from hearbuild.release.kind import ReleaseKind
 from hearbuild.release.manifest import Manifest
 from hearbuild.release.reading import read_as, records_file
 from hearbuild.release.released import FEWER_ROWS, Released
@@ -45,7 +46,7 @@ def _card(
     folder: Path,
     manifest: Manifest,
     records: Sequence[ItemRecord],
-    audited: Audit,
+    audited: AuditReport,
     work: WorkFolder,
 ) -> str:
     title = manifest.settings["release"]["title"] or _TITLES[manifest.preset]

@@ -14,8 +14,7 @@ from hearbuild.models.protocols import Embedding, Line
 from hearbuild.storage.cache import audio_digest
 from hearbuild.storage.hashing import digest, seed_for
 from hearbuild.synthesis.attempts import Attempts, Take, run_together
-from hearbuild.synthesis.fit import FIT_VERSION, FITTED_STAGE, Slot, fit_take
-from hearbuild.synthesis.splice import within_slot
+from hearbuild.synthesis.fit import FIT_VERSION, FITTED_STAGE, Slot, fit_take, within_slot
 from hearbuild.synthesis.synthesizer import Synthesizer
 from hearbuild.timeline import Span, Track
 from hearbuild.transfer.items import LineRequest, seconds_for

@@ -7,7 +7,7 @@ from itertools import cycle, islice
 from random import Random
 from typing import cast
 
-from hearbuild.corpora.naming import Names, listed, suggestion
+from hearbuild.corpora.names import Names, listed, suggestion
 from hearbuild.corpora.withdrawals import Withdrawals
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings
@@ -100,11 +100,11 @@ def _without_repeats(items: Iterable[Item]) -> Iterator[Item]:
             yield item
 
 
-def make_plan(settings: Settings, ledger: Withdrawals | None = None) -> TransferPlan:
-    """`ledger` has the takedowns of the work folder."""
+def make_plan(settings: Settings, withdrawals: Withdrawals | None = None) -> TransferPlan:
+    """`withdrawals` has the takedowns of the work folder."""
     own = settings.transfer
     bank = read_bank(own.voice_bank) if own.voice_bank else stock_bank()
-    speakers = _may_be_heard(bank, settings, ledger or Withdrawals())
+    speakers = _may_be_heard(bank, settings, withdrawals or Withdrawals())
     most = max(Counter(speaker.sex for speaker in speakers).values(), default=0)
     fewest, notes, model_written = own.min_players if settings.preset == "fts" else 2, [], True
     if most < fewest:
@@ -125,7 +125,7 @@ def make_plan(settings: Settings, ledger: Withdrawals | None = None) -> Transfer
     return TransferPlan(settings, bank, speakers, groups, wanted, model_written, tuple(notes))
 
 
-def _may_be_heard(bank: Bank, settings: Settings, ledger: Withdrawals) -> tuple[Speaker, ...]:
+def _may_be_heard(bank: Bank, settings: Settings, withdrawals: Withdrawals) -> tuple[Speaker, ...]:
     rights = settings.rights
     barred = Names(listed((*rights.do_not_clone, *rights.exclude_speakers)))
     names = [*(speaker.name for speaker in bank.speakers), *bank.refusing]
@@ -134,11 +134,13 @@ def _may_be_heard(bank: Bank, settings: Settings, ledger: Withdrawals) -> tuple[
             f"A rights list names {unknown[0]}, who is not among the voices."
             f"{suggestion(unknown[0], names)} Mend it, or set rights.allow_unmatched=true."
         )
-    gone = {voice for takedown in ledger.takedowns for voice in takedown.fingerprints}
+    gone = {voice for takedown in withdrawals.takedowns for voice in takedown.fingerprints}
     return tuple(
         speaker
         for speaker in bank.speakers
-        if not (speaker.name in barred or speaker.name in ledger.speakers or speaker.id in gone)
+        if not (
+            speaker.name in barred or speaker.name in withdrawals.speakers or speaker.id in gone
+        )
     )
 
 

@@ -14,9 +14,8 @@ from hearbuild.models.protocols import Embedding
 from hearbuild.storage.files import write_jsonl
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.jsonl import JsonLine
-from hearbuild.synthesis.funnel import Funnel, count_takes
 from hearbuild.synthesis.jobs import MAX_BATCH, Batch, SynthesisSetup
-from hearbuild.synthesis.rounds import Rounds, Tally
+from hearbuild.synthesis.rounds import Funnel, Rounds, Tally, count_takes
 from hearbuild.transfer.items import Item, LineRequest
 from hearbuild.transfer.lines import LineResult, speak_lines
 from hearbuild.transfer.mix import SpokenRow

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from hearbuild import InputError
 from hearbuild.evaluation.scoring import score_release
-from hearbuild.evaluation.scoring.predictions import read_predictions
-from hearbuild.evaluation.scoring.replies import parse_reply
+from hearbuild.evaluation.scoring.predictions import parse_reply, read_predictions
 from hearbuild.release.reading import read_records
 
 

@@ -5,24 +5,24 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hearbuild.release.rights.rebalancing import rebalanced
 
 from hearbuild import InputError, load_settings, verify
 from hearbuild.evaluation.audit import audit
 from hearbuild.evaluation.scoring import score_release
+from hearbuild.pipeline.presets import take_down_in
 from hearbuild.planning import planner
 from hearbuild.planning.records import RowRecord
+from hearbuild.planning.released import rebalanced
 from hearbuild.planning.selection import choose_rows
 from hearbuild.plugins import load_plugin
 from hearbuild.questions import answer, is_consistent
 from hearbuild.questions.tasks import TASKS
-from hearbuild.release.export.export import export
+from hearbuild.release.card import cells_of
+from hearbuild.release.export import export
 from hearbuild.release.manifest import RowSummary, read_manifest
 from hearbuild.release.reading import read_records
-from hearbuild.release.rights.takedown import take_down
-from hearbuild.release.task_table import cells_of
 from hearbuild.release.verify.records import check_records
-from hearbuild.review.report.report import write_report
+from hearbuild.review.report import write_report
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import fake_build
 from tests.pipeline.test_regenerating import regenerate
@@ -123,7 +123,7 @@ def test_review_needs_no_plug_in(without_plugin):
 
 def test_its_rows_survive_a_takedown_with_no_plug_in(without_plugin):
     before = own(read_records(without_plugin))
-    take_down(without_plugin, [f"id9000{number}" for number in range(4)], [])  # those of talk0
+    take_down_in(without_plugin, [f"id9000{number}" for number in range(4)], [])  # those of talk0
     after = own(read_records(without_plugin))
     assert after == [record for record in before if record.recording_id != "talk0"]
     assert 0 < len(after) < len(before)

@@ -16,10 +16,9 @@ from hearbuild.models.protocols import Line
 from hearbuild.models.registry import find_models
 from hearbuild.models.tts.piper import PiperSpeaker, piper_files
 from hearbuild.planning.rows import Swap
-from hearbuild.synthesis.fit import FITTED_STAGE
+from hearbuild.synthesis.fit import FITTED_STAGE, within_slot
 from hearbuild.synthesis.jobs import SynthesisSetup
 from hearbuild.synthesis.requests import SwapRequests
-from hearbuild.synthesis.splice import within_slot
 from hearbuild.synthesis.swaps import embed_voices, make_swaps
 from hearbuild.timeline import Clip
 

@@ -3,9 +3,8 @@
 import pytest
 
 from hearbuild import BuildError, verify
-from hearbuild.pipeline.calibrate import run_pilot
+from hearbuild.pipeline.calibrate import _expected_tries, run_pilot
 from hearbuild.synthesis import rounds, swap_rounds
-from hearbuild.synthesis.projection import _expected_tries
 from tests.fakes import ToneModels, build_of, fake_build, faked
 
 

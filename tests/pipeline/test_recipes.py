@@ -8,9 +8,9 @@ import pytest
 from hearbuild import BuildError, InputError, load_settings, plan, verify
 from hearbuild.audio.io import RATE, decode_flac
 from hearbuild.models.protocols import Transcription
-from hearbuild.recipes.finding import find_recipes
+from hearbuild.recipes.table import find_recipes
 from hearbuild.release.reading import prompts, read_records
-from hearbuild.synthesis.splice import slot_of
+from hearbuild.synthesis.fit import slot_of
 from tests.fakes import ToneModels, fake_build
 from tests.pipeline.made_meeting import HERTZ, SPEAKERS, write_meeting
 

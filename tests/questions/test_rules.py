@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from hearbuild.questions import answer, is_consistent
+from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.intervals import clear_ranks
 from hearbuild.questions.phrases import repeated_phrases
 from hearbuild.questions.question import Proposal, overlap_label, proposals_of, write_question
-from hearbuild.questions.scene import ClipFacts, Revoicing
 from hearbuild.questions.tasks import TASKS
 from hearbuild.questions.tasks.phrase_count import count_sayers
 from hearbuild.questions.transcript import ClipText

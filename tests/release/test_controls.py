@@ -8,11 +8,11 @@ import pytest
 from hearbuild import verify
 from hearbuild.audio.io import RATE, decode_flac, read_span
 from hearbuild.corpora import read_corpora
-from hearbuild.evaluation.splice_detector import detector_auc, slot_features
 from hearbuild.release import splice_audit as detecting
 from hearbuild.release.reading import prompts, read_records
+from hearbuild.release.splice_audit import detector_auc, slot_features
 from hearbuild.settings import load_settings
-from hearbuild.synthesis.splice import slot_of
+from hearbuild.synthesis.fit import slot_of
 from hearbuild.timeline import Span, Track
 from tests.fakes import fake_build, pitch_of
 from tests.release.editing import edit_rows, reseal

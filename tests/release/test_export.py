@@ -9,8 +9,7 @@ import soundfile
 
 from hearbuild import InputError
 from hearbuild.planning.records import TurnRecord
-from hearbuild.release.export.export import export
-from hearbuild.release.export.formats import transcript_and_answer
+from hearbuild.release.export import export, transcript_and_answer
 from hearbuild.release.reading import read_records, shard_files, shard_rows
 from tests.release.editing import edit_rows
 

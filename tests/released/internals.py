@@ -1,10 +1,8 @@
 """Today's private names, where the public way needs a Prefect server. Slow tests go that way."""
 
-from hearbuild.pipeline.build import Build
 from hearbuild.pipeline.partitions import settings_to_pack
 from hearbuild.pipeline.regenerate import Regeneration
-from hearbuild.storage.workfolder import WorkFolder
-from tests.fakes import InProcess, fake_build, faked
+from tests.fakes import build_of, fake_build, faked
 from tests.released.user import CORPUS_SETTINGS, TRANSFER_PRESETS, TRANSFER_SETTINGS
 from tests.transfer.tones import tone_benchmark
 
@@ -21,14 +19,13 @@ def resume(root, preset, work, *more, models):
 def pack(work, models):
     settings = settings_to_pack(work, False, ())
     with faked("unused", [], models) as (_, choice):
-        return Build(settings, WorkFolder.open(work), choice, InProcess()).pack(partial=False)
+        return build_of(settings, work, choice).pack(partial=False)
 
 
 def regenerate(source, out, recipes, models):
     regeneration = Regeneration.of(source, recipes, False, ())
     with faked("unused", [], models) as (_, choice):
-        work = WorkFolder.open(out)
-        return Build(regeneration.settings, work, choice, InProcess(), regeneration).run()
+        return build_of(regeneration.settings, out, choice, regeneration=regeneration).run()
 
 
 def served():

@@ -2,13 +2,12 @@
 
 import shutil
 
-from hearbuild.review.events import Reviewer
 from hearbuild.review.folder import ReviewFolder
-from hearbuild.review.forms import Form
-from hearbuild.review.service import ReviewService
-from hearbuild.review.sounds import candidates
+from hearbuild.review.journal import Reviewer
+from hearbuild.review.service import Form, ReviewService
 from hearbuild.review.state import ReviewState
 from hearbuild.review.steps import blind_step
+from hearbuild.review.views import candidates
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import fake_build
 

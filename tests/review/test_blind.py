@@ -7,12 +7,10 @@ import pytest
 import soundfile
 
 from hearbuild.errors import InputError
-from hearbuild.review.events import Reviewer
-from hearbuild.review.forms import Form
-from hearbuild.review.service import OutOfTurnError, ReviewService
-from hearbuild.review.sounds import candidates
+from hearbuild.review.journal import Reviewer
+from hearbuild.review.service import Form, OutOfTurnError, ReviewService
 from hearbuild.review.steps import blind_step, judging_steps, shuffled
-from hearbuild.review.views import view_of
+from hearbuild.review.views import candidates, view_of
 from tests.fakes import pitch_of
 from tests.review.reviewing import (
     FIRST,

@@ -3,8 +3,7 @@ import os
 import pytest
 
 from hearbuild.errors import InputError
-from hearbuild.review.events import Lock, Undo
-from hearbuild.review.journal import Journal
+from hearbuild.review.journal import Journal, Lock, Undo
 from tests.review.reviewing import PROGRAM
 
 

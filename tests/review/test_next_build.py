@@ -5,9 +5,8 @@ import soundfile
 
 from hearbuild import BuildError, verify
 from hearbuild.pipeline.presets import take_down_in
-from hearbuild.release.export.export import export
+from hearbuild.release.export import export
 from hearbuild.release.reading import read_records
-from hearbuild.review.clips import item_id
 from hearbuild.review.service import ReviewService
 from tests.pipeline.test_regenerating import regenerate
 from tests.review.reviewing import (
@@ -25,7 +24,7 @@ REQUIRED = "release.require_review=true"
 
 
 def shipped(work):
-    return {item_id(record) for record in read_records(work)}
+    return {record.group_id for record in read_records(work)}
 
 
 @pytest.mark.parametrize("preset", ["hear", "cash"])
@@ -52,7 +51,7 @@ def test_only_what_a_person_approved_is_marked_and_relabelled(tone_corpus, work,
     ids = [version.record.question_id for version in approved.versions]
     assert [record.question_id for record in records if record.reviewed] == ids
     assert [r.question_id for r in records if r.pair_id and r.overlap == "overlap"] == ids
-    confirmed = {item_id(record) for record in records if record.swap and record.swap.reviewed}
+    confirmed = {record.group_id for record in records if record.swap and record.swap.reviewed}
     assert confirmed == {pair.id for pair in pairs_of(state) if pair.takes == approved.takes}
 
 
@@ -137,8 +136,8 @@ def test_regeneration_heeds_the_decisions_of_the_first_folder(work, state, tmp_p
     judge(state, FIRST, approved)
     judge(state, FIRST, rejected, solvable=False)
     records = read_records(regenerate(work, tmp_path / "again", []).release)
-    assert rejected.id not in map(item_id, records)
-    assert {item_id(record) for record in records if record.reviewed} == {approved.id}
+    assert rejected.id not in {record.group_id for record in records}
+    assert {record.group_id for record in records if record.reviewed} == {approved.id}
 
 
 def test_an_export_says_that_a_rejection_is_not_applied_yet(tone_corpus, work, state, tmp_path):

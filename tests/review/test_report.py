@@ -7,8 +7,7 @@ from playwright.sync_api import expect
 
 from hearbuild import BuildError, verify
 from hearbuild.gates.gate import Scores, Thresholds
-from hearbuild.review.report.histograms import histograms
-from hearbuild.review.report.report import write_report
+from hearbuild.review.report import histograms, write_report
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import LogLine
 from tests.browsing import chromium, watched_page

@@ -5,8 +5,7 @@ from urllib.parse import quote
 import pytest
 from starlette.testclient import TestClient
 
-from hearbuild.review.guard import token_for
-from hearbuild.review.server import listen, make_app
+from hearbuild.review.server import listen, make_app, token_for
 from tests.review.reviewing import HOSTILE, PROGRAM, judge, pairs_of
 
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"

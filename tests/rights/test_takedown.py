@@ -7,7 +7,7 @@ import pytest
 
 from hearbuild import BuildError, InputError, verify
 from hearbuild.pipeline.presets import take_down_in
-from hearbuild.release.export.export import export
+from hearbuild.release.export import export
 from hearbuild.release.reading import read_records
 from hearbuild.release.rights import removal, takedown
 from hearbuild.storage.workfolder import WorkFolder

@@ -6,8 +6,15 @@ from hypothesis import strategies as st
 from hearbuild.audio.io import RATE
 from hearbuild.audio.loudness import speech_level
 from hearbuild.audio.stretch import stretch
-from hearbuild.synthesis.fit import MisfitError, Slot, fit_take, room_tone
-from hearbuild.synthesis.splice import FADE, splice, within_slot
+from hearbuild.synthesis.fit import (
+    FADE,
+    MisfitError,
+    Slot,
+    fit_take,
+    room_tone,
+    splice,
+    within_slot,
+)
 from tests.fakes import pitch_of, tone
 
 

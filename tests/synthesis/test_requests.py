@@ -43,5 +43,5 @@ def test_clean_speech_leaves_out_overlap_laughter_and_other_sounds():
         Utterance("a", 30, 34, "clean"),
     )
     clean = CleanSpeech(Recording("ami", "m", 40, utterances, (Sound("b", 21, 22, "cough"),)))
-    assert clean.stretches("a") == (Span(0, 2), Span(3, 5), Span(30, 34))
+    assert clean.spans("a") == (Span(0, 2), Span(3, 5), Span(30, 34))
     assert not clean.has_reference("a", None)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from hearbuild.evaluation.scoring import score_release
-from hearbuild.evaluation.scoring.replies import option_named
+from hearbuild.evaluation.scoring.predictions import option_named
 from tests.transfer.tones import records_in
 
 NAMES = ("Alex", "Sam", "Robin", "Avery", "Parker", "Taylor")

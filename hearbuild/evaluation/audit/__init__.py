@@ -2,17 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from hearbuild.errors import InputError
 from hearbuild.evaluation.audit.blind import BlindRow, FeatureTable, blind_row
 from hearbuild.evaluation.audit.report import (
-    COUNT_LIMITS,
+    CONFIDENCE,
     LEARNED,
-    LIMITS,
     AuditReport,
+    AuditResult,
     SolverScore,
-    TaskResult,
-    View,
 )
 from hearbuild.evaluation.audit.solvers import hand_written, learned
 from hearbuild.planning.records import RowRecord
@@ -20,7 +19,17 @@ from hearbuild.questions.question import LETTERS, Task, is_well_formed
 from hearbuild.questions.tasks import TASKS, in_order
 from hearbuild.storage.spill import DiskList
 
-__all__ = ["AuditReport", "audit"]
+# For hand-written solvers, and for the learned one.
+LIMITS = (0.25, 0.30)
+COUNT_LIMITS = (0.40, 0.45)
+
+
+@dataclass(frozen=True)
+class TaskResult(AuditResult):
+    task: str
+
+    def labels(self) -> dict[str, str]:
+        return {"Task": self.task} | super().labels()
 
 
 def audit(records: Iterable[RowRecord], seed: int = 0) -> AuditReport:
@@ -38,7 +47,13 @@ def audit(records: Iterable[RowRecord], seed: int = 0) -> AuditReport:
         originals = [row for row in rows if not row.is_twin]
         if 0 < len(originals) < len(rows):
             results.append(_judge(task, "originals", originals, seed))
-    return AuditReport(tuple(results))
+    counting = " and ".join(in_order(name for name in tasks if tasks[name].options == "counts"))
+    legend = (
+        f"Chance is 20%. Intervals are {CONFIDENCE:.0%}. A task is over the limit when a whole "
+        f"interval lies above\n{LIMITS[0]:.0%} (hand-written) or {LIMITS[1]:.0%} (learned); "
+        f"for {counting}, {COUNT_LIMITS[0]:.0%} or {COUNT_LIMITS[1]:.0%}."
+    )
+    return AuditReport(results, legend)
 
 
 def _check(record: RowRecord, tasks: Mapping[str, Task]) -> None:
@@ -54,7 +69,7 @@ def _check(record: RowRecord, tasks: Mapping[str, Task]) -> None:
         )
 
 
-def _judge(task: Task, view: View, rows: Sequence[BlindRow], seed: int) -> TaskResult:
+def _judge(task: Task, view: str, rows: Sequence[BlindRow], seed: int) -> TaskResult:
     table, count = FeatureTable.of(rows), len(rows)
     limit, learned_limit = COUNT_LIMITS if task.options == "counts" else LIMITS
     scores = [
@@ -62,9 +77,9 @@ def _judge(task: Task, view: View, rows: Sequence[BlindRow], seed: int) -> TaskR
     ]
     right = learned(table, seed)
     return TaskResult(
-        task.name,
         view,
         count,
         tuple(sorted(scores, key=lambda score: -score.accuracy)),
         None if right is None else SolverScore.of(LEARNED, right, count, learned_limit),
+        task.name,
     )

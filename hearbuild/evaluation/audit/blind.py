@@ -36,7 +36,7 @@ class BlindRow(NamedTuple):
 class FeatureTable:
     """The rows of one task."""
 
-    cues: Features
+    features: Features
     context: Values
     options: Sequence[tuple[str, ...]]
     answers: Indexes
@@ -45,7 +45,7 @@ class FeatureTable:
     @classmethod
     def of(cls, rows: Sequence[BlindRow]) -> "FeatureTable":
         return cls(
-            cues=Features(
+            features=Features(
                 rows[0].features.names, np.concatenate([r.features.values for r in rows])
             ),
             context=np.array([row.context for row in rows], np.float32),

@@ -2,19 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self
-
-from hearbuild.questions.tasks import TASKS, in_order
+from typing import Any, Self
 
 CONFIDENCE = 0.99
 LEARNED = "learned"
-# For hand-written solvers, and for the learned one.
-LIMITS = (0.25, 0.30)
-COUNT_LIMITS = (0.40, 0.45)
-
-_HEADINGS = ("Task", "Over", "Rows", "Best hand-written solver", "Accuracy", "Learned", "Verdict")
-
-View = Literal["all", "originals"]
 
 
 @dataclass(frozen=True)
@@ -47,11 +38,10 @@ class SolverScore:
 
 
 @dataclass(frozen=True)
-class TaskResult:
-    """The solvers' scores on one task: over all its rows, or its originals alone."""
+class AuditResult:
+    """The solvers' scores on some rows: all of a task's, say, or its originals alone."""
 
-    task: str
-    view: View
+    view: str
     rows: int
     hand_written: tuple[SolverScore, ...]  # best first
     learned: SolverScore | None  # None with too few rows or recordings to learn from
@@ -60,58 +50,55 @@ class TaskResult:
     def failures(self) -> list[SolverScore]:
         return [score for score in (*self.hand_written, self.learned) if score and not score.passed]
 
-    def cells(self) -> tuple[str, ...]:
-        best = self.hand_written[0]
-        return (
-            self.task,
-            self.view,
-            f"{self.rows:,}",
-            best.solver,
-            str(best),
-            str(self.learned or "too few rows"),
-            "over the limit" if self.failures else "ok",
-        )
+    def labels(self) -> dict[str, str]:
+        """Its first cells in the table, by heading."""
+        return {"Over": self.view, "Rows": f"{self.rows:,}"}
 
 
 @dataclass(frozen=True)
 class AuditReport:
-    """Passes unless some solver is over its limit on some task."""
+    """Passes unless some solver is over its limit. `legend` states the limits."""
 
-    results: Sequence[TaskResult]
+    results: Sequence[AuditResult]
+    legend: str
 
     @property
     def passed(self) -> bool:
         return not any(result.failures for result in self.results)
 
+    @property
+    def guessable(self) -> str:
+        """The tasks, or else the views, on which a solver is over its limit."""
+        names = (next(iter(each.labels().values())) for each in self.results if each.failures)
+        return ", ".join(dict.fromkeys(names))
+
     def as_markdown(self) -> str:
-        return f"{markdown_table(self._lines())}\n{self._legend()}\n"
+        heading, *lines = self._lines()
+        ruled = [heading, ["---"] * len(heading), *lines]
+        return "".join(f"| {' | '.join(cells)} |\n" for cells in ruled) + f"\n{self.legend}\n"
 
     def as_text(self) -> str:
-        return f"{text_table(self._lines())}\n\n{self._legend()}"
+        lines = self._lines()
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        table = "\n".join("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in lines)
+        return f"{table}\n\n{self.legend}"
 
     def as_dict(self) -> dict[str, Any]:
         results = [asdict(result) | {"passed": not result.failures} for result in self.results]
         return {"passed": self.passed, "confidence": CONFIDENCE, "results": results}
 
-    def _lines(self) -> list[Sequence[str]]:
-        return [_HEADINGS, *(result.cells() for result in self.results)]
-
-    def _legend(self) -> str:
-        counting = [name for name, task in TASKS.shipped.items() if task.options == "counts"]
-        counting += [r.task for r in self.results if r.hand_written[0].limit == COUNT_LIMITS[0]]
-        names = " and ".join(in_order(counting))
-        return (
-            f"Chance is 20%. Intervals are {CONFIDENCE:.0%}. A task is over the limit when a whole "
-            f"interval lies above\n{LIMITS[0]:.0%} (hand-written) or {LIMITS[1]:.0%} (learned); "
-            f"for {names}, {COUNT_LIMITS[0]:.0%} or {COUNT_LIMITS[1]:.0%}."
-        )
-
-
-def markdown_table(lines: Sequence[Sequence[str]]) -> str:
-    ruled = [lines[0], ("---",) * len(lines[0]), *lines[1:]]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in ruled)
-
-
-def text_table(lines: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in lines)
+    def _lines(self) -> list[list[str]]:
+        lines = [
+            [
+                *self.results[0].labels(),
+                "Best hand-written solver",
+                "Accuracy",
+                "Learned",
+                "Verdict",
+            ]
+        ]
+        for each in self.results:
+            best, verdict = each.hand_written[0], "over the limit" if each.failures else "ok"
+            learned = str(each.learned or "too few rows")
+            lines.append([*each.labels().values(), best.solver, str(best), learned, verdict])
+        return lines

@@ -19,15 +19,15 @@ _PLACES = {
 
 
 def hand_written(table: FeatureTable) -> dict[str, float]:
-    count = table.cues.values.shape[1]
+    count = table.features.values.shape[1]
     right = {
         f"always {ascii_uppercase[n]}": float((table.answers == n).sum()) for n in range(count)
     }
     right["commonest answer"] = _commonest_elsewhere(table)
-    values = table.cues.values
+    values = table.features.values
     below, above = below_and_above(values, values[np.arange(len(values)), table.answers])
     by_place = [credit(below, above, n, count).sum(axis=0, dtype=float) for n in range(count)]
-    for column, feature in enumerate(table.cues.names):
+    for column, feature in enumerate(table.features.names):
         if feature in _PLACES:
             right |= {name: by_place[place][column] for place, name in enumerate(_PLACES[feature])}
         else:
@@ -40,7 +40,7 @@ def _commonest_elsewhere(table: FeatureTable) -> float:
     """The option most often right. A row's own answer is left out of the tally."""
     golds = [options[answer] for options, answer in zip(table.options, table.answers, strict=True)]
     tally = Counter(golds)
-    if table.cues.names == ("number",):
+    if table.features.names == ("number",):
         scores = [[tally[option] for option in options] for options in table.options]
     else:
         # Twins and neighbouring questions share options, so a whole recording is left out.
@@ -83,7 +83,7 @@ def learned(table: FeatureTable, seed: int) -> float | None:
 
 def _features(table: FeatureTable) -> Values:
     """By row and option: each feature, its rank among the options, and the row's context."""
-    values = table.cues.values
+    values = table.features.values
     ranks = np.stack(
         [
             np.subtract(*below_and_above(values, values[:, option]))

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
-from hearbuild.corpora.naming import listed
+from hearbuild.corpora.names import listed
 from hearbuild.corpora.withdrawals import rights_folder
 from hearbuild.errors import BuildError, InputError
-from hearbuild.planning.drafting import twinned_tasks
-from hearbuild.recipes.finding import find_recipes
+from hearbuild.planning.drafter import twinned_tasks
+from hearbuild.recipes.table import find_recipes
 from hearbuild.release.fingerprints import public_id
 from hearbuild.release.rights.contamination import Blocklist, OtherRelease
 from hearbuild.release.rights.provenance import Provenance

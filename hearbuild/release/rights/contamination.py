@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hearbuild.corpora.naming import Names, listed
+from hearbuild.corpora.names import Names, listed
 from hearbuild.corpora.reading import wanted_sources
 from hearbuild.corpora.withdrawals import Withdrawals
 from hearbuild.errors import InputError

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, Field
 
 from hearbuild.audio import sphere
-from hearbuild.corpora.naming import speakers_in
+from hearbuild.corpora.names import speakers_in
 from hearbuild.corpora.withdrawals import RightsFile, read_stored, rights_folder
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.rows import Row

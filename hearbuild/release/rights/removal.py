@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from hearbuild.corpora.findings import Findings
-from hearbuild.corpora.naming import Names
+from hearbuild.corpora.names import Names
 from hearbuild.corpora.reading import read_source, wanted_sources
 from hearbuild.corpora.withdrawals import Withdrawal, Withdrawals
 from hearbuild.errors import InputError
@@ -16,12 +16,14 @@ from hearbuild.release.released import Released
 from hearbuild.release.rights.provenance import Provenance, voices_of_clip
 from hearbuild.release.rights.purge import (
     CacheSources,
+    TakedownTarget,
     cache_labels,
     cached_copies,
+    check_found,
     other_copies,
+    private_names,
     prune_logs,
 )
-from hearbuild.release.rights.target import TakedownTarget, check_found, private_names
 from hearbuild.settings import load_settings
 from hearbuild.storage.jsonl import read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
@@ -30,12 +32,12 @@ from hearbuild.storage.workfolder import WorkFolder
 def find_removal(
     work: WorkFolder,
     released: Released[RowRecord],
-    ledger: Withdrawals,
+    withdrawals: Withdrawals,
     speakers: Sequence[str],
     recordings: Sequence[str],
 ) -> Removal[RowRecord]:
-    """Also covers the takedowns in `ledger` that are not finished."""
-    unfinished = [each for each in ledger.takedowns if not each.finished]
+    """Also covers the takedowns in `withdrawals` that are not finished."""
+    unfinished = [each for each in withdrawals.takedowns if not each.finished]
     if not (unfinished or Names(speakers) or Names(recordings)):
         raise InputError("Name what to take down, with --speaker ID or --recording ID.")
     records, labels = released.records, cache_labels(work)
@@ -44,8 +46,8 @@ def find_removal(
     in_doubt = {r.source_corpus for r in records if provenance.rows[r.question_id].unknown}
     recordings = private_names(recordings, keys)
 
-    new_speakers = Names(speakers).other_than(ledger.speakers)
-    new_recordings = Names(recordings).other_than(ledger.recordings)
+    new_speakers = Names(speakers).other_than(withdrawals.speakers)
+    new_recordings = Names(recordings).other_than(withdrawals.recordings)
     check_found("--speaker", new_speakers, voices, in_doubt)
     check_found("--recording", new_recordings, keys, in_doubt)
     prints = _fingerprints(Names(new_recordings), keys, released, work)
@@ -140,10 +142,9 @@ def _notes(
             "A model named some of the speakers, and may have given this voice a second name. "
             "Taking down the whole recording is safer."
         )
-    report = audit(thinned)
-    if tasks := dict.fromkeys(result.task for result in report.results if result.failures):
+    if tasks := audit(thinned).guessable:
         notes.append(
-            f"What is left of {', '.join(tasks)} can be guessed without listening, as the card "
+            f"What is left of {tasks} can be guessed without listening, as the card "
             "says. Run the build again to make up for the lost rows."
         )
     return notes

@@ -43,15 +43,15 @@ def take_down(
 ) -> Takedown:
     """The caller holds the folder's lock. With no names, finishes an interrupted takedown."""
     restore_folder(work.release)
-    ledger, released = Withdrawals.of(work.root), Released.read(work.release, kind.read)
-    removal = kind.find_removal(work, released, ledger, speakers, recordings)
-    ledger.takedowns += [removal.request] if removal.request else []
+    withdrawals, released = Withdrawals.of(work.root), Released.read(work.release, kind.read)
+    removal = kind.find_removal(work, released, withdrawals, speakers, recordings)
+    withdrawals.takedowns += [removal.request] if removal.request else []
     files, kept = set(removal.files), removal.kept
     notes = [*removal.notes, *released.notes(())]
     removed = len(released.records) + len(released.ruled_out) - len(kept)
     if not dry_run:
-        _log(work, ledger, removed, len(kept))
-        ledger.save(work.root)
+        _log(work, withdrawals, removed, len(kept))
+        withdrawals.save(work.root)
         # First, so that a release that cannot be rewritten holds up nothing else.
         for file in files:
             file.unlink(missing_ok=True)
@@ -59,8 +59,8 @@ def take_down(
             with replacing_folder(work.release):
                 pass  # At once, so that a kill leaves no half of it.
             work.release.rmdir()  # A loader cannot open an empty one.
-        elif manifest and (removed or manifest.release_version < ledger.release_version):
-            changes = {"release_version": ledger.release_version, "sources": removal.sources}
+        elif manifest and (removed or manifest.release_version < withdrawals.release_version):
+            changes = {"release_version": withdrawals.release_version, "sources": removal.sources}
             write_release(
                 kind, work, manifest.model_copy(update=changes), released.only(kept, "taken down")
             )
@@ -68,8 +68,10 @@ def take_down(
             if (leftover := work.root / name).exists():
                 shutil.rmtree(leftover)
         removal.prune_logs()
-        ledger.takedowns = [each.model_copy(update={"finished": True}) for each in ledger.takedowns]
-        ledger.save(work.root)
+        withdrawals.takedowns = [
+            each.model_copy(update={"finished": True}) for each in withdrawals.takedowns
+        ]
+        withdrawals.save(work.root)
     return Takedown(
         found=removal.found,
         rows_heard=len(released.records) - len(removal.spared),
@@ -77,24 +79,24 @@ def take_down(
         rows_left=len(kept),
         files=len(files),
         release=work.release if kept else None,
-        release_version=ledger.release_version,
+        release_version=withdrawals.release_version,
         copies=copies_of(work),
         notes=notes,
     )
 
 
-def _log(work: WorkFolder, ledger: Withdrawals, removed: int, left: int) -> None:
+def _log(work: WorkFolder, withdrawals: Withdrawals, removed: int, left: int) -> None:
     """Counts only: an id would tell who asked."""
     path = rights_folder(work.root) / "takedowns.jsonl"
     stored = Withdrawals.of(work.root).release_version
-    if ledger.release_version > stored:
+    if withdrawals.release_version > stored:
         earlier = [line for line in read_jsonl(path) if line["release_version"] <= stored]
         line = {
             "format_version": 1,
             "date": datetime.now(UTC).date().isoformat(),
-            "release_version": ledger.release_version,
-            "speakers": len(ledger.takedowns[-1].speakers),
-            "recordings": len(ledger.takedowns[-1].recordings),
+            "release_version": withdrawals.release_version,
+            "speakers": len(withdrawals.takedowns[-1].speakers),
+            "recordings": len(withdrawals.takedowns[-1].recordings),
             "rows_removed": removed,
             "rows_left": left,
         }

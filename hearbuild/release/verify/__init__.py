@@ -1,5 +1,67 @@
 """Checking a release from its files alone."""
 
-from hearbuild.release.verify.release import Verification, verify_release
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-__all__ = ["Verification", "verify_release"]
+from hearbuild.errors import InputError
+from hearbuild.plugins import load_plugin
+from hearbuild.release.kind import ReleaseKind
+from hearbuild.release.layout import CARD_FILE, RECORDS_FILE
+from hearbuild.release.manifest import MANIFEST_FILE, Manifest, read_manifest
+from hearbuild.release.reading import find_release
+from hearbuild.release.released import Record
+from hearbuild.storage.hashing import file_sha256
+
+
+@dataclass(frozen=True)
+class Verification:
+    rows: int
+    pairs: int
+    problems: tuple[str, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+
+def verify_release(
+    kind: ReleaseKind[Record], path: Path, plugins: Sequence[str] = ()
+) -> Verification:
+    """`plugins` are the user's own copies of any that the release's tasks come from."""
+    release = find_release(path)
+    manifest = read_manifest(release)
+    _check_plugins(manifest, plugins)
+    problems = list(_check_files(release, manifest))
+    try:
+        records = kind.read(release / RECORDS_FILE)
+    except InputError as error:
+        return Verification(0, 0, (*problems, str(error)))
+    counts = kind.count(records)
+    if counts != manifest.counts:
+        problems.append(f"{MANIFEST_FILE}: its counts are not those of {RECORDS_FILE}")
+    problems += kind.check(release, records, manifest, plugins)
+    return Verification(counts.rows, counts.pairs, tuple(problems))
+
+
+def _check_plugins(manifest: Manifest, given: Sequence[str]) -> None:
+    known = {name for source in given for name in load_plugin(source).names("task")}
+    for plugin in manifest.plugins:
+        if missing := [name for name in plugin.tasks if name not in known]:
+            raise InputError(
+                f"The task {missing[0]} of this release is from the plug-in {plugin.name}. If you "
+                "trust your copy of that code, name it with --plugin."
+            )
+
+
+def _check_files(release: Path, manifest: Manifest) -> Iterator[str]:
+    names = (path.relative_to(release).as_posix() for path in release.rglob("*") if path.is_file())
+    # Git and the Hub's client keep files of their own in a copy, under names with a dot.
+    present = {name for name in names if not any(part[0] == "." for part in name.split("/"))}
+    for name in sorted({*present, *manifest.files, RECORDS_FILE, CARD_FILE} - {MANIFEST_FILE}):
+        if name not in present:
+            yield f"{name}: is missing"
+        elif name not in manifest.files:
+            yield f"{name}: is not in the manifest"
+        elif file_sha256(release / name) != manifest.files[name]:
+            yield f"{name}: its SHA-256 is not the manifest's"

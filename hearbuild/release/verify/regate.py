@@ -24,8 +24,8 @@ from hearbuild.settings import load_settings
 from hearbuild.settings.models import ModelSettings
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.fit import slot_of
 from hearbuild.synthesis.log import LogLine, TakeKey, read_log, take_of
-from hearbuild.synthesis.splice import slot_of
 from hearbuild.synthesis.swaps import embed_voices
 
 

@@ -18,7 +18,7 @@ from hearbuild.release.manifest import Manifest
 from hearbuild.release.reading import shard_files, shard_rows
 from hearbuild.release.released import Record
 from hearbuild.storage.cache import audio_digest
-from hearbuild.synthesis.splice import slot_of
+from hearbuild.synthesis.fit import slot_of
 
 _MAX_FADE = sample_at(0.05)
 # Two takes of one sentence barely correlate; a copy that was only made louder or noisier does.

@@ -8,7 +8,7 @@ from typing import Any
 from hearbuild.parallel import forked_map
 from hearbuild.planning.bias import RANKED_OPTIONS
 from hearbuild.planning.distractors import OptionSampler
-from hearbuild.planning.entries import (
+from hearbuild.planning.groups import (
     QuestionGroup,
     Twin,
     all_but_clip,
@@ -19,6 +19,7 @@ from hearbuild.planning.entries import (
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.planning.samples import VoiceBank
 from hearbuild.planning.weights import CLIPS_A_BATCH, BiasWeights, ClipsWithSwaps, Kind, fit_kinds
+from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.question import (
     Question,
     Task,
@@ -28,7 +29,6 @@ from hearbuild.questions.question import (
     running,
     write_question,
 )
-from hearbuild.questions.scene import ClipFacts
 from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.settings import Settings
 from hearbuild.storage.spill import Spill, Spilled

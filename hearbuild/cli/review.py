@@ -1,3 +1,5 @@
+"""Commands that show a build to people."""
+
 import re
 import socket
 from contextlib import suppress
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 _TOKEN = re.compile(r"[\w.~-]{16,}", re.ASCII)
 
 
-def command(
+def review_command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The work folder of a build.")],
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Any address but loopback gets a token.")
@@ -36,9 +38,9 @@ def command(
     ] = None,
 ) -> None:
     """Serve the page on which people listen to the rows, and approve or reject them."""
+    from hearbuild.review.agreement import write_table
     from hearbuild.review.folder import ReviewFolder, existing_work_folder
     from hearbuild.review.state import ReviewState
-    from hearbuild.review.table import write_table
 
     if token is not None and not _TOKEN.fullmatch(token):
         raise InputError("--token: use 16 or more letters, digits, '.', '_', '~' or '-'.")
@@ -56,8 +58,7 @@ def command(
 
 
 def _serve(state: "ReviewState", host: str, port: int, token: str | None) -> None:
-    from hearbuild.review.guard import is_loopback, token_for
-    from hearbuild.review.server import listen, make_app, serve
+    from hearbuild.review.server import is_loopback, listen, make_app, serve, token_for
 
     token = token_for(host, token)
     listener = listen(host, port)
@@ -93,3 +94,16 @@ def _print_status(state: "ReviewState") -> None:
     for pair in summary.agreement:
         kappa = "" if pair.kappa is None else f" (kappa {pair.kappa:.2f})"
         print(f"{' and '.join(pair.reviewers)} agree on {pair.same} of {pair.shared}{kappa}.")
+
+
+def report_command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The work folder of a build.")],
+    pairs: Annotated[
+        int, typer.Option(metavar="N", min=0, max=50, help="Playable pairs. 0 embeds no audio.")
+    ] = 4,
+) -> None:
+    """Write DIR/report.html: funnel, gate scores, counts, audit and a few playable pairs."""
+    from hearbuild.review.folder import existing_work_folder
+    from hearbuild.review.report import write_report
+
+    print(f"Wrote {write_report(existing_work_folder(folder), pairs)}")

@@ -104,9 +104,6 @@ class ClipFacts:
         return repeated_phrases(self.transcript)
 
 
-Scene = ClipFacts
-
-
 @dataclass(frozen=True, slots=True)
 class Revoicing:
     """A swap as the tasks see it: one utterance in another voice, and the timeline that gives."""

@@ -1,0 +1,284 @@
+"""Commands that make a dataset."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hearbuild.api import pack
+from hearbuild.cli import options
+from hearbuild.cli.printing import (
+    build_and_report,
+    print_notes,
+    print_table,
+    quieten_prefect,
+    report,
+)
+from hearbuild.cli.release import verify_and_report
+from hearbuild.errors import InputError
+from hearbuild.questions.question import LETTERS
+from hearbuild.release.reading import prompts, read_records
+from hearbuild.settings import load_settings
+from hearbuild.storage.files import write_bytes
+from hearbuild.storage.workfolder import WorkFolder
+
+
+def plan_command(
+    out: options.Out,
+    preset: options.Preset = None,
+    corpus: options.Corpora = None,
+    split: options.Split = None,
+    seed: options.Seed = None,
+    limit_clips: options.LimitClips = None,
+    target_rows: options.TargetRows = None,
+    workers: options.Workers = None,
+    strict: options.Strict = False,
+    plugins: options.Plugins = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Plan questions and swaps from transcripts or scripts alone, into DIR/plan.jsonl."""
+    from hearbuild.cli.printing import print_notes, print_table
+    from hearbuild.pipeline.presets import dataset_class
+    from hearbuild.pipeline.progress import Stages
+    from hearbuild.storage.workfolder import WorkFolder
+
+    settings = options.settings_from(locals(), allow_transfer=True)
+    work = WorkFolder.open(out)
+    with work.locked(), Stages()("Planning") as stage:
+        counts, notes = dataset_class(settings, work).preview(settings, work, stage.update)
+    print_notes(notes)
+    print_table(counts)
+    print(f"Plan: {work.plan}")
+
+
+if TYPE_CHECKING:
+    from hearbuild.pipeline.calibrate import Calibration
+
+
+def calibrate_command(
+    out: options.Out,
+    preset: options.Preset = None,
+    corpus: options.Corpora = None,
+    models: options.Models = None,
+    pilot_swaps: Annotated[
+        int, typer.Option("--swaps", metavar="N", min=1, help="Swaps in the pilot.")
+    ] = 24,
+    split: options.Split = None,
+    seed: options.Seed = None,
+    limit_clips: options.LimitClips = None,
+    target_rows: options.TargetRows = None,
+    workers: options.Workers = None,
+    plugins: options.Plugins = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a short pilot, and project the yield, hours and disk of the same `build`."""
+    from hearbuild.pipeline.calibrate import run_pilot
+    from hearbuild.pipeline.launch import launch, open_dataset
+
+    settings = options.settings_from(locals())
+    quieten_prefect()
+    dataset = open_dataset(settings, out)
+    calibration = launch("calibrate", dataset, lambda build: run_pilot(build, pilot_swaps))
+    if as_json:
+        print(json.dumps(asdict(calibration), indent=2))
+    else:
+        _print_calibration(calibration)
+
+
+def _print_calibration(calibration: "Calibration") -> None:
+    same, other = calibration.same_speaker, calibration.other_speaker
+    spreads = {"Same speaker": same, "Another speaker": other}
+    print_table(
+        [
+            ("Real speech", "Trials", "Mean", "5% to 95%"),
+            *(
+                (
+                    label,
+                    spread.count,
+                    f"{spread.mean:.2f}",
+                    f"{spread.low:.2f} to {spread.high:.2f}",
+                )
+                for label, spread in spreads.items()
+                if spread
+            ),
+        ]
+    )
+    if same and other:
+        print(
+            f"At {calibration.threshold:g}: {1 - same.above_threshold:.1%} false rejects, "
+            f"{other.above_threshold:.1%} false accepts.\n"
+        )
+    bands = calibration.bands
+    print_table(
+        [
+            ("Passed, by slot length", *map(str.capitalize, bands[0].gates), "Swaps"),
+            *(
+                (band.label, *(f"{n} of {of}" for n, of in (*band.gates.values(), band.swaps)))
+                for band in bands
+            ),
+        ]
+    )
+    whole = calibration.projection
+    hours = "unknown, as no new take was timed" if whole.hours is None else f"{whole.hours:.1f}"
+    print(
+        f"\nThe whole build, roughly: {whole.swaps_passed:,} of the {whole.swaps_wanted:,} swaps "
+        f"wanted, from {whole.swaps_tried:,} tried in {whole.takes:,} takes.\n"
+        f"Disk: {whole.gigabytes:.1f} GB. Hours with --workers {calibration.workers}: {hours}."
+    )
+
+
+def build_command(
+    out: options.Out,
+    preset: options.Preset = None,
+    corpus: options.Corpora = None,
+    models: options.Models = None,
+    split: options.Split = None,
+    seed: options.Seed = None,
+    limit_clips: options.LimitClips = None,
+    target_rows: options.TargetRows = None,
+    max_hours: Annotated[
+        float | None, typer.Option(metavar="H", help="Then stop, and release what is finished.")
+    ] = None,
+    workers: options.Workers = None,
+    shard: Annotated[
+        str | None,
+        typer.Option(metavar="I/N", help="Make one partition's swaps; `pack` then releases."),
+    ] = None,
+    disjoint_from: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="RELEASE_OR_DIR", help="Fail on sharing a recording with it."),
+    ] = None,
+    strict: options.Strict = False,
+    plugins: options.Plugins = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Plan, re-voice, gate and pack a release into DIR/release. Run it again to resume."""
+    settings = options.settings_from(locals(), allow_transfer=True)
+    if disjoint_from:  # a flag adds to the settings' list, as leaving one out is never safe
+        releases = (*settings.rights.disjoint_from, *disjoint_from)
+        rights = settings.rights.model_copy(update={"disjoint_from": releases})
+        settings = settings.model_copy(update={"rights": rights})
+    build_and_report(settings, out, shard)
+
+
+def pack_command(
+    out: Annotated[Path, typer.Argument(metavar="DIR", help="The work folder of the partitions.")],
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Release the finished swaps, and call no model.")
+    ] = False,
+    workers: options.Workers = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Make the release from what `build --shard` has stored."""
+    quieten_prefect()
+    overrides = [*(assignments or ()), *([] if workers is None else [f"workers={workers}"])]
+    report(pack(out, partial, overrides))
+
+
+if TYPE_CHECKING:
+    from hearbuild.pipeline.regenerate import Forecast
+
+
+def regenerate_command(
+    source: Annotated[Path, typer.Argument(metavar="DIR", help="A finished build's work folder.")],
+    recipe: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|FILE", help="Repeat for several. Default: the first build's."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR2", help="The new work folder.")] = None,
+    new_questions: Annotated[
+        bool, typer.Option("--new-questions", help="Also write questions for the new swaps.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what each recipe can flip, and its cost.")
+    ] = False,
+    workers: options.Workers = None,
+    assignments: options.Assignments = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the dry run as JSON.")] = False,
+) -> None:
+    """Make new hard negatives for the questions of an earlier build, reusing its takes."""
+    from hearbuild.pipeline.corpus_dataset import CorpusDataset
+    from hearbuild.pipeline.launch import launch, work_at
+    from hearbuild.pipeline.regenerate import Regeneration, forecast
+
+    overrides = [*(assignments or ()), *([] if workers is None else [f"workers={workers}"])]
+    regeneration = Regeneration.of(source, recipe or (), new_questions, overrides)
+    if dry_run:
+        forecasts = forecast(regeneration)
+        if as_json:
+            print(json.dumps([asdict(each) for each in forecasts], indent=2))
+        else:
+            _print_forecasts(forecasts)
+        return
+    if out is None:
+        raise InputError("Name the new folder with --out DIR2, or add --dry-run.")
+    regeneration.check_destination(out)
+    quieten_prefect()
+    dataset = CorpusDataset(regeneration.settings, work_at(out), regeneration)
+    report(launch("regenerate-negatives", dataset, lambda build: build.run()))
+
+
+def _print_forecasts(forecasts: "list[Forecast]") -> None:
+    print_notes(note for each in forecasts for note in each.notes)
+    tasks = sorted({task for each in forecasts for task in each.twins})
+    print_table(
+        [
+            ("If every swap passes", *(each.recipe for each in forecasts)),
+            ("Twins", *(sum(each.twins.values()) for each in forecasts)),
+            *((f"  {task}", *(each.twins.get(task, 0) for each in forecasts)) for task in tasks),
+            ("Swaps", *(each.swaps for each in forecasts)),
+            ("  not tried yet", *(each.new_swaps for each in forecasts)),
+            ("New takes, about", *(each.new_takes for each in forecasts)),
+        ]
+    )
+
+
+_SETTINGS = {
+    "preset": "hear",
+    "models": "lite",
+    "split": "all",
+    "clips.max_seconds": 60,
+    "swaps.max_takes": 3,
+    "release.synthetic_source": True,
+}
+
+
+def demo_command(
+    out: options.Out = Path("hearbuild-demo"), workers: options.Workers = None
+) -> None:
+    """Speak a small meeting in stock voices, and build a release from it on the CPU."""
+    from hearbuild.corpora.demo import write_demo_corpus
+    from hearbuild.models.registry import find_models
+    from hearbuild.pipeline.progress import Stages
+
+    flags = {**_SETTINGS, "workers": workers}
+    work = WorkFolder.open(out)
+    find_models(load_settings(flags=flags).models)
+    with Stages()("Speaking") as stage:
+        corpus = write_demo_corpus(
+            work.root, lambda done, total: stage.update(done, total, f"{done} of {total} lines")
+        )
+    release = build_and_report(load_settings(flags={**flags, "corpora.voxmm": corpus}), work.root)
+    verify_and_report(release)
+    save_example(release, work.root / "listen")
+
+
+def save_example(release: Path, folder: Path) -> None:
+    records = read_records(release)
+    twin, swap = next((record, record.swap) for record in records if record.swap)
+    pair = {record.question_id: record for record in records if record.pair_id == twin.pair_id}
+    turn = twin.timeline[swap.utterance]
+    print(f"\nOne pair. {twin.question}")
+    for letter, option in zip(LETTERS, twin.options, strict=True):
+        print(f"  ({letter}) {option}")
+    print(f'In the twin, "{turn.text}" at {turn.start:.0f} s is in another voice.')
+    for question_id, flac in prompts(release, pair):
+        path = folder / f"{pair[question_id].variant}.flac"
+        write_bytes(path, flac)
+        print(f"  Answer {LETTERS[pair[question_id].answer_idx]}: {path}")

@@ -1,1 +1,0 @@
-"""One module a command. Each has a `command` function, and imports heavy code inside it."""

@@ -1,0 +1,209 @@
+"""Commands that fetch and look at corpora."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hearbuild.cli import options
+from hearbuild.errors import HearbuildError, InputError
+from hearbuild.settings import load_settings
+from hearbuild.storage.files import expand_home
+from hearbuild.storage.workfolder import WorkFolder
+
+
+def download_command(
+    corpus: Annotated[str, typer.Argument(metavar="ami|icsi|voxmm", show_default=False)],
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", show_default=False)] = None,
+    more_meetings: Annotated[
+        list[str] | None, typer.Argument(hidden=True, metavar="MEETING")
+    ] = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="S", help="train, dev, test or all. Default: all.")
+    ] = None,
+    meetings: Annotated[
+        list[str] | None, typer.Option(metavar="NAME...", help="Only these meetings' audio.")
+    ] = None,
+    microphone: Annotated[
+        str, typer.Option(metavar="mix|headsets|far", help="Which audio to fetch.")
+    ] = "mix",
+    no_audio: Annotated[bool, typer.Option("--no-audio", help="Only the transcripts.")] = False,
+    mirror: Annotated[
+        str | None, typer.Option(metavar="URL", help="A copy of the owners' site.")
+    ] = None,
+) -> None:
+    """Fetch a corpus from its owners. Run it again to resume."""
+    from hearbuild.corpora import CORPORA
+    from hearbuild.corpora.corpus import chosen_split
+    from hearbuild.corpora.download import choose_audio, downloading, fetch_annotations, fetch_audio
+
+    known = {c.name: c for c in CORPORA.shipped.values() if c.site or c.download_advice}
+    if (name := corpus.lower()) not in known:
+        *others, last = known
+        raise InputError(f"download {corpus}: choose {', '.join(others)} or {last}.")
+    site, credit = known[name].site, known[name].credit
+    if site is None:
+        print(f"{known[name].download_advice}\n\nLicence: {credit.licence}.")
+        return
+    if folder is None or (more_meetings and not meetings):
+        raise InputError(f"Name one folder to download to: hearbuild download {name} DIR.")
+    folder = expand_home(folder)
+    split = chosen_split(split)
+    reading = load_settings(flags={"reading.microphone": microphone}).reading
+    wanted = " ".join([*(meetings or ()), *(more_meetings or ())]).replace(",", " ").split()
+    print(f"{credit.title}. Licence: {credit.licence} ({site.licence_address}).")
+    print(f"Cite: {credit.citation}.")
+    print("The licence covers the recordings. It is not consent to have a voice cloned.")
+    with downloading(mirror or site.address, folder, _watch) as get:
+        fetch_annotations(get, site, folder)
+        remotes = [] if no_audio else choose_audio(name, site, folder, reading, split, wanted)
+        absent = fetch_audio(get, remotes)
+    for remote in absent:
+        print(f"Warning: the server has no {remote.address}.", file=sys.stderr)
+    if absent and len(absent) == len(remotes):
+        raise HearbuildError("The server has none of that audio. Check --microphone and --mirror.")
+    print(f"The transcripts and {len(remotes) - len(absent)} audio files are in {folder}.")
+    choice = "" if microphone == "mix" else f" --set reading.microphone={microphone}"
+    print(f"Next: hearbuild inspect --corpus {name}={folder}{choice}")
+
+
+@contextmanager
+def _watch(title: str) -> Iterator[Callable[[int, int | None], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(bar_width=12),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True)) as display:
+        task = display.add_task(title, total=None)
+        yield lambda done, total: display.update(task, completed=done, total=total)
+
+
+if TYPE_CHECKING:
+    from hearbuild.corpora import Reading
+
+_Rows = list[tuple[str, ...]]
+
+
+def inspect_command(
+    corpus: options.Corpora = None,
+    split: Annotated[
+        str | None, typer.Option(metavar="S", help="train, dev, test or all. Default: all.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A work folder with results of `analyse`.")
+    ] = None,
+    each: Annotated[bool, typer.Option("--each", help="List every recording.")] = False,
+    plugins: options.Plugins = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    strict: options.Strict = False,
+    as_json: options.Json = False,
+) -> None:
+    """Show what a corpus holds, and what would be left out and why."""
+    from hearbuild.corpora import read_corpora
+    from hearbuild.corpora.reading import summarise
+
+    settings = options.settings_from(locals())
+    reading = read_corpora(settings, need_audio=False, use_preset_split=False, work=out)
+    report = summarise(reading)
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        _print_report(reading, report, each)
+    for warning in reading.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
+def _print_report(reading: "Reading", report: dict[str, Any], each: bool) -> None:
+    groups: dict[str, list[dict[str, Any]]] = {}
+    voices: dict[str, set[str]] = {}
+    barred: Counter[str] = Counter()
+    for recording, entry in zip(reading.recordings, report["recordings"], strict=True):
+        name = recording.key if each else f"{recording.corpus} {recording.split or ''}".strip()
+        groups.setdefault(name, []).append(entry)
+        speakers = {utterance.speaker for utterance in recording.utterances}
+        voices.setdefault(name, set()).update(map(recording.voice_id, speakers))
+        barred.update(entry["barred_seconds"])
+    rows = [_totals(name, groups[name], len(voices[name])) for name in sorted(groups)]
+    if len(rows) > 1:
+        rows.append(_totals("all", report["recordings"], len(set().union(*voices.values()))))
+    _print_table(("", "Recordings", "With audio", "Hours", "Speakers", "Words", "Overlap"), rows)
+    _print_table(
+        ("Left out", "Words", "Minutes kept out of clips"),
+        [
+            (reason, f"{report['drops'].get(reason, 0):,}", f"{barred[reason] / 60:.1f}")
+            for reason in sorted({*report["drops"], *barred})
+        ],
+    )
+    skipped = Counter(skip.reason for skip in reading.skipped)
+    _print_table(("Skipped", "Recordings"), [(r, str(n)) for r, n in sorted(skipped.items())])
+    if labelled := sum(recording.model_labelled for recording in reading.recordings):
+        print(f"Model-labelled recordings: {labelled}")
+
+
+def _totals(name: str, entries: list[dict[str, Any]], speakers: int) -> tuple[str, ...]:
+    def total(field: str) -> float:
+        return float(sum(entry[field] for entry in entries))
+
+    return (
+        name,
+        str(len(entries)),
+        f"{total('has_audio'):.0f}",
+        f"{total('seconds') / 3600:.2f}",
+        str(speakers),
+        f"{total('words'):,.0f}",
+        f"{total('overlap_seconds') / (total('speech_seconds') or 1):.1%}",
+    )
+
+
+def _print_table(header: tuple[str, ...], rows: _Rows) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    if not rows:
+        return
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for position, title in enumerate(header):
+        table.add_column(title, justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def analyse_command(
+    out: options.Out,
+    corpus: options.Corpora = None,
+    preset: options.Preset = None,
+    split: options.Split = None,
+    plugins: options.Plugins = None,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    strict: options.Strict = False,
+) -> None:
+    """Transcribe, diarize and screen the audio that needs it, for `inspect` and `plan`."""
+    from hearbuild.corpora.analysis import analyse, pending_jobs
+
+    settings = options.settings_from(locals())
+    work = WorkFolder.open(out)
+    with work.locked():
+        wanted = {job.recording for job in pending_jobs(settings, work.root)}
+        if not wanted:
+            print("Nothing is left to analyse.")
+            return
+        analyse(settings, work.root)
+        failed = {job.recording for job in pending_jobs(settings, work.root)}
+    if failed == wanted:
+        raise HearbuildError("No recording could be analysed. The warnings above say why.")
+    print(f"Analysed {len(wanted - failed)} of {len(wanted)} recordings. Pass on --out {out}.")

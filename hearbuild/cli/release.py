@@ -1,0 +1,203 @@
+"""Commands on a finished release."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hearbuild.api import verify
+from hearbuild.cli import options
+from hearbuild.cli.printing import print_notes, print_table
+from hearbuild.errors import HearbuildError, InputError
+from hearbuild.settings.base import BENCHMARKS
+
+
+def verify_command(
+    release: Annotated[Path, typer.Argument(metavar="DIR/release")],
+    regate: Annotated[
+        bool, typer.Option("--regate", help="Also run the gates again on the shipped audio.")
+    ] = False,
+    plugins: options.Plugins = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Check a release: hashes, columns, answers, pairs, twins' audio and gate scores."""
+    verify_and_report(release, plugins or ())
+    if regate:
+        regate_and_report(release, assignments or (), plugins or ())
+
+
+_MOST_SHOWN = 30
+
+
+def verify_and_report(release: Path, plugins: Sequence[str] = ()) -> None:
+    result = verify(release, plugins)
+    _fail_on(result.problems, release)
+    print(f"Verified: {result.rows:,} rows and {result.pairs:,} pairs.")
+
+
+def regate_and_report(release: Path, assignments: Sequence[str], plugins: Sequence[str]) -> None:
+    from hearbuild.pipeline.progress import Stages
+    from hearbuild.release.reading import find_release
+    from hearbuild.release.verify.regate import regate
+
+    with Stages()("Regating") as stage:
+        result = regate(
+            find_release(release),
+            assignments,
+            lambda done, total: stage.update(done, total, f"{done} of {total} swaps"),
+            plugins,
+        )
+    _fail_on(result.problems, release)
+    both = result.swaps - result.without_reference
+    print(f"Regated: {result.swaps:,} swaps pass the word gate, {both:,} the speaker gate too.")
+    if result.mixed:
+        print_notes([f"{result.mixed:,} swaps were left out: other speakers talk over them."])
+    if result.without_reference:
+        print_notes(
+            [
+                f"The speaker gate did not run on {result.without_reference:,} swaps. Their "
+                "references are private: it needs the work folder around it, and the corpus."
+            ]
+        )
+
+
+def _fail_on(problems: Sequence[str], release: Path) -> None:
+    if problems:
+        print(*problems[:_MOST_SHOWN], sep="\n")
+        shown = f", the first {_MOST_SHOWN} above" if len(problems) > _MOST_SHOWN else ""
+        raise HearbuildError(f"{release} failed its checks. Problems: {len(problems):,}{shown}.")
+
+
+def audit_command(
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="PLAN_OR_RELEASE", help="A work folder, plan.jsonl or a release."),
+    ],
+    as_json: options.Json = False,
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, max=2**31, help="Decides the folds.")
+    ] = 0,
+) -> None:
+    """Try to answer without listening. Exits 1 if a solver is right too often."""
+    from hearbuild.pipeline.presets import kind_at
+    from hearbuild.release.splice_audit import detect_at
+
+    kind = kind_at(path)
+    if not (records := kind.read(path)):
+        raise InputError(f"{path}: holds no rows. Name a plan or a release that has some.")
+    report, detection = kind.audit(records, seed), detect_at(path, records)
+    if as_json:
+        found = {"splice_detector": asdict(detection) if detection else None}
+        print(json.dumps(report.as_dict() | found, indent=2))
+    else:
+        print(report.as_text(), *([detection.as_text()] if detection else ()), sep="\n")
+    if not report.passed:
+        raise HearbuildError(f"Can be guessed without listening: {report.guessable}.")
+
+
+if TYPE_CHECKING:
+    from hearbuild.evaluation.scoring import Score
+
+_MOST_LISTED = 20
+
+
+def score_command(
+    release: Annotated[Path, typer.Argument(metavar="RELEASE")],
+    predictions: Annotated[Path, typer.Argument(metavar="PREDICTIONS", help="JSONL or CSV.")],
+    column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The field that holds the prediction.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a model's predictions: Ver-A, pairs, and each axis, task and condition."""
+    from hearbuild.evaluation.scoring import score_release
+
+    score = score_release(release, predictions, column)
+    if as_json:
+        print(json.dumps(asdict(score), indent=2))
+        return
+    print_table([("", "Accuracy", "95% interval", "Of"), *_lines(score)])
+    print(f"Read from `{score.column}`. A pair counts once, and only if all its twins are right.")
+    for label, ids in (
+        ("Missing, counted wrong", score.missing),
+        ("Unreadable, counted wrong", score.unreadable),
+        ("Not in the release, left out", score.unknown),
+    ):
+        if ids:
+            more = " ... (--json lists all)" if len(ids) > _MOST_LISTED else ""
+            print(f"{label} ({len(ids):,}): {', '.join(ids[:_MOST_LISTED])}{more}")
+
+
+def _lines(score: "Score") -> Iterator[tuple[object, ...]]:
+    figures = {
+        "Ver-A": score.ver_a,
+        "Reasoning, per item (originals)": score.reasoning_per_item,
+        "Reasoning, pair-strict": score.reasoning_pair_strict,
+        "Every row on its own": score.per_row,
+    }
+    groups = {"Axis": score.by_axis, "Task": score.by_task, "Overlap": score.by_overlap}
+    if score.by_task.keys() <= set(
+        BENCHMARKS
+    ):  # neither twin is an original, and there is one axis
+        figures = {"Pairs": score.reasoning_pair_strict, "Every row on its own": score.per_row}
+        groups = {"Benchmark": score.by_task, "Condition": score.by_condition}
+    for kind, group in groups.items():
+        figures |= {f"{kind}: {name}": figure for name, figure in group.items()}
+    for label, figure in figures.items():
+        if figure:
+            interval = "{:.1%} to {:.1%}".format(*figure.interval) if figure.interval else "-"
+            yield label, f"{figure.accuracy:.1%}", interval, figure.total
+
+
+def export_command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A work folder, or a release.")],
+    form: Annotated[str, typer.Option("--format", metavar="annotations|harness|training")],
+    out: Annotated[Path, typer.Option(metavar="DIR2", help="A new folder, or an earlier export.")],
+) -> None:
+    """Write a release as open annotations, as input to HEAR's harness, or as chat rows."""
+    from hearbuild.release.export import export
+    from hearbuild.review.decisions import overdue_rejections
+
+    done = export(folder, form, out)
+    print_notes([*done.notes, *overdue_rejections(folder)])
+    print(f"Exported {done.rows:,} rows: {done.index}")
+
+
+def takedown_command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A build's work folder.")],
+    speaker: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="As in the corpus or bank. Repeatable.")
+    ] = None,
+    recording: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Its name. Repeat for several.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Remove a speaker or recording from the release, the caches and later builds."""
+    from hearbuild.pipeline.presets import take_down_in
+    from hearbuild.review.decisions import overdue_rejections
+
+    done = take_down_in(folder, speaker or (), recording or (), dry_run)
+    print(f"{'Would take' if dry_run else 'Took'} down: {', '.join(done.found) or 'as named'}")
+    print_table(
+        [
+            ("Rows that hold it, with their twins", done.rows_heard),
+            ("Rows dropped to keep the balance", done.rows_for_balance),
+            ("Rows left", done.rows_left),
+            ("Cached and derived files", done.files),
+        ]
+    )
+    if dry_run:
+        print("Nothing was changed.")
+    elif done.release:
+        print(f"Release, version {done.release_version}: {done.release}")
+    else:
+        print("No release is left.")
+    print("Out of reach, and yours to take down or delete:")
+    for copy in done.copies:
+        print(f"  {copy.kind}: {copy.path}")
+    print("  any copy that was made by hand or published, and the Hub's history of it")
+    print_notes([*done.notes, *([] if dry_run else overdue_rejections(folder))])

@@ -1,0 +1,113 @@
+"""Commands that set up a machine."""
+
+import json
+import signal
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hearbuild.cli import options
+from hearbuild.errors import HearbuildError
+from hearbuild.settings import load_settings
+
+
+def settings_command(
+    preset: Annotated[
+        str, typer.Option(metavar="hear|cash|wdyl|exam|fts", help="Whose defaults.")
+    ] = "hear",
+) -> None:
+    """List every setting with its default and meaning."""
+    from hearbuild.settings.loading import load_settings, setting_fields
+
+    defaults = load_settings(flags={"preset": preset}).model_dump(mode="json")
+    for name, field in setting_fields().items():
+        value = defaults
+        for part in name.split("."):
+            value = value[part]
+        print(f"{name} = {json.dumps(value)}\n    {' '.join((field.description or '').split())}")
+
+
+def doctor_command(
+    models: options.Models = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where builds will go.")] = Path(),
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check packages, device, weights, licence, disk and server, and gate one known sentence."""
+    from hearbuild.pipeline.doctor import examine
+
+    checks = []
+    for check in examine(load_settings(config, assignments or (), {"models": models}), out):
+        checks.append(check)
+        if not as_json:
+            print(f"{check.status:<8} {check.name:<9} {check.detail}", flush=True)
+    if as_json:
+        print(json.dumps([asdict(check) for check in checks], indent=2))
+    if failed := [check.name for check in checks if check.status == "failed"]:
+        raise HearbuildError(f"These checks failed: {', '.join(failed)}.")
+
+
+models_app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Manage models' weights."
+)
+
+
+@models_app.command()
+def fetch(
+    models: options.Models = None,
+    analysis: Annotated[
+        bool, typer.Option("--analysis", help="Also the models that `analyse` uses.")
+    ] = False,
+    config: options.Config = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Download all that a build with these settings loads, for machines that are offline."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    from hearbuild.models.asr.checkpoint import whisper_files
+    from hearbuild.models.diarization import diarizer_files, overlap_files
+    from hearbuild.pipeline.doctor import weights_summary
+    from hearbuild.pipeline.launch import models_for
+
+    settings = load_settings(config, assignments or (), {"models": models})
+    # A login node has no GPU, whatever the jobs will use.
+    found = models_for(settings, on_cpu=True)
+    for weights in (found.engine, found.verifier, found.transcriber):
+        print(weights_summary(weights))
+    reading = settings.reading
+    if analysis or reading.screen_overlap:
+        overlap_files(reading.overlap_model)
+        print(f"overlap model from {reading.overlap_model}")
+    if analysis:
+        diarizer_files(reading.diarizer)
+        whisper_files(reading.transcriber or settings.models.whisper, "reading.transcriber")
+        print(f"diarizer from {reading.diarizer}")
+    print(f"Downloads are in {HF_HUB_CACHE}. Give the jobs the same HF_HOME and HF_HUB_OFFLINE=1.")
+
+
+def serve_command(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="Of the server, if one is started.")
+    ] = 4200,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="Builds at a time.")] = 1,
+) -> None:
+    """Serve the flows as Prefect deployments, starting a local server if none is configured."""
+    from hearbuild.pipeline.server.deployments import DEPLOYED, DEPLOYMENT, serve
+
+    def say_ready(url: str, is_started_here: bool) -> None:
+        print(f"Serving {', '.join(f'{flow.name}/{DEPLOYMENT}' for flow in DEPLOYED)} at {url}")
+        print(f"Start one with: prefect deployment run build-cash/{DEPLOYMENT} \\")
+        print("""    --param out=runs/cash --param 'corpora={"ami": "/data/ami"}'""")
+        if is_started_here:
+            print("Your Prefect profile names this server for as long as it runs.")
+            print(f"Its UI is at {url.removesuffix('/api')}")
+        print("Ctrl-C stops.", flush=True)
+
+    # So that a service manager's stop clears up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        serve(port, limit, say_ready)
