@@ -23,7 +23,7 @@ from hearbuild.gates.words import WORD_GATE, tail_seconds
 from hearbuild.models.asr.checkpoint import english_tokenizer, keeping_threads, load_whisper
 from hearbuild.models.asr.normaliser import normalise
 from hearbuild.models.protocols import Line, Transcription
-from hearbuild.models.speaker.ge2e import Ge2eVerifier
+from hearbuild.models.speaker.verifiers import Ge2eVerifier
 from hearbuild.models.tts.lite import LiteEngine
 from hearbuild.storage.hashing import seed_for
 from hearbuild.synthesis.fit import MisfitError, Slot, fit_take, within_slot

@@ -112,7 +112,7 @@ def inspect_command(
 ) -> None:
     """Show what a corpus holds, and what would be left out and why."""
     from hearbuild.corpora import read_corpora
-    from hearbuild.corpora.reading import summarise
+    from hearbuild.corpora.table import summarise
 
     settings = options.settings_from(locals())
     reading = read_corpora(settings, need_audio=False, use_preset_split=False, work=out)

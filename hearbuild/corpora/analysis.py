@@ -8,12 +8,18 @@ import numpy as np
 
 from hearbuild.audio.io import RATE, Samples, audio_seconds, read_span, sample_at
 from hearbuild.corpora.corpus import MissingError
-from hearbuild.corpora.findings import AnalysisJob, Findings, Kind, MissingAnalysisError, Stretch
-from hearbuild.corpora.reading import CORPORA, read_source, wanted_sources
+from hearbuild.corpora.model_labels import (
+    AnalysisJob,
+    Findings,
+    Kind,
+    MissingAnalysisError,
+    Stretch,
+)
 from hearbuild.corpora.restrictions import Restrictions
+from hearbuild.corpora.table import CORPORA, read_source, wanted_sources
 from hearbuild.errors import InputError
 from hearbuild.models.asr.checkpoint import whisper_files
-from hearbuild.models.asr.long_form import LongFormWhisper
+from hearbuild.models.asr.openai_whisper import LongFormWhisper
 from hearbuild.models.diarization import Diarizer, OverlapDetector, diarizer_files, overlap_files
 from hearbuild.models.registry import choose_device
 from hearbuild.settings import Settings

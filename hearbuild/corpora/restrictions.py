@@ -1,17 +1,166 @@
-"""Keeping recordings and voices out of a build."""
+"""The speakers and recordings that stay out of a build: users' lists, and takedowns."""
 
-from collections.abc import Iterable, Sequence
+import difflib
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal, Self, TypeVar
 
-from hearbuild.corpora.names import Names, listed, speakers_in, suggestion
-from hearbuild.corpora.withdrawals import Withdrawals
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from hearbuild.corpora.text import clean, name_key
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings
+from hearbuild.settings.release import LIST_SUFFIX
+from hearbuild.storage.files import MEBIBYTE, expand_home, read_text, write_bytes
 from hearbuild.timeline import Barrier, Recording, Sound, Utterance
 
+MAX_LIST_BYTES = 4 * MEBIBYTE
+
+_COMMENT = re.compile(r"(^|\s)#(\s.*|$)|^\s*#.*")
+_BULLET = re.compile(r"^(?:[-*\u2022]|\d+[.)]) ")
+_AROUND = " ,;\"'\u2018\u201c\u201d"
+_AUDIO_SUFFIX = re.compile(r"\.(wav|flac|mp3|ogg|opus|sph)$")
+_OTHER_FILES = (".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml", ".xlsx", ".lst", ".list")
 # Transcript times are not exact.
 _MARGIN_SECONDS = 0.2
+
+
+class Names:
+    """An id is named in full (`ami/MEE071`) or by its last parts, in any letter case."""
+
+    def __init__(self, typed: Iterable[str] = ()) -> None:
+        self._typed = {key: name for name in typed if (key := _key(name))}
+
+    def __bool__(self) -> bool:
+        return bool(self._typed)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Names) and self._typed.keys() == other._typed.keys()
+
+    def __contains__(self, full_id: str) -> bool:
+        return bool(self._typed) and not self._typed.keys().isdisjoint(_forms(full_id))
+
+    def other_than(self, other: "Names") -> list[str]:
+        return [name for key, name in self._typed.items() if key not in other._typed]
+
+    def unmatched(self, ids: Iterable[str]) -> list[str]:
+        forms = {form for full_id in ids for form in _forms(full_id)}
+        return [name for key, name in self._typed.items() if key not in forms]
+
+
+def _key(name: str) -> str:
+    return _AUDIO_SUFFIX.sub("", name_key(name).strip(_AROUND).replace("\\", "/"))
+
+
+def _forms(full_id: str) -> list[str]:
+    parts = _key(full_id).split("/")
+    return [f"{parts[0]}/{parts[-1]}", *("/".join(parts[n:]) for n in range(len(parts)))]
+
+
+def suggestion(name: str, ids: Collection[str]) -> str:
+    """A sentence that offers the id most like a name that matched none, or an empty string."""
+    by_last_part = {_key(full_id).rpartition("/")[2]: full_id for full_id in sorted(ids)}
+    close = difflib.get_close_matches(_key(name).rpartition("/")[2], by_last_part, n=1)
+    return f" Did you mean {by_last_part[close[0]]}?" if close else ""
+
+
+def speakers_in(recording: Recording) -> set[str]:
+    """Also those who only laugh or cough."""
+    return {u.speaker for u in recording.utterances} | {s.speaker for s in recording.sounds}
+
+
+def listed(entries: Iterable[str]) -> Iterator[str]:
+    """A setting's entries, with each list file's lines in its place."""
+    for entry in entries:
+        if entry.lower().endswith(_OTHER_FILES):
+            raise InputError(f"{entry}: a list is a {LIST_SUFFIX} file with one name a line.")
+        if not entry.lower().endswith(LIST_SUFFIX):
+            yield entry
+            continue
+        for line in read_text(Path(entry), MAX_LIST_BYTES).splitlines():
+            if name := _BULLET.sub("", clean(_COMMENT.sub("", line))).strip(_AROUND):
+                yield name
+
+
+class RightsFile(BaseModel):
+    """A private file under `rights/`."""
+
+    format_version: Literal[1] = 1
+
+    def write(self, path: Path) -> None:
+        write_bytes(path, self.model_dump_json().encode() + b"\n")
+
+
+_File = TypeVar("_File", bound=RightsFile)
+
+
+def rights_folder(work: Path) -> Path:
+    return expand_home(work) / "rights"
+
+
+def read_stored(model: type[_File], path: Path) -> _File | None:
+    """None if there is no such file."""
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValidationError as error:
+        raise InputError(
+            f"{path}: is damaged, or from a newer hearbuild. Restore it, or upgrade."
+        ) from error
+
+
+class Withdrawal(BaseModel):
+    """One takedown's request."""
+
+    model_config = ConfigDict(frozen=True)
+
+    speakers: tuple[str, ...] = ()
+    recordings: tuple[str, ...] = ()
+    fingerprints: tuple[str, ...] = ()  # of those recordings, so that a new name does not help
+    finished: bool = False
+
+
+class Withdrawals(RightsFile):
+    """Every takedown of a work folder, oldest first."""
+
+    takedowns: list[Withdrawal] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, work: Path | None) -> Self:
+        return (work and read_stored(cls, _path(work))) or cls()
+
+    def save(self, work: Path) -> None:
+        self.write(_path(work))
+
+    @property
+    def release_version(self) -> int:
+        return 1 + len(self.takedowns)
+
+    @property
+    def names(self) -> tuple[Names, Names]:
+        return self.speakers, self.recordings
+
+    @property
+    def speakers(self) -> Names:
+        return Names(name for takedown in self.takedowns for name in takedown.speakers)
+
+    @property
+    def recordings(self) -> Names:
+        return Names(name for takedown in self.takedowns for name in takedown.recordings)
+
+
+def check_no_takedown_is_open(work: Path) -> None:
+    if not all(takedown.finished for takedown in Withdrawals.of(work).takedowns):
+        raise InputError(
+            f"{work}: a takedown has not finished here. Finish it with `hearbuild takedown {work}`."
+        )
+
+
+def _path(work: Path) -> Path:
+    return rights_folder(work) / "withdrawn.json"
 
 
 class Restrictions:

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from hearbuild.corpora.cleaning import clean, name_key
 from hearbuild.corpora.draft import Draft, Segment, count_words, is_singing
+from hearbuild.corpora.text import clean, name_key
 from hearbuild.corpora.tokens import (
     Token,
     add_sign,

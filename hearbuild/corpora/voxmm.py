@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from hearbuild.corpora.cleaning import clean
 from hearbuild.corpora.corpus import (
     Catalogue,
     Corpus,
@@ -21,6 +20,7 @@ from hearbuild.corpora.documents import Seconds, checked, read_json, span_at
 from hearbuild.corpora.draft import Draft
 from hearbuild.corpora.folders import FileIndex, corpus_root, plain_name
 from hearbuild.corpora.segments import speaker_names
+from hearbuild.corpora.text import clean
 from hearbuild.corpora.tokens import Token, add_sign, utterance_of
 from hearbuild.errors import InputError
 from hearbuild.settings.reading import ReadingSettings

@@ -12,13 +12,17 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from hearbuild.errors import InputError
 from hearbuild.models.asr.checkpoint import whisper_files
 from hearbuild.models.asr.conversion import converted_folder, faster_whisper_files, is_converted
-from hearbuild.models.asr.faster_whisper import FasterWhisper
+from hearbuild.models.asr.faster_whisper import FasterWhisper, QuickWhisper
 from hearbuild.models.asr.openai_whisper import OpenAiWhisper
-from hearbuild.models.asr.quick_whisper import QuickWhisper
 from hearbuild.models.engines import engine_plugin, engine_target
 from hearbuild.models.protocols import Transcriber, Verifier
-from hearbuild.models.speaker.ecapa import ECAPA_HUB_NAME, EcapaVerifier, ecapa_files
-from hearbuild.models.speaker.ge2e import Ge2eVerifier, ge2e_files
+from hearbuild.models.speaker.verifiers import (
+    ECAPA_HUB_NAME,
+    EcapaVerifier,
+    Ge2eVerifier,
+    ecapa_files,
+    ge2e_files,
+)
 from hearbuild.models.tts.worker.client import Worker, WorkerEngine, WorkerError
 from hearbuild.models.weights import one_line
 from hearbuild.settings.models import ModelSettings, WhisperBackend

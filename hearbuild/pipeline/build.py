@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hearbuild.corpora.withdrawals import Withdrawals, check_no_takedown_is_open
+from hearbuild.corpora.restrictions import Withdrawals, check_no_takedown_is_open
 from hearbuild.errors import InputError
 from hearbuild.models.registry import ModelChoice
 from hearbuild.pipeline.partitions import Partition, forget_partitions

@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 from hearbuild.audio.clean_speech import CleanSpeech
-from hearbuild.corpora.withdrawals import check_no_takedown_is_open
+from hearbuild.corpora.restrictions import check_no_takedown_is_open
 from hearbuild.errors import BuildError
 from hearbuild.gates.chain import gate_of
 from hearbuild.pipeline.build import Build

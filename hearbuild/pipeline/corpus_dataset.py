@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from hearbuild.corpora.analysis import analyse
-from hearbuild.corpora.reading import CORPORA
+from hearbuild.corpora.table import CORPORA
 from hearbuild.errors import BuildError, InputError
 from hearbuild.models.registry import ModelChoice
 from hearbuild.pipeline.partitions import Partition

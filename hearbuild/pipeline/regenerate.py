@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hearbuild.corpora import read_corpora
-from hearbuild.corpora.withdrawals import Withdrawals, check_no_takedown_is_open
+from hearbuild.corpora.restrictions import Withdrawals, check_no_takedown_is_open
 from hearbuild.errors import InputError
 from hearbuild.pipeline.planning import plan_from
 from hearbuild.planning.frozen import Frozen, FrozenQuestion

@@ -10,7 +10,7 @@ import jinja2
 import yaml
 
 from hearbuild.corpora import CREDITS, Credit
-from hearbuild.models.speaker.ecapa import ECAPA_HUB_NAME
+from hearbuild.models.speaker.verifiers import ECAPA_HUB_NAME
 from hearbuild.planning.records import RowRecord
 from hearbuild.questions.tasks import TASKS, tasks_named
 from hearbuild.release.layout import RECORDS_FILE

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import soundfile
 
-from hearbuild.corpora.withdrawals import check_no_takedown_is_open
+from hearbuild.corpora.restrictions import check_no_takedown_is_open
 from hearbuild.errors import InputError
 from hearbuild.planning.records import RowRecord, answer_text
 from hearbuild.questions.question import LETTERS

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from hearbuild.audio.io import read_span, sample_at
-from hearbuild.corpora.names import speakers_in
-from hearbuild.corpora.withdrawals import RightsFile, read_stored, rights_folder
+from hearbuild.corpora.restrictions import RightsFile, read_stored, rights_folder, speakers_in
 from hearbuild.errors import InputError
 from hearbuild.settings.reading import PUBLIC_CORPORA
 from hearbuild.storage.files import file_state

@@ -7,7 +7,7 @@ from typing import Generic
 
 import pyarrow as pa
 
-from hearbuild.corpora.withdrawals import Withdrawal, Withdrawals
+from hearbuild.corpora.restrictions import Withdrawal, Withdrawals
 from hearbuild.evaluation.audit.report import AuditReport
 from hearbuild.release.fingerprints import SourceFingerprint
 from hearbuild.release.manifest import Counts, Manifest

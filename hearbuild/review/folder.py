@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from hearbuild.corpora.withdrawals import check_no_takedown_is_open
+from hearbuild.corpora.restrictions import check_no_takedown_is_open
 from hearbuild.errors import InputError
 from hearbuild.release.reading import refuse_benchmark, work_folder_of
 from hearbuild.storage.workfolder import WorkFolder

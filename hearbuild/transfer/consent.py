@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from hearbuild.corpora.names import Names
-from hearbuild.corpora.withdrawals import (
+from hearbuild.corpora.restrictions import (
+    Names,
     RightsFile,
     Withdrawal,
     Withdrawals,

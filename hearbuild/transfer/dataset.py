@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from hearbuild.corpora.withdrawals import Withdrawals
+from hearbuild.corpora.restrictions import Withdrawals
 from hearbuild.errors import BuildError
 from hearbuild.evaluation.audit.report import AuditReport
 from hearbuild.gates.chain import stored_rejection

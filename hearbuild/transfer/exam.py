@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hearbuild.corpora.cleaning import clean, name_key
+from hearbuild.corpora.text import clean, name_key
 from hearbuild.errors import InputError
 from hearbuild.storage.files import MEBIBYTE, read_text
 from hearbuild.storage.hashing import digest, rng_for

@@ -7,8 +7,7 @@ from itertools import cycle, islice
 from random import Random
 from typing import cast
 
-from hearbuild.corpora.names import Names, listed, suggestion
-from hearbuild.corpora.withdrawals import Withdrawals
+from hearbuild.corpora.restrictions import Names, Withdrawals, listed, suggestion
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings
 from hearbuild.settings.base import Benchmark

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from hearbuild.audio.clean_speech import MIN_REFERENCE_SECONDS
 from hearbuild.audio.io import audio_seconds
-from hearbuild.corpora.cleaning import clean, name_key
+from hearbuild.corpora.text import clean, name_key
 from hearbuild.errors import InputError
 from hearbuild.models.tts.stock import STOCK_VOICES
 from hearbuild.storage.files import MEBIBYTE, expand_home, read_text

@@ -8,7 +8,7 @@ import soundfile
 
 from hearbuild.audio.io import RATE
 from hearbuild.corpora.analysis import blocks, pending_jobs
-from hearbuild.corpora.findings import Findings
+from hearbuild.corpora.model_labels import Findings
 from hearbuild.errors import InputError
 from hearbuild.timeline import Mark, Track
 from tests.corpora.samples import (

@@ -5,7 +5,8 @@ import os
 import pytest
 
 from hearbuild import InputError, load_settings, verify
-from hearbuild.corpora import Reading, read_corpora, reading
+from hearbuild.corpora import Reading, read_corpora
+from hearbuild.corpora import table as reading
 from hearbuild.pipeline.planning import plan_from
 from hearbuild.planning import planner, weights
 from hearbuild.planning.records import RowRecord

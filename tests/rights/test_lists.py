@@ -5,7 +5,7 @@ import pytest
 from hearbuild import InputError, plan
 from hearbuild.corpora import read_corpora
 from hearbuild.corpora.analysis import pending_jobs
-from hearbuild.corpora.names import listed
+from hearbuild.corpora.restrictions import listed
 from hearbuild.pipeline.calibrate import run_pilot
 from hearbuild.release.reading import read_records
 from hearbuild.settings import load_settings

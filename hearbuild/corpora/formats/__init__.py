@@ -2,60 +2,30 @@
 
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-from hearbuild.corpora.cleaning import without_terminal_codes
-from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES, parse_json
-from hearbuild.corpora.formats import lhotse
+from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES
+from hearbuild.corpora.formats.json_formats import parse_json_transcript
 from hearbuild.corpora.formats.nist import parse_rttm, parse_stm
-from hearbuild.corpora.formats.segments_json import parse_segments
-from hearbuild.corpora.formats.table import parse_table
+from hearbuild.corpora.formats.spreadsheet import parse_table
 from hearbuild.corpora.formats.textgrid import parse_textgrid
-from hearbuild.corpora.formats.transcript import NotATranscriptError, Transcript
+from hearbuild.corpora.formats.transcript import Transcript
 from hearbuild.corpora.formats.webvtt import parse_webvtt
+from hearbuild.corpora.text import without_terminal_codes
 from hearbuild.errors import InputError
 from hearbuild.storage.files import MEBIBYTE, decode_text, read_bytes
 from hearbuild.timeline import UNINTELLIGIBLE
 
 _SLOWEST_SECONDS_A_WORD = 30
-# One object a line. Files of either ending come in either form.
-_JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n[\s\ufeff]*\{")
-
-
-def _parse_json(text: str, path: Path) -> Transcript:
-    if _JSON_LINES.match(text):
-        lines = enumerate(text.split("\n"), start=1)
-        items = [parse_json(line.lstrip("\ufeff"), path, n) for n, line in lines if line.strip()]
-        return _parse_items(items, path)
-    tree = parse_json(text, path)
-    if isinstance(tree, dict) and isinstance(tree.get("segments"), list):
-        if tree.keys() & {"metadata_version", "video_infos"}:
-            raise InputError(f"{path}: is VoxMM's, with its own markup. Use --corpus voxmm=DIR.")
-        return parse_segments(tree["segments"], path, is_whisper=True)
-    return _parse_items(tree if isinstance(tree, list) else [tree], path)
-
-
-def _parse_items(items: list[Any], path: Path) -> Transcript:
-    first = items[0] if items and isinstance(items[0], dict) else {}
-    if lhotse.is_manifest(first):
-        return lhotse.parse_manifest(items, path)
-    if first.keys() & {"start_time", "end_time", "end", "words"}:
-        return parse_segments(items, path, is_whisper=False)
-    raise NotATranscriptError(
-        f"{path}: is not SegLST, WhisperX output or a Lhotse manifest. List segments, each with "
-        "start, end, speaker and text."
-    )
 
 
 # Best first: where a recording has several transcripts, the richest is read.
 _PARSERS: dict[str, Callable[[str, Path], Transcript]] = {
-    ".jsonl": _parse_json,
-    ".json": _parse_json,
+    ".jsonl": parse_json_transcript,
+    ".json": parse_json_transcript,
     ".textgrid": parse_textgrid,
     ".stm": parse_stm,
     ".csv": parse_table,

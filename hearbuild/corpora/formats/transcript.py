@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hearbuild.corpora.cleaning import clean, name_key
 from hearbuild.corpora.draft import Segment
+from hearbuild.corpora.text import clean, name_key
 from hearbuild.errors import InputError
 from hearbuild.timeline import Barrier, Span
 

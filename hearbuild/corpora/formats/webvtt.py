@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from hearbuild.corpora.cleaning import unescape
 from hearbuild.corpora.documents import quoted, span_at
 from hearbuild.corpora.draft import Segment, count_words
 from hearbuild.corpora.formats.transcript import Transcript
 from hearbuild.corpora.segments import kind_of_note, parse_text
+from hearbuild.corpora.text import unescape
 from hearbuild.errors import InputError
 from hearbuild.timeline import Span
 

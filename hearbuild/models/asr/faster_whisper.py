@@ -1,6 +1,6 @@
-"""The word gate's faster-whisper back end.
+"""The word gate's back ends on faster-whisper.
 
-It gets openai-whisper's spectrogram and tokenizer, so the two differ only in their arithmetic.
+They get openai-whisper's spectrogram and tokenizer, so they differ from it only in arithmetic.
 """
 
 import ctypes
@@ -13,11 +13,20 @@ from typing import Any
 
 import numpy as np
 
-from hearbuild.models.asr.checkpoint import english_tokenizer
+from hearbuild.audio.announcements import announcement
+from hearbuild.audio.io import RATE, Samples
+from hearbuild.models.asr.checkpoint import embedded, english_tokenizer, load_whisper
 from hearbuild.models.asr.recognizer import Decoded, WhisperRecognizer
 
 _CUBLAS = "libcublas.so.12"
 _FEWEST_LANGUAGES = 99  # An English-only model lists none, yet has their tokens.
+_SAMPLES_A_STATE = RATE // 50
+_OWN_PADDING = 30  # states after a take that are encoded with it, as they depend on it most
+# The padding after a little speech is nearer to a take's than pure silence is.
+_PRIMER_SAMPLES = 3 * RATE // 2
+_PRIMER_GAIN = np.float32(0.2)  # between the levels of read speech and of meetings
+_FEWEST_STATES = _PRIMER_SAMPLES // _SAMPLES_A_STATE + _OWN_PADDING  # no take attends to the primer
+_KeysAndValues = list[tuple[Any, Any]]
 
 
 class FasterWhisper(WhisperRecognizer):
@@ -99,3 +108,55 @@ def _usable(device: str) -> str:
             )
             return "cpu"
     return device
+
+
+class QuickWhisper(FasterWhisper):
+    """Encodes with torch in full precision, and decodes with faster-whisper in int8.
+
+    Whisper pads a take to 30 s, and most of its encoder's work is on that silence. Cutting it off
+    changes the transcript, since speech attends to it. But the padding's own states hardly depend
+    on the speech, so they are worked out once, and each take attends to those.
+
+    `files` are the checkpoint's, and `folder` holds its conversion.
+    """
+
+    def __init__(
+        self, files: list[Path], folder: Path, device: str, threads: int, batch: int | None = None
+    ) -> None:
+        self._encoder = load_whisper(files, "cpu").encoder.to(device)
+        super().__init__(folder, device, threads, True, batch)
+        self._device, self._window = device, len(self._encoder.positional_embedding)
+        primer = announcement("reference")[:_PRIMER_SAMPLES] * _PRIMER_GAIN
+        self._padding, self._padding_by_layer = self._run(primer, self._window, [])
+
+    def _encode_take(self, take: Samples) -> Any:
+        own = max(len(take) // _SAMPLES_A_STATE + _OWN_PADDING, _FEWEST_STATES)
+        states, _ = self._run(take, min(own, self._window), self._padding_by_layer)
+        return np.concatenate([states, self._padding[:, own:]], axis=1)
+
+    def _run(self, take: Samples, count: int, rest: _KeysAndValues) -> tuple[Any, _KeysAndValues]:
+        """The first `count` states, which also attend to `rest` from there on."""
+        import torch
+        from torch.nn.functional import scaled_dot_product_attention
+
+        # A little longer, so that the convolutions do not meet the edge.
+        mel = self._mel(take, min(count + 2, self._window) * _SAMPLES_A_STATE).to(self._device)
+        by_layer = []
+        with torch.no_grad():
+            states = embedded(self._encoder, mel)[:, :count]
+            for layer, block in enumerate(self._encoder.blocks):
+                attention, normed = block.attn, block.attn_ln(states)
+                query, key, value = (
+                    project(normed).unflatten(2, (attention.n_head, -1)).transpose(1, 2)
+                    for project in (attention.query, attention.key, attention.value)
+                )
+                by_layer.append((key, value))
+                if rest:
+                    key, value = (
+                        torch.cat([own, padding[:, :, count:]], dim=2)
+                        for own, padding in zip((key, value), rest[layer], strict=True)
+                    )
+                attended = scaled_dot_product_attention(query, key, value)
+                states = states + attention.out(attended.transpose(1, 2).flatten(2))
+                states = states + block.mlp(block.mlp_ln(states))
+            return self._encoder.ln_post(states).cpu().numpy(), by_layer

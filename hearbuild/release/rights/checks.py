@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
-from hearbuild.corpora.names import listed
-from hearbuild.corpora.withdrawals import rights_folder
+from hearbuild.corpora.restrictions import listed, rights_folder
 from hearbuild.errors import BuildError, InputError
 from hearbuild.planning.drafter import twinned_tasks
 from hearbuild.recipes.table import find_recipes

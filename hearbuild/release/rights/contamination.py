@@ -11,9 +11,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hearbuild.corpora.names import Names, listed
-from hearbuild.corpora.reading import wanted_sources
-from hearbuild.corpora.withdrawals import Withdrawals
+from hearbuild.corpora.restrictions import Names, Withdrawals, listed
+from hearbuild.corpora.table import wanted_sources
 from hearbuild.errors import InputError
 from hearbuild.release.fingerprints import SourceFingerprint, sources_of
 from hearbuild.release.manifest import MANIFEST_FILE, read_manifest

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from hearbuild.corpora.withdrawals import RightsFile, read_stored, rights_folder
+from hearbuild.corpora.restrictions import RightsFile, read_stored, rights_folder
 from hearbuild.errors import InputError
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder

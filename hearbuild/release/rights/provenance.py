@@ -7,8 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, Field
 
 from hearbuild.audio import sphere
-from hearbuild.corpora.names import speakers_in
-from hearbuild.corpora.withdrawals import RightsFile, read_stored, rights_folder
+from hearbuild.corpora.restrictions import RightsFile, read_stored, rights_folder, speakers_in
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.rows import Row
 from hearbuild.release.fingerprints import SourceFingerprint, public_keys

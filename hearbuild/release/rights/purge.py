@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hearbuild.audio import sphere
-from hearbuild.corpora.names import Names, suggestion
+from hearbuild.corpora.restrictions import Names, suggestion
 from hearbuild.errors import InputError
 from hearbuild.planning.records import RowRecord
 from hearbuild.release.fingerprints import public_keys

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from hearbuild.corpora.findings import Findings
-from hearbuild.corpora.names import Names
-from hearbuild.corpora.reading import read_source, wanted_sources
-from hearbuild.corpora.withdrawals import Withdrawal, Withdrawals
+from hearbuild.corpora.model_labels import Findings
+from hearbuild.corpora.restrictions import Names, Withdrawal, Withdrawals
+from hearbuild.corpora.table import read_source, wanted_sources
 from hearbuild.errors import InputError
 from hearbuild.evaluation.audit import audit
 from hearbuild.planning.records import RowRecord

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from hearbuild.corpora.withdrawals import Withdrawals, rights_folder
+from hearbuild.corpora.restrictions import Withdrawals, rights_folder
 from hearbuild.release.kind import ReleaseKind
 from hearbuild.release.packing import write_release
 from hearbuild.release.released import Record, Released

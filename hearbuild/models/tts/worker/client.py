@@ -17,7 +17,7 @@ from pathlib import Path
 from hearbuild.audio.io import Samples
 from hearbuild.errors import InputError
 from hearbuild.models.protocols import EngineFailedError, Line, Voice
-from hearbuild.models.tts.worker.channel import Message, encode, receive
+from hearbuild.models.tts.worker.server import Message, encode, receive
 from hearbuild.settings.models import ModelSettings
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")

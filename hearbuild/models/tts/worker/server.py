@@ -1,18 +1,62 @@
-"""The worker's side: answering hearbuild's requests with one engine."""
+"""The worker's side: the form of its messages, and its answers to hearbuild's requests."""
 
+import io
+import json
 import socket
+import struct
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hearbuild.errors import InputError
 from hearbuild.models.engines import import_plugin
 from hearbuild.models.protocols import BatchEngine, Engine, Line
-from hearbuild.models.tts.worker.channel import Message, encode, receive
 from hearbuild.models.weights import one_line
 from hearbuild.settings.models import ModelSettings
+
+_LENGTH = struct.Struct("!Q")
+
+
+@dataclass(frozen=True)
+class Message:
+    """A request or a reply, sent as JSON and NumPy's own format.
+
+    It is not pickled, since the two sides' libraries may differ.
+    """
+
+    kind: str  # a request's name; or for a reply `done`, `refused` (bad input) or `failed`
+    values: Mapping[str, Any] = field(default_factory=dict)
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+
+def encode(message: Message) -> bytes:
+    body = io.BytesIO()
+    body.write(json.dumps([message.kind, message.values, list(message.arrays)]).encode() + b"\n")
+    for array in message.arrays.values():
+        np.save(body, array, allow_pickle=False)
+    return _LENGTH.pack(body.tell()) + body.getvalue()
+
+
+def receive(channel: socket.socket) -> Message:
+    """Raises EOFError if the other side has gone."""
+    (length,) = _LENGTH.unpack(_read(channel, _LENGTH.size))
+    body = io.BytesIO(_read(channel, length))
+    kind, values, names = json.loads(body.readline())
+    return Message(kind, values, {name: np.load(body, allow_pickle=False) for name in names})
+
+
+def _read(channel: socket.socket, count: int) -> bytearray:
+    data = bytearray()
+    while len(data) < count:
+        if not (part := channel.recv(count - len(data))):
+            raise EOFError
+        data += part
+    return data
 
 
 class _EngineServer:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from hearbuild.corpora.cleaning import clean
 from hearbuild.corpora.documents import quoted, seconds_at, span_at
 from hearbuild.corpora.draft import Segment, TimedWord
 from hearbuild.corpora.formats.transcript import NotATranscriptError, Transcript
+from hearbuild.corpora.text import clean
 from hearbuild.errors import InputError
 from hearbuild.timeline import UNINTELLIGIBLE
 

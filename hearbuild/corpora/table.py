@@ -11,8 +11,8 @@ from hearbuild.corpora.ami import AMI
 from hearbuild.corpora.corpus import Corpus, MissingError, Source, chosen_split
 from hearbuild.corpora.custom import CUSTOM
 from hearbuild.corpora.draft import words_in
-from hearbuild.corpora.findings import Findings, apply_findings
 from hearbuild.corpora.icsi import ICSI
+from hearbuild.corpora.model_labels import Findings, apply_findings
 from hearbuild.corpora.restrictions import Restrictions
 from hearbuild.corpora.spans import shared, union
 from hearbuild.corpora.voxmm import VOXMM

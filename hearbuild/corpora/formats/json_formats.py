@@ -1,22 +1,74 @@
-"""Lhotse's manifests of recordings, supervisions and cuts.
+"""JSON transcripts: SegLST, WhisperX's output, a diarizer's turns, and Lhotse's manifests.
 
 Lhotse itself is not used: it imports torch, and runs the shell commands that a manifest names.
 """
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, TypeAdapter
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
-from hearbuild.corpora.documents import MAX_SECONDS, Seconds, checked, span_at
+from hearbuild.corpora.documents import MAX_SECONDS, Seconds, checked, parse_json, span_at
 from hearbuild.corpora.draft import Segment, TimedWord
-from hearbuild.corpora.formats.segments_json import JsonObject
-from hearbuild.corpora.formats.transcript import Transcript
+from hearbuild.corpora.formats.transcript import NotATranscriptError, Transcript
+from hearbuild.corpora.tokens import NO_TIME
 from hearbuild.errors import InputError
 from hearbuild.timeline import UNINTELLIGIBLE, Span
 
+# WhisperX leaves a word that it could not align without times, or with NaN for them.
+_MaybeSeconds = Annotated[Seconds | None, BeforeValidator(lambda v: None if v != v else v)]
 # In a cut, a supervision that began before it starts at a negative time.
 _Offset = Annotated[float, Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
+# One object a line. Files of either ending come in either form.
+_JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n[\s\ufeff]*\{")
+
+
+class _JsonObject(BaseModel):
+    """Takes a number where a name is expected, as for a speaker called 1."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class _JsonWord(_JsonObject):
+    text: str = Field(validation_alias=AliasChoices("word", "text"))
+    start: _MaybeSeconds = None
+    end: _MaybeSeconds = None
+    speaker: str | None = None
+
+
+class _JsonSegment(_JsonObject):
+    start: Seconds = Field(validation_alias=AliasChoices("start", "start_time"))
+    end: Seconds = Field(validation_alias=AliasChoices("end", "end_time"))
+    speaker: str | None = Field(None, validation_alias=AliasChoices("speaker", "speaker_id"))
+    session_id: str | None = None
+    text: str | None = None
+    words: list[_JsonWord] | None = None
+
+
+_SEGMENT = TypeAdapter(_JsonSegment)
+
+
+def _parse_segments(items: list[Any], path: Path, is_whisper: bool) -> Transcript:
+    transcript = Transcript(path, "whisperx" if is_whisper else "seglst", model_labelled=is_whisper)
+    for number, item in enumerate(items, start=1):
+        where = f"{path}, segment {number}"
+        if isinstance(item, dict) and isinstance(item.get("words"), str):
+            item = item | {"text": item["words"], "words": None}  # SegLST's name for the text
+        given = checked(_SEGMENT, item, where)
+        words = tuple(
+            TimedWord(
+                word.text,
+                NO_TIME if word.start is None else word.start,
+                NO_TIME if word.end is None else word.end,
+                word.speaker,
+            )
+            for word in given.words or ()
+        )
+        text = given.text or " ".join(word.text for word in words) or given.text
+        segment = Segment(given.speaker, span_at(given.start, given.end, where), text, words)
+        transcript.session(given.session_id).segments.append(segment)
+    return transcript
 
 
 def _as_list(item: Any) -> Any:
@@ -25,18 +77,18 @@ def _as_list(item: Any) -> Any:
     return item[:3] if isinstance(item, list) else item
 
 
-class _AudioSource(JsonObject):
+class _AudioSource(_JsonObject):
     type: str
     source: str
 
 
-class _LhotseRecording(JsonObject):
+class _LhotseRecording(_JsonObject):
     id: str
     sources: list[_AudioSource]
     transforms: list[dict[str, Any]] | None = None
 
 
-class _Supervision(JsonObject):
+class _Supervision(_JsonObject):
     recording_id: str
     start: _Offset
     duration: Seconds
@@ -48,7 +100,7 @@ class _Supervision(JsonObject):
     ) = None
 
 
-class _Cut(JsonObject):
+class _Cut(_JsonObject):
     start: Seconds
     duration: Seconds
     recording: _LhotseRecording
@@ -60,12 +112,12 @@ _SUPERVISION = TypeAdapter(_Supervision)
 _CUT = TypeAdapter(_Cut)
 
 
-def is_manifest(item: dict[str, Any]) -> bool:
+def _is_manifest(item: dict[str, Any]) -> bool:
     is_supervision = {"recording_id", "duration"} <= item.keys() and "storage_type" not in item
     return is_supervision or bool(item.keys() & {"sources", "supervisions", "tracks"})
 
 
-def parse_manifest(items: list[Any], path: Path) -> Transcript:
+def _parse_manifest(items: list[Any], path: Path) -> Transcript:
     transcript = Transcript(path, "lhotse")
     for number, item in enumerate(items, start=1):
         where = f"{path}, item {number}"
@@ -117,3 +169,29 @@ def _add_supervision(
     session.segments.append(Segment(said.speaker, span, text, words))
     if said.speaker and said.gender:
         session.sexes[said.speaker] = said.gender
+
+
+def parse_json_transcript(text: str, path: Path) -> Transcript:
+    """In whichever of the formats the text is."""
+    if _JSON_LINES.match(text):
+        lines = enumerate(text.split("\n"), start=1)
+        items = [parse_json(line.lstrip("\ufeff"), path, n) for n, line in lines if line.strip()]
+        return _parse_items(items, path)
+    tree = parse_json(text, path)
+    if isinstance(tree, dict) and isinstance(tree.get("segments"), list):
+        if tree.keys() & {"metadata_version", "video_infos"}:
+            raise InputError(f"{path}: is VoxMM's, with its own markup. Use --corpus voxmm=DIR.")
+        return _parse_segments(tree["segments"], path, is_whisper=True)
+    return _parse_items(tree if isinstance(tree, list) else [tree], path)
+
+
+def _parse_items(items: list[Any], path: Path) -> Transcript:
+    first = items[0] if items and isinstance(items[0], dict) else {}
+    if _is_manifest(first):
+        return _parse_manifest(items, path)
+    if first.keys() & {"start_time", "end_time", "end", "words"}:
+        return _parse_segments(items, path, is_whisper=False)
+    raise NotATranscriptError(
+        f"{path}: is not SegLST, WhisperX output or a Lhotse manifest. List segments, each with "
+        "start, end, speaker and text."
+    )
