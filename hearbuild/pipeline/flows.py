@@ -1,6 +1,7 @@
 """The Prefect flows."""
 
 from collections.abc import Callable
+from contextvars import ContextVar, copy_context
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -21,6 +22,8 @@ from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.base import Benchmark, Preset
 from hearbuild.settings.models import ModelSet
 from hearbuild.storage.workfolder import WorkFolder
+
+_prepared: ContextVar[Callable[[], object]] = ContextVar("prepared")
 
 
 class HearSettings(Settings):
@@ -149,12 +152,17 @@ def run_as_flow(
     name: str, dataset: Dataset[Any], step: Callable[[Build], Outcome], models: ModelChoice
 ) -> Outcome:
     """For a caller that has made the checks and found the models."""
+    context = copy_context()
+    context.run(_prepared.set, partial(_run, dataset, step, models))
+    named = _run_prepared.with_options(name=name)
+    outcome: Outcome = context.run(named, dataset.work.root, dataset.settings.for_saving())
+    return outcome
 
-    @flow(name=name, persist_result=False, validate_parameters=False)
-    def run(out: Path, settings: dict[str, Any]) -> Outcome:
-        return _run(dataset, step, models)
 
-    return run(dataset.work.root, dataset.settings.for_saving())
+@flow(persist_result=False)
+def _run_prepared(out: Path, settings: dict[str, Any]) -> Any:
+    """Prefect shows the parameters. It pickles them for each worker, so the work comes apart."""
+    return _prepared.get()()
 
 
 def _run(

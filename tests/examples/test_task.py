@@ -110,7 +110,7 @@ def test_audit_score_export_and_report_need_no_plug_in(without_plugin, tmp_path)
 
 def test_the_cards_table_counts_its_rows(without_plugin):
     records, manifest = read_records(without_plugin), read_manifest(without_plugin / "release")
-    cells = cells_of(list(map(RowSummary.of, records)), manifest.settings, {}, records)
+    cells = cells_of(list(map(RowSummary.of, records)), manifest.settings, {})
     assert sum(cell.rows for cell in cells if cell.overlap == "all") == len(records)
 
 

@@ -200,7 +200,7 @@ def test_a_voice_that_may_no_longer_be_cloned_loses_only_its_twins(cash, name):
 
     before = clones()
     speaker = max(before.values()).split("/")[1]
-    cash.build(f"rights.do_not_clone={name.format(speaker)}")
+    cash.build(f"rights.do_not_clone={name.format(speaker)}", "rights.allow_unmatched=true")
     assert f"voxmm/{speaker}" not in clones().values()
     assert cash.gone & before.keys() == {n for n, voice in before.items() if speaker in voice}
 
