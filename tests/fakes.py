@@ -5,6 +5,7 @@ import os
 import random
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,11 @@ def _carriers(bit):
     return 3200 + 140 * bit, 3270 + 140 * bit
 
 
+@cache
+def _long_tone(hertz):
+    return tone(hertz, 30)
+
+
 def _book():
     return Path(os.environ["TONE_BOOK"])
 
@@ -78,7 +84,8 @@ def sign(text, seconds):
     """Faint high tones that spell a hash of the text, which any process can look up."""
     code = digest(text, length=8)
     write_bytes(_book() / code, text.encode())
-    return sum(tone(_carriers(bit)[int(code, 16) >> bit & 1], seconds) for bit in range(32)) / 40
+    bits = (_carriers(bit)[int(code, 16) >> bit & 1] for bit in range(32))
+    return sum(_long_tone(hertz)[: round(seconds * RATE)] for hertz in bits) / 40
 
 
 def signed_text(samples):

@@ -184,11 +184,14 @@ class CorpusDataset(Dataset[RowRecord]):
         funnel = self.write_funnel(self._rounds.funnel(pairs, rows))
         if not pairs and self._takes.missing and not funnel.swaps_tried:
             raise BuildError("No swap is finished yet, so there is nothing to release.")
-        if not pairs and funnel.swaps_tried and not funnel.swaps_passed:
-            raise BuildError(
+        if funnel.swaps_tried and not funnel.swaps_passed:
+            problem = (
                 f"No swap passed: {funnel.losses()}. Raise swaps.max_takes or add "
                 f"recordings; each take's scores are in {self.work.takes}."
             )
+            if not pairs:
+                raise BuildError(problem)
+            self.notes.append(f"{problem} The release has only the pairs that it had.")
         if not rows or (funnel.swaps_tried and not pairs):
             raise BuildError(
                 f"{funnel.swaps_passed} of {funnel.swaps_tried} swaps passed the gates, but "

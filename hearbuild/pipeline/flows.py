@@ -154,12 +154,11 @@ def run_as_flow(
     """For a caller that has made the checks and found the models."""
     context = copy_context()
     context.run(_prepared.set, partial(_run, dataset, step, models))
-    named = _run_prepared.with_options(name=name)
+    named = flow(_run_prepared, name=name, persist_result=False)
     outcome: Outcome = context.run(named, dataset.work.root, dataset.settings.for_saving())
     return outcome
 
 
-@flow(persist_result=False)
 def _run_prepared(out: Path, settings: dict[str, Any]) -> Any:
     """Prefect shows the parameters. It pickles them for each worker, so the work comes apart."""
     return _prepared.get()()

@@ -14,7 +14,6 @@ from hearbuild.planning import planner
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.released import rebalanced
 from hearbuild.planning.selection import choose_rows
-from hearbuild.plugins import load_plugin
 from hearbuild.questions import answer, is_consistent
 from hearbuild.questions.tasks import TASKS
 from hearbuild.release.card import cells_of
@@ -72,7 +71,6 @@ def without_plugin(built, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
     plugin = built.with_name(EXAMPLE.name)
     plugin.write_text("import pytest; pytest.fail('The plug-in was loaded.')")
-    load_plugin.cache_clear()
     yield shutil.copytree(built, tmp_path / "work")
     shutil.copy(EXAMPLE, plugin)
 

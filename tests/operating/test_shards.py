@@ -53,7 +53,7 @@ def test_a_row_target_gives_the_same_rows_in_more_shards_than_recordings(unbroke
 
 def test_pack_names_the_missing_shards_and_partial_releases_without_them(unbroken, tmp_path):
     run_shard(unbroken, tmp_path, "1/3")
-    with pytest.raises(BuildError, match=r"2 of 3 shards have not finished.*0/3, 2/3"):
+    with pytest.raises(BuildError, match=r"2 of 3 partitions have not finished.*0/3, 2/3"):
         settings_to_pack(tmp_path, False, ())
     packed = pack(unbroken, tmp_path, partial=True, models=object())
     assert 0 < packed.funnel.pairs < verify(unbroken.work / "release").pairs
@@ -65,7 +65,7 @@ def test_a_shard_counts_only_if_it_finished_with_the_same_settings(unbroken, tmp
     run_shard(unbroken, tmp_path, "0/2", "workers=3", "models.device=cpu")
     for change, missing in (("max_hours=1e-9", "1/2"), ("swaps.max_takes=3", "0/2")):
         run_shard(unbroken, tmp_path, "1/2", change)
-        with pytest.raises(BuildError, match=f"1 of 2 shards.*{missing}"):
+        with pytest.raises(BuildError, match=f"1 of 2 partitions.*{missing}"):
             settings_to_pack(tmp_path, False, ())
     assert run_shard(unbroken, tmp_path, "1/2").model_calls == {}
     assert settings_to_pack(tmp_path, False, ()).swaps.max_takes == 2

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from collections import Counter
 
@@ -65,7 +66,7 @@ def test_the_order_of_work_changes_nothing(tone_corpus, tone_builds, tmp_path):
 def test_a_damaged_cache_file_is_made_again(tone_corpus, tone_builds, finished):
     for number, path in enumerate(sorted(finished.glob("cache/fitted/*/*.npz"))):
         path.write_bytes(path.read_bytes()[: number * 100])
-    again = fake_build(tone_corpus, finished, *AS_BUILT, models=object())
+    again = fake_build(tone_corpus, finished, *AS_BUILT, "release.keep_rows=false", models=object())
     assert set(again.model_calls) == {"fitted"}
     assert hashes(again.release) == hashes(tone_builds["hear"].release)
 
@@ -86,12 +87,13 @@ def test_a_build_with_no_swap_fails_and_names_the_gate(tone_corpus, finished):
     before = hashes(finished / "release")
     shutil.rmtree(finished / "cache")
     models = ToneModels(garbles=lambda line: True)
-    with pytest.raises(BuildError, match=r"No swap passed.*word gate \(word_errors\)"):
-        fake_build(
-            tone_corpus, finished, "swaps.max_takes=1", "swaps.give_up_after=1", models=models
-        )
+    settings, lost = ("swaps.max_takes=1", "swaps.give_up_after=1"), r"word gate \(word_errors\)"
+    with pytest.raises(BuildError, match=f"No swap passed.*{lost}"):
+        fake_build(tone_corpus, finished, *settings, "release.keep_rows=false", models=models)
     assert "voice_given_up" in {take["reason"] for take in takes(finished)}
     assert hashes(finished / "release") == before
+    notes = fake_build(tone_corpus, finished, *settings, models=models).notes
+    assert re.search(f"No swap passed.*{lost}.*only the pairs that it had", " ".join(notes))
 
 
 def test_a_build_with_no_clip_fails(tone_corpus, tmp_path):
