@@ -11,10 +11,10 @@ demo: $(VENV)/.lite
 	$(BIN)/hearbuild demo
 
 test: lint
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not (slow or models)"
 
 test-all: test
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow or models"
 
 lint: install
 	$(BIN)/ruff check

@@ -28,9 +28,9 @@ from hearbuild.audio.io import RATE, read_span
 from hearbuild.corpora import read_corpora
 from hearbuild.gates.gate import Scores
 from hearbuild.models.registry import ModelChoice, Weights
+from hearbuild.pipeline.corpus_dataset import CorpusDataset
 from hearbuild.pipeline.planning import write_plan
 from hearbuild.release.clip_rows import packed_rows
-from hearbuild.release.clips import CLIP_RELEASE
 from hearbuild.release.fingerprints import sources_of
 from hearbuild.release.manifest import Manifest
 from hearbuild.release.packing import write_release
@@ -39,10 +39,10 @@ from hearbuild.release.rights.provenance import Provenance
 from hearbuild.release.shards import write_shard
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.attempts import Take
 from hearbuild.synthesis.fit import FITTED_STAGE
 from hearbuild.synthesis.requests import SwapRequests
 from hearbuild.synthesis.swaps import SwapResult
+from hearbuild.synthesis.synthesizer import Take
 from hearbuild.timeline import Span
 
 LENGTH_STEP_SECONDS = 300
@@ -130,12 +130,12 @@ def pack(settings, out):
                 yield written
 
     started = time.process_time()
-    packed = packed_rows(rows, results, recordings, models.engine.kind)
+    packed = packed_rows(results, recordings, models.engine.kind, rows)
     provenance = Provenance().with_rows(rows, recordings)
     provenance.save(work)
     manifest = Manifest.of(settings, models, release_version=1)
     manifest.sources = sources_of([recordings[key] for key in provenance.recordings_used], out)
-    write_release(CLIP_RELEASE, work, manifest, Released(), packed, write_shards)
+    write_release(CorpusDataset.kind, work, manifest, Released(), packed, write_shards)
     driver = time.process_time() - started
     _, worker, worker_peak = reports[-1]
     distinct, encoded_bytes = sum(report[0] for report in reports)

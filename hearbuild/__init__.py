@@ -1,9 +1,10 @@
 """Build spoken question-answering datasets in which the answer depends on who spoke."""
 
+import os
+
 from hearbuild.api import build, pack, plan, verify
 from hearbuild.errors import BuildError, HearbuildError, InputError
 from hearbuild.settings import Settings, load_settings
-from hearbuild.telemetry import switch_off_telemetry
 
 __version__ = "0.1.0"
 __all__ = [
@@ -18,5 +19,15 @@ __all__ = [
     "verify",
 ]
 
-# None of the imports above loads a library that reads these switches.
-switch_off_telemetry()
+# None of the imports above loads a library that reads these. A value that the user has set stays.
+_TELEMETRY_OFF = {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PYANNOTE_METRICS_ENABLED": "0",
+}
+os.environ.update({name: off for name, off in _TELEMETRY_OFF.items() if name not in os.environ})

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def plan(settings: Settings, out: str | PathLike[str]) -> Path:
     """Plan from transcripts or scripts alone, and return `plan.jsonl` in the work folder `out`."""
-    from hearbuild.pipeline.presets import dataset_class
+    from hearbuild.pipeline.launch import dataset_class
 
     work = WorkFolder.open(Path(out))
     with work.locked():
@@ -57,7 +57,7 @@ def verify(release: str | PathLike[str], plugins: Sequence[str] = ()) -> "Verifi
 
     `plugins` are the `.py` files or modules of any tasks in it that are not hearbuild's own.
     """
-    from hearbuild.pipeline.presets import kind_at
+    from hearbuild.pipeline.launch import kind_at
     from hearbuild.release.verify import verify_release
 
     return verify_release(kind_at(Path(release)), Path(release), list(map(str, plugins)))

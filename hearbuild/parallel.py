@@ -1,6 +1,5 @@
 """Sharing work that needs no model among cores: by forks of this process, or by threads."""
 
-import atexit
 import gc
 import multiprocessing
 import os
@@ -138,15 +137,10 @@ _NEW_OBJECTS_A_COLLECTION = 200_000
 
 @contextmanager
 def seldom_collecting() -> Iterator[None]:
-    """A corpus or a large import is many live objects, which Python would scan repeatedly."""
+    """A corpus is many live objects. Scanning them over and over is a twentieth of planning."""
     usual = gc.get_threshold()
     gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
     try:
         yield
     finally:
         gc.set_threshold(*usual)
-
-
-def skip_collecting_at_exit() -> None:
-    """With torch or Prefect loaded, that last collection takes seconds."""
-    atexit.register(gc.freeze)

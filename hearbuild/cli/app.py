@@ -8,7 +8,6 @@ import typer
 from hearbuild import __version__
 from hearbuild.cli import build, corpus, release, review, setup
 from hearbuild.errors import HearbuildError
-from hearbuild.parallel import skip_collecting_at_exit
 
 app = typer.Typer(
     add_completion=False,
@@ -41,7 +40,6 @@ def _top_level(
 
 
 def main() -> None:
-    skip_collecting_at_exit()
     try:
         app(prog_name="hearbuild")
     except HearbuildError as error:

@@ -41,7 +41,7 @@ def plan_command(
 ) -> None:
     """Plan questions and swaps from transcripts or scripts alone, into DIR/plan.jsonl."""
     from hearbuild.cli.printing import print_notes, print_table
-    from hearbuild.pipeline.presets import dataset_class
+    from hearbuild.pipeline.launch import dataset_class
     from hearbuild.pipeline.progress import Stages
     from hearbuild.storage.workfolder import WorkFolder
 

@@ -82,7 +82,7 @@ def audit_command(
     ] = 0,
 ) -> None:
     """Try to answer without listening. Exits 1 if a solver is right too often."""
-    from hearbuild.pipeline.presets import kind_at
+    from hearbuild.pipeline.launch import kind_at
     from hearbuild.release.splice_audit import detect_at
 
     kind = kind_at(path)
@@ -177,7 +177,7 @@ def takedown_command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Remove a speaker or recording from the release, the caches and later builds."""
-    from hearbuild.pipeline.presets import take_down_in
+    from hearbuild.pipeline.launch import take_down_in
     from hearbuild.review.decisions import overdue_rejections
 
     done = take_down_in(folder, speaker or (), recording or (), dry_run)

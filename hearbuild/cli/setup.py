@@ -96,7 +96,7 @@ def serve_command(
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Builds at a time.")] = 1,
 ) -> None:
     """Serve the flows as Prefect deployments, starting a local server if none is configured."""
-    from hearbuild.pipeline.server.deployments import DEPLOYED, DEPLOYMENT, serve
+    from hearbuild.pipeline.flows import DEPLOYED, DEPLOYMENT, serve
 
     def say_ready(url: str, is_started_here: bool) -> None:
         print(f"Serving {', '.join(f'{flow.name}/{DEPLOYMENT}' for flow in DEPLOYED)} at {url}")

@@ -111,18 +111,20 @@ class Build:
         records = write_release(
             self.dataset.kind, work, manifest, released, contents.new_rows, on_workers
         )
-        write_json(work.released_settings, settings.for_saving())
+        saved = settings.for_saving()
+        saved["release"]["keep_rows"] = True  # or every run from this file would start afresh
+        write_json(work.released_settings, saved)
         self.dataset.finish()
         self.dataset.notes += released.notes(records)
 
     def _released(self) -> Released[Any]:
-        if not self.settings.release.keep_rows:
-            return Released()
         try:
             released = Released.read(self.work.release, self.dataset.kind.read)
         except InputError as error:
             self.dataset.notes.append(f"The earlier release is replaced, not kept: {error}")
             return Released()
+        if not self.settings.release.keep_rows:
+            return released.only((), "release.keep_rows is off")
         if released.manifest and released.manifest.preset != self.settings.preset:
             return released.only((), f"they are of the preset {released.manifest.preset}")
         return released

@@ -1,13 +1,16 @@
 """The presets `hear` and `cash`: questions about clips of real recordings, and their twins."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from hearbuild.corpora.analysis import analyse
 from hearbuild.corpora.table import CORPORA
 from hearbuild.errors import BuildError, InputError
+from hearbuild.evaluation.audit import audit
+from hearbuild.evaluation.audit.report import AuditReport
 from hearbuild.models.registry import ModelChoice
 from hearbuild.pipeline.partitions import Partition
 from hearbuild.pipeline.planning import write_plan
@@ -17,14 +20,21 @@ from hearbuild.planning.records import RowRecord
 from hearbuild.planning.released import pinned, rebalanced, within_size
 from hearbuild.planning.selection import Selection, choose_rows
 from hearbuild.recipes.table import find_recipes
+from hearbuild.release.card import render_card
 from hearbuild.release.clip_rows import estimated_bytes, packed_rows
-from hearbuild.release.clips import CLIP_RELEASE
-from hearbuild.release.dataset import Contents, Dataset, Estimate, PlanSummary
+from hearbuild.release.dataset import Contents, Dataset, Estimate, PlanSummary, ReleaseKind
 from hearbuild.release.fingerprints import SourceFingerprint, public_id, sources_of
+from hearbuild.release.layout import RECORD_SCHEMA
+from hearbuild.release.manifest import Counts, Manifest
+from hearbuild.release.reading import read_records
 from hearbuild.release.released import FEWER_ROWS, Released
 from hearbuild.release.rights.checks import RightsCheck, check_permission
 from hearbuild.release.rights.provenance import Provenance
+from hearbuild.release.rights.removal import find_removal
 from hearbuild.release.ruled_out import rule_out
+from hearbuild.release.splice_audit import detect_in_release
+from hearbuild.release.verify.records import check_records
+from hearbuild.release.verify.shards import check_shards
 from hearbuild.review.decisions import Decisions, apply_review
 from hearbuild.review.folder import ReviewFolder
 from hearbuild.review.queue import write_queue
@@ -36,10 +46,29 @@ from hearbuild.synthesis.rounds import Funnel, Report, TakeScheduler
 from hearbuild.synthesis.swap_rounds import SwapRounds
 
 
+def _card(
+    folder: Path,
+    manifest: Manifest,
+    records: Sequence[RowRecord],
+    audited: AuditReport,
+    work: WorkFolder,
+) -> str:
+    voices = {clip_id: clip.speakers for clip_id, clip in Provenance.read(work).clips.items()}
+    detection = detect_in_release(folder, records)
+    return render_card(manifest, records, detection, voices, audited.as_markdown())
+
+
+def _check(
+    release: Path, records: Sequence[RowRecord], manifest: Manifest, plugins: Sequence[str]
+) -> Iterator[str]:
+    yield from check_records(records, manifest, plugins)
+    yield from check_shards(release, records, manifest)
+
+
 class CorpusDataset(Dataset[RowRecord]):
     """With a `regeneration`, the questions are those of an earlier build."""
 
-    kind = CLIP_RELEASE
+    kind = ReleaseKind(read_records, RECORD_SCHEMA, Counts.of, audit, _card, _check, find_removal)
     synthesis_stage = "Swapping"
 
     def __init__(
@@ -64,7 +93,7 @@ class CorpusDataset(Dataset[RowRecord]):
         planned = write_plan(settings, work, report, need_audio=False)
         groups, tasks = planned.first_choice.groups, Counter[str]()
         for group in groups:
-            tasks[str(group.task)] += group.row_count
+            tasks[group.task] += group.row_count
         counts = [
             ("Recordings", len(planned.reading.recordings)),
             ("Clips", len({group.clip.id for group in groups})),
@@ -122,44 +151,29 @@ class CorpusDataset(Dataset[RowRecord]):
     def rounds(self, takes: TakeScheduler, partition: tuple[int, int] | None) -> SwapRounds:
         planned, self._takes = self.planned, takes
         own = Partition(*partition).recordings(planned.plan) if partition else None
-        earlier, clips = list(read_log(self.work.takes)), Provenance.read(self.work).clips
-        self._rounds = SwapRounds(
-            self._plan,
-            planned.recordings,
-            planned.first_choice.rows,
-            own,
-            earlier,
-            () if partition else clips,
-        )
+        earlier = list(read_log(self.work.takes))
+        clips = () if partition else Provenance.read(self.work).clips
+        rows = planned.first_choice.rows
+        self._rounds = SwapRounds(self._plan, planned.recordings, rows, own, earlier, clips)
         return self._rounds
 
     def choose(self, models: ModelChoice) -> Contents[RowRecord]:
         work, recordings, released = self.work, self.planned.recordings, self._released
-        pack = partial(
-            packed_rows,
-            results=self._rounds.results,
-            recordings=recordings,
-            engine=models.engine.kind,
-        )
+        pack = partial(packed_rows, self._rounds.results, recordings, models.engine.kind)
         selection = choose_rows(self._plan, self._rounds.outcomes)
-        if selection.groups:  # all of them, so that what is held back can still be reviewed
-            write_queue(ReviewFolder(work), released.records, pack(selection.rows))
-        decisions = Decisions(work, None if selection.groups else ())
+        if not selection.groups:
+            self._check_yield(selection)  # which fails, and leaves the queue as it was
+        # All rows are queued, so that what is held back can still be reviewed.
+        write_queue(ReviewFolder(work), released.records, pack(selection.rows))
+        decisions = Decisions(work)
         selection = apply_review(self._plan, selection, decisions, work)
         funnel = self._check_yield(selection)
 
-        before = Provenance.read(work)
-        self._provenance = before.only(released.records).joined(
-            self._read.with_rows(selection.rows, recordings)
-        )
+        before, added = Provenance.read(work), self._read.with_rows(selection.rows, recordings)
+        self._provenance = before.only(released.records).joined(added)
         self.notes += (*selection.notes, *self._rights.check(self._provenance, recordings))
-        before.joined(self._provenance).save(work)  # of both releases, in case packing is killed
-
-        public = {
-            key: public_id(recordings[key])
-            for key in self._provenance.recordings_used
-            if key in recordings
-        }
+        before.joined(added).save(work)  # of both releases, in case packing is killed
+        public = {key: public_id(recordings[key]) for key in added.recordings_used}
 
         def finished(record: RowRecord) -> RowRecord:
             name = public[f"{record.source_corpus}/{record.recording_id}"]
@@ -176,11 +190,8 @@ class CorpusDataset(Dataset[RowRecord]):
         self._provenance.save(self.work)
 
     def _check_yield(self, selection: Selection) -> Funnel:
-        groups = selection.groups
-        pairs, rows = (
-            sum(bool(each.twins) for each in groups),
-            sum(each.row_count for each in groups),
-        )
+        pairs = sum(bool(group.twins) for group in selection.groups)
+        rows = sum(group.row_count for group in selection.groups)
         funnel = self.write_funnel(self._rounds.funnel(pairs, rows))
         if not pairs and self._takes.missing and not funnel.swaps_tried:
             raise BuildError("No swap is finished yet, so there is nothing to release.")

@@ -1,12 +1,16 @@
-"""The Prefect flows."""
+"""The Prefect flows, and serving them as deployments."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import ExitStack
 from contextvars import ContextVar, copy_context
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from prefect import Flow, flow, get_run_logger
+from prefect.runner import Runner
+from prefect.types.entrypoint import EntrypointType
 from pydantic import PositiveFloat, PositiveInt
 
 from hearbuild.models.registry import ModelChoice
@@ -17,6 +21,7 @@ from hearbuild.pipeline.corpus_dataset import CorpusDataset
 from hearbuild.pipeline.launch import Outcome, build_step, models_for, open_dataset, work_at
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.pipeline.runners.local import local_workers
+from hearbuild.pipeline.server.embedded import configured_server, lasting_server
 from hearbuild.release.dataset import Dataset
 from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.base import Benchmark, Preset
@@ -154,7 +159,7 @@ def run_as_flow(
     """For a caller that has made the checks and found the models."""
     context = copy_context()
     context.run(_prepared.set, partial(_run, dataset, step, models))
-    named = flow(_run_prepared, name=name, persist_result=False)
+    named = flow(name=name, persist_result=False)(_run_prepared)
     outcome: Outcome = context.run(named, dataset.work.root, dataset.settings.for_saving())
     return outcome
 
@@ -184,3 +189,20 @@ def _run(
             for note in result.notes:
                 get_run_logger().warning("%s", note)
     return result
+
+
+DEPLOYED = (build_cash, build_hear, build_transfer, regenerate_negatives)
+DEPLOYMENT = "default"
+
+
+def serve(port: int, limit: int, on_ready: Callable[[str, bool], None]) -> None:
+    """Until interrupted. `on_ready` gets the API's URL, and whether its server was started here."""
+    with ExitStack() as stack:
+        configured = configured_server()
+        url = configured or stack.enter_context(lasting_server(port))
+        runner = Runner("hearbuild", limit=limit, pause_on_shutdown=False)
+        for each in DEPLOYED:
+            # By module, as a file's path would count from the folder in which this was started.
+            runner.add_flow(each, DEPLOYMENT, entrypoint_type=EntrypointType.MODULE_PATH)
+        on_ready(url, not configured)
+        asyncio.run(runner.start())

@@ -1,7 +1,7 @@
-"""Starting a build from this process: the quick checks, the models, a Prefect server, the flow."""
+"""Starting work on a folder: which kind of dataset it holds, the checks, and a flow to run in."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,14 +10,48 @@ from hearbuild.errors import InputError
 from hearbuild.models.registry import ModelChoice, find_models
 from hearbuild.models.tts.stock import find_stock_models
 from hearbuild.models.weights import require_packages
-from hearbuild.parallel import seldom_collecting
 from hearbuild.pipeline.build import Build, BuildResult
+from hearbuild.pipeline.corpus_dataset import CorpusDataset
 from hearbuild.pipeline.partitions import Partition
-from hearbuild.pipeline.presets import dataset_class
-from hearbuild.release.dataset import Dataset
+from hearbuild.release.dataset import Dataset, ReleaseKind
+from hearbuild.release.reading import benchmark_at, work_folder_of
+from hearbuild.release.rights.takedown import Takedown, take_down
 from hearbuild.settings import Settings
+from hearbuild.settings.base import BENCHMARKS
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.transfer.dataset import TransferDataset
+
+_DATASETS: dict[str, type[Dataset[Any]]] = {"hear": CorpusDataset, "cash": CorpusDataset}
+_DATASETS |= dict.fromkeys(BENCHMARKS, TransferDataset)
+
+
+def kind_at(path: Path) -> ReleaseKind[Any]:
+    """Of a work folder, a release, its records, or a plan."""
+    return _DATASETS[benchmark_at(path) or "hear"].kind
+
+
+def dataset_class(settings: Settings, work: WorkFolder) -> type[Dataset[Any]]:
+    """Refuses a folder of the other kind, since a takedown reads a folder as one or the other."""
+    dataset = _DATASETS[settings.preset]
+    if work.settings.is_file() and kind_at(work.root) is not dataset.kind:
+        other = "a corpus" if settings.is_transfer else "a transfer benchmark"
+        raise InputError(
+            f"{work.root}: is the folder of a build of {other}. Name another --out for "
+            f"{settings.preset}."
+        )
+    return dataset
+
+
+def take_down_in(
+    folder: Path, speakers: Sequence[str], recordings: Sequence[str], dry_run: bool = False
+) -> Takedown:
+    """Takes the speakers and recordings out of a work folder, whichever preset it holds."""
+    if (work := work_folder_of(folder)) is None:
+        raise InputError(f"{folder}: is not a hearbuild work folder. Name a build's --out.")
+    with work.locked():
+        return take_down(kind_at(work.root), work, speakers, recordings, dry_run)
+
 
 Outcome = TypeVar("Outcome")
 
@@ -56,7 +90,7 @@ def launch(flow_name: str, dataset: Dataset[Any], step: Callable[[Build], Outcom
         WorkFolder.open(dataset.work.root)
         importlib.import_module("hearbuild.pipeline.flows")
 
-    with prefect_server(meanwhile=seldom_collecting()(while_the_server_starts)):
+    with prefect_server(meanwhile=while_the_server_starts):
         from hearbuild.pipeline.flows import run_as_flow
 
         return run_as_flow(flow_name, dataset, step, found[0])

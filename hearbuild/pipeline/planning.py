@@ -21,8 +21,7 @@ from hearbuild.recipes.table import find_recipes
 from hearbuild.release.rights.provenance import Provenance
 from hearbuild.settings import Settings
 from hearbuild.storage.cache import Cache
-from hearbuild.storage.files import replacing, write_json, write_jsonl
-from hearbuild.storage.jsonl import read_jsonl
+from hearbuild.storage.files import read_jsonl, replacing, write_json, write_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.rounds import Report
 from hearbuild.timeline import Recording
@@ -43,15 +42,11 @@ class Planned:
         return (*self.reading.warnings, *self.plan.notes)
 
 
-def _silent(*_: object) -> None:
-    pass
-
-
 @seldom_collecting()
 def write_plan(
     settings: Settings,
     work: WorkFolder,
-    report: Report = _silent,
+    report: Report = lambda *_: None,
     *,
     need_audio: bool,
     frozen: Frozen | None = None,
@@ -75,7 +70,7 @@ def plan_from(
     settings: Settings,
     cache: Path,
     frozen: Frozen | None,
-    report: Report = _silent,
+    report: Report = lambda *_: None,
 ) -> Plan:
     recipes = find_recipes(settings.swaps.recipes)
 

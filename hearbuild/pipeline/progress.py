@@ -16,14 +16,10 @@ Watcher = Callable[[str, float, str], None]
 """Takes a stage's name, the share of it that is done, and a few words on it."""
 
 
-def _unwatched(*_: object) -> None:
-    pass
-
-
 class Stage:
     """A bar on a terminal; in a log, a line now and then."""
 
-    def __init__(self, name: str, bar: Progress, watcher: Watcher = _unwatched) -> None:
+    def __init__(self, name: str, bar: Progress, watcher: Watcher) -> None:
         self._watcher = watcher
         self.status = ""
         self._name = name
@@ -53,7 +49,7 @@ class Stage:
 
 class Stages:
     def __init__(self, watcher: Watcher | None = None) -> None:
-        self._watcher = watcher or _unwatched
+        self._watcher = watcher or (lambda *_: None)
         self.seconds: dict[str, float] = {}
 
     @contextmanager

@@ -16,7 +16,7 @@ from hearbuild.planning.selection import choose_rows
 from hearbuild.recipes.table import find_recipes
 from hearbuild.release.manifest import read_manifest
 from hearbuild.release.reading import read_records, refuse_benchmark, work_folder_of
-from hearbuild.release.rights.copies import note_copy
+from hearbuild.release.rights.takedown import note_copy
 from hearbuild.review.folder import ReviewFolder
 from hearbuild.settings import Settings, load_settings
 from hearbuild.storage.disk import link_or_copy
@@ -98,8 +98,8 @@ def _frozen(records: Sequence[RowRecord], add_new: bool) -> Frozen:
     timelines = {}
     for record in records:
         if record.swap is None:
-            stem, had_twins = record.pair_id or record.question_id, record.pair_id in paired
-            frozen = FrozenQuestion(stem, record.as_question(), record.answer_idx, had_twins)
+            question, had_twins = record.as_question(), record.pair_id in paired
+            frozen = FrozenQuestion(record.group_id, question, record.answer_idx, had_twins)
             questions[record.clip_id].append(frozen)
             timelines[record.clip_id] = record.as_timeline()
     return Frozen(dict(questions), timelines, add_new)
@@ -126,13 +126,8 @@ def forecast(regeneration: Regeneration) -> list[Forecast]:
     forecasts = []
     with tempfile.TemporaryDirectory(prefix="hearbuild-forecast-") as scratch:
         for name in settings.swaps.recipes:
-            alone = settings.swaps.model_copy(update={"recipes": (name,)})
-            plan = plan_from(
-                reading,
-                settings.model_copy(update={"swaps": alone}),
-                Path(scratch),
-                regeneration.frozen,
-            )
+            alone = load_settings(flags={"swaps.recipes": [name]}, base=settings.for_saving())
+            plan = plan_from(reading, alone, Path(scratch), regeneration.frozen)
             twins = [row for row in choose_rows(plan, None).rows if row.swap]
             swaps = {row.swap for row in twins if row.swap}
             new = [swap for swap in swaps if swap.id not in tried]

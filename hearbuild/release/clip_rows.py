@@ -64,10 +64,10 @@ class PackedRow:
 
 
 def packed_rows(
-    rows: Sequence[Row],
     results: Mapping[str, SwapResult],
     recordings: Mapping[str, Recording],
     engine: str,
+    rows: Sequence[Row],
 ) -> Iterator[PackedRow]:
     """`results` is by swap id, and `engine` is the name that the records give."""
     swap_of_pair = {row.pair_id: row.swap for row in rows if row.swap}

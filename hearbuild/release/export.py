@@ -22,7 +22,7 @@ from hearbuild.questions.question import LETTERS
 from hearbuild.release.card import render
 from hearbuild.release.manifest import Manifest, read_manifest
 from hearbuild.release.reading import find_release, prompts, read_records, work_folder_of
-from hearbuild.release.rights.copies import note_copy
+from hearbuild.release.rights.takedown import note_copy
 from hearbuild.release.verify.records import SAFE_ID
 from hearbuild.settings.reading import PUBLIC_CORPORA
 from hearbuild.storage.disk import link_or_copy

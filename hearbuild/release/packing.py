@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hearbuild.parallel import in_background
-from hearbuild.release.kind import ReleaseKind
+from hearbuild.release.dataset import ReleaseKind
 from hearbuild.release.layout import CARD_FILE, RECORDS_FILE, shard_name
 from hearbuild.release.manifest import MANIFEST_FILE, Manifest
 from hearbuild.release.released import Record, Released

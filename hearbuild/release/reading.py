@@ -131,11 +131,8 @@ def read_as(model: type[_Record], file: Path) -> list[_Record]:
 def _read_parquet(model: type[_Record], file: Path) -> list[_Record]:
     try:
         batches = pq.ParquetFile(file).iter_batches(batch_size=1000)
-        return [
-            _sharing_turns(model.model_validate(row))
-            for batch in batches
-            for row in batch.to_pylist()
-        ]
+        rows = (row for batch in batches for row in batch.to_pylist())
+        return [_sharing_turns(model.model_validate(row)) for row in rows]
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{file}: is not readable parquet ({error}).") from error
     except ValidationError as error:

@@ -134,8 +134,8 @@ class Released(Generic[Record]):
         )
 
     def position(self, question_id: str) -> int:
-        """A row that is made again returns to its place. New rows come last."""
-        return self._order.get(question_id, len(self._order))
+        """Among rows that stay, one that is made again returns to its place. New ones come last."""
+        return self._order.get(question_id, len(self._order)) if self.records else 0
 
     def why_no_take_stays(self, settings: Settings, models: ModelChoice) -> str | None:
         """Another model or gate that the user has asked for. A new default rules nothing out."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hearbuild.errors import InputError
 from hearbuild.planning.records import RowRecord, SwapRecord
+from hearbuild.storage.files import read_jsonl
 from hearbuild.storage.hashing import digest, rng_for
-from hearbuild.storage.jsonl import read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import Compared, read_log
 from hearbuild.synthesis.requests import Speech

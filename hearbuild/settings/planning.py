@@ -98,9 +98,7 @@ def _is_weight(value: Any) -> bool:
         return False
 
 
-class SwapChoiceSettings(Section):
-    """The part of `swaps` that the planner reads."""
-
+class SwapSettings(Section):
     recipes: Annotated[tuple[str, ...], Field(min_length=1)] = ("any_participant",)
     """Recipes that choose each swap's utterance and voice: names, or YAML files."""
     matched_control: bool = False
@@ -111,11 +109,28 @@ class SwapChoiceSettings(Section):
     """Plan only swaps expected to flip this many questions. A small build keeps them all."""
     spares: NonNegativeInt = 11
     """Further swaps of a clip, tried in turn when one fails."""
+    max_takes: PositiveInt = 6
+    """Takes of one swap, before a spare swap is tried."""
+    give_up_after: PositiveInt = 4
+    """A voice with this many failed swaps in a recording, and none passed, is given up there."""
+    min_pass_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
+    """A build stops if a smaller share of its first 60 swaps passes. 0 never stops it."""
 
     @field_validator("recipes", mode="before")
     @classmethod
     def _allow_one(cls, recipes: Any) -> Any:
         return [recipes] if isinstance(recipes, str) else recipes
+
+
+class GateSettings(Section):
+    similarity: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """A take must score above this. Unset: 0.7 for `ecapa`, 0.75 for `ge2e`."""
+    similarity_to: Literal["reference", "held_out"] = "reference"
+    """Gate on the engine's reference, or on real speech that the engine was not given."""
+    max_wer: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Highest word error rate that passes."""
+    max_tail_seconds: Annotated[float, Field(ge=0)] = 0.1
+    """Most sound allowed after the last word, so that a click does not fail a take."""
 
 
 PRESET_DEFAULTS: dict[Preset, dict[str, dict[str, Any]]] = {
@@ -129,23 +144,3 @@ PRESET_DEFAULTS: dict[Preset, dict[str, dict[str, Any]]] = {
     },
 }
 """What a preset changes, by section and key. The user's own value wins."""
-
-
-class SwapSettings(SwapChoiceSettings):
-    max_takes: PositiveInt = 6
-    """Takes of one swap, before a spare swap is tried."""
-    give_up_after: PositiveInt = 4
-    """A voice with this many failed swaps in a recording, and none passed, is given up there."""
-    min_pass_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
-    """A build stops if a smaller share of its first 60 swaps passes. 0 never stops it."""
-
-
-class GateSettings(Section):
-    similarity: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """A take must score above this. Unset: 0.7 for `ecapa`, 0.75 for `ge2e`."""
-    similarity_to: Literal["reference", "held_out"] = "reference"
-    """Gate on the engine's reference, or on real speech that the engine was not given."""
-    max_wer: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """Highest word error rate that passes."""
-    max_tail_seconds: Annotated[float, Field(ge=0)] = 0.1
-    """Most sound allowed after the last word, so that a click does not fail a take."""

@@ -5,9 +5,10 @@ import json
 import math
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from hearbuild.errors import InputError
 
@@ -106,3 +107,24 @@ def write_jsonl(path: Path, values: Iterable[object]) -> None:
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
         for value in values:
             file.write(json.dumps(value, ensure_ascii=False) + "\n")
+
+
+JsonLine = dict[str, Any]
+
+
+def read_jsonl(path: Path) -> Iterator[JsonLine]:
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        for text in file:
+            try:
+                line = json.loads(text)
+            except ValueError:
+                continue
+            if isinstance(line, dict):
+                yield line
+
+
+def drop_lines(path: Path, is_dropped: Callable[[JsonLine], bool]) -> None:
+    if path.is_file():
+        write_jsonl(path, (line for line in read_jsonl(path) if not is_dropped(line)))

@@ -9,8 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from hearbuild.gates.gate import Scores
 from hearbuild.planning.records import RowRecord
-from hearbuild.storage.files import write_jsonl
-from hearbuild.storage.jsonl import read_jsonl
+from hearbuild.storage.files import read_jsonl, write_jsonl
 from hearbuild.synthesis.requests import Speech
 from hearbuild.synthesis.swaps import SwapResult
 

@@ -13,8 +13,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from hearbuild.errors import BuildError
 from hearbuild.gates.chain import gate_of
 from hearbuild.settings import Settings
-from hearbuild.synthesis.attempts import Take
 from hearbuild.synthesis.jobs import Batch, Runner, SynthesisSetup, make_takes, recall_takes
+from hearbuild.synthesis.synthesizer import Take
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,10 @@ from hearbuild.gates.words import always_misheard
 from hearbuild.models.protocols import Line
 from hearbuild.storage.cache import audio_digest
 from hearbuild.storage.hashing import digest, seed_for
-from hearbuild.synthesis.attempts import Attempts, Take, run_together
 from hearbuild.synthesis.crosstalk import rebuild_without
 from hearbuild.synthesis.fit import FIT_VERSION, FITTED_STAGE, Slot, fit_take, within_slot
 from hearbuild.synthesis.requests import Crosstalk, Speech, SwapRequest
-from hearbuild.synthesis.synthesizer import Synthesizer
+from hearbuild.synthesis.synthesizer import Attempts, Synthesizer, Take, run_together
 from hearbuild.timeline import Span
 
 _TAKES_PER_REFERENCE = 2

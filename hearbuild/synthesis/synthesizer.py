@@ -1,7 +1,8 @@
-"""A worker's engine and gates, with the cache in front of both."""
+"""A worker's engine and gates behind the cache, and the loop that retries until a take passes."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -10,13 +11,14 @@ from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import Samples
 from hearbuild.errors import BuildError
 from hearbuild.gates.chain import GateChain
-from hearbuild.gates.gate import FittedTake, GateResult, Voices
+from hearbuild.gates.gate import FittedTake, GateResult, Scores, Voices
 from hearbuild.gates.speaker import SPEAKER_GATE
 from hearbuild.gates.words import WORD_GATE
-from hearbuild.models.protocols import BatchEngine, Engine, Line
+from hearbuild.models.protocols import BatchEngine, Engine, EngineFailedError, Line
 from hearbuild.models.registry import Model
 from hearbuild.storage.cache import Cache, audio_digest
 from hearbuild.storage.hashing import digest
+from hearbuild.synthesis.fit import MisfitError
 
 _VOICE_VERSION = 1
 _TAKE_VERSION = 1
@@ -104,3 +106,65 @@ def at_full_scale(raw: Samples) -> Samples:
     if not raw.any() or not np.isfinite(raw).all():
         return raw[:0]
     return raw * np.float32(_RAW_PEAK / float(np.abs(raw).max()))
+
+
+@dataclass(frozen=True)
+class Take:
+    """What is known of one attempt. Its audio is in the cache, under `fitted_key`."""
+
+    attempt: int
+    seed: int
+    reference: int  # index in the request's references
+    reason: str | None  # None if it passed
+    scores: Scores
+    fitted_key: str | None
+    detail: str | None = None
+
+
+class Attempts(ABC):
+    """The takes of one text in one voice."""
+
+    def __init__(self, allowed: int) -> None:
+        self.allowed = allowed
+        self.takes: list[Take] = []
+
+    @property
+    def is_open(self) -> bool:
+        return len(self.takes) < self.allowed and all(take.reason for take in self.takes)
+
+    @abstractmethod
+    def choose(self, attempt: int) -> tuple[int, int]:
+        """The take's seed, and the index of its reference."""
+
+    @abstractmethod
+    def make(self, take: Take) -> tuple[str, FittedTake]:
+        """The fitted take's key, and what the gates are to judge."""
+
+    @abstractmethod
+    def settle(self, fitted: FittedTake) -> None:
+        """Called when the last take has been through the gates."""
+
+
+def run_together(attempts: Sequence[Attempts], gates: GateChain) -> None:
+    """Each text gets what it would get alone, but their takes share Whisper's batches."""
+    while waiting := [own for own in attempts if own.is_open]:
+        made = [(own, fitted) for own in waiting if (fitted := _add_take(own))]
+        results = gates.run([fitted for _, fitted in made])
+        for (own, fitted), result in zip(made, results, strict=True):
+            own.takes[-1] = replace(own.takes[-1], **result._asdict())
+            own.settle(fitted)
+
+
+def _add_take(own: Attempts) -> FittedTake | None:
+    """None if it fails before the gates."""
+    attempt, fitted = len(own.takes), None
+    take = Take(attempt, *own.choose(attempt), None, Scores(), None)
+    try:
+        key, fitted = own.make(take)
+        take = replace(take, fitted_key=key)
+    except EngineFailedError as error:
+        take = replace(take, reason="engine_failed", detail=str(error))
+    except MisfitError as misfit:
+        take = replace(take, reason=str(misfit))
+    own.takes.append(take)
+    return fitted

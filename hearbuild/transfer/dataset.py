@@ -12,8 +12,7 @@ from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.models.registry import ModelChoice
 from hearbuild.models.tts.stock import STOCK_LICENCE
 from hearbuild.release.card import AGREEMENT, card_header, ran_published_gates, render
-from hearbuild.release.dataset import Contents, Dataset, Estimate, PlanSummary
-from hearbuild.release.kind import ReleaseKind
+from hearbuild.release.dataset import Contents, Dataset, Estimate, PlanSummary, ReleaseKind
 from hearbuild.release.manifest import Manifest
 from hearbuild.release.reading import read_as, records_file
 from hearbuild.release.released import FEWER_ROWS, Released
@@ -21,18 +20,18 @@ from hearbuild.release.rights.takedown import take_down
 from hearbuild.release.shards import FLAC_BYTES_A_SECOND
 from hearbuild.settings import Settings
 from hearbuild.settings.transfer import Condition
-from hearbuild.storage.jsonl import read_jsonl
+from hearbuild.storage.files import read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.jobs import Batch
 from hearbuild.synthesis.rounds import Report, TakeScheduler
 from hearbuild.transfer.audit import audit_items
-from hearbuild.transfer.consent import find_removal, note_speakers
 from hearbuild.transfer.lines import embed_speakers
 from hearbuild.transfer.plan import make_plan
 from hearbuild.transfer.records import ITEM_SCHEMA, ItemRecord, ItemTurn, counts_of
 from hearbuild.transfer.rounds import LineRounds
 from hearbuild.transfer.script import ScriptLine
 from hearbuild.transfer.verify import check_benchmark
+from hearbuild.transfer.voices import find_removal, note_speakers
 
 _TITLES = {"wdyl": "What Do You Like", "exam": "Listening exam", "fts": "Find the Spy"}
 _TAKES_A_LINE = 2  # most lines pass at their first

@@ -13,9 +13,8 @@ from hearbuild.gates.gate import FittedTake, Voices
 from hearbuild.models.protocols import Embedding, Line
 from hearbuild.storage.cache import audio_digest
 from hearbuild.storage.hashing import digest, seed_for
-from hearbuild.synthesis.attempts import Attempts, Take, run_together
 from hearbuild.synthesis.fit import FIT_VERSION, FITTED_STAGE, Slot, fit_take, within_slot
-from hearbuild.synthesis.synthesizer import Synthesizer
+from hearbuild.synthesis.synthesizer import Attempts, Synthesizer, Take, run_together
 from hearbuild.timeline import Span, Track
 from hearbuild.transfer.items import LineRequest, seconds_for
 from hearbuild.transfer.voices import Speaker

@@ -11,9 +11,8 @@ from typing import NamedTuple
 from hearbuild.gates.chain import stored_rejection
 from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.models.protocols import Embedding
-from hearbuild.storage.files import write_jsonl
+from hearbuild.storage.files import JsonLine, write_jsonl
 from hearbuild.storage.hashing import digest
-from hearbuild.storage.jsonl import JsonLine
 from hearbuild.synthesis.jobs import MAX_BATCH, Batch, SynthesisSetup
 from hearbuild.synthesis.rounds import Funnel, Rounds, Tally, count_takes
 from hearbuild.transfer.items import Item, LineRequest

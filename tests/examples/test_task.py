@@ -9,7 +9,7 @@ import pytest
 from hearbuild import InputError, load_settings, verify
 from hearbuild.evaluation.audit import audit
 from hearbuild.evaluation.scoring import score_release
-from hearbuild.pipeline.presets import take_down_in
+from hearbuild.pipeline.launch import take_down_in
 from hearbuild.planning import planner
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.released import rebalanced

@@ -13,6 +13,8 @@ from tests.faked_processes import running, takes_spoken, wait_until
 from tests.fakes import tone_choice
 from tests.operating.conftest import content
 
+pytestmark = pytest.mark.slow
+
 
 def workers_of(address, work, *assignments):
     settings = load_settings(None, [f"runner.dask_address={address}", *assignments])

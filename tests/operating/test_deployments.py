@@ -14,6 +14,8 @@ from hearbuild import verify
 from tests.faked_processes import TESTS, faked_environment, running, takes_spoken, wait_until
 from tests.operating.conftest import SETTINGS, content, free_port
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):

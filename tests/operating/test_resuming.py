@@ -52,6 +52,7 @@ def build_until_killed(corpus, out, spoken, file_operations):
     fake_build(corpus, out, *SETTINGS, models=Noting())
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_only_the_takes_in_flight(unbroken, tmp_path):
     out, rng = tmp_path / "out", random.Random(0)
     # Not forked from this process, whose other tests leave threads and Dask clients behind.
@@ -76,6 +77,7 @@ def test_twenty_kills_lose_only_the_takes_in_flight(unbroken, tmp_path):
     assert not [*out.rglob("*.tmp"), *out.glob(".locks/*.json")]
 
 
+@pytest.mark.slow
 def test_a_killed_command_leaves_nothing_running_and_goes_on(unbroken, cli, tmp_path):
     scratch, out = tmp_path / "scratch", tmp_path / "out"
     scratch.mkdir()
@@ -96,6 +98,7 @@ def test_a_killed_command_leaves_nothing_running_and_goes_on(unbroken, cli, tmp_
     assert len(takes_spoken(tmp_path)) <= unbroken.takes + 3
 
 
+@pytest.mark.slow
 def test_a_terminated_command_does_not_wait_for_its_takes(unbroken, tmp_path):
     environment, out = faked_environment(tmp_path, TONE_SECONDS="3600"), tmp_path / "out"
     build = ("build", "--config", unbroken.config, "--out", out, "--workers", 1)

@@ -24,6 +24,7 @@ def pack(unbroken, out, *more, partial=False, **how):
     )
 
 
+@pytest.mark.slow
 def test_three_shards_at_once_and_pack_give_the_rows_of_a_local_build(unbroken, cli, tmp_path):
     environment, out = faked_environment(tmp_path), tmp_path / "out"
     build = ("hearbuild", "build", "--config", unbroken.config, "--out", out, "--workers", 1)

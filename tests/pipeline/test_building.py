@@ -7,7 +7,7 @@ import pytest
 
 from hearbuild import BuildError, InputError, verify
 from hearbuild.models.protocols import EngineFailedError
-from hearbuild.release import clips
+from hearbuild.pipeline import corpus_dataset as clips
 from hearbuild.release.reading import read_records
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import InProcess, ToneModels, fake_build

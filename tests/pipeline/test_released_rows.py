@@ -8,7 +8,7 @@ from itertools import pairwise
 import pyarrow.parquet as pq
 import pytest
 
-from hearbuild import BuildError, verify
+from hearbuild import BuildError, load_settings, verify
 from hearbuild.evaluation.audit import audit
 from hearbuild.gates import words
 from hearbuild.release import clip_rows
@@ -240,7 +240,9 @@ def test_another_model_takes_pairs_out_only_if_the_user_asks_for_it(
 def test_a_release_can_be_planned_afresh(hear, tmp_path):
     hear.build("seed=7", "release.keep_rows=false")
     fresh = fake_build(hear.corpus, tmp_path / "fresh", "seed=7", *AS_BUILT)
-    assert hear.gone and hear.after == rows_in(fresh.release)
+    assert hear.gone and list(hear.after.items()) == list(rows_in(fresh.release).items())
+    assert f"{len(hear.before)} released rows were taken out: release.keep_rows" in hear.notes
+    assert load_settings(hear.work / "settings.released.json").release.keep_rows
 
 
 def test_a_build_that_was_cut_short_keeps_its_rows_when_it_goes_on(tone_corpus, tmp_path):

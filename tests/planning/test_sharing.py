@@ -59,6 +59,7 @@ def test_forks_read_and_skip_what_one_process_does(tmp_path):
         read("workers=3", "reading.strict=true")
 
 
+@pytest.mark.slow
 def test_a_real_build_forks_beside_its_workers_and_server(cli, tmp_path):
     corpus = write_tone_corpus(tmp_path / "corpus", recordings=16, turns=16)
     flags = ["--corpus", f"voxmm={corpus}", "--split", "all", "--models", "lite", "--workers", 2]

@@ -30,6 +30,6 @@ def regenerate(source, out, recipes, models):
 
 def served():
     """The deployments of `hearbuild serve`."""
-    from hearbuild.pipeline.server.deployments import DEPLOYED, DEPLOYMENT
+    from hearbuild.pipeline.flows import DEPLOYED, DEPLOYMENT
 
     return [f"{flow.name}/{DEPLOYMENT}" for flow in DEPLOYED]

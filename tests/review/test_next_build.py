@@ -4,7 +4,7 @@ import pytest
 import soundfile
 
 from hearbuild import BuildError, verify
-from hearbuild.pipeline.presets import take_down_in
+from hearbuild.pipeline.launch import take_down_in
 from hearbuild.release.export import export
 from hearbuild.release.reading import read_records
 from hearbuild.review.service import ReviewService

@@ -3,7 +3,7 @@ import shutil
 import pyarrow.parquet as pq
 
 from hearbuild import verify
-from hearbuild.pipeline.presets import take_down_in
+from hearbuild.pipeline.launch import take_down_in
 from hearbuild.release.reading import read_records
 from tests.rights.calls import HERTZ, build_calls
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from hearbuild import BuildError, InputError, verify
-from hearbuild.pipeline.presets import take_down_in
+from hearbuild.pipeline.launch import take_down_in
 from hearbuild.release.export import export
 from hearbuild.release.reading import read_records
 from hearbuild.release.rights import removal, takedown

@@ -171,6 +171,7 @@ def test_lines_that_are_alike_drop_their_item_though_the_references_differ(tmp_p
         tone_benchmark("exam", bank, tmp_path / "out", models=Converging())
 
 
+@pytest.mark.slow
 def test_the_command_builds_through_prefect(built, bank, cli, tmp_path):
     config, out = built["exam"] / "settings.released.json", tmp_path / "out"
     run = cli(

@@ -19,8 +19,6 @@ from prefect.task_runners import ProcessPoolTaskRunner
 from hearbuild.errors import BuildError
 from hearbuild.models.registry import ModelChoice, gpu_count, use_gpu
 from hearbuild.parallel import (
-    seldom_collecting,
-    skip_collecting_at_exit,
     start_as_child,
     usable_cores,
 )
@@ -128,6 +126,4 @@ def _start_worker(started: "Synchronized[int]", stop: Any, gpus: int, threads: i
     if gpus:
         use_gpu(index % gpus)
     start_as_child(lambda: bool(stop.value))
-    skip_collecting_at_exit()
-    with seldom_collecting():
-        importlib.import_module("hearbuild.pipeline.flows")  # as the first task would
+    importlib.import_module("hearbuild.pipeline.flows")  # as the first task would

@@ -6,8 +6,6 @@ import socket
 import sys
 import threading
 
-from hearbuild.parallel import seldom_collecting
-
 
 def _end_with_parent(port: int, is_temporary: bool) -> None:
     """Clears up after a parent that was killed."""
@@ -32,9 +30,8 @@ def main() -> None:
     arguments = (listener.getsockname()[1], is_temporary)
     threading.Thread(target=_end_with_parent, args=arguments, daemon=True).start()
 
-    with seldom_collecting():
-        import uvicorn
-        from prefect.server.api.server import create_app
+    import uvicorn
+    from prefect.server.api.server import create_app
 
     config = uvicorn.Config(create_app(final=True, webserver_only=is_temporary), log_level="error")
     uvicorn.Server(config).run([listener])

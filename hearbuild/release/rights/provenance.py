@@ -13,8 +13,8 @@ from hearbuild.planning.rows import Row
 from hearbuild.release.fingerprints import SourceFingerprint, public_keys
 from hearbuild.release.manifest import MANIFEST_FILE
 from hearbuild.settings.reading import PUBLIC_CORPORA
+from hearbuild.storage.files import JsonLine, read_jsonl
 from hearbuild.storage.hashing import file_sha256
-from hearbuild.storage.jsonl import JsonLine, read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.timeline import Clip, Recording
 

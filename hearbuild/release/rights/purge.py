@@ -15,8 +15,7 @@ from hearbuild.errors import InputError
 from hearbuild.planning.records import RowRecord
 from hearbuild.release.fingerprints import public_keys
 from hearbuild.release.rights.provenance import Provenance, voices_of_clip
-from hearbuild.storage.files import TEMPORARY_NAMES
-from hearbuild.storage.jsonl import JsonLine, drop_lines, read_jsonl
+from hearbuild.storage.files import TEMPORARY_NAMES, JsonLine, drop_lines, read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 
 

@@ -9,8 +9,8 @@ from hearbuild.errors import InputError
 from hearbuild.evaluation.audit import audit
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.released import rebalanced
+from hearbuild.release.dataset import Removal
 from hearbuild.release.fingerprints import file_fingerprint, public_keys
-from hearbuild.release.kind import Removal
 from hearbuild.release.released import Released
 from hearbuild.release.rights.provenance import Provenance, voices_of_clip
 from hearbuild.release.rights.purge import (
@@ -24,7 +24,7 @@ from hearbuild.release.rights.purge import (
     prune_logs,
 )
 from hearbuild.settings import load_settings
-from hearbuild.storage.jsonl import read_jsonl
+from hearbuild.storage.files import read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hearbuild.errors import InputError
 from hearbuild.plugins import load_plugin
-from hearbuild.release.kind import ReleaseKind
+from hearbuild.release.dataset import ReleaseKind
 from hearbuild.release.layout import CARD_FILE, RECORDS_FILE
 from hearbuild.release.manifest import MANIFEST_FILE, Manifest, read_manifest
 from hearbuild.release.reading import find_release
