@@ -159,9 +159,8 @@ def run_as_flow(
     """For a caller that has made the checks and found the models."""
     context = copy_context()
     context.run(_prepared.set, partial(_run, dataset, step, models))
-    named = flow(name=name, persist_result=False)(_run_prepared)
-    outcome: Outcome = context.run(named, dataset.work.root, dataset.settings.for_saving())
-    return outcome
+    named: Callable[..., Outcome] = flow(name=name, persist_result=False)(_run_prepared)
+    return context.run(named, dataset.work.root, dataset.settings.for_saving())
 
 
 def _run_prepared(out: Path, settings: dict[str, Any]) -> Any:
