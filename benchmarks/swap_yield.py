@@ -23,7 +23,7 @@ from hearbuild.corpora import read_corpora
 from hearbuild.models.registry import find_models
 from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.rows import Swap
-from hearbuild.planning.slots import slot_quality, swappable
+from hearbuild.planning.swaps import slot_quality, swappable
 from hearbuild.questions.facts import ClipFacts
 from hearbuild.recipes.table import SHIPPED
 from hearbuild.release.splice_audit import detector_auc, slot_features

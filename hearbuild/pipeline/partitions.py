@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hearbuild.corpora.analysis import pending_jobs
 from hearbuild.errors import BuildError, InputError
-from hearbuild.planning.plan import Plan
+from hearbuild.planning.planner import Plan
 from hearbuild.release.reading import refuse_benchmark
 from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.loading import read_config

@@ -7,9 +7,10 @@ from itertools import combinations, compress
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hearbuild.planning.bias import CHANCE, biases, letter_biases
+from hearbuild.planning.bias import CHANCE, biases
 from hearbuild.planning.groups import QuestionGroup
-from hearbuild.questions.features.ranking import Values
+from hearbuild.questions.features import Values
+from hearbuild.questions.question import LETTERS
 
 _STANDARD_ERRORS = 2.2
 _SLACK_ROWS = 1.5
@@ -68,7 +69,8 @@ def _sampling_error(share: float | Values, rows: Values) -> Values:
 def _feature_check(groups: list[QuestionGroup]) -> _Check:
     # Originals are scored alone as well as with their twins, so both views must be in balance.
     # Sums of a few half floats are exact in single precision, and of many in double, in any order.
-    found, counted = map(np.concatenate, zip(*map(_biases_of, _batches(groups)), strict=True))
+    batches = (groups[n : n + _GROUPS_A_BATCH] for n in range(0, len(groups), _GROUPS_A_BATCH))
+    found, counted = map(np.concatenate, zip(*map(_biases_of, batches), strict=True))
     sizes = np.array([group.row_count for group in groups])
     total, rows = found.sum(axis=0, dtype=float), counted.sum(axis=0)
     stayed = np.ones(len(groups), bool)
@@ -89,16 +91,13 @@ def _feature_check(groups: list[QuestionGroup]) -> _Check:
     return check
 
 
-def _batches(groups: list[QuestionGroup]) -> Iterator[list[QuestionGroup]]:
-    return (groups[n : n + _GROUPS_A_BATCH] for n in range(0, len(groups), _GROUPS_A_BATCH))
-
-
 def _biases_of(groups: list[QuestionGroup]) -> tuple[Values, Values]:
     """By group: the original's biases, then their sums over all rows; and the rows that count."""
     answers = [answer for group in groups for answer in group.answers]
     ranks = np.frombuffer(b"".join([group.ranks for group in groups]), np.uint8)
     by_feature = biases(ranks.reshape(len(answers), len(ranks) // len(answers)))
-    by_row = np.hstack([by_feature, letter_biases(answers)], dtype=np.float16).astype(np.float32)
+    by_letter = np.eye(len(LETTERS), dtype=np.float32)[answers] - np.float32(CHANCE)
+    by_row = np.hstack([by_feature, by_letter], dtype=np.float16).astype(np.float32)
     sizes = np.array([group.row_count for group in groups])
     firsts = np.cumsum(sizes) - sizes
     originals, sums = by_row[firsts], by_row[firsts]

@@ -6,16 +6,24 @@ That fits a byte, so ranks are what is worked out and kept.
 """
 
 from collections.abc import Sequence
+from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from hearbuild.questions.facts import ClipFacts
-from hearbuild.questions.features.ranges import range_features, range_splice_features
-from hearbuild.questions.features.ranking import Indexes, Values, credit
-from hearbuild.questions.features.utterances import splice_features, utterance_features
+from hearbuild.questions.features import (
+    Indexes,
+    Values,
+    credit,
+    range_features,
+    range_splice_features,
+    splice_features,
+    utterance_features,
+)
 from hearbuild.questions.question import LETTERS, Proposal, Task
-from hearbuild.timeline import Span
+from hearbuild.storage.spill import Spill
 
 Ranks = NDArray[np.uint8]  # five times the options below, plus those above
 
@@ -31,6 +39,15 @@ _AT_PLACE = np.array(
     [credit(_BELOW, _ABOVE, place) - np.float32(CHANCE) for place in range(len(LETTERS))]
 )
 _RANK = (_BELOW - _ABOVE) / _RANK_SCALE
+
+_QUESTIONS_A_BLOCK = 8  # fits the processor's cache
+_ITERATIONS = 40
+_RIDGE = 10.0
+# The weight of asking nothing. A question with no good set is dropped later, and must not push
+# all the others to the opposite extreme.
+_WEIGHT_OF_NONE = 0.15
+# Coarse steps, so that the last bits of a machine's arithmetic leave the plan as it is.
+_STEP = 1 / 16
 
 
 def feature_ranks(
@@ -50,9 +67,8 @@ def feature_ranks(
     turns = np.arange(len(options))
     revoiced = [index for _, index in rows[1:] or rows]
     if task.options == "utterances":
-        anchors = np.array([proposal.anchors for proposal in proposals], np.int64).take(
-            turns, 0, mode="wrap"
-        )
+        anchors = np.array([proposal.anchors for proposal in proposals], np.int64)
+        anchors = anchors.take(turns, 0, mode="wrap")
         features = utterance_features(facts.transcript, options, anchors)
         splices = [splice_features(options, anchors, index) for index in revoiced]
     else:
@@ -60,10 +76,10 @@ def feature_ranks(
         lengths = np.array([proposal.range_seconds for proposal in proposals], np.float32)
         ends = starts + lengths.take(turns, mode="wrap")[:, None]
         features = range_features(facts.transcript, facts.clip.span.seconds, starts, ends)
-        splices = [range_splice_features(starts, ends, _span(facts, index)) for index in revoiced]
-    found = np.empty(
-        (len(options), len(rows), len(features.names) + len(splices[0].names)), np.uint8
-    )
+        slots = [None if index is None else facts.timeline[index] for index in revoiced]
+        splices = [range_splice_features(starts, ends, slot) for slot in slots]
+    columns = len(features.names) + len(splices[0].names)
+    found = np.empty((len(options), len(rows), columns), np.uint8)
     for row, (right, index) in enumerate(rows):
         if row == 0 or row > 1:
             parts = (features.values, splices[max(row - 1, 0)].values)
@@ -85,20 +101,68 @@ def biases(found: Ranks) -> Values:
     return np.concatenate([lowest, highest, *inner, _RANK.take(found)], axis=-1)
 
 
-def weighted_biases(weights: Values) -> Values:
-    """By row, feature and rank: the sum of its biases, given weights by row and guess."""
-    features = (weights.shape[1] - len(_AT_PLACE[1:-1])) // 3
-    lowest, highest, inner, rank = np.split(
-        weights.astype(float), [features, 2 * features, -features], axis=1
-    )
-    sums: Values = np.stack([lowest, highest, rank], axis=-1) @ [*_AT_PLACE[[0, -1]], _RANK]
-    sums[:, 0] += inner @ _AT_PLACE[1:-1]
-    return sums
+class BiasWeights:
+    """Chooses among a question's option sets so that, over a task, the biases cancel out.
+
+    This is entropy balancing: a set is drawn in proportion to exp(-biases . weights), and the
+    weights that make the expected biases vanish are the minimum of a convex function. They are
+    fitted once, on a sample of clips. After that a question depends only on its own clip and swap.
+    """
+
+    def __init__(self, weights: Values) -> None:
+        """`weights` are by row and guess, in the order of `biases`."""
+        features = (weights.shape[1] - len(_AT_PLACE[1:-1])) // 3
+        lowest, highest, inner, rank = np.split(
+            weights.astype(float), [features, 2 * features, -features], axis=1
+        )
+        # By row, feature and rank: the weighted sum of its biases.
+        self._costs = np.stack([lowest, highest, rank], axis=-1) @ [*_AT_PLACE[[0, -1]], _RANK]
+        self._costs[:, 0] += inner @ _AT_PLACE[1:-1]
+        rows, _, ranks = self._costs.shape
+        self._offsets = np.arange(rows * features) * ranks
+
+    def draw(self, sets: Ranks, rng: Random) -> int:
+        """The index of one option set."""
+        flat = sets.reshape(len(sets), -1)
+        # Each cost is a short binary fraction, so their sum is exact in any order.
+        costs = np.add.reduce(self._costs.take(flat + self._offsets), 1).round(4)
+        return rng.choices(range(len(costs)), np.exp(costs.min() - costs).tolist())[0]
 
 
-def letter_biases(answers: Sequence[int]) -> Values:
-    return np.eye(len(LETTERS), dtype=np.float32)[list(answers)] - np.float32(CHANCE)
+def fit_weights(questions: Sequence[Ranks]) -> BiasWeights:
+    """`questions` holds each question's ranks, by option set, row and feature."""
+    from scipy.optimize import minimize
+
+    loss = Loss(questions)
+    # Threads would add up in another order, and the plan would depend on the number of cores.
+    with threadpool_limits(1):
+        start, options = np.zeros(loss.shape).ravel(), {"maxiter": _ITERATIONS}
+        weights = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+    # SciPy leaves the loss in a cycle, which would keep its file until a collection.
+    loss.blocks.clear()
+    return BiasWeights((np.round(weights / _STEP) * _STEP).reshape(loss.shape))
 
 
-def _span(facts: ClipFacts, index: int | None) -> Span | None:
-    return None if index is None else Span(*facts.timeline[index][1:3])
+class Loss:
+    """The function that the weights minimise, and its gradient, summed block by block.
+
+    In double precision, or the order in which a CPU adds would move a weight by a step.
+    """
+
+    def __init__(self, questions: Sequence[Ranks]) -> None:
+        self.shape, spill = biases(questions[0][0]).shape, Spill()
+        self.blocks = []
+        for first in range(0, len(questions), _QUESTIONS_A_BLOCK):
+            own = questions[first : first + _QUESTIONS_A_BLOCK]
+            sizes = np.array([len(sets) for sets in own])
+            self.blocks.append((sizes, spill.put(biases(np.concatenate(own)).tobytes())))
+
+    def __call__(self, weights: Values) -> tuple[float, Values]:
+        value, gradient = _RIDGE / 2 * weights @ weights, _RIDGE * weights
+        for sizes, data in self.blocks:
+            block = np.frombuffer(bytes(data), np.float32).reshape(-1, len(weights)).astype(float)
+            odds = np.exp(np.minimum(-(block @ weights), 60)) / sizes.repeat(sizes)
+            totals = np.add.reduceat(odds, sizes.cumsum() - sizes) + _WEIGHT_OF_NONE
+            value += np.log(totals).sum()
+            gradient -= (odds / totals.repeat(sizes)) @ block
+        return float(value), gradient

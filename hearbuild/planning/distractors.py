@@ -1,27 +1,36 @@
 """The ways in which one question could be asked: its proposals, each with sets of distractors."""
 
 import pickle
-from collections.abc import Hashable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
-from hearbuild.planning.bias import RANKED_OPTIONS, Ranks, feature_ranks
+from hearbuild.parallel import forked_map
+from hearbuild.planning.bias import RANKED_OPTIONS, BiasWeights, Ranks, feature_ranks, fit_weights
 from hearbuild.planning.rows import Swap
 from hearbuild.questions.facts import ClipFacts, Revoicing
-from hearbuild.questions.features.ranking import Indexes
-from hearbuild.questions.question import LETTERS, Proposal, Task, proposals_of
+from hearbuild.questions.features import Indexes
+from hearbuild.questions.question import LETTERS, Proposal, Task, proposals_of, running
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
-from hearbuild.storage.spill import Spill, Spilled
+from hearbuild.storage.spill import DiskList, Spill, Spilled
+from hearbuild.timeline import Clip
 
 _PROPOSALS_USED = 12
 _RANGE_PROPOSALS_USED = 24
 _SETS_DRAWN = 32
 _PULLS = np.array([0.0, 1.0, 3.0, 8.0])
-_ASIDE = 1.0
+_QUESTIONS_FITTED = 1500
+CLIPS_A_BATCH = 16
+
+Kind = tuple[str, bool]
+"""A task's name, and whether its question has a twin."""
+ClipsWithSwaps = Sequence[tuple[Clip, tuple[Swap, ...]]]
+_Key = tuple[str, str, str | None]  # a clip's id, a task's name and a swap's id
+_Survey = tuple[_Key, bytes | None, list[Ranks]]
 
 
 class OptionSets(NamedTuple):
@@ -40,7 +49,8 @@ class OptionSampler:
     def __init__(self, settings: Settings, spill: Spill) -> None:
         self._settings = settings
         self._spill = spill
-        self._firsts: dict[tuple[str, str, str | None], Spilled | None] = {}
+        self._firsts: dict[_Key, Spilled | None] = {}
+        self.weights: dict[Kind, BiasWeights] = {}
 
     def draw(
         self, task: Task, facts: ClipFacts, swap: Swap | None, asked: set[Hashable]
@@ -71,18 +81,49 @@ class OptionSampler:
             yield sets
             sets = first_of(sets.later, sets.rng)
 
-    def survey(
-        self, task: Task, facts: ClipFacts, swap: Swap | None
-    ) -> tuple[bytes | None, list[Ranks]]:
-        """The first question's sets, for `keep`, and the ranks of every question's."""
-        questions = self.draw(task, facts, swap, set())
-        if (first := next(questions, None)) is None:
-            return None, []
-        encoded = pickle.dumps(first)  # before later questions draw from its generator
-        return encoded, [sets.ranks for sets in (first, *questions)]
+    def fit(
+        self,
+        tasks: Mapping[Kind, Task],
+        sample: ClipsWithSwaps,
+        facts_of: Callable[[Clip], ClipFacts],
+        forks: int,
+    ) -> None:
+        """Fits each kind's weights on its first questions, in the sample's order."""
+        found = {kind: DiskList[Ranks]() for kind in tasks}
 
-    def keep(self, clip_id: str, task: str, swap_id: str | None, first: bytes | None) -> None:
-        self._firsts[clip_id, task, swap_id] = self._spill.put(first) if first else None
+        def has_room(kind: Kind) -> bool:
+            return len(found[kind]) < _QUESTIONS_FITTED
+
+        def survey(job: tuple[int, list[Kind]]) -> list[_Survey]:
+            (clip, swaps), kinds = sample[job[0]], job[1]
+            asked = [(kind, swap) for kind in kinds for swap in (swaps if kind[1] else (None,))]
+            facts = facts_of(clip) if asked else None
+            return [self._survey(tasks[kind], facts, swap) for kind, swap in asked if facts]
+
+        def fit(kind: Kind) -> BiasWeights:
+            with running(tasks[kind]):
+                return fit_weights(list(found[kind]))
+
+        jobs = ((index, list(filter(has_room, tasks))) for index in range(len(sample)))
+        surveys = chain.from_iterable(forked_map(survey, jobs, forks, CLIPS_A_BATCH))
+        for (clip_id, task, swap_id), first, questions in surveys:
+            self._firsts[clip_id, task, swap_id] = self._spill.put(first) if first else None
+            kind = (task, swap_id is not None)
+            # A fork's job may be older than the question that filled its kind.
+            for ranks in questions if has_room(kind) else ():
+                found[kind].append(ranks)
+        fitted = [kind for kind in tasks if found[kind]]
+        self.weights = dict(zip(fitted, forked_map(fit, fitted, forks), strict=True))
+
+    def _survey(self, task: Task, facts: ClipFacts, swap: Swap | None) -> _Survey:
+        """The first question's sets, pickled, and the ranks of every question's."""
+        key = (facts.clip.id, task.name, swap.id if swap else None)
+        with running(task):
+            questions = self.draw(task, facts, swap, set())
+            if (first := next(questions, None)) is None:
+                return key, None, []
+            encoded = pickle.dumps(first)  # before later questions draw from its generator
+            return key, encoded, [sets.ranks for sets in (first, *questions)]
 
     def forget(self) -> None:
         """Frees the kept sets that forks have used."""
@@ -147,7 +188,7 @@ def _drawn_widely(task: Task, proposals: list[Proposal], generator: np.random.Ge
     if task.clusters_distractors:
         two_foci, pull = foci[np.arange(sets)[:, None], chosen_foci], _PULLS.take(pulls)
         # A focus is set a little aside, or an answer would be the middle of its cluster.
-        aside = _ASIDE * size * (shifts - 0.5) / np.maximum(pull, 1)
+        aside = size * (shifts - 0.5) / np.maximum(pull, 1)
         distances = np.abs(np.arange(size, dtype=float) - (two_foci + aside).T[:, :, None])
         keys += pull * (np.minimum(distances[0], distances[1]) / size)
     keys += generator.random((sets, size))

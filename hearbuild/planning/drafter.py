@@ -7,7 +7,7 @@ from typing import Any
 
 from hearbuild.parallel import forked_map
 from hearbuild.planning.bias import RANKED_OPTIONS
-from hearbuild.planning.distractors import OptionSampler
+from hearbuild.planning.distractors import CLIPS_A_BATCH, ClipsWithSwaps, OptionSampler
 from hearbuild.planning.groups import (
     QuestionGroup,
     Twin,
@@ -18,7 +18,6 @@ from hearbuild.planning.groups import (
 )
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.planning.samples import VoiceBank
-from hearbuild.planning.weights import CLIPS_A_BATCH, BiasWeights, ClipsWithSwaps, Kind, fit_kinds
 from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.question import (
     Question,
@@ -32,7 +31,7 @@ from hearbuild.questions.question import (
 from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.settings import Settings
 from hearbuild.storage.spill import Spill, Spilled
-from hearbuild.timeline import Clip, Timeline, with_speaker
+from hearbuild.timeline import Clip, Timeline
 
 MAX_HARD_NEGATIVES = 3
 # A clip's first choice, the swaps hoped for, and those that have passed.
@@ -63,7 +62,6 @@ class Drafter:
         self._spill = Spill()
         self._sampler = OptionSampler(settings, self._spill)
         self._facts: dict[str, Spilled] = {}
-        self._weights: dict[Kind, BiasWeights] = {}
         self._written: dict[str, dict[tuple[Swap, ...], list[QuestionGroup]]] = defaultdict(dict)
         self._alone: dict[QuestionGroup, QuestionGroup] = {}
 
@@ -99,14 +97,14 @@ class Drafter:
 
     def fit(self, sample: ClipsWithSwaps, forks: int) -> None:
         """Learns from these clips which distractors leave no shortcut."""
-        kinds = [
-            (task, has_twin)
+        kinds = {
+            (task.name, has_twin): task
             for task in self._asked
             if task.options in RANKED_OPTIONS
             for has_twin in (True, False)
             if (task in self._twinned if has_twin else task.stands_alone)
-        ]
-        self._weights = fit_kinds(kinds, sample, self.facts, self._sampler, forks)
+        }
+        self._sampler.fit(kinds, sample, self.facts, forks)
 
     def write_all(self, wanted: ClipsWithSwaps, forks: int) -> Iterator[Clip]:
         """Writes the groups of these clips for later calls, and gives each clip as it is done."""
@@ -180,14 +178,14 @@ class Drafter:
         swaps: Sequence[Swap],
         asked: set[Hashable],
     ) -> Iterator[QuestionGroup]:
-        clip, weights = facts.clip, self._weights.get((task, swap is not None))
+        clip, weights = facts.clip, self._sampler.weights.get((task.name, swap is not None))
         for proposals, options, ranks, _, rng in self._sampler.draw(task, facts, swap, asked):
             chosen = weights.draw(ranks, rng) if weights else rng.randrange(len(options))
             proposal, items = proposals[chosen % len(proposals)], options[chosen].tolist()
             rng.shuffle(items)
             question = write_question(task, proposal, items, facts, rng)
             answers = [items.index(item) for item in proposal.right]
-            timelines = [clip.timeline, _twin_timeline(clip, swap)] if swap else [clip.timeline]
+            timelines = [clip.timeline, swap.twin_of(clip)] if swap else [clip.timeline]
             if not _holds(question, facts, timelines, answers):
                 continue
             asked.update(task.subjects(proposal, facts))
@@ -211,17 +209,13 @@ def _holds(
     )
 
 
-def _twin_timeline(clip: Clip, swap: Swap) -> Timeline:
-    return with_speaker(clip.timeline, swap.utterance, swap.to_speaker)
-
-
 def _further_twins(
     question: Question, clip: Clip, answers: list[int], swaps: Sequence[Swap]
 ) -> list[Twin]:
     """A clip's other swaps may flip the question too, each to an answer of its own."""
     twins: dict[int, Twin] = {}
     for swap in swaps:
-        moved = answer(question, _twin_timeline(clip, swap))
+        moved = answer(question, swap.twin_of(clip))
         if moved is not None and moved not in answers:
             twins.setdefault(moved, Twin(swap, moved))
     return list(twins.values())[: MAX_HARD_NEGATIVES - 1]

@@ -99,7 +99,7 @@ class FrozenDrafter(Drafter):
             twins: list[Twin] = []
             for swap in swaps:
                 moved = self._moved_answer(facts, frozen, swap)
-                is_new = moved is not None and all(twin.answer_idx != moved for twin in twins)
+                is_new = all(twin.answer_idx != moved for twin in twins)
                 if moved is not None and is_new and self.may_join(swap, twins):
                     twins.append(Twin(swap, moved))
             if twins or not frozen.had_twins or (is_cash and settings.questions.keep_unpaired):

@@ -12,7 +12,7 @@ import numpy as np
 from hearbuild.planning.bias import Ranks, feature_ranks
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.questions.facts import ClipFacts
-from hearbuild.questions.features.counts import count_features
+from hearbuild.questions.features import count_features
 from hearbuild.questions.question import Proposal, Question, Task, overlap_label
 from hearbuild.settings.base import Preset
 from hearbuild.storage.hashing import digest

@@ -1,20 +1,22 @@
-"""From recordings to a plan."""
+"""The plan, and how it is made from recordings."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, groupby
+from typing import TYPE_CHECKING
 
 from hearbuild.parallel import fork_count, forked_map
 from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.drafter import Drafter, twinned_tasks
 from hearbuild.planning.frozen import Frozen, FrozenDrafter
-from hearbuild.planning.plan import ClipPlan, Plan
+from hearbuild.planning.groups import QuestionGroup
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
 from hearbuild.planning.swaps import SwapFinder, rank_swaps, why_none
 from hearbuild.questions.tasks import TASKS
+from hearbuild.recipes import Recipe
 from hearbuild.recipes.profiles import Profiles
-from hearbuild.recipes.recipe import Recipe
 from hearbuild.recipes.table import find_recipes, is_declared
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import digest
@@ -22,11 +24,38 @@ from hearbuild.storage.spill import Spill
 from hearbuild.storage.spilled_recordings import stored_clip
 from hearbuild.timeline import Clip, Recording
 
-__all__ = ["ClipPlan", "Plan", "make_plan"]
+if TYPE_CHECKING:
+    from hearbuild.planning.released import ReleasedGroups
 
 _CLIPS_FITTED = 3000
 _CLIPS_ALWAYS_SWAPPED = 100
 _CLIPS_WORTH_A_FORK = 100
+
+
+@dataclass(frozen=True)
+class ClipPlan:
+    """A clip and the swaps to try in it."""
+
+    clip: Clip
+    swaps: tuple[Swap, ...]  # best first; those after the wanted number are spares
+    wanted: int = 1
+    passed_over: bool = False  # it has swaps, but none that is worth making
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The clips and their swaps. `choose_rows` turns it into rows."""
+
+    clips: tuple[ClipPlan, ...]  # by recording, then by start
+    drops: Mapping[str, int]
+    notes: tuple[str, ...]
+    settings: Settings = field(repr=False)
+    drafter: Drafter = field(repr=False, compare=False)
+    """Writes a swap's questions when they are first needed, so that spares cost next to nothing."""
+    released: "ReleasedGroups | None" = field(default=None, repr=False, compare=False)
+
+    def is_released(self, group: QuestionGroup) -> bool:
+        return self.released is not None and group.id in self.released
 
 
 def make_plan(
@@ -60,22 +89,22 @@ def make_plan(
     tasks = twinned_tasks(settings)
     wanted = settings.swaps.per_clip
     forks = forks_for(settings, len(clips))
-    groups = [list(own) for _, own in groupby(clips, key=lambda clip: clip.recording)]
+    by_recording = [list(own) for _, own in groupby(clips, key=lambda clip: clip.recording)]
 
-    def rank(group: int) -> list[tuple[dict[Swap, float], bytes]]:
-        finder = SwapFinder(
-            by_key[groups[group][0].recording], bank, profiles or Profiles(), settings
-        )
+    def rank(index: int) -> list[tuple[dict[Swap, float], bytes]]:
+        own = by_recording[index]
+        finder = SwapFinder(by_key[own[0].recording], bank, profiles or Profiles(), settings)
         found = []
-        for facts in map(drafter.facts, groups[group]):
+        for facts in map(drafter.facts, own):
             candidates = finder.swaps(facts, recipes) if tasks else []
             found.append((rank_swaps(facts, candidates, drafter, settings), facts.save()))
         return found
 
     # A recipe's code may hold what no fork can use, such as a GPU or a connection.
-    by_group = forked_map(rank, range(len(groups)), forks if all(map(is_declared, recipes)) else 1)
+    may_fork = all(map(is_declared, recipes))
+    results = forked_map(rank, range(len(by_recording)), forks if may_fork else 1)
     ranked = []
-    for clip, (served, saved) in zip(clips, chain.from_iterable(by_group), strict=True):
+    for clip, (served, saved) in zip(clips, chain.from_iterable(results), strict=True):
         ranked.append(served)
         drafter.put_aside(clip, saved)
         on_clip(len(ranked), len(clips))

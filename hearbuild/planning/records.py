@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from hearbuild.planning.rows import Row
 from hearbuild.questions.question import (
@@ -22,11 +22,7 @@ from hearbuild.questions.tasks import TASKS
 from hearbuild.timeline import Clip, Span, Timeline, Turn
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class TurnRecord(_Record):
+class TurnRecord(BaseModel, frozen=True):
     speaker: str
     start: float
     end: float
@@ -37,7 +33,7 @@ _TURNS = TypeAdapter(tuple[TurnRecord, ...])
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
-class SwapRecord(_Record):
+class SwapRecord(BaseModel, frozen=True):
     """A re-voiced utterance, and the scores of its take."""
 
     utterance: int
@@ -56,7 +52,7 @@ class SwapRecord(_Record):
     reviewed: bool | None = None
 
 
-class RowRecord(_Record):
+class RowRecord(BaseModel, frozen=True):
     """One line of `plan.jsonl`, or one row of a release's records."""
 
     question_id: str
@@ -118,12 +114,7 @@ class RowRecord(_Record):
             reference_speaker=question.reference_speaker,
             phrase=question.phrase,
             rank=question.rank,
-            swap=swap
-            and SwapRecord(
-                utterance=swap.utterance,
-                from_speaker=swap.from_speaker,
-                to_speaker=swap.to_speaker,
-            ),
+            swap=swap and SwapRecord.model_validate(swap, from_attributes=True),
             model_labelled=row.model_labelled,
         )
 

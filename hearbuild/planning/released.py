@@ -7,7 +7,7 @@ from dataclasses import replace
 from hearbuild.planning.balance import balanced
 from hearbuild.planning.frozen import FrozenQuestion, frozen_group
 from hearbuild.planning.groups import QuestionGroup, Twin
-from hearbuild.planning.plan import ClipPlan, Plan
+from hearbuild.planning.planner import ClipPlan, Plan
 from hearbuild.planning.quotas import Mix, limit_per_clip
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.rows import Swap

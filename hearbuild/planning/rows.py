@@ -23,6 +23,9 @@ class Swap:
     def __hash__(self) -> int:
         return hash(self.id)
 
+    def twin_of(self, clip: Clip) -> Timeline:
+        return with_speaker(clip.timeline, self.utterance, self.to_speaker)
+
 
 Outcomes = Mapping[str, bool]
 """Whether each swap tried so far passed its gates, by swap id."""
@@ -46,6 +49,4 @@ class Row:
 
     @property
     def timeline(self) -> Timeline:
-        if self.swap is None:
-            return self.clip.timeline
-        return with_speaker(self.clip.timeline, self.swap.utterance, self.swap.to_speaker)
+        return self.swap.twin_of(self.clip) if self.swap else self.clip.timeline

@@ -9,7 +9,7 @@ from itertools import accumulate, groupby
 from hearbuild.parallel import seldom_collecting
 from hearbuild.planning.balance import balanced
 from hearbuild.planning.groups import QuestionGroup
-from hearbuild.planning.plan import ClipPlan, Plan
+from hearbuild.planning.planner import ClipPlan, Plan
 from hearbuild.planning.quotas import Mix, fit_overlap_share, limit_per_clip
 from hearbuild.planning.rows import Outcomes, Row, Swap
 from hearbuild.storage.spill import LazySequence

@@ -1,33 +1,107 @@
-"""The swaps that are possible in a clip, ranked by the questions that each would flip."""
+"""The swaps that a clip allows, ranked by the questions they flip and their chance at the gates."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import compress, pairwise
 from random import Random
 from typing import NamedTuple
 
-from hearbuild.audio.clean_speech import MAX_STRETCH, MIN_STRETCH, CleanSpeech
+from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS, MAX_STRETCH, MIN_STRETCH, CleanSpeech
 from hearbuild.errors import InputError
 from hearbuild.planning.distractors import proposals_by_question
 from hearbuild.planning.drafter import Drafter
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
-from hearbuild.planning.slots import slot_quality, swappable
 from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.question import Task, failure, proposals_of
 from hearbuild.questions.transcript import words_of
+from hearbuild.recipes import Candidate, Recipe
 from hearbuild.recipes.profiles import Profiles
-from hearbuild.recipes.recipe import Candidate, Recipe
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import digest, rng_for
-from hearbuild.timeline import UNINTELLIGIBLE, Clip, Excerpt, Recording, Span, Utterance
+from hearbuild.timeline import (
+    UNINTELLIGIBLE,
+    Clip,
+    Excerpt,
+    Recording,
+    Span,
+    Utterance,
+    is_talked_over,
+)
+
+MIN_WORDS = 5
+MIN_SECONDS = 1.5
+MAX_SECONDS = 12.0
+MIN_RECORDED_WORDS = 2
+MIN_RECORDED_SECONDS = 0.8
 
 _QUALITY_WORTH = 1.5
 # A slot or voice that has failed once is likely to fail again.
 _REPEATED_SLOT_COST = 1.0
 _REPEATED_VOICE_COST = 0.25
 _REPEATED_RECIPE_COST = 1.0  # so that each of several recipes gets its turn
+
+
+def swappable(facts: ClipFacts, speech: CleanSpeech, recipe: Recipe) -> list[int]:
+    """The timeline indexes of the utterances that this recipe could re-voice."""
+    if recipe.audio == "real":
+        # Few long sentences are ever said twice, and no engine needs room to work.
+        slots = [index for index in range(len(facts.timeline)) if _is_short_phrase(facts, index)]
+    else:
+        slots = [index for index in facts.quotable if _suits_an_engine(facts, index)]
+    return [index for index in slots if _can_be_cut_out(facts, index, speech, recipe)]
+
+
+def _suits_an_engine(facts: ClipFacts, index: int) -> bool:
+    seconds = round(facts.clip.utterances[index].span.seconds, 3)
+    return len(facts.transcript.said[index]) >= MIN_WORDS and seconds >= MIN_SECONDS
+
+
+def _is_short_phrase(facts: ClipFacts, index: int) -> bool:
+    utterance = facts.clip.utterances[index]
+    return (
+        len(facts.transcript.said[index]) >= MIN_RECORDED_WORDS
+        and utterance.span.seconds >= MIN_RECORDED_SECONDS
+        and not facts.transcript.is_backchannel[index]
+        and UNINTELLIGIBLE not in utterance.text
+    )
+
+
+def _can_be_cut_out(facts: ClipFacts, index: int, speech: CleanSpeech, recipe: Recipe) -> bool:
+    clip = facts.clip
+    utterance = clip.utterances[index]
+    if (
+        utterance.marks
+        or round(utterance.span.seconds, 3) > MAX_SECONDS
+        or any(word.endswith("-") for word in facts.transcript.said[index])
+        or utterance.start < clip.start + CROSS_FADE_SECONDS
+        or utterance.end > clip.end - CROSS_FADE_SECONDS
+    ):
+        return False
+    if recipe.slots == "clear":
+        is_alone = speech.is_alone(utterance.speaker, utterance.span)
+        return is_alone and not is_talked_over(facts.timeline, index)
+    return (
+        is_talked_over(facts.timeline, index)
+        and speech.can_rebuild(utterance.speaker, utterance.span)
+        # The speaker's own headset is dropped, and with it any laugh or other words of theirs.
+        and speech.who_talks(utterance.span, 0)[utterance.speaker] == (utterance.span,)
+    )
+
+
+def slot_quality(facts: ClipFacts, index: int) -> float:
+    """From 0 to 1: a rule of thumb for ranking slots, and not a measured pass rate."""
+    utterance = facts.clip.utterances[index]
+    words, said = facts.transcript.words[index], facts.transcript.said[index]
+    seconds = utterance.span.seconds
+    stumbles = len(words) - len(said) + sum(one == other for one, other in pairwise(said))
+    pauses = sum(after.start - before.end > 0.4 for before, after in pairwise(utterance.words))
+    # An engine speaks some three words a second, and a take can be stretched only so far.
+    pace = len(words) / seconds
+    enough_voice = min(seconds / 3.0, 1.0)
+    fits = min(pace / 2.2, 4.2 / pace, 1.0) ** 2
+    return float(enough_voice * fits * 0.975 ** len(words) * 0.75 ** (stumbles + pauses))
 
 
 class _Target(NamedTuple):
@@ -62,7 +136,11 @@ class SwapFinder:
     def _possible(self, facts: ClipFacts, recipe: Recipe) -> Iterator[tuple[Candidate, Swap]]:
         clip, recording = facts.clip, facts.clip.recording
         turns = Counter(turn.speaker for turn in facts.timeline)
-        participants, borrowed = self._participants(clip), self._borrowed(clip)
+        participants = self._targets(clip, self._bank.labels(clip), in_recording=True)
+        # The voices from other recordings that this clip's questions can use.
+        samples = self._bank.voices(clip, self._settings.seed)
+        labels = {s.speaker: label for label, s in samples.items() if s.recording != recording}
+        borrowed = self._targets(clip, labels, in_recording=False)
         for index in swappable(facts, self._speech, recipe):
             slot, speaker = clip.utterances[index], facts.timeline[index].speaker
             needs_own_voice = self._settings.swaps.matched_control
@@ -102,20 +180,11 @@ class SwapFinder:
                     ),
                 )
 
-    def _participants(self, clip: Clip) -> list[_Target]:
+    def _targets(self, clip: Clip, labels: Mapping[str, str], in_recording: bool) -> list[_Target]:
         return [
-            _Target(label, speaker, source, in_recording=True)
-            for speaker, label in self._bank.labels(clip).items()
+            _Target(label, speaker, source, in_recording)
+            for speaker, label in labels.items()
             if (source := self._bank.reference_for(clip, speaker))
-        ]
-
-    def _borrowed(self, clip: Clip) -> list[_Target]:
-        """The voices from other recordings that this clip's questions can use."""
-        return [
-            _Target(label, sample.speaker, source, in_recording=False)
-            for label, sample in self._bank.voices(clip, self._settings.seed).items()
-            if sample.recording != clip.recording
-            and (source := self._bank.reference_for(clip, sample.speaker))
         ]
 
     def _recorded(self, speaker: str, slot: Utterance, clip: Span) -> Excerpt | None:

@@ -7,8 +7,14 @@ from functools import cached_property
 
 from hearbuild.questions.activity import Activity
 from hearbuild.questions.intervals import clear_ranks, speaking_times
-from hearbuild.questions.phrases import near_forms_in, repeated_phrases, spelled_out
-from hearbuild.questions.transcript import MIN_QUOTED_WORDS, remember, transcript_of
+from hearbuild.questions.transcript import (
+    MIN_QUOTED_WORDS,
+    near_forms_in,
+    remember,
+    repeated_phrases,
+    spelled_out,
+    transcript_of,
+)
 from hearbuild.storage.spilled_recordings import loaded
 from hearbuild.timeline import Clip, Mark, Timeline, with_speaker
 

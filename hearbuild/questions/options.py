@@ -1,7 +1,7 @@
-"""What the tasks with one kind of options share: utterances, counts or time ranges."""
+"""What several tasks share, by their kind of options: utterances, counts or time ranges."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from random import Random
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from hearbuild.questions.activity import RANGE_SECONDS, Frames
 from hearbuild.questions.facts import ClipFacts, Revoicing
-from hearbuild.questions.intervals import cut_to, speaking_times
+from hearbuild.questions.intervals import cut_to
 from hearbuild.questions.question import LETTERS, Proposal, Question, Task, only
 from hearbuild.timeline import Timeline
 
+PASSED_OVER = 'brief responses such as "yeah", "okay" or "mm-hmm"'
 _LENGTHS_TRIED = 4
 _PROPOSALS_A_PLACE = 2
 # Summed over five ranges, these give `_RIGHT` only for one that is right and four that are wrong.
@@ -40,6 +41,57 @@ def quotes_by_each(
         yield (rng.choice(firsts), rng.choice(seconds)), wrong
 
 
+class OrderTask(Task):
+    """A task that asks for a speaker's first or last remark: an utterance that is no backchannel.
+
+    Its `wrong` are in order.
+    """
+
+    asks_for_last = False
+
+    def grade(self, proposal: Proposal, swap: Revoicing) -> float:
+        # A blind solver tries the outermost option first, or the re-voiced one.
+        if self.asks_for_last:
+            further_out = len(proposal.wrong) - bisect_right(proposal.wrong, max(proposal.right))
+        else:
+            further_out = bisect_left(proposal.wrong, min(proposal.right))
+        is_revoiced = proposal.right[1] == swap.utterance
+        return (0.25 + 0.25 * min(further_out, 3)) * (0.4 if is_revoiced else 1)
+
+    def subjects(self, proposal: Proposal, facts: ClipFacts) -> list[Hashable]:
+        return [*enumerate(proposal.right), ("anchors", proposal.anchors)]
+
+
+def leading(remarks: list[int], timeline: Timeline) -> int | None:
+    """The first of one speaker's remarks, unless its times leave their order in doubt."""
+    if not remarks:
+        return None
+    _, start, end, _ = timeline[remarks[0]]
+    for index in remarks[1:]:
+        if timeline[index].start < end and start < timeline[index].end:
+            return None
+    return remarks[0]
+
+
+def quotable_pair(facts: ClipFacts, before: int, after: int) -> tuple[int, int] | None:
+    is_usable = before != after and before in facts.quotable and after in facts.quotable
+    return (before, after) if is_usable else None
+
+
+def remarks_moved(
+    facts: ClipFacts, swap: Revoicing
+) -> list[tuple[list[int], list[int], list[int]]]:
+    """Anchors whose speaker a swap concerns, with that speaker's remarks before and after it."""
+    slot = swap.utterance
+    old, new = facts.remarks[swap.from_speaker], facts.remarks.get(swap.to_speaker, [])
+    old_without, new_with = [index for index in old if index != slot], sorted([*new, slot])
+    return [
+        ([slot], old, new_with),
+        (facts.quotes_by(swap.from_speaker, besides=slot), old, old_without),
+        (facts.quotes_by(swap.to_speaker), new, new_with),
+    ]
+
+
 def option_for_count(count: int | None, question: Question) -> int | None:
     return None if count is None else only([option == str(count) for option in question.options])
 
@@ -62,13 +114,8 @@ class RangeTask(Task):
     taxonomy = "Discrimination"
     options = "ranges"
 
-    def judge(
-        self, heard: Timeline, seconds: dict[str, float], question: Question
-    ) -> tuple[bool, bool]:
-        """Whether a range is surely right, and whether it is surely wrong.
-
-        `heard` is its part of the timeline, and `seconds` how long each speaker talks in it.
-        """
+    def judge(self, heard: Timeline, question: Question) -> tuple[bool, bool]:
+        """Given a range's part of the timeline: whether it is surely right, and surely wrong."""
         raise NotImplementedError
 
     def usable(self, facts: ClipFacts, rng: Random) -> Iterable[tuple[Frames, Frames, str | None]]:
@@ -84,7 +131,7 @@ class RangeTask(Task):
         are_right = []
         for span in ranges:
             heard = cut_to(timeline, span)
-            is_right, is_wrong = self.judge(heard, speaking_times(heard), question)
+            is_right, is_wrong = self.judge(heard, question)
             if not heard or not (is_right or is_wrong):
                 return None
             are_right.append(is_right)

@@ -10,8 +10,7 @@ from hearbuild.errors import HearbuildError, InputError
 from hearbuild.plugins import Extension
 from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.intervals import talked_over_seconds
-from hearbuild.questions.phrases import utterances_with
-from hearbuild.questions.transcript import transcript_of
+from hearbuild.questions.transcript import transcript_of, utterances_with
 from hearbuild.timeline import Clip, Mark, Span, Timeline
 
 LETTERS = "ABCDE"

@@ -10,7 +10,7 @@ from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.audio.io import Samples, read_span
 from hearbuild.audio.pitch import LOW_VOICE_HERTZ, median_pitch
 from hearbuild.errors import InputError
-from hearbuild.recipes.recipe import Recipe, Sex
+from hearbuild.recipes import Recipe, Sex
 from hearbuild.timeline import Recording, source_labels
 
 VoiceKey = tuple[str, str]  # a recording's key, and a speaker in it

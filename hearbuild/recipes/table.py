@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveFloat, ValidationError
 
 from hearbuild.errors import InputError
-from hearbuild.recipes.recipe import Candidate, Need, Recipe
+from hearbuild.recipes import Candidate, Need, Recipe
 from hearbuild.settings.base import Section
 from hearbuild.settings.loading import read_config
 from hearbuild.storage.files import expand_home
@@ -95,19 +95,10 @@ def find_recipes(names: Sequence[str]) -> list[Recipe]:
 def _find(name: str) -> Recipe:
     if name in SHIPPED:
         return SHIPPED[name].as_recipe()
-    if name.lower().endswith(FILE_ENDINGS):
-        return _not_ours(_from_file(expand_home(name)), name)
-    installed = entry_points(group=ENTRY_POINT_GROUP)
-    if name in installed.names:
-        return _not_ours(_from_entry_point(installed[name]), name)
-    known = ", ".join([*SHIPPED, *sorted(installed.names)])
-    raise InputError(f"There is no recipe {name}. Name a .yaml file, or one of: {known}.")
-
-
-def _not_ours(recipe: Recipe, source: str) -> Recipe:
-    """`hn_version` would claim a recipe that did not run."""
-    if recipe.name in SHIPPED:
-        raise InputError(f"{source}: {recipe.name} is a shipped recipe's name. Choose another.")
+    is_file = name.lower().endswith(FILE_ENDINGS)
+    recipe = _from_file(expand_home(name)) if is_file else _installed(name)
+    if recipe.name in SHIPPED:  # `hn_version` would claim a recipe that did not run
+        raise InputError(f"{name}: {recipe.name} is a shipped recipe's name. Choose another.")
     return recipe
 
 
@@ -127,7 +118,12 @@ def _from_file(path: Path) -> Recipe:
     return declared.as_recipe()
 
 
-def _from_entry_point(entry_point: EntryPoint) -> Recipe:
+def _installed(name: str) -> Recipe:
+    installed = entry_points(group=ENTRY_POINT_GROUP)
+    if name not in installed.names:
+        known = ", ".join([*SHIPPED, *sorted(installed.names)])
+        raise InputError(f"There is no recipe {name}. Name a .yaml file, or one of: {known}.")
+    entry_point = installed[name]
     try:
         recipe = entry_point.load()
     except Exception as error:  # Someone else's import can fail in any way.

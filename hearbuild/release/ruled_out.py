@@ -9,7 +9,7 @@ from hearbuild.corpora.restrictions import Restrictions
 from hearbuild.errors import InputError
 from hearbuild.gates.gate import Thresholds
 from hearbuild.models.registry import ModelChoice
-from hearbuild.planning.plan import Plan
+from hearbuild.planning.planner import Plan
 from hearbuild.planning.records import RowRecord
 from hearbuild.plugins import load_plugin
 from hearbuild.recipes.table import find_recipes

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hearbuild.errors import BuildError, InputError
-from hearbuild.planning.plan import Plan
+from hearbuild.planning.planner import Plan
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.selection import Selection, without
 from hearbuild.release.manifest import MANIFEST_FILE

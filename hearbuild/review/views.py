@@ -9,9 +9,8 @@ import soundfile
 
 from hearbuild.audio.io import RATE, Samples, sample_at, to_pcm
 from hearbuild.planning.records import RowRecord
-from hearbuild.questions.phrases import utterances_with
 from hearbuild.questions.question import LETTERS
-from hearbuild.questions.transcript import transcript_of
+from hearbuild.questions.transcript import transcript_of, utterances_with
 from hearbuild.release.clip_rows import appendix, at_level
 from hearbuild.review.case import ClipReview, ReviewerDecisions
 from hearbuild.review.clips import Pcm, Prompt, Version

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from hearbuild.planning.plan import ClipPlan, Plan
+from hearbuild.planning.planner import ClipPlan, Plan
 from hearbuild.planning.rows import Row
 from hearbuild.planning.selection import clips_to_build, next_swap
 from hearbuild.storage.hashing import rng_for

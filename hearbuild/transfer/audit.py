@@ -8,16 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from hearbuild.errors import InputError
-from hearbuild.evaluation.audit.blind import FeatureTable
-from hearbuild.evaluation.audit.report import (
+from hearbuild.evaluation.audit import (
     CONFIDENCE,
     LEARNED,
     AuditReport,
     AuditResult,
     SolverScore,
 )
-from hearbuild.evaluation.audit.solvers import hand_written, learned
-from hearbuild.questions.features.ranking import Features
+from hearbuild.evaluation.audit.solvers import FeatureTable, hand_written, learned
+from hearbuild.questions.features import Features
 from hearbuild.storage.hashing import seed_for
 from hearbuild.transfer.records import ItemRecord, is_well_formed
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hearbuild.corpora.restrictions import Withdrawals
 from hearbuild.errors import BuildError
-from hearbuild.evaluation.audit.report import AuditReport
+from hearbuild.evaluation.audit import AuditReport
 from hearbuild.gates.chain import stored_rejection
 from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.models.registry import ModelChoice

@@ -8,7 +8,7 @@ from hearbuild import InputError, load_settings, verify
 from hearbuild.corpora import Reading, read_corpora
 from hearbuild.corpora import table as reading
 from hearbuild.pipeline.planning import plan_from
-from hearbuild.planning import planner, weights
+from hearbuild.planning import distractors, planner
 from hearbuild.planning.records import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.recipes import Recipe
@@ -26,7 +26,7 @@ def _fork_for_little(monkeypatch):
 @pytest.mark.parametrize("preset", ["hear", "cash"])
 def test_forks_give_the_rows_of_one_process(preset, tmp_path, monkeypatch):
     # So that the fit has enough questions while forks are still finding more.
-    monkeypatch.setattr(weights, "_QUESTIONS_FITTED", 7)
+    monkeypatch.setattr(distractors, "_QUESTIONS_FITTED", 7)
 
     def records(workers):
         assignments = [f"preset={preset}", f"workers={workers}", "swaps.per_clip=2"]

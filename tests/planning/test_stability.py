@@ -11,7 +11,7 @@ import pytest
 import scipy.optimize
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from hearbuild.planning import weights
+from hearbuild.planning import bias
 from hearbuild.planning.bias import biases
 from hearbuild.planning.selection import choose_rows
 from tests.planning.plans import plan_of, run_gates
@@ -36,7 +36,7 @@ def test_the_fit_does_not_depend_on_the_number_of_cores(monkeypatch):
 
     monkeypatch.setattr(scipy.optimize, "minimize", watched)
     with threadpool_limits(2):
-        weights.fit_weights([np.arange(4, dtype=np.uint8).reshape(2, 1, 2)])
+        bias.fit_weights([np.arange(4, dtype=np.uint8).reshape(2, 1, 2)])
     assert threads == {1}
 
 
@@ -47,24 +47,24 @@ def test_the_fit_in_blocks_is_the_fit_over_the_whole(features):
         rng.integers(0, 5, (size, 2, features), np.uint8) for size in rng.integers(1, 33, 200)
     ]
     at = rng.normal(0, 0.1, 2 * (3 * features + 3))
-    value, gradient = weights._RIDGE / 2 * at @ at, weights._RIDGE * at
+    value, gradient = bias._RIDGE / 2 * at @ at, bias._RIDGE * at
     for ranks in questions:
         own = biases(ranks).reshape(len(ranks), -1)
         odds = np.exp(-own @ at) / len(own)
-        total = odds.sum() + weights._WEIGHT_OF_NONE
+        total = odds.sum() + bias._WEIGHT_OF_NONE
         value, gradient = value + np.log(total), gradient - odds @ own / total
-    assert weights.Loss(questions)(at) == (pytest.approx(value), pytest.approx(gradient))
+    assert bias.Loss(questions)(at) == (pytest.approx(value), pytest.approx(gradient))
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 kernels")
 def test_the_fit_is_the_same_with_another_cpus_arithmetic():
     script = """
 import numpy as np
-from hearbuild.planning import weights
-weights._STEP = 2**-20  # so fine that a few questions show what takes thousands at the real step
+from hearbuild.planning import bias
+bias._STEP = 2**-20  # so fine that a few questions show what takes thousands at the real step
 rng = np.random.default_rng(0)
 questions = [rng.integers(0, 5, (32, 2, 10), np.uint8) for _ in range(300)]
-print(weights.fit_weights(questions)._costs.tolist())"""
+print(bias.fit_weights(questions)._costs.tolist())"""
 
     def fitted(**variables):
         command = [sys.executable, "-c", script]

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from random import Random
 
 from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing, only
-from hearbuild.questions.order import PASSED_OVER, OrderTask, leading, quotable_pair, remarks_moved
+from hearbuild.questions.options import (
+    PASSED_OVER,
+    OrderTask,
+    leading,
+    quotable_pair,
+    remarks_moved,
+)
 from hearbuild.questions.transcript import transcript_of
 from hearbuild.timeline import Timeline
 

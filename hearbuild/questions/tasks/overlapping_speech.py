@@ -19,9 +19,7 @@ class OverlappingSpeech(RangeTask):
         "Which of these time ranges contains overlapping speech?",
     )
 
-    def judge(
-        self, heard: Timeline, seconds: dict[str, float], question: Question
-    ) -> tuple[bool, bool]:
+    def judge(self, heard: Timeline, question: Question) -> tuple[bool, bool]:
         together = simultaneous_seconds(heard)
         return together >= MIN_OVERLAP_SECONDS, together == 0
 

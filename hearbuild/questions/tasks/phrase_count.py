@@ -5,8 +5,14 @@ from random import Random
 
 from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing, Task
 from hearbuild.questions.options import option_for_count, propose_counts
-from hearbuild.questions.phrases import MIN_UTTERANCES, might_say, utterances_with
-from hearbuild.questions.transcript import transcript_of, words_of
+from hearbuild.questions.transcript import (
+    MIN_UTTERANCES,
+    near_forms_in,
+    spelled_out,
+    transcript_of,
+    utterances_with,
+    words_of,
+)
 from hearbuild.timeline import Timeline
 
 # Each further utterance is one more that a listener must find, or a transcriber could have missed.
@@ -57,7 +63,7 @@ def count_sayers(timeline: Timeline, phrase: str) -> int | None:
     for turn, said in zip(timeline, transcript.said, strict=True):
         if turn.speaker not in sayers:
             rest.setdefault(turn.speaker, []).extend(said)
-    return None if any(might_say(said, phrase) for said in rest.values()) else len(sayers)
+    return None if near_forms_in(list(map(spelled_out, rest.values())), phrase) else len(sayers)
 
 
 def _speakers_of(utterances: list[int], timeline: Timeline) -> int:

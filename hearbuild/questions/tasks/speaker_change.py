@@ -6,6 +6,7 @@ from random import Random
 
 from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing
 from hearbuild.questions.activity import MIN_VOICE_SECONDS, RANGE_SECONDS, Activity, Frames
+from hearbuild.questions.intervals import speaking_times
 from hearbuild.questions.options import RangeTask
 from hearbuild.timeline import Timeline
 
@@ -21,9 +22,8 @@ class SpeakerChange(RangeTask):
         "During which of these parts of the clip does one speaker give way to another?",
     )
 
-    def judge(
-        self, heard: Timeline, seconds: dict[str, float], question: Question
-    ) -> tuple[bool, bool]:
+    def judge(self, heard: Timeline, question: Question) -> tuple[bool, bool]:
+        seconds = speaking_times(heard)
         return sum(total >= MIN_VOICE_SECONDS for total in seconds.values()) >= 2, len(seconds) == 1
 
     def usable(self, facts: ClipFacts, rng: Random) -> Iterator[tuple[Frames, Frames, str | None]]:

@@ -5,7 +5,7 @@ from random import Random
 
 from hearbuild.questions import ClipFacts, Question
 from hearbuild.questions.activity import MIN_VOICE_SECONDS, Frames
-from hearbuild.questions.intervals import cut_to, talked_over_seconds
+from hearbuild.questions.intervals import cut_to, speaking_times, talked_over_seconds
 from hearbuild.questions.options import RangeTask
 from hearbuild.timeline import Clip, Timeline
 
@@ -38,9 +38,8 @@ class VoiceRange(RangeTask):
         self._asks_for_absence = task_name == "notappear"
         super().__init__()
 
-    def judge(
-        self, heard: Timeline, seconds: dict[str, float], question: Question
-    ) -> tuple[bool, bool]:
+    def judge(self, heard: Timeline, question: Question) -> tuple[bool, bool]:
+        seconds = speaking_times(heard)
         present = seconds.get(question.reference_speaker or "", 0.0) >= MIN_VOICE_SECONDS
         absent = question.reference_speaker not in seconds
         return (absent, present) if self._asks_for_absence else (present, absent)

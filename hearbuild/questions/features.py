@@ -1,0 +1,322 @@
+"""Shortcut features: what can be known of an option without listening.
+
+The planner balances them and the audit's solvers use them. They are worked out from a `ClipText`,
+which holds no speakers and no times, so neither can leak in.
+"""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hearbuild.questions.transcript import (
+    ACKNOWLEDGEMENTS,
+    FILLERS,
+    FUNCTION_WORDS,
+    ClipText,
+    utterances_with,
+    word_set,
+)
+from hearbuild.timeline import Turn
+
+Values = NDArray[Any]  # numbers or truth values
+Indexes = NDArray[np.int64]
+
+# Utterances closer than this read as one person's turn.
+_PASSAGE_GAP = 4
+
+_CONNECTIVES = word_set("and because but cause or so then which")
+_REPLIES = ACKNOWLEDGEMENTS | word_set("no oh well")
+_EMPTY_WORDS = FILLERS | FUNCTION_WORDS
+_FAR = 1000
+_OFFSETS = np.arange(-_FAR, _FAR + 1)
+
+_GAPS = (
+    "gap to the nearest other option",
+    "gap to the second nearest option",
+    "distance from the other options",
+    "is beside another option",
+    "is within 2 lines of another option",
+    "is within 5 lines of another option",
+    "is within 3 lines of two others",
+)
+# What each of those is worked out from, given an option's distances to all five, in order.
+_NEAREST, _SECOND = np.eye(5, dtype=np.float32)[1:3]
+_MEASURES = np.array([_NEAREST, _SECOND, np.ones_like(_SECOND), *[_NEAREST] * 3, _SECOND]).T
+_LIMITS = np.array([1, 2, 5, 3], np.float32)
+
+# Placing by words is some seconds out, so a reader would look round the range as well.
+_SURROUNDINGS_SECONDS = 6
+_CLUSTER_SECONDS = 32
+# Steps, so that very few and very many are balanced too, and not only the order.
+_STEPS = (0, 1, 2, 4)
+_TIMES_THE_USUAL = (0.5, 0.8, 1.2, 1.6)
+_STEPS_BY_FEATURE = np.array(_STEPS, np.float32)[:, None, None]
+_TIMES_BY_FEATURE = np.array(_TIMES_THE_USUAL, np.float32)[:, None, None, None]
+
+_COUNTED = ("utterances", "backchannels", "unfinished lines", "questions", "long utterances")
+_RANGE_NAMES = (
+    "position",
+    "distance from the clip's middle",
+    "opens the clip",
+    "closes the clip",
+    "distance from the other options",
+    "position, in a huddle",
+    "distance from the other options, in a huddle",
+    "gap to the nearest other option",
+    *(f"{name} in it" for name in _COUNTED),
+    *(f"{name} round it" for name in _COUNTED),
+    *(
+        f"{name} round it over {times} of the usual"
+        for times in _TIMES_THE_USUAL
+        for name in _COUNTED[:3]
+    ),
+    *(f"over {n} utterances in it" for n in _STEPS),
+)
+
+
+class Features(NamedTuple):
+    """Named shortcut features."""
+
+    names: tuple[str, ...]
+    values: Values  # by question, option and feature
+
+
+def stacked(features: dict[str, Values]) -> Features:
+    values = np.array(list(features.values()), np.float32)
+    return Features(tuple(features), values.transpose(*range(1, values.ndim), 0))
+
+
+def credit(below: Values, above: Values, place: int, options: int = 5) -> Values:
+    """The chance of being picked as the option at `place` from the bottom; ties are drawn."""
+    chance: Values = ((below <= place) & (above < options - place)) / (options - below - above)
+    return chance
+
+
+def _gaps(positions: Values) -> Values:
+    """How each option stands to the other four, given where each is in the clip: see `_GAPS`."""
+    distances = np.abs(positions[:, :, None] - positions[:, None, :], dtype=np.float32)
+    distances.sort()
+    found: Values = distances.reshape(-1, len(_MEASURES)) @ _MEASURES
+    found[:, -len(_LIMITS) :] = found[:, -len(_LIMITS) :] <= _LIMITS
+    return found.reshape(*positions.shape, -1)
+
+
+def count_features(transcript: ClipText, phrase: str | None) -> dict[str, float]:
+    """For options that are counts. These belong to the question, not to an option."""
+    if phrase:
+        holders = utterances_with(transcript, phrase) or [0]
+        return {
+            "utterances with the phrase": len(holders),
+            "passages with the phrase": 1 + sum(b - a > _PASSAGE_GAP for a, b in pairwise(holders)),
+            "utterances in the clip": len(transcript.texts),
+            "utterances between its first and last": holders[-1] - holders[0],
+        }
+    lines = len(transcript.texts)
+    return {
+        "utterances": lines,
+        "backchannels": sum(transcript.is_backchannel),
+        "words an utterance": sum(map(len, transcript.words)) / lines,
+    }
+
+
+def range_features(
+    transcript: ClipText, clip_seconds: float, starts: Values, ends: Values
+) -> Features:
+    """`starts` and `ends` hold a line for each question. Word counts place utterances in time."""
+    shares, totals = _running_totals(transcript)
+    margin = _SURROUNDINGS_SECONDS
+    edges = np.array([starts, ends, starts - margin, ends + margin]) / clip_seconds
+    # From here on by feature, question and option.
+    reached = totals.take(shares.searchsorted(edges), axis=1)
+    inside, around = reached[:, 1] - reached[:, 0], reached[:, 3] - reached[:, 2]
+    usual = totals[:3, -1:, None] * (edges[3] - edges[2])
+    is_busy = around[:3] / np.maximum(usual, 0.1) > _TIMES_BY_FEATURE
+    nearest, _, spread, *_ = _gaps(starts).transpose(2, 0, 1)
+    is_clustered = (starts.max(axis=1) - starts.min(axis=1) < _CLUSTER_SECONDS)[:, None]
+    places = [
+        starts,
+        np.abs((starts + ends) / 2 - clip_seconds / 2),
+        starts < margin,
+        ends > clip_seconds - margin,
+        spread,
+        starts * is_clustered,
+        spread * is_clustered,
+        nearest,
+    ]
+    steps = is_busy.reshape(-1, *starts.shape), inside[0] > _STEPS_BY_FEATURE
+    return Features(
+        _RANGE_NAMES, np.concatenate([places, inside, around, *steps]).transpose(1, 2, 0)
+    )
+
+
+def range_splice_features(starts: Values, ends: Values, revoiced: Turn | None) -> Features:
+    """For a solver that can spot the synthetic utterance, but cannot tell voices apart."""
+    start, end = (revoiced.start, revoiced.end) if revoiced else (-1.0, -1.0)
+    return stacked(
+        {
+            "holds re-voiced speech": (starts < end) & (ends > start),
+            "holds a splice": ((starts < start) & (start < ends)) | ((starts < end) & (end < ends)),
+        }
+    )
+
+
+@lru_cache(maxsize=4)
+def _running_totals(transcript: ClipText) -> tuple[Values, Values]:
+    """Where in the clip, from 0 to 1, each utterance seems to start; and counts, by kind."""
+    lengths = [len(words) or 1 for words in transcript.words]
+    kinds = [
+        [0] + [1] * len(lengths),
+        [0, *transcript.is_backchannel],
+        [0] + [text[-1:] not in ".?!" for text in transcript.texts],
+        [0] + [text.endswith("?") for text in transcript.texts],
+        [0] + [length >= 15 for length in lengths],
+    ]
+    reached = np.array([0, *accumulate(lengths)], np.float32)
+    return reached[:-1] / reached[-1], np.array(kinds, np.float32).cumsum(axis=1)
+
+
+_BY_SPLICE = stacked(
+    {
+        "is re-voiced": _OFFSETS == 0,
+        "wait after the re-voiced one": np.where(_OFFSETS > 0, _OFFSETS, _FAR),
+        "lead on the re-voiced one": np.where(_OFFSETS < 0, -_OFFSETS, _FAR),
+        "is within 2 lines of the re-voiced one": (np.abs(_OFFSETS) <= 2) & (_OFFSETS != 0),
+    }
+)
+_BY_SPLICE = _BY_SPLICE._replace(values=_BY_SPLICE.values.copy())
+
+
+def utterance_features(transcript: ClipText, options: Indexes, anchors: Indexes) -> Features:
+    """`options` and `anchors` hold timeline indexes, a line for each question."""
+    own, pairs, shared = _tables(transcript)
+    count = len(transcript.texts)
+    among = shared.take(options.T[:, :, None] + options * count)
+    parts = [own.values.take(options, 0), _gaps(options), np.add.reduce(among)[:, :, None]]
+    parts += [pairs.values.take(column[:, None] * count + options, 0) for column in anchors.T]
+    names = _names(own.names, pairs.names, anchors.shape[1])
+    return Features(names, np.concatenate(parts, axis=2))
+
+
+@cache
+def _names(own: tuple[str, ...], pairs: tuple[str, ...], anchors: int) -> tuple[str, ...]:
+    named = ("the anchor", "the second anchor")[:anchors]
+    to_anchors = (name.format(anchor) for anchor in named for name in pairs)
+    return (*own, *_GAPS, "words shared with the other options", *to_anchors)
+
+
+def splice_features(options: Indexes, anchors: Indexes, revoiced: int | None) -> Features:
+    """For a solver that can spot the synthetic utterance, but cannot tell voices apart."""
+    offset = options - (revoiced or 0)
+    # A re-voiced anchor tells nothing that the question does not.
+    offset[slice(None) if revoiced is None else (anchors == revoiced).nonzero()[0]] = _FAR
+    return Features(_BY_SPLICE.names, _BY_SPLICE.values.take(offset + _FAR, 0, mode="clip"))
+
+
+def words_held(bags: Sequence[Sequence[str]]) -> tuple[Values, list[str]]:
+    """Whether each bag holds each of the words."""
+    every = list(chain.from_iterable(bags))
+    words = list(dict.fromkeys(every))
+    column_of = dict(zip(words, range(len(words)), strict=True))
+    columns = np.fromiter(map(column_of.__getitem__, every), np.int64, len(every))
+    held = np.zeros((len(bags), len(words)), np.float32)
+    held[np.arange(len(bags)).repeat(list(map(len, bags))), columns] = 1
+    return held, words
+
+
+@lru_cache(maxsize=4)
+def _tables(transcript: ClipText) -> tuple[Features, Features, Values]:
+    own = _own_features(transcript)
+    index, turn_starts = own["position"], own["signs of a new turn"] >= 2
+    remarks = np.logical_not(transcript.is_backchannel).cumsum(dtype=np.float32)
+    turns = turn_starts.cumsum(dtype=np.float32)
+    offset, remarks_away, turns_away = (own - own[:, None] for own in (index, remarks, turns))
+    remarks_apart = np.abs(remarks_away)
+    held, words = words_held(transcript.words)
+    common = held @ held.T
+    held *= np.fromiter([word not in _EMPTY_WORDS for word in words], bool, len(words))
+    topical = held @ held.T
+    topical.flat[:: len(topical) + 1] = 0
+    sizes = np.maximum(common.diagonal(), 1)
+    pairs = stacked(
+        {
+            "distance from {}": np.abs(offset),
+            "wait after {}": np.where(offset > 0, offset, _FAR),
+            "lead on {}": np.where(offset < 0, -offset, _FAR),
+            "comes after {}": offset > 0,
+            "directly follows {}": remarks_away == 1,
+            "directly precedes {}": remarks_away == -1,
+            "within 3 remarks of {}": remarks_apart <= 3,
+            "within 8 remarks of {}": remarks_apart <= 8,
+            "reads as the same turn as {}": turns_away == 0,
+            "reads as the turn after {}": turns_away == 1,
+            "content words shared with {}": topical,
+            "words shared with {}": common,
+            "likeness to {}": common / (sizes + sizes[:, None] - common),
+        }
+    )
+    by_pair = np.ascontiguousarray(pairs.values).reshape(-1, len(pairs.names))
+    return Features(tuple(own), stacked(own).values.copy()), Features(pairs.names, by_pair), topical
+
+
+def _own_features(transcript: ClipText) -> dict[str, Values]:
+    lines = [
+        (
+            len(words),
+            len(said),
+            len(text),
+            is_backchannel,
+            text[-1:] == "?",
+            not text.endswith((".", "?", "!")),
+            bool(words) and words[0] in _REPLIES,
+            bool(said) and said[0] in _CONNECTIVES,
+            text[:1].islower(),
+        )
+        for text, words, said, is_backchannel in zip(
+            transcript.texts,
+            transcript.words,
+            transcript.said,
+            transcript.is_backchannel,
+            strict=True,
+        )
+    ]
+    # With a line of zeros beyond each edge of the clip.
+    padded = np.zeros((len(lines) + 2, len(lines[0])), np.float32)
+    padded[1:-1] = np.fromiter(chain.from_iterable(lines), np.float32).reshape(len(lines), -1)
+    words, said, letters, backchannel, asks, unfinished, replies, connects, lower_case = padded[
+        1:-1
+    ].T
+    words_before, _, _, backchannel_before, asks_before, unfinished_before, *_ = padded[:-2].T
+    words_after, _, _, backchannel_after, *_ = padded[2:].T
+    earlier = (1 - backchannel).cumsum() - 1
+    later = earlier[-1] - earlier
+    turn_signs = 1 + replies + asks_before + backchannel_before / 2
+    turn_signs = (turn_signs - connects / 2 - lower_case) * (1 - backchannel)
+    return {
+        "position": np.arange(len(lines), dtype=np.float32),
+        "length in words": words,
+        "length in letters": letters,
+        "is the first remark": earlier == 0,
+        "is among the first 3 remarks": earlier < 3,
+        "is among the first 8 remarks": earlier < 8,
+        "is the last remark": later == 0,
+        "is among the last 3 remarks": later < 3,
+        "is among the last 8 remarks": later < 8,
+        "is a question": asks,
+        "is unfinished": unfinished,
+        "opens as a reply": replies,
+        "opens with a connective": connects,
+        "opens in lower case": lower_case,
+        "share of fillers": 1 - said / np.maximum(words, 1),
+        "follows a backchannel": backchannel_before,
+        "precedes a backchannel": backchannel_after,
+        "follows a question": asks_before,
+        "follows an unfinished line": unfinished_before,
+        "length of the line before": words_before,
+        "length of the line after": words_after,
+        "signs of a new turn": turn_signs,
+        "signs of a new turn after it": np.concatenate([turn_signs[1:], padded[0, :1]]),
+    }
