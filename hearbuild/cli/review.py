@@ -13,7 +13,7 @@ from hearbuild.errors import InputError
 from hearbuild.storage.files import expand_home
 
 if TYPE_CHECKING:
-    from hearbuild.review.state import ReviewState
+    from hearbuild.review.queue import ReviewState
 
 _TOKEN = re.compile(r"[\w.~-]{16,}", re.ASCII)
 
@@ -40,7 +40,7 @@ def review_command(
     """Serve the page on which people listen to the rows, and approve or reject them."""
     from hearbuild.review.agreement import write_table
     from hearbuild.review.folder import ReviewFolder, existing_work_folder
-    from hearbuild.review.state import ReviewState
+    from hearbuild.review.queue import ReviewState
 
     if token is not None and not _TOKEN.fullmatch(token):
         raise InputError("--token: use 16 or more letters, digits, '.', '_', '~' or '-'.")

@@ -8,8 +8,15 @@ from itertools import combinations
 from pathlib import Path
 
 from hearbuild.review.journal import Reviewer
-from hearbuild.review.state import ReviewState
+from hearbuild.review.queue import ReviewState
 from hearbuild.storage.files import replacing
+
+_COLUMNS = (
+    *("question_id", "task", "question", "status", "reviewer", "reviewer_kind", "opinion"),
+    *("rows", "right_answers", "voices", "right_voices", "solvable", "one_answer"),
+    *("voice_preserved", "options_match", "overlap", "comment"),
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 @dataclass(frozen=True)
@@ -47,20 +54,18 @@ def summarise(state: ReviewState) -> Summary:
     statuses: Counter[str] = Counter()
     rejects: dict[Reviewer, dict[str, bool]] = defaultdict(dict)
     counts: dict[Reviewer, Counter[str]] = defaultdict(Counter)
-    for case in state.cases():
-        statuses.update(case.statuses.values())
-        for reviewer, opinions in case.opinions.items():
-            decisions, own = case.by_reviewer[reviewer], counts[reviewer]
-            items = [item for item in case.items if item.id in opinions]
+    for review in state.cases():
+        statuses.update(review.statuses.values())
+        for reviewer, opinions in review.opinions.items():
+            decisions, own = review.by_reviewer[reviewer], counts[reviewer]
+            items = [item for item in review.items if item.id in opinions]
             rejects[reviewer] |= {name: opinion == "rejected" for name, opinion in opinions.items()}
-            answered = [v for item in items for v in item.versions if v.hash in decisions.choices]
+            rows = [version for item in items for version in item.versions]
             takes = {take for item in items for take in item.takes if take in decisions.picks}
             own.update(
                 opinions.values(),
-                answers=len(answered),
-                right_answers=sum(
-                    decisions.choices[v.hash] == v.record.answer_idx for v in answered
-                ),
+                answers=sum(version.hash in decisions.choices for version in rows),
+                right_answers=sum(map(decisions.answered_right, rows)),
                 picks=len(takes),
                 right_picks=sum(map(decisions.picked_right, takes)),
             )
@@ -95,14 +100,6 @@ def _agreement(first: Reviewer, second: Reviewer, votes: Sequence[tuple[bool, bo
     return Agreement((one, other), len(votes), sum(a == b for a, b in votes), cohens_kappa(votes))
 
 
-_COLUMNS = (
-    *("question_id", "task", "question", "status", "reviewer", "reviewer_kind", "opinion"),
-    *("rows", "right_answers", "voices", "right_voices", "solvable", "one_answer"),
-    *("voice_preserved", "options_match", "overlap", "comment"),
-)
-_FORMULA_STARTS = ("=", "+", "-", "@")
-
-
 def write_table(state: ReviewState, path: Path) -> int:
     """One line a question and reviewer. Returns their number."""
     lines = [[_as_text(cell) for cell in line] for line in _lines(state)]
@@ -113,24 +110,19 @@ def write_table(state: ReviewState, path: Path) -> int:
 
 
 def _lines(state: ReviewState) -> Iterator[tuple[object, ...]]:
-    for case in state.cases():
-        for item in case.items:
-            for reviewer, decisions in case.by_reviewer.items():
-                if (opinion := case.opinions[reviewer].get(item.id)) is None:
+    for review in state.cases():
+        for item in review.items:
+            for reviewer, decisions in review.by_reviewer.items():
+                if (opinion := review.opinions[reviewer].get(item.id)) is None:
                     continue
                 verdict = decisions.verdict(item)
                 solvable, one_answer, options_match = verdict.checks if verdict else [None] * 3
-                voices = [
-                    decisions.voice_preserved[t]
-                    for t in item.takes
-                    if t in decisions.voice_preserved
-                ]
+                preserved = decisions.voice_preserved
+                voices = [preserved[take] for take in item.takes if take in preserved]
                 yield (
-                    *(item.id, item.record.task, item.record.question, case.statuses[item.id]),
+                    *(item.id, item.record.task, item.record.question, review.statuses[item.id]),
                     *(reviewer.name, reviewer.kind, opinion, len(item.versions)),
-                    sum(
-                        decisions.choices.get(v.hash) == v.record.answer_idx for v in item.versions
-                    ),
+                    sum(map(decisions.answered_right, item.versions)),
                     *(len(item.takes), sum(map(decisions.picked_right, item.takes))),
                     *(solvable, one_answer, all(voices) if voices else None, options_match),
                     *((verdict.overlap, verdict.comment) if verdict else (None, None)),

@@ -1,20 +1,27 @@
-"""What is reviewed: a clip's questions, each with its twins, and hashes of how they sound."""
+"""A clip under review: its questions, hashes of how they sound, and the rule that settles each."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hearbuild.audio.io import sample_at
 from hearbuild.planning.records import RowRecord
+from hearbuild.review.journal import Answer, Event, Lock, Pick, Reviewer, Verdict
 from hearbuild.review.lineups import KnownVoices
 from hearbuild.storage.hashing import digest
 
 Pcm = NDArray[np.int16]
+
+Opinion = Literal["approved", "rejected", "unconfirmed"]
+"""Unconfirmed: the reviewer found no fault, but did not pick the voice blind."""
+
+Status = Literal["approved", "rejected", "open"]
 
 
 class Prompt(NamedTuple):
@@ -39,12 +46,6 @@ class ClipSize(NamedTuple):
     def of(cls, records: Iterable[RowRecord]) -> "ClipSize":
         has_twin = {record.group_id: record.swap is not None for record in records}
         return cls(len(has_twin), sum(has_twin.values()))
-
-
-class Queue(Protocol):
-    sizes: dict[str, ClipSize]  # by clip id
-
-    def clip(self, clip_id: str) -> QueuedClip: ...
 
 
 class Version(NamedTuple):
@@ -100,3 +101,117 @@ def items_of(
 
 def _sha256(samples: Pcm) -> str:
     return hashlib.sha256(samples.astype("<i2", copy=False).tobytes()).hexdigest()
+
+
+@dataclass
+class ReviewerDecisions:
+    """One reviewer's work on one clip. What they said last counts."""
+
+    choices: dict[str, int | None] = field(default_factory=dict)  # by row hash
+    is_locked: bool = True
+    picks: dict[str, Pick] = field(default_factory=dict)  # by take
+    voice_preserved: dict[str, bool] = field(default_factory=dict)  # by take
+    verdicts: list[Verdict] = field(default_factory=list)
+
+    def add(self, event: Event) -> None:
+        match action := event.action:
+            case Answer():
+                self.choices |= action.choices
+                self.is_locked = False
+            case Lock():
+                self.is_locked = True
+            case Pick():
+                self.picks.setdefault(action.take, action)  # only the first was blind
+            case Verdict():
+                self.verdicts.append(action)
+                self.voice_preserved |= action.voice_preserved
+
+    def verdict(self, item: ReviewItem) -> Verdict | None:
+        """An approval outlives the loss of a twin, and a rejection also the gain of one."""
+        original, *twins = (version.hash for version in item.versions)
+        for verdict in reversed(self.verdicts):
+            if False not in verdict.checks:
+                if item.hashes.issubset(verdict.rows):
+                    return verdict
+            elif not item.hashes.isdisjoint(verdict.rows):
+                # Whether or not it still holds, it has ended any approval before it.
+                same_twin = len(verdict.rows) == 1 or not twins or set(twins) & set(verdict.rows)
+                return verdict if original in verdict.rows and same_twin else None
+        return None
+
+    def opinion(self, item: ReviewItem) -> Opinion | None:
+        verdict = self.verdict(item)
+        voices = map(self.voice_preserved.get, item.takes)
+        checks = [*(verdict.checks if verdict else [None]), *voices]
+        if False in checks:
+            return "rejected"
+        if None in checks:
+            return None
+        return "approved" if all(map(self.picked_right, item.takes)) else "unconfirmed"
+
+    def answered_right(self, version: Version) -> bool:
+        return self.choices.get(version.hash) == version.record.answer_idx
+
+    def picked_right(self, take: str) -> bool:
+        return take in self.picks and self.picks[take].right
+
+
+@dataclass(frozen=True)
+class ClipReview:
+    """One clip with all that reviewers have said of it."""
+
+    clip: QueuedClip
+    items: tuple[ReviewItem, ...]
+    events: Sequence[Event]
+
+    @cached_property
+    def by_reviewer(self) -> dict[Reviewer, ReviewerDecisions]:
+        by_reviewer: dict[Reviewer, ReviewerDecisions] = defaultdict(ReviewerDecisions)
+        for event in self.events:
+            by_reviewer[event.reviewer].add(event)
+        return dict(by_reviewer)
+
+    @cached_property
+    def opinions(self) -> dict[Reviewer, dict[str, Opinion]]:
+        """By item id, on the items that each reviewer is done with."""
+        return {
+            reviewer: {item.id: found for item in self.items if (found := decisions.opinion(item))}
+            for reviewer, decisions in self.by_reviewer.items()
+        }
+
+    @cached_property
+    def statuses(self) -> dict[str, Status]:
+        return {item.id: self._status(item) for item in self.items}
+
+    def _status(self, item: ReviewItem) -> Status:
+        """Anyone's rejection stands. Only a person approves."""
+        opinions = {reviewer: own.get(item.id) for reviewer, own in self.opinions.items()}
+        if "rejected" in opinions.values():
+            return "rejected"
+        approvers = (reviewer for reviewer, opinion in opinions.items() if opinion == "approved")
+        if any(r.is_person for r in approvers) and all(map(self.is_confirmed, item.takes)):
+            return "approved"
+        return "open"
+
+    def is_confirmed(self, take: str) -> bool:
+        """Most people picked the voice blind, one of them found it preserved, and none objects."""
+        people = self._people()
+        picks = [decisions.picks[take].right for decisions in people if take in decisions.picks]
+        return (
+            picks.count(True) > picks.count(False)
+            and any(own.picked_right(take) and own.voice_preserved.get(take) for own in people)
+            and all(own.voice_preserved.get(take, True) for own in self.by_reviewer.values())
+        )
+
+    def overlap(self, item: ReviewItem) -> str | None:
+        """The label that more than half of the people gave, or else the derived one."""
+        verdicts = (decisions.verdict(item) for decisions in self._people())
+        votes = Counter(verdict.overlap for verdict in verdicts if verdict and verdict.overlap)
+        won = (label for label, count in votes.items() if 2 * count > votes.total())
+        return next(won, item.record.overlap)
+
+    def decisions(self, reviewer: Reviewer) -> ReviewerDecisions:
+        return self.by_reviewer.get(reviewer) or ReviewerDecisions()
+
+    def _people(self) -> list[ReviewerDecisions]:
+        return [decisions for reviewer, decisions in self.by_reviewer.items() if reviewer.is_person]

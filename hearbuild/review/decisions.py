@@ -12,9 +12,9 @@ from hearbuild.planning.records import RowRecord
 from hearbuild.planning.selection import Selection, without
 from hearbuild.release.manifest import MANIFEST_FILE
 from hearbuild.release.reading import read_records, work_folder_of
-from hearbuild.review.case import Status
+from hearbuild.review.clips import Status
 from hearbuild.review.folder import ReviewFolder
-from hearbuild.review.state import ReviewState
+from hearbuild.review.queue import ReviewState
 from hearbuild.storage.workfolder import WorkFolder
 
 

@@ -1,6 +1,5 @@
 """Where a work folder keeps its review."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from hearbuild.corpora.restrictions import check_no_takedown_is_open
@@ -11,21 +10,14 @@ from hearbuild.storage.workfolder import WorkFolder
 REVIEW_FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
 class ReviewFolder:
-    work: WorkFolder
+    """The paths of the queue, the reviewers' decisions and the remembered hashes of rows."""
 
-    @property
-    def queue(self) -> Path:
-        return self.work.root / "review" / "queue.jsonl"
-
-    @property
-    def decisions(self) -> Path:
-        return self.work.root / "review" / "decisions"
-
-    @property
-    def hashes(self) -> Path:
-        return self.work.root / "review" / "hashes"
+    def __init__(self, work: WorkFolder) -> None:
+        self.work = work
+        self.queue = work.root / "review" / "queue.jsonl"
+        self.decisions = work.root / "review" / "decisions"
+        self.hashes = work.root / "review" / "hashes"
 
 
 def existing_work_folder(path: Path) -> WorkFolder:

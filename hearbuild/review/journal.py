@@ -9,19 +9,16 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from hearbuild.errors import InputError
 from hearbuild.review.folder import REVIEW_FORMAT_VERSION, check_format, file_stamp
 
+_TICK = timedelta(microseconds=1)
 Overlap = Literal["overlap", "nonoverlap"]
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Reviewer(_Frozen):
+class Reviewer(BaseModel, frozen=True):
     """A program that gives a person's name is still another reviewer."""
 
     name: str
@@ -32,26 +29,26 @@ class Reviewer(_Frozen):
         return self.kind == "person"
 
 
-class Answer(_Frozen):
+class Answer(BaseModel, frozen=True):
     kind: Literal["answer"] = "answer"
     question_id: str
     choices: dict[str, int | None]  # by row hash; None for "cannot tell"
 
 
-class Lock(_Frozen):
+class Lock(BaseModel, frozen=True):
     """The reviewer's earlier answers on this clip are final."""
 
     kind: Literal["lock"] = "lock"
 
 
-class Pick(_Frozen):
+class Pick(BaseModel, frozen=True):
     kind: Literal["pick"] = "pick"
     take: str
     voice: str | None  # a timeline label; None for "cannot tell"
     right: bool
 
 
-class Verdict(_Frozen):
+class Verdict(BaseModel, frozen=True):
     """A check is None where the reviewer had already found a reason to reject."""
 
     kind: Literal["verdict"] = "verdict"
@@ -69,7 +66,7 @@ class Verdict(_Frozen):
         return self.solvable, self.one_answer, self.options_match
 
 
-class Undo(_Frozen):
+class Undo(BaseModel, frozen=True):
     kind: Literal["undo"] = "undo"
     event: str
 
@@ -77,7 +74,7 @@ class Undo(_Frozen):
 Action = Answer | Lock | Pick | Verdict | Undo
 
 
-class Event(_Frozen):
+class Event(BaseModel, frozen=True):
     format_version: int = REVIEW_FORMAT_VERSION
     id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     time: AwareDatetime
@@ -86,10 +83,9 @@ class Event(_Frozen):
     action: Annotated[Action, Field(discriminator="kind")]
 
 
-_TICK = timedelta(microseconds=1)
-
-
 class Journal:
+    """All the events in a folder. Each server appends to a file of its own."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._own: Path | None = None

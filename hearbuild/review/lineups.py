@@ -85,6 +85,7 @@ def lineup(record: RowRecord, voices: Mapping[str, KnownVoices]) -> list[LineupV
     """The target first. Then whom it replaces, a stranger, and the clip's other speakers."""
     splice, timeline = record.splice, record.as_timeline()
     assert splice is not None
+    labels = (splice.to_speaker, splice.from_speaker, STRANGER)
     in_clip = {
         speaker: _first_seconds(_alone(timeline, speaker, splice.utterance))
         for speaker in dict.fromkeys(turn.speaker for turn in timeline)
@@ -97,16 +98,14 @@ def lineup(record: RowRecord, voices: Mapping[str, KnownVoices]) -> list[LineupV
     if known := voices.get(take_key(splice)):
         turn = timeline[splice.utterance]
         slot = Span(record.clip_start + turn.start, record.clip_start + turn.end)
-        labels = (splice.to_speaker, splice.from_speaker, STRANGER)
-        for label, speech in zip(
-            labels, (known.target, known.replaced, known.stranger), strict=True
-        ):
+        speeches = (known.target, known.replaced, known.stranger)
+        for label, speech in zip(labels, speeches, strict=True):
             if speech and (spans := [span for span in speech.spans if not span.meets(slot)]):
                 samples.setdefault(label, replace(speech, spans=_first_seconds(spans)))
     samples = {speaker: spans for speaker, spans in in_clip.items() if spans} | samples
     if splice.to_speaker not in samples:
         raise InputError("takes.jsonl no longer lists this swap's voices. Run the build again.")
-    order = dict.fromkeys((splice.to_speaker, splice.from_speaker, STRANGER, *samples))
+    order = dict.fromkeys((*labels, *samples))
     return [LineupVoice(label, samples[label]) for label in order if label in samples][:_MAX_VOICES]
 
 

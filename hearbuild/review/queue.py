@@ -7,13 +7,15 @@ as after a takedown, has its release reviewed.
 import io
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import soundfile
@@ -24,11 +26,13 @@ from hearbuild.errors import InputError
 from hearbuild.planning.records import RowRecord, TurnRecord
 from hearbuild.release.clip_rows import PackedRow, prompt_samples
 from hearbuild.release.layout import OPTION_AUDIO_COLUMNS
-from hearbuild.release.manifest import MANIFEST_FILE
-from hearbuild.release.reading import shard_files
-from hearbuild.review.clips import ClipSize, Prompt, QueuedClip
+from hearbuild.release.manifest import MANIFEST_FILE, read_manifest
+from hearbuild.release.reading import read_records, shard_files
+from hearbuild.review.clips import ClipReview, ClipSize, Prompt, QueuedClip, hash_rows, items_of
 from hearbuild.review.folder import REVIEW_FORMAT_VERSION, ReviewFolder, check_format, file_stamp
+from hearbuild.review.journal import Journal
 from hearbuild.review.lineups import KnownVoices, VoiceIndex
+from hearbuild.storage.cache import Arrays, Cache
 from hearbuild.storage.files import write_jsonl
 from hearbuild.storage.hashing import digest, file_sha256
 from hearbuild.storage.workfolder import WorkFolder
@@ -36,6 +40,8 @@ from hearbuild.synthesis.requests import Speech
 from hearbuild.timeline import Track
 
 _COLUMNS = ["question_id", "audio", *OPTION_AUDIO_COLUMNS]
+
+_CLIPS_KEPT_RENDERED = 6
 
 
 class ReleasedAudio:
@@ -88,10 +94,8 @@ class ReleasedQueue:
     def clip(self, clip_id: str) -> QueuedClip:
         records = tuple(self._records[clip_id])
         ids = [record.question_id for record in records]
-        render = partial(self._audio.prompts, ids)
-        return QueuedClip(
-            clip_id, records, self._voices.of(records), digest(self._stamp, ids), render
-        )
+        stamp, render = digest(self._stamp, ids), partial(self._audio.prompts, ids)
+        return QueuedClip(clip_id, records, self._voices.of(records), stamp, render)
 
 
 class _Row(BaseModel):
@@ -213,3 +217,79 @@ def _render(rows: Sequence[PackedRow], cache: Path) -> dict[str, Prompt]:
             shared[key] = Prompt(prompt_samples(row, cache), lengths)
         prompts[row.record.question_id] = shared[key]
     return prompts
+
+
+class ReviewState:
+    """A work folder's queue joined with its decisions."""
+
+    def __init__(self, folder: ReviewFolder, released: Sequence[RowRecord] | None = None) -> None:
+        """Given `released` rows, it is about those, whatever the queue holds."""
+        self._folder = folder
+        self._released = released
+        self._hashes = Cache(folder.hashes.parent)
+        self._rendered = lru_cache(_CLIPS_KEPT_RENDERED)(self._render)
+        self._reviews: dict[str, ClipReview] = {}
+        self._stamp = self._queue_stamp()
+        self.queue = self._read_queue()
+        self.journal = Journal(folder.decisions)
+
+    def refresh(self) -> None:
+        """Follows a rebuild, a takedown, and other servers' decisions."""
+        if (stamp := self._queue_stamp()) != self._stamp:
+            self._rendered.cache_clear()
+            self._reviews.clear()
+            self.queue = self._read_queue()
+            self._stamp = stamp
+        self.journal.refresh()
+
+    def case(self, clip_id: str) -> ClipReview:
+        events = self.journal.by_clip.get(clip_id, [])
+        if clip_id not in self._reviews:
+            clip = self.queue.clip(clip_id)
+            items = items_of(clip.records, self._hashed(clip))
+            self._reviews[clip_id] = ClipReview(clip, items, events)
+        elif self._reviews[clip_id].events != events:
+            self._reviews[clip_id] = replace(self._reviews[clip_id], events=events)
+        return self._reviews[clip_id]
+
+    def cases(self) -> Iterator[ClipReview]:
+        """Of the clips that have decisions, so no other is rendered."""
+        return (self.case(name) for name in self.journal.by_clip if name in self.queue.sizes)
+
+    def prompts(self, clip_id: str) -> Mapping[str, Prompt]:
+        """The audio that the clip's review has the hashes of."""
+        prompts, hashes = self._rendered(clip_id)
+        review = self.case(clip_id)
+        if items_of(review.clip.records, hashes) != review.items:
+            del self._reviews[clip_id]
+            raise InputError(f"The audio of {clip_id} has changed on disk. Run the build again.")
+        return prompts
+
+    def _hashed(self, clip: QueuedClip) -> list[tuple[str, str]]:
+        """Remembered on disk, or every start would render all that was ever reviewed."""
+
+        def compute() -> Arrays:
+            return {"hashes": np.array(self._rendered(clip.id)[1])}
+
+        stored = self._hashes.fetch(self._folder.hashes.name, clip.stamp, (), compute)
+        return [(row, take) for row, take in stored["hashes"].tolist()]
+
+    def _render(self, clip_id: str) -> tuple[Mapping[str, Prompt], list[tuple[str, str]]]:
+        clip = self.queue.clip(clip_id)
+        prompts = clip.render()
+        return prompts, hash_rows(clip.records, prompts)
+
+    def _queue_stamp(self) -> object:
+        folder = self._folder
+        return file_stamp(folder.queue), file_stamp(folder.work.release / MANIFEST_FILE)
+
+    def _read_queue(self) -> ReleasedQueue | StoredQueue:
+        work = self._folder.work
+        if self._released is not None:
+            return ReleasedQueue(work, self._released)
+        if self._folder.queue.is_file():
+            return StoredQueue(self._folder)
+        if (work.release / MANIFEST_FILE).is_file():
+            read_manifest(work.release)
+            return ReleasedQueue(work, read_records(work.release))
+        raise InputError(f"{work.root}: has no rows with audio yet. Run `hearbuild build` first.")

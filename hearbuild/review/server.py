@@ -23,9 +23,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.review.journal import Reviewer
+from hearbuild.review.queue import ReviewState
 from hearbuild.review.service import Form, OutOfTurnError, Preference, ReviewService
-from hearbuild.review.state import ReviewState
 
+_PAGE = Path(__file__).parent / "page"
+_MAX_BODY_BYTES = 256 * 1024
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -37,6 +39,8 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+
+Handler = Callable[[ReviewService, bytes], object]
 
 
 def is_loopback(host: str) -> bool:
@@ -63,39 +67,34 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        refusal = self._refusal(Request(scope))
-        app = JSONResponse({"error": refusal[1]}, refusal[0]) if refusal else self._app
+        app = self._refusal(Request(scope)) or self._app
         await app(scope, receive, send_with_headers)
 
-    def _refusal(self, request: Request) -> tuple[int, str] | None:
+    def _refusal(self, request: Request) -> Response | None:
         headers, path = request.headers, request.scope["path"]
         host = headers.get("host", "")
         try:
             name = urlsplit(f"//{host}").hostname or ""
             origin = urlsplit(headers["origin"]).netloc if "origin" in headers else host
         except ValueError:
-            return 400, "The Host or Origin header is malformed."
+            return _error(400, "The Host or Origin header is malformed.")
         # Another site can point its own name at 127.0.0.1, but it cannot change this header.
         if self._token is None and not is_loopback(name):
-            return 403, "Open the page as localhost, or start the server with --token."
+            return _error(403, "Open the page as localhost, or start the server with --token.")
         is_link = path == "/" and headers.get("sec-fetch-mode") == "navigate"
         is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
         if origin != host or (is_foreign and not is_link):
-            return 403, "Requests from other sites are refused."
+            return _error(403, "Requests from other sites are refused.")
         if self._token is not None and path != "/" and not path.startswith("/page/"):
             offered = headers.get("authorization", "").removeprefix("Bearer ")
             if not secrets.compare_digest(offered.encode(), self._token.encode()):
-                return 401, "Open the whole link that `hearbuild review` printed, with its token."
+                return _error(
+                    401, "Open the whole link that `hearbuild review` printed, with its token."
+                )
         return None
 
 
-_PAGE = Path(__file__).parent / "page"
-_MAX_BODY_BYTES = 256 * 1024
-
-Handler = Callable[[ReviewService, bytes], object]
-
-
-class _Visitor(BaseModel):
+class _ReviewerHeader(BaseModel):
     """The `X-Reviewer` header: JSON, percent-encoded."""
 
     name: Annotated[str, Field(min_length=1, max_length=60)]
@@ -117,28 +116,28 @@ class _Visitor(BaseModel):
         return Reviewer(name=self.name, kind="person" if is_person else "program")
 
 
-class _Place(BaseModel):
+class _StepRequest(BaseModel):
     clip: str | None = None
     question_id: str | None = None
     skipped: tuple[str, ...] = ()
 
 
-class _Part(BaseModel):
+class _AudioRequest(BaseModel):
     clip: str
     token: str
     number: Annotated[int, Field(ge=0)]
 
 
 def _step(service: ReviewService, body: bytes) -> object:
-    place = _Place.model_validate_json(body)
-    if place.clip and place.question_id:
-        return service.reopen(place.clip, place.question_id)
-    return service.step(place.clip, place.skipped)
+    asked = _StepRequest.model_validate_json(body)
+    if asked.clip and asked.question_id:
+        return service.reopen(asked.clip, asked.question_id)
+    return service.step(asked.clip, asked.skipped)
 
 
 def _audio(service: ReviewService, body: bytes) -> object:
-    part = _Part.model_validate_json(body)
-    return service.audio(part.clip, part.token, part.number)
+    asked = _AudioRequest.model_validate_json(body)
+    return service.audio(asked.clip, asked.token, asked.number)
 
 
 def _decide(service: ReviewService, body: bytes) -> object:
@@ -161,15 +160,15 @@ def make_app(state: ReviewState, token: str | None) -> ASGIApp:
 
     def respond(handler: Handler, request: Request, body: bytes) -> Response:
         try:
-            visitor = _Visitor.model_validate_json(unquote(request.headers.get("x-reviewer", "{}")))
-            reviewer = visitor.reviewer(request.headers.get("user-agent", ""))
+            sent = unquote(request.headers.get("x-reviewer", "{}"))
+            header = _ReviewerHeader.model_validate_json(sent)
+            reviewer = header.reviewer(request.headers.get("user-agent", ""))
             with lock:
-                result = handler(ReviewService(state, reviewer, visitor.prefer), body or b"{}")
+                result = handler(ReviewService(state, reviewer, header.prefer), body or b"{}")
         except ValidationError as error:
             detail = error.errors()[0]
-            return _error(
-                400, f"{'.'.join(map(str, detail['loc'])) or 'request'}: {detail['msg']}."
-            )
+            field = ".".join(map(str, detail["loc"])) or "request"
+            return _error(400, f"{field}: {detail['msg']}.")
         except HearbuildError as error:
             return _error(409 if isinstance(error, OutOfTurnError) else 400, str(error))
         except OSError as error:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, StrictBool
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.questions.question import LETTERS
 from hearbuild.review.agreement import summarise
-from hearbuild.review.case import ClipReview
+from hearbuild.review.clips import ClipReview
 from hearbuild.review.journal import (
     Action,
     Answer,
@@ -21,13 +21,29 @@ from hearbuild.review.journal import (
     Undo,
     Verdict,
 )
-from hearbuild.review.state import ReviewState
-from hearbuild.review.steps import Step, blind_step, next_step, open_steps
-from hearbuild.review.views import View, candidates, sound, view_of, wav
+from hearbuild.review.queue import ReviewState
+from hearbuild.review.steps import (
+    Step,
+    View,
+    blind_step,
+    candidates,
+    next_step,
+    open_steps,
+    sound,
+    view_of,
+    wav,
+)
 
 MAX_COMMENT_LENGTH = 2000
 
+Preference = Literal["new", "second"]
+"""Clips that nobody else has started, or a second opinion on those that others have."""
+
 _Index = Annotated[int, Field(ge=0, strict=True)]
+
+
+class OutOfTurnError(HearbuildError):
+    """What was asked for is not open to this reviewer now."""
 
 
 class Form(BaseModel):
@@ -45,56 +61,9 @@ class Form(BaseModel):
     comment: Annotated[str, Field(max_length=MAX_COMMENT_LENGTH)] = ""
 
 
-def action_of(form: Form, case: ClipReview, step: Step, reviewer: Reviewer) -> Action:
-    if step.kind == "answer":
-        if len(form.choices) != len(step.versions):
-            raise InputError("Choose an answer for each version.")
-        hashes = (version.hash for version in step.versions)
-        return Answer(
-            question_id=step.item.id, choices=dict(zip(hashes, form.choices, strict=True))
-        )
-    if step.kind == "pick":
-        return _pick(form, case, step, reviewer)
-    return Lock() if step.kind == "lock" else _verdict(form, step)
-
-
-def _pick(form: Form, case: ClipReview, step: Step, reviewer: Reviewer) -> Pick:
-    record, _, take = version = step.versions[0]
-    assert take is not None and record.splice is not None
-    voices = candidates(case, version, reviewer)
-    if "voice" not in form.model_fields_set or (form.voice or 0) >= len(voices):
-        raise InputError("Pick one of the voices.")
-    label = None if form.voice is None else voices[form.voice].label
-    return Pick(take=take, voice=label, right=label == record.splice.to_speaker)
-
-
-def _verdict(form: Form, step: Step) -> Verdict:
-    item = step.item
-    checks = (form.solvable, form.one_answer, form.options_match, *form.voice_preserved)
-    if len(form.voice_preserved) != len(item.takes) or (None in checks and False not in checks):
-        raise InputError("Answer every check, or say no to one.")
-    voices = zip(item.takes, form.voice_preserved, strict=True)
-    return Verdict(
-        question_id=item.id,
-        rows=tuple(version.hash for version in item.versions),
-        solvable=form.solvable,
-        one_answer=form.one_answer,
-        options_match=form.options_match,
-        voice_preserved={take: preserved for take, preserved in voices if preserved is not None},
-        overlap=None if item.record.as_task().has_fixed_overlap else form.overlap,
-        comment=form.comment.strip(),
-    )
-
-
-Preference = Literal["new", "second"]
-"""Clips that nobody else has started, or a second opinion on those that others have."""
-
-
-class OutOfTurnError(HearbuildError):
-    """What was asked for is not open to this reviewer now."""
-
-
 class ReviewService:
+    """One reviewer's requests, answered from the state as it is now."""
+
     def __init__(self, state: ReviewState, reviewer: Reviewer, prefer: Preference = "new") -> None:
         state.refresh()
         self._state = state
@@ -108,28 +77,28 @@ class ReviewService:
         """The next step in that clip, or else in the next one that is unfinished."""
         for name in self._clips_in_turn(clip_id, skipped):
             try:
-                case = self._state.case(name)
-                if step := next_step(case, self._reviewer):
-                    return self._view(case, step)
+                review = self._state.case(name)
+                if step := next_step(review, self._reviewer):
+                    return self._view(review, step)
             except HearbuildError as error:
                 return self._framed({"kind": "trouble", "clip": name, "message": str(error)})
         return self._framed({"kind": "done"})
 
     def reopen(self, clip_id: str, question_id: str) -> View:
-        case = self._case(clip_id)
-        steps = open_steps(case, self._reviewer)
-        return self._view(case, next((s for s in steps if s.item.id == question_id), steps[0]))
+        review = self._review(clip_id)
+        steps = open_steps(review, self._reviewer)
+        return self._view(review, next((s for s in steps if s.item.id == question_id), steps[0]))
 
     def audio(self, clip_id: str, token: str, number: int) -> bytes:
-        case, step = self._open(clip_id, token)
+        review, step = self._open(clip_id, token)
         try:
-            return wav(sound(case, step, self._reviewer, self._state.prompts(clip_id), number))
+            return wav(sound(review, step, self._reviewer, self._state.prompts(clip_id), number))
         except IndexError as error:
             raise OutOfTurnError("This step has no such audio.") from error
 
     def decide(self, form: Form) -> None:
-        case, step = self._open(form.clip, form.token)
-        action = action_of(form, case, step, self._reviewer)
+        review, step = self._open(form.clip, form.token)
+        action = _action(form, review, step, self._reviewer)
         self._state.journal.add(self._reviewer, form.clip, action)
 
     def undo(self) -> View:
@@ -137,9 +106,9 @@ class ReviewService:
         event = next(self._own_events(), None)
         if event is None:
             raise OutOfTurnError("There is nothing to undo.")
-        action, case = event.action, self._case(event.clip_id)
+        action, review = event.action, self._review(event.clip_id)
         is_still_blind = isinstance(action, Answer) or (
-            isinstance(action, Pick) and blind_step(case, self._reviewer) is not None
+            isinstance(action, Pick) and blind_step(review, self._reviewer) is not None
         )
         if not is_still_blind and not isinstance(action, Verdict):
             raise OutOfTurnError(
@@ -155,18 +124,21 @@ class ReviewService:
         """The reviewer's own verdicts, newest clip first."""
         rows = []
         for clip_id in dict.fromkeys(event.clip_id for event in self._own_events()):
-            case = self._state.case(clip_id)
-            opinions, decisions = case.opinions[self._reviewer], case.by_reviewer[self._reviewer]
+            review = self._state.case(clip_id)
+            opinions, decisions = (
+                review.opinions[self._reviewer],
+                review.by_reviewer[self._reviewer],
+            )
             rows += [
                 {
                     "clip": clip_id,
                     "question_id": item.id,
                     "question": item.record.question,
                     "opinion": opinions[item.id],
-                    "status": case.statuses[item.id],
+                    "status": review.statuses[item.id],
                     "comment": verdict.comment if (verdict := decisions.verdict(item)) else "",
                 }
-                for item in case.items
+                for item in review.items
                 if item.id in opinions
             ]
         return rows
@@ -193,24 +165,65 @@ class ReviewService:
 
         return sorted((name for name in sizes if name not in skipped), key=rank)
 
-    def _case(self, clip_id: str) -> ClipReview:
+    def _review(self, clip_id: str) -> ClipReview:
         if clip_id not in self._state.queue.sizes:
             raise OutOfTurnError("That clip is no longer in the build.")
         return self._state.case(clip_id)
 
     def _open(self, clip_id: str, token: str) -> tuple[ClipReview, Step]:
-        case = self._case(clip_id)
-        for step in open_steps(case, self._reviewer):
+        review = self._review(clip_id)
+        for step in open_steps(review, self._reviewer):
             if step.token == token:
-                return case, step
+                return review, step
         raise OutOfTurnError("That step is over, or a new build has changed its audio.")
 
-    def _view(self, case: ClipReview, step: Step) -> View:
-        prompts = self._state.prompts(case.clip.id)
-        return self._framed(view_of(case, step, self._reviewer, prompts))
+    def _view(self, review: ClipReview, step: Step) -> View:
+        prompts = self._state.prompts(review.clip.id)
+        return self._framed(view_of(review, step, self._reviewer, prompts))
 
     def _framed(self, view: View) -> View:
         state = self._state
-        done = sum(len(case.opinions.get(self._reviewer, ())) for case in state.cases())
+        done = sum(len(review.opinions.get(self._reviewer, ())) for review in state.cases())
         total = sum(size.questions for size in state.queue.sizes.values())
         return view | {"reviewer": self._reviewer.model_dump(), "done": done, "total": total}
+
+
+def _action(form: Form, review: ClipReview, step: Step, reviewer: Reviewer) -> Action:
+    if step.kind == "answer":
+        if len(form.choices) != len(step.versions):
+            raise InputError("Choose an answer for each version.")
+        hashes = (version.hash for version in step.versions)
+        return Answer(
+            question_id=step.item.id, choices=dict(zip(hashes, form.choices, strict=True))
+        )
+    if step.kind == "pick":
+        return _pick(form, review, step, reviewer)
+    return Lock() if step.kind == "lock" else _verdict(form, step)
+
+
+def _pick(form: Form, review: ClipReview, step: Step, reviewer: Reviewer) -> Pick:
+    record, _, take = version = step.versions[0]
+    assert take is not None and record.splice is not None
+    voices = candidates(review, version, reviewer)
+    if "voice" not in form.model_fields_set or (form.voice or 0) >= len(voices):
+        raise InputError("Pick one of the voices.")
+    label = None if form.voice is None else voices[form.voice].label
+    return Pick(take=take, voice=label, right=label == record.splice.to_speaker)
+
+
+def _verdict(form: Form, step: Step) -> Verdict:
+    item = step.item
+    checks = (form.solvable, form.one_answer, form.options_match, *form.voice_preserved)
+    if len(form.voice_preserved) != len(item.takes) or (None in checks and False not in checks):
+        raise InputError("Answer every check, or say no to one.")
+    voices = zip(item.takes, form.voice_preserved, strict=True)
+    return Verdict(
+        question_id=item.id,
+        rows=tuple(version.hash for version in item.versions),
+        solvable=form.solvable,
+        one_answer=form.one_answer,
+        options_match=form.options_match,
+        voice_preserved={take: preserved for take, preserved in voices if preserved is not None},
+        overlap=None if item.record.as_task().has_fixed_overlap else form.overlap,
+        comment=form.comment.strip(),
+    )

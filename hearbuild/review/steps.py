@@ -1,19 +1,35 @@
-"""The order in which a reviewer goes through a clip.
+"""The steps in which a reviewer goes through a clip, and what the page shows and plays for each.
 
 One look at the speaker lanes spoils every question about a clip. So all of them are answered
 first, then each voice is picked, and only then is anything shown. It also means that the clip is
 heard once, and that a swap's voice is picked once for all the questions that share it.
 """
 
+import io
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from hearbuild.review.case import ClipReview
-from hearbuild.review.clips import ReviewItem, Version
+import numpy as np
+import soundfile
+
+from hearbuild.audio.io import RATE, Samples, sample_at, to_pcm
+from hearbuild.planning.records import RowRecord
+from hearbuild.questions.question import LETTERS
+from hearbuild.questions.transcript import transcript_of, utterances_with
+from hearbuild.release.clip_rows import appendix, at_level
+from hearbuild.review.clips import ClipReview, Pcm, Prompt, ReviewerDecisions, ReviewItem, Version
 from hearbuild.review.journal import Reviewer
+from hearbuild.review.lineups import LineupVoice, lineup
 from hearbuild.storage.hashing import digest
+from hearbuild.synthesis.fit import slot_of
+from hearbuild.synthesis.requests import Speech
 
+_LEVEL = 0.06
+_GAP = np.zeros(sample_at(0.2), dtype=np.float32)
 Kind = Literal["answer", "lock", "pick", "judge"]
+
+View = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -30,9 +46,9 @@ class Step:
         return digest(self.kind, [version.hash for version in self.versions])
 
 
-def blind_step(case: ClipReview, reviewer: Reviewer) -> Step | None:
+def blind_step(review: ClipReview, reviewer: Reviewer) -> Step | None:
     """None once the reviewer may see the clip's answers and speakers."""
-    decisions, items = case.decisions(reviewer), asked_in_order(case)
+    decisions, items = review.decisions(reviewer), asked_in_order(review)
     for number, item in enumerate(items, start=1):
         if not item.hashes <= decisions.choices.keys():
             return Step("answer", item, shuffled(item, reviewer), number, len(items))
@@ -46,36 +62,188 @@ def blind_step(case: ClipReview, reviewer: Reviewer) -> Step | None:
     return None
 
 
-def judging_steps(case: ClipReview) -> list[Step]:
+def judging_steps(review: ClipReview) -> list[Step]:
     """Pairs first, and those that share a take together."""
-    items = sorted(case.items, key=lambda item: (not item.takes, item.takes))
+    items = sorted(review.items, key=lambda item: (not item.takes, item.takes))
     return [Step("judge", item, item.versions, n, len(items)) for n, item in enumerate(items, 1)]
 
 
-def next_step(case: ClipReview, reviewer: Reviewer) -> Step | None:
-    done = case.opinions.get(reviewer, {})
-    left = [step for step in judging_steps(case) if step.item.id not in done]
-    return (blind_step(case, reviewer) or left[0]) if left else None
+def next_step(review: ClipReview, reviewer: Reviewer) -> Step | None:
+    done = review.opinions.get(reviewer, {})
+    left = [step for step in judging_steps(review) if step.item.id not in done]
+    return (blind_step(review, reviewer) or left[0]) if left else None
 
 
-def open_steps(case: ClipReview, reviewer: Reviewer) -> list[Step]:
+def open_steps(review: ClipReview, reviewer: Reviewer) -> list[Step]:
     """All that the reviewer may see, hear or decide now."""
-    blind = blind_step(case, reviewer)
-    return [blind] if blind else judging_steps(case)
+    blind = blind_step(review, reviewer)
+    return [blind] if blind else judging_steps(review)
 
 
-def asked_in_order(case: ClipReview) -> list[ReviewItem]:
+def asked_in_order(review: ClipReview) -> list[ReviewItem]:
     """Time ranges come first, since the others' timed transcript would hint at their answers.
 
     Other questions without twins come last, since they play the original.
     """
-    return sorted(case.items, key=lambda i: (not i.record.option_ranges, not i.takes, i.takes))
+    return sorted(review.items, key=lambda i: (not i.record.option_ranges, not i.takes, i.takes))
 
 
 def shuffled(item: ReviewItem, reviewer: Reviewer) -> tuple[Version, ...]:
     """By what the reviewer cannot know. A clip's pairs agree, so "version 1" keeps its sound."""
+    return tuple(sorted(item.versions, key=lambda v: digest(reviewer.name, v.record.as_timeline())))
 
-    def lot(version: Version) -> str:
-        return digest(reviewer.name, version.record.as_timeline())
 
-    return tuple(sorted(item.versions, key=lot))
+def view_of(
+    review: ClipReview, step: Step, reviewer: Reviewer, prompts: Mapping[str, Prompt]
+) -> View:
+    """What the page shows. A blind view is built up, never filtered down."""
+    view: View = {
+        "kind": step.kind,
+        "clip": review.clip.id,
+        "token": step.token,
+        "number": step.number,
+        "count": step.count,
+        "has_voices": any(item.takes for item in review.items),
+    }
+    record, decisions = step.versions[0].record, review.decisions(reviewer)
+    if step.kind == "lock":
+        answers = [
+            {
+                "question": item.record.question,
+                "choices": [decisions.choices[v.hash] for v in shuffled(item, reviewer)],
+            }
+            for item in asked_in_order(review)
+        ]
+        return view | {"answers": answers}
+    if step.kind == "pick":
+        assert record.splice is not None
+        text = record.timeline[record.splice.utterance].text
+        return view | {"text": text, "voices": len(candidates(review, step.versions[0], reviewer))}
+    view |= _question(record, prompts[record.question_id])
+    turns = [{"start": t.start, "end": t.end, "text": t.text} for t in record.timeline]
+    if step.kind == "answer":
+        versions: list[View] = [{} for _ in step.versions]
+        return view | {"versions": versions, "turns": [] if record.option_ranges else turns}
+    verdict = decisions.verdict(step.item)
+    return view | {
+        "turns": turns,
+        "versions": [_revealed(version, decisions) for version in step.versions],
+        "reference_speaker": record.reference_speaker,
+        "option_speakers": record.option_speakers,
+        "overlap": record.overlap,
+        "overlap_is_fixed": record.as_task().has_fixed_overlap,
+        "earlier": verdict and verdict.model_dump(exclude={"rows", "voice_preserved"}),
+    }
+
+
+def _question(record: RowRecord, prompt: Prompt) -> View:
+    """All that is the same in twins."""
+    timeline = record.as_timeline()
+    seconds = record.clip_end - record.clip_start
+    quoted = list(record.anchors or ())
+    if record.phrase:
+        quoted += utterances_with(transcript_of(timeline), record.phrase)
+    spans: list[Any] = [None] * len(LETTERS)
+    reference = None
+    if record.option_utterances:
+        spans = [(timeline[n].start, timeline[n].end) for n in record.option_utterances]
+    elif record.option_ranges:
+        spans = list(record.option_ranges)
+    elif prompt.option_lengths:
+        spans = _appended(seconds, prompt.option_lengths)
+    if record.reference_speaker:
+        start, _ = _appended(seconds, ())[0]
+        reference = (start, len(prompt.samples) / RATE)
+    return {
+        "task": record.task,
+        "question": record.question,
+        "options": [
+            {"text": text, "span": span} for text, span in zip(record.options, spans, strict=True)
+        ],
+        "option_turns": record.option_utterances or (),
+        "quoted": [{"turn": n, "span": (timeline[n].start, timeline[n].end)} for n in quoted],
+        "reference": reference,
+        "clip_seconds": seconds,
+        "seconds": len(prompt.samples) / RATE,
+    }
+
+
+def _appended(clip_seconds: float, options: tuple[int, ...]) -> list[tuple[float, float]]:
+    """Where option voices of these lengths lie in a prompt; with none, where a reference starts."""
+    voices = [np.zeros(length, dtype=np.float32) for length in options or [0]]
+    parts = appendix(None, voices, 1.0) if options else appendix(voices[0], (), 1.0)
+    spans, position = [], sample_at(clip_seconds)
+    for part in parts:
+        if any(part is voice for voice in voices):
+            spans.append((position / RATE, (position + len(part)) / RATE))
+        position += len(part)
+    return spans
+
+
+def _revealed(version: Version, decisions: ReviewerDecisions) -> View:
+    record, take = version.record, None
+    if (splice := record.splice) and version.take:
+        take = {
+            "turn": splice.utterance,
+            "from": splice.from_speaker,
+            "to": splice.to_speaker,
+            "similarity": splice.similarity,
+            "picked": decisions.picks[version.take].voice,
+            "preserved": decisions.voice_preserved.get(version.take),
+        }
+    return {
+        "is_original": record.swap is None,
+        "gold": record.answer_idx,
+        "answered": decisions.choices[version.hash],
+        "speakers": [turn.speaker for turn in record.timeline],
+        "take": take,
+    }
+
+
+def candidates(review: ClipReview, version: Version, reviewer: Reviewer) -> list[LineupVoice]:
+    found = lineup(version.record, review.clip.voices)
+    return sorted(found, key=lambda voice: digest(reviewer.name, version.take, voice.label))
+
+
+def sound(
+    review: ClipReview, step: Step, reviewer: Reviewer, prompts: Mapping[str, Prompt], number: int
+) -> Pcm:
+    """Raises IndexError for a number that the step has no audio for.
+
+    A pick has its utterance, then the candidates. Any other step has its versions, and judging
+    has after them the real voice of each take.
+    """
+    if step.kind == "pick":
+        version = step.versions[0]
+        record, samples = version.record, prompts[version.record.question_id].samples
+        if number:
+            return _sample(candidates(review, version, reviewer)[number - 1], samples)
+        assert record.splice is not None
+        return _levelled(_floats(samples[slot_of(record.as_timeline()[record.splice.utterance])]))
+    if number < len(step.versions) or step.kind != "judge":
+        return prompts[step.versions[number].record.question_id].samples
+    record = [v.record for v in step.versions if v.take][number - len(step.versions)]
+    return _sample(lineup(record, review.clip.voices)[0], prompts[record.question_id].samples)
+
+
+def wav(samples: Pcm) -> bytes:
+    """Not compressed, so that twins are equal in size too."""
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples, RATE, format="WAV", subtype="PCM_16")
+    return buffer.getvalue()
+
+
+def _sample(candidate: LineupVoice, clip: Pcm) -> Pcm:
+    if isinstance(candidate.sample, Speech):
+        return _levelled(candidate.sample.read())
+    pieces = (clip[sample_at(span.start) : sample_at(span.end)] for span in candidate.sample)
+    return _levelled(np.concatenate([part for piece in pieces for part in (_floats(piece), _GAP)]))
+
+
+def _floats(samples: Pcm) -> Samples:
+    return samples.astype(np.float32) / np.float32(32768)
+
+
+def _levelled(samples: Samples) -> Pcm:
+    """Loudness must not tell the voices apart."""
+    return to_pcm(at_level(samples, _LEVEL))

@@ -4,10 +4,9 @@ import shutil
 
 from hearbuild.review.folder import ReviewFolder
 from hearbuild.review.journal import Reviewer
+from hearbuild.review.queue import ReviewState
 from hearbuild.review.service import Form, ReviewService
-from hearbuild.review.state import ReviewState
-from hearbuild.review.steps import blind_step
-from hearbuild.review.views import candidates
+from hearbuild.review.steps import blind_step, candidates
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import fake_build
 

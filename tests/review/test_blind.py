@@ -9,8 +9,7 @@ import soundfile
 from hearbuild.errors import InputError
 from hearbuild.review.journal import Reviewer
 from hearbuild.review.service import Form, OutOfTurnError, ReviewService
-from hearbuild.review.steps import blind_step, judging_steps, shuffled
-from hearbuild.review.views import candidates, view_of
+from hearbuild.review.steps import blind_step, candidates, judging_steps, shuffled, view_of
 from tests.fakes import pitch_of
 from tests.review.reviewing import (
     FIRST,
@@ -43,9 +42,11 @@ def test_no_blind_view_names_a_speaker_an_answer_or_a_twin(tone_builds, tmp_path
 def test_a_blind_view_is_the_same_whichever_twin_comes_first(state):
 
     pair, clip = pairs_of(state)[0], clip_with_most_pairs(state)
-    case = state.case(clip)
+    review = state.case(clip)
     one, other = (
-        view_of(case, replace(blind_step(case, FIRST), versions=order), FIRST, state.prompts(clip))
+        view_of(
+            review, replace(blind_step(review, FIRST), versions=order), FIRST, state.prompts(clip)
+        )
         | {"token": None}
         for order in (pair.versions, pair.versions[::-1])
     )
@@ -53,11 +54,11 @@ def test_a_blind_view_is_the_same_whichever_twin_comes_first(state):
 
 
 def test_neither_the_original_nor_the_target_keeps_a_place(state):
-    pair, case = pairs_of(state)[0], state.case(clip_with_most_pairs(state))
+    pair, review = pairs_of(state)[0], state.case(clip_with_most_pairs(state))
     twin = pair.versions[1]
     reviewers = [Reviewer(name=str(number), kind="program") for number in range(30)]
     assert {shuffled(pair, reviewer).index(twin) for reviewer in reviewers} == {0, 1}
-    firsts = {candidates(case, twin, reviewer)[0].label for reviewer in reviewers}
+    firsts = {candidates(review, twin, reviewer)[0].label for reviewer in reviewers}
     assert {twin.record.swap.to_speaker, twin.record.swap.from_speaker} <= firsts
 
 
@@ -111,15 +112,15 @@ def test_the_lineup_holds_the_target_once_among_distinct_voices(tone_corpus, tmp
 
 
 def test_an_option_voice_is_played_from_where_the_prompt_has_it(state):
-    case, step = next(
-        (case, step)
-        for case in map(state.case, state.queue.sizes)
-        for step in judging_steps(case)
+    review, step = next(
+        (review, step)
+        for review in map(state.case, state.queue.sizes)
+        for step in judging_steps(review)
         if step.item.record.task == "CVA"
     )
-    go_through_blind(state, FIRST, case.clip.id)
-    view = ReviewService(state, FIRST).reopen(case.clip.id, step.item.id)
-    samples = state.prompts(case.clip.id)[step.item.record.question_id].samples
+    go_through_blind(state, FIRST, review.clip.id)
+    view = ReviewService(state, FIRST).reopen(review.clip.id, step.item.id)
+    samples = state.prompts(review.clip.id)[step.item.record.question_id].samples
     spans = [option["span"] for option in view["options"]]
     assert spans[-1][1] == pytest.approx(view["seconds"] - 0.5)
     right, quoted = (

@@ -2,8 +2,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from hearbuild.review.agreement import cohens_kappa, summarise
-from hearbuild.review.case import ReviewerDecisions
-from hearbuild.review.clips import ReviewItem, Version
+from hearbuild.review.clips import ReviewerDecisions, ReviewItem, Version
 from hearbuild.review.journal import Reviewer, Verdict
 from hearbuild.review.service import ReviewService
 from tests.review.reviewing import FIRST, PROGRAM, SECOND, THIRD, judge, pairs_of, status_of

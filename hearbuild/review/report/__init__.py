@@ -1,4 +1,4 @@
-"""One HTML file that needs no other, and runs no script."""
+"""A build's report: one HTML file that needs no other, and runs no script."""
 
 import base64
 import io
@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jinja2
 import soundfile
 
-from hearbuild.audio.io import RATE, Samples, decode_flac, encode_flac, sample_at
+from hearbuild.audio.io import RATE, decode_flac, encode_flac, sample_at
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.evaluation.audit import audit
 from hearbuild.gates.chain import gate_of
@@ -26,7 +26,7 @@ from hearbuild.release.reading import prompts, read_records
 from hearbuild.release.splice_audit import detect_in_release
 from hearbuild.review.agreement import Summary, summarise
 from hearbuild.review.folder import ReviewFolder
-from hearbuild.review.state import ReviewState
+from hearbuild.review.queue import ReviewState
 from hearbuild.settings import load_settings
 from hearbuild.storage.files import MEBIBYTE, read_text, write_bytes
 from hearbuild.storage.hashing import digest
@@ -34,6 +34,8 @@ from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import LogLine, read_log
 
 _MARGIN_BINS = 3
+
+_CONTEXT_SECONDS = 2.0
 
 
 class Bin(NamedTuple):
@@ -63,117 +65,11 @@ class Histogram:
         return sum(each.high <= self.threshold for each in self.bins)
 
 
-class _Gate(NamedTuple):
-    title: str
-    threshold: float
-    passes_above: bool
-    width: float
-    ceiling: float  # a higher score is counted in the last bin
-
-
-def histograms(takes: Sequence[LogLine], thresholds: Thresholds) -> list[Histogram]:
-    on_held_out = thresholds.similarity_to == "held_out"
-    gated = [t.scores.held_out_similarity if on_held_out else t.scores.similarity for t in takes]
-    leads = [
-        score - take.scores.source_similarity
-        for take, score in zip(takes, gated, strict=True)
-        if score is not None
-        and take.scores.source_similarity is not None
-        and take.from_voice != take.to_voice
-    ]
-    compared = "target's held-out speech" if on_held_out else "target voice"
-    gates: list[tuple[_Gate, Iterable[float | None]]] = [
-        (_Gate(f"Similarity to the {compared}", thresholds.similarity, True, 0.01, 1), gated),
-        (_Gate("Lead over the replaced speaker", 0, True, 0.02, 2), leads),
-        (
-            _Gate("Word error rate", thresholds.max_wer, False, 0.05, 1),
-            (take.scores.wer for take in takes),
-        ),
-        (
-            _Gate(
-                "Seconds of sound after the last word", thresholds.max_tail_seconds, False, 0.05, 1
-            ),
-            (take.scores.tail_seconds for take in takes),
-        ),
-    ]
-    return [_histogram(gate, scores) for gate, scores in gates]
-
-
-def _histogram(gate: _Gate, scores: Iterable[float | None]) -> Histogram:
-    def index(score: float) -> int:
-        # Rounding keeps a score on an edge in its own bin, but must not cross the threshold.
-        number = math.ceil(round((score - gate.threshold) / gate.width, 9))
-        return max(number, 1) if score > gate.threshold else number
-
-    def edge(number: int) -> float:
-        return round(gate.threshold + number * gate.width, 9) if number else gate.threshold
-
-    last = max(index(gate.ceiling), 0) + 1
-    counts = Counter(min(index(s), last) for s in scores if s is not None and math.isfinite(s))
-    first = min([-_MARGIN_BINS, *counts]) if gate.passes_above else index(0)
-    bins = [
-        Bin(
-            edge(n - 1), math.inf if n == last else edge(n), counts[n], (n > 0) == gate.passes_above
-        )
-        for n in range(min(first, 0), max([min(3 * _MARGIN_BINS, last), *counts]) + 1)
-    ]
-    rule = f"{'above' if gate.passes_above else 'at most'} {gate.threshold:g}"
-    return Histogram(gate.title, rule, gate.threshold, bins)
-
-
-_CONTEXT_SECONDS = 2.0
-
-
 @dataclass(frozen=True)
 class Side:
     record: RowRecord
     excerpt: str  # data URLs
     whole: str
-
-
-def examples(release: Path, records: Sequence[RowRecord], count: int) -> list[tuple[Side, Side]]:
-    pairs = _chosen(records, count)
-    flacs = dict(prompts(release, {record.question_id for pair in pairs for record in pair}))
-
-    def side(record: RowRecord, twin: RowRecord) -> Side:
-        assert twin.swap is not None
-        if record.question_id not in flacs:
-            raise InputError(f"{release}: lacks the audio of {record.question_id}. Build it again.")
-        samples, turn = decode_flac(flacs[record.question_id]), twin.timeline[twin.swap.utterance]
-        start = sample_at(max(0, turn.start - _CONTEXT_SECONDS))
-        end = sample_at(min(twin.clip_end - twin.clip_start, turn.end + _CONTEXT_SECONDS))
-        # The splice is what a listener judges, so only the long audio is lossy.
-        excerpt = _data_url("flac", encode_flac(samples[start:end]))
-        return Side(record, excerpt, _data_url("mpeg", _mp3(samples)))
-
-    return [(side(original, twin), side(twin, twin)) for original, twin in pairs]
-
-
-def _chosen(records: Sequence[RowRecord], count: int) -> list[tuple[RowRecord, RowRecord]]:
-    """Spread over clips, corpora and tasks; otherwise by lot, so never the best takes."""
-    originals = {record.pair_id: record for record in records if record.swap is None}
-    twins = sorted((r for r in records if r.swap), key=lambda record: digest(record.question_id))
-    used: Counter[str] = Counter()
-    chosen: list[tuple[RowRecord, RowRecord]] = []
-    while twins and len(chosen) < count:
-        twin = min(twins, key=lambda r: (used[r.clip_id], used[r.source_corpus], used[r.task]))
-        used.update((twin.clip_id, twin.source_corpus, twin.task))
-        twins = [other for other in twins if other.pair_id != twin.pair_id]
-        chosen.append((originals[twin.pair_id], twin))
-    return chosen
-
-
-def _mp3(samples: Samples) -> bytes:
-    buffer = io.BytesIO()
-    soundfile.write(buffer, samples, RATE, format="MP3")
-    return buffer.getvalue()
-
-
-def _data_url(kind: str, data: bytes) -> str:
-    return f"data:audio/{kind};base64,{base64.b64encode(data).decode()}"
-
-
-REPORT_FILE = "report.html"
 
 
 def write_report(work: WorkFolder, pairs: int) -> Path:
@@ -207,10 +103,10 @@ def write_report(work: WorkFolder, pairs: int) -> Path:
         audit=audit(records),
         detection=detect_in_release(work.release, records).as_text(),
         review=_review(work),
-        examples=examples(work.release, records, pairs),
+        examples=_examples(work.release, records, pairs),
         letters=LETTERS,
     )
-    path = work.root / REPORT_FILE
+    path = work.root / "report.html"
     write_bytes(path, html.encode(errors="replace"))
     return path
 
@@ -258,3 +154,91 @@ def _review(work: WorkFolder) -> Summary | str:
     except HearbuildError as error:
         return f"The decisions cannot be counted. {error}"
     return summary if summary and summary.reviewers else "No question has been judged."
+
+
+def histograms(takes: Sequence[LogLine], thresholds: Thresholds) -> list[Histogram]:
+    on_held_out = thresholds.similarity_to == "held_out"
+    gated = [t.scores.held_out_similarity if on_held_out else t.scores.similarity for t in takes]
+    leads = [
+        score - take.scores.source_similarity
+        for take, score in zip(takes, gated, strict=True)
+        if score is not None
+        and take.scores.source_similarity is not None
+        and take.from_voice != take.to_voice
+    ]
+    compared = "target's held-out speech" if on_held_out else "target voice"
+    errors, tails = [t.scores.wer for t in takes], [t.scores.tail_seconds for t in takes]
+    longest_tail = thresholds.max_tail_seconds
+    return [
+        _histogram(f"Similarity to the {compared}", gated, "above", thresholds.similarity, 0.01),
+        _histogram("Lead over the replaced speaker", leads, "above", 0, 0.02, ceiling=2),
+        _histogram("Word error rate", errors, "at most", thresholds.max_wer, 0.05),
+        _histogram("Seconds of sound after the last word", tails, "at most", longest_tail, 0.05),
+    ]
+
+
+def _histogram(
+    title: str,
+    scores: Iterable[float | None],
+    rule: Literal["above", "at most"],
+    threshold: float,
+    width: float,
+    ceiling: float = 1,
+) -> Histogram:
+    """`width` is a bin's. A score above `ceiling` is counted in the last bin."""
+
+    def index(score: float) -> int:
+        # Rounding keeps a score on an edge in its own bin, but must not cross the threshold.
+        number = math.ceil(round((score - threshold) / width, 9))
+        return max(number, 1) if score > threshold else number
+
+    def edge(number: int) -> float:
+        return round(threshold + number * width, 9) if number else threshold
+
+    passes_above = rule == "above"
+    last = max(index(ceiling), 0) + 1
+    counts = Counter(min(index(s), last) for s in scores if s is not None and math.isfinite(s))
+    first = min([-_MARGIN_BINS, *counts]) if passes_above else index(0)
+    bins = [
+        Bin(edge(n - 1), math.inf if n == last else edge(n), counts[n], (n > 0) == passes_above)
+        for n in range(min(first, 0), max([min(3 * _MARGIN_BINS, last), *counts]) + 1)
+    ]
+    return Histogram(title, f"{rule} {threshold:g}", threshold, bins)
+
+
+def _examples(release: Path, records: Sequence[RowRecord], count: int) -> list[tuple[Side, Side]]:
+    pairs = _chosen(records, count)
+    flacs = dict(prompts(release, {record.question_id for pair in pairs for record in pair}))
+
+    def side(record: RowRecord, twin: RowRecord) -> Side:
+        assert twin.swap is not None
+        if record.question_id not in flacs:
+            raise InputError(f"{release}: lacks the audio of {record.question_id}. Build it again.")
+        samples, turn = decode_flac(flacs[record.question_id]), twin.timeline[twin.swap.utterance]
+        start = sample_at(max(0, turn.start - _CONTEXT_SECONDS))
+        end = sample_at(min(twin.clip_end - twin.clip_start, turn.end + _CONTEXT_SECONDS))
+        # The splice is what a listener judges, so only the long audio is lossy.
+        excerpt = _data_url("flac", encode_flac(samples[start:end]))
+        mp3 = io.BytesIO()
+        soundfile.write(mp3, samples, RATE, format="MP3")
+        return Side(record, excerpt, _data_url("mpeg", mp3.getvalue()))
+
+    return [(side(original, twin), side(twin, twin)) for original, twin in pairs]
+
+
+def _chosen(records: Sequence[RowRecord], count: int) -> list[tuple[RowRecord, RowRecord]]:
+    """Spread over clips, corpora and tasks; otherwise at random, so never the best takes."""
+    originals = {record.pair_id: record for record in records if record.swap is None}
+    twins = sorted((r for r in records if r.swap), key=lambda record: digest(record.question_id))
+    used: Counter[str] = Counter()
+    chosen: list[tuple[RowRecord, RowRecord]] = []
+    while twins and len(chosen) < count:
+        twin = min(twins, key=lambda r: (used[r.clip_id], used[r.source_corpus], used[r.task]))
+        used.update((twin.clip_id, twin.source_corpus, twin.task))
+        twins = [other for other in twins if other.pair_id != twin.pair_id]
+        chosen.append((originals[twin.pair_id], twin))
+    return chosen
+
+
+def _data_url(kind: str, data: bytes) -> str:
+    return f"data:audio/{kind};base64,{base64.b64encode(data).decode()}"
