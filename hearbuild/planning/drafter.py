@@ -1,21 +1,14 @@
 """Writing a clip's questions, given the swaps that it has."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from hearbuild.parallel import forked_map
 from hearbuild.planning.bias import RANKED_OPTIONS
 from hearbuild.planning.distractors import CLIPS_A_BATCH, ClipsWithSwaps, OptionSampler
-from hearbuild.planning.groups import (
-    QuestionGroup,
-    Twin,
-    all_but_clip,
-    group_id,
-    make_group,
-    rows_of,
-)
+from hearbuild.planning.groups import QuestionGroup, Twin, all_but_clip, group_id, make_group
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.planning.samples import VoiceBank
 from hearbuild.questions.facts import ClipFacts
@@ -31,7 +24,7 @@ from hearbuild.questions.question import (
 from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.settings import Settings
 from hearbuild.storage.spill import Spill, Spilled
-from hearbuild.timeline import Clip, Timeline
+from hearbuild.timeline import Clip, Excerpt, Timeline
 
 MAX_HARD_NEGATIVES = 3
 # A clip's first choice, the swaps hoped for, and those that have passed.
@@ -90,10 +83,36 @@ class Drafter:
 
     def rows(self, clip: Clip, groups: Sequence[QuestionGroup]) -> Iterator[Row]:
         voices = self._bank.voices(clip, self._settings.seed)
-        is_model_labelled = clip.recording in self._model_labelled
         for group in groups:
-            task = self.tasks[group.task]
-            yield from rows_of(group, task, self._settings.preset, voices, is_model_labelled)
+            yield from self._rows_of(group, voices)
+
+    def _rows_of(self, group: QuestionGroup, voices: Mapping[str, Excerpt]) -> Iterator[Row]:
+        question = group.question(self.tasks[group.task])
+
+        def row(question_id: str, variant: str, twin: Twin | None = None) -> Row:
+            return Row(
+                question_id=question_id,
+                pair_id=None if variant == "none" else group.id,
+                variant=variant,
+                clip=group.clip,
+                question=question,
+                answer_idx=(twin or group).answer_idx,
+                overlap=group.overlap,
+                swap=twin.swap if twin else None,
+                reference_voice=voices.get(question.reference_speaker or ""),
+                option_voices=tuple(voices[label] for label in question.option_speakers or ()),
+                model_labelled=group.clip.recording in self._model_labelled,
+            )
+
+        if self._settings.preset == "cash":
+            yield row(group.id, "original")
+            for twin in group.twins:
+                yield row(f"{group.id}_{twin.swap.recipe}_{twin.swap.id}", "hard_negative", twin)
+        elif group.twins:
+            yield row(f"{group.id}_original", "original")
+            yield row(f"{group.id}_hallucinated", "hallucinated", group.twins[0])
+        else:
+            yield row(group.id, "none")
 
     def fit(self, sample: ClipsWithSwaps, forks: int) -> None:
         """Learns from these clips which distractors leave no shortcut."""

@@ -2,7 +2,7 @@
 
 import pickle
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import SupportsBytes
@@ -10,13 +10,12 @@ from typing import SupportsBytes
 import numpy as np
 
 from hearbuild.planning.bias import Ranks, feature_ranks
-from hearbuild.planning.rows import Row, Swap
+from hearbuild.planning.rows import Swap
 from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.features import count_features
 from hearbuild.questions.question import Proposal, Question, Task, overlap_label
-from hearbuild.settings.base import Preset
 from hearbuild.storage.hashing import digest
-from hearbuild.timeline import Clip, Excerpt
+from hearbuild.timeline import Clip
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,38 +117,3 @@ def group_id(clip: Clip, question: Question) -> str:
     asked = (question.anchors, question.reference_speaker, question.phrase, question.rank)
     stem = digest(clip.id, question.task.name, asked, question.options, question.option_speakers)
     return f"{clip.id}_{question.task}_{stem[:12]}"
-
-
-def rows_of(
-    group: QuestionGroup,
-    task: Task,
-    preset: Preset,
-    voices: Mapping[str, Excerpt],
-    model_labelled: bool,
-) -> Iterator[Row]:
-    question = group.question(task)
-
-    def row(question_id: str, variant: str, twin: Twin | None = None) -> Row:
-        return Row(
-            question_id=question_id,
-            pair_id=None if variant == "none" else group.id,
-            variant=variant,
-            clip=group.clip,
-            question=question,
-            answer_idx=(twin or group).answer_idx,
-            overlap=group.overlap,
-            swap=twin.swap if twin else None,
-            reference_voice=voices.get(question.reference_speaker or ""),
-            option_voices=tuple(voices[label] for label in question.option_speakers or ()),
-            model_labelled=model_labelled,
-        )
-
-    if preset == "cash":
-        yield row(group.id, "original")
-        for twin in group.twins:
-            yield row(f"{group.id}_{twin.swap.recipe}_{twin.swap.id}", "hard_negative", twin)
-    elif group.twins:
-        yield row(f"{group.id}_original", "original")
-        yield row(f"{group.id}_hallucinated", "hallucinated", group.twins[0])
-    else:
-        yield row(group.id, "none")

@@ -46,7 +46,7 @@ class VoiceBank:
     def __init__(self) -> None:
         self._samples: dict[str, dict[str, list[Excerpt]]] = {}
         self._lenders: dict[tuple[str, str | None], dict[str, list[Excerpt]]] = defaultdict(dict)
-        self._references: dict[tuple[object, str], list[str]] = defaultdict(list)
+        self._first_reference: dict[tuple[object, str], str] = {}  # by pool and speaker
         self._has_reference: set[tuple[str, str]] = set()
         self._pool_of: dict[str, tuple[str, str | None]] = {}
 
@@ -65,15 +65,13 @@ class VoiceBank:
                 if excerpts:
                     self._lenders[pool].setdefault(speaker, []).append(excerpts[0])
                 if (recording.key, speaker) in self._has_reference:
-                    self._references[pool, speaker].append(recording.key)
+                    self._first_reference.setdefault((pool, speaker), recording.key)
 
     def reference_for(self, clip: Clip, speaker: str) -> str | None:
         """A recording with enough of this person's speech: the clip's own, or one of its split."""
         if (clip.recording, speaker) in self._has_reference:
             return clip.recording
-        return next(
-            iter(self._references.get((self._pool_of.get(clip.recording), speaker), ())), None
-        )
+        return self._first_reference.get((self._pool_of.get(clip.recording), speaker))
 
     def labels(self, clip: Clip) -> dict[str, str]:
         """Each of the recording's speakers' label in this clip: `X1`... where not heard in it."""

@@ -1,7 +1,7 @@
 """The rows to review: every one that passed the gates, whether it shipped or was held back.
 
 A build writes them with no audio: a header line, then one line a clip. A folder without that file,
-as after a takedown, has its release reviewed.
+as after a takedown, has its release reviewed. `ReviewState` joins the rows with their decisions.
 """
 
 import io
