@@ -107,7 +107,8 @@ class AuditReport:
         return {"passed": self.passed, "confidence": CONFIDENCE, "results": results}
 
     def _lines(self) -> list[list[str]]:
-        lines = [[*self.results[0].labels(), *_HEADINGS]]
+        labels = self.results[0].labels() if self.results else ("Task", "Over", "Rows")
+        lines = [[*labels, *_HEADINGS]]
         for each in self.results:
             best, verdict = each.hand_written[0], "over the limit" if each.failures else "ok"
             learned = str(each.learned or "too few rows")
