@@ -9,8 +9,7 @@ from pathlib import Path
 from hearbuild.corpora.analysis import analyse
 from hearbuild.corpora.table import CORPORA
 from hearbuild.errors import BuildError, InputError
-from hearbuild.evaluation.audit import audit
-from hearbuild.evaluation.audit.report import AuditReport
+from hearbuild.evaluation.audit import AuditReport, audit
 from hearbuild.models.registry import ModelChoice
 from hearbuild.pipeline.partitions import Partition
 from hearbuild.pipeline.planning import write_plan

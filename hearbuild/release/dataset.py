@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, NamedTuple
 import pyarrow as pa
 
 from hearbuild.corpora.restrictions import Withdrawal, Withdrawals
-from hearbuild.evaluation.audit.report import AuditReport
+from hearbuild.evaluation.audit import AuditReport
 from hearbuild.gates.chain import plugin_gates
 from hearbuild.models.registry import ModelChoice
 from hearbuild.release.fingerprints import SourceFingerprint
