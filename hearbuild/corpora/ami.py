@@ -14,15 +14,13 @@ from hearbuild.corpora.corpus import (
     Credit,
     MissingError,
     RemoteAudio,
-    RemoteFile,
     Site,
     Source,
     safe_name,
-    tracks_of,
 )
 from hearbuild.corpora.documents import read_xml
 from hearbuild.corpora.draft import Draft
-from hearbuild.corpora.folders import FileIndex, corpus_root
+from hearbuild.corpora.folders import FileIndex, corpus_root, tracks_of
 from hearbuild.corpora.tokens import (
     NO_TIME,
     Token,
@@ -65,7 +63,7 @@ def ami_split(meeting: str, partition: AmiPartition) -> str | None:
 
 
 def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
-    files = FileIndex(corpus_root(folder, lambda name: bool(_OWN_FOLDERS.fullmatch(name))))
+    files = FileIndex(corpus_root(folder, _OWN_FOLDERS))
     listing = files.named("meetings.xml")
     if listing is None:
         raise InputError(
@@ -82,16 +80,11 @@ def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
         meeting, _, agent = path.name[: -len(".words.xml")].rpartition(".")
         if meeting in speakers:
             words[meeting][agent] = path
-    return Catalogue(
-        [
-            Source(
-                name,
-                ami_split(name, settings.ami_partition),
-                partial(_read, name, speakers[name], words[name], files, settings.microphone),
-            )
-            for name in speakers
-        ]
-    )
+    sources = []
+    for name in speakers:
+        read = partial(_read, name, speakers[name], words[name], files, settings.microphone)
+        sources.append(Source(name, ami_split(name, settings.ami_partition), read))
+    return Catalogue(sources)
 
 
 def _read(
@@ -118,7 +111,13 @@ def _read(
             _read_speaker(unlisted, agent, path, segments)
             draft.drops += unlisted.drops
             draft.set_aside(unlisted.utterances, "unknown_speaker")
-    _attach_audio(draft, meeting, speakers, files, microphone)
+    found = {name: files.track(f"{meeting}.{name}") for name in _signals(speakers, microphone)}
+    draft.audio = tracks_of(*found.values())
+    lacking = ", ".join(f"{meeting}.{name}.wav" for name, track in found.items() if not track)
+    draft.audio_hint = f"{files.folder}: has no {lacking}"
+    if microphone != "far":
+        worn = {s.get("global_name", ""): files.track(f"{meeting}.{_headset(s)}") for s in speakers}
+        draft.headsets = {speaker: track for speaker, track in worn.items() if track}
     return draft
 
 
@@ -133,36 +132,12 @@ def _headset(speaker: Element) -> str:
     return f"Headset-{speaker.get('channel')}"
 
 
-def _attach_audio(
-    draft: Draft,
-    meeting: str,
-    speakers: Sequence[Element],
-    files: FileIndex,
-    microphone: Microphone,
-) -> None:
-    found = {name: files.track(f"{meeting}.{name}") for name in _signals(speakers, microphone)}
-    draft.audio = tracks_of(*found.values())
-    draft.audio_hint = f"{files.folder}: has no " + ", ".join(
-        f"{meeting}.{name}.wav" for name, track in found.items() if not track
-    )
-    if microphone != "far":
-        tracks = {
-            s.get("global_name", ""): files.track(f"{meeting}.{_headset(s)}") for s in speakers
-        }
-        draft.headsets = {speaker: track for speaker, track in tracks.items() if track}
-
-
 def _read_speaker(draft: Draft, speaker: str, path: Path, segments_path: Path | None) -> None:
     segments = list(read_xml(segments_path)) if segments_path else []
     segments_path = segments_path or path
     said: list[Token] = []
     for segment, elements in nite.runs(list(read_xml(path)), segments, segments_path):
-        stated = Span(NO_TIME, NO_TIME)
-        if segment is not None:
-            stated = Span(
-                nite.time_of(segment, "transcriber_start", segments_path),
-                nite.time_of(segment, "transcriber_end", segments_path),
-            )
+        stated = nite.span_of(segment, segments_path, "transcriber_start", "transcriber_end")
         after_last = said[-1].end if said else 0.0
         span = nite.bounds(stated, elements, path) or Span(after_last, after_last)
         tokens, sounds = _read_elements(draft, elements, said[-1] if said else None, path)
@@ -191,11 +166,8 @@ def _read_elements(
             and "endtime" in attributes
             and tag == "w"
         ):
-            start, end_text, end = (
-                end,
-                attributes["endtime"],
-                nite.time_of(element, "endtime", path),
-            )
+            start, end_text = end, attributes["endtime"]
+            end = nite.time_of(element, "endtime", path)
             tokens.append(last := Token(text, start, end))
         elif tag == "w" and (element.get("punc") == "true" or not text.strip(".,?!:;- \n")):
             if element.get("punc") != "true":
@@ -238,8 +210,7 @@ def _list_audio(files: FileIndex, settings: ReadingSettings) -> RemoteAudio:
         name = safe_name(meeting.get("observation"))
         signals = _signals(meeting.findall("speaker"), settings.microphone)
         places = [f"amicorpus/{name}/audio/{name}.{safe_name(signal)}.wav" for signal in signals]
-        audio = [RemoteFile(f"AMICorpusMirror/{place}", place) for place in places]
-        offered[name] = ami_split(name, settings.ami_partition), audio
+        offered[name] = ami_split(name, settings.ami_partition), places
     return offered
 
 
@@ -253,9 +224,8 @@ AMI = Corpus(
     _catalogue,
     has_word_times=True,
     site=Site(
-        "https://groups.inf.ed.ac.uk/ami",
-        "creativecommons.org/licenses/by/4.0",
         ("AMICorpusAnnotations/ami_public_manual_1.6.2.zip",),
         _list_audio,
+        audio_prefix="AMICorpusMirror/",
     ),
 )

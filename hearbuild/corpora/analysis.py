@@ -10,9 +10,9 @@ from hearbuild.audio.io import RATE, Samples, audio_seconds, read_span, sample_a
 from hearbuild.corpora.corpus import MissingError
 from hearbuild.corpora.model_labels import (
     AnalysisJob,
-    Findings,
     Kind,
     MissingAnalysisError,
+    ModelLabels,
     Stretch,
 )
 from hearbuild.corpora.restrictions import Restrictions
@@ -50,11 +50,6 @@ def blocks(
     yield start, read_span(tracks, Span(start, end))
 
 
-def whole(tracks: Sequence[Track]) -> Samples:
-    """For diarization, which must hear all of a recording to tell its voices apart."""
-    return np.concatenate([samples for _, samples in blocks(tracks)])
-
-
 _Model = Callable[[Sequence[Track]], list[Stretch]]
 _TITLES: dict[Kind, str] = {
     "words": "Transcribing",
@@ -65,7 +60,7 @@ _TITLES: dict[Kind, str] = {
 
 def pending_jobs(settings: Settings, work: Path) -> list[AnalysisJob]:
     """The jobs whose results the readers need, and the work folder lacks."""
-    findings = Findings(settings, work)
+    labels = ModelLabels(settings, work)
     restrictions = Restrictions(settings, work)
     jobs = []
     for corpus in sorted(settings.corpora):
@@ -77,7 +72,7 @@ def pending_jobs(settings: Settings, work: Path) -> list[AnalysisJob]:
             if restrictions.excludes(f"{corpus}/{source.id}"):
                 continue
             try:
-                read_source(corpus, source, True, findings, [])
+                read_source(corpus, source, True, labels, [])
             except MissingAnalysisError as error:
                 jobs += error.jobs
             except InputError as error:
@@ -92,14 +87,14 @@ def analyse(settings: Settings, work: Path) -> None:
     jobs = pending_jobs(settings, work)
     if not jobs:
         return
-    findings = Findings(settings, work)
+    labels = ModelLabels(settings, work)
     # All weights first: a missing model must not come to light after hours of another's work.
     kinds = [kind for kind in _TITLES if any(job.kind == kind for job in jobs)]
-    weights = {kind: _weights(kind, findings.models[kind], settings) for kind in kinds}
+    weights = {kind: _weights(kind, labels.models[kind], settings) for kind in kinds}
     device = choose_device(settings.models)
     for kind in kinds:
         model = _load(kind, weights[kind], device)
-        _run([job for job in jobs if job.kind == kind], model, findings, settings.reading.strict)
+        _run([job for job in jobs if job.kind == kind], model, labels, settings.reading.strict)
         del model  # One model at a time on the GPU.
 
 
@@ -113,7 +108,8 @@ def _weights(kind: Kind, source: str, settings: Settings) -> list[Path]:
 def _load(kind: Kind, files: list[Path], device: str) -> _Model:
     if kind == "speakers":
         diarizer = Diarizer(files, device)
-        return lambda tracks: diarizer.turns(whole(tracks))
+        # It must hear all of a recording to tell its voices apart.
+        return lambda tracks: diarizer.turns(np.concatenate([part for _, part in blocks(tracks)]))
     if kind == "words":
         whisper = LongFormWhisper(files, device)
         return lambda tracks: [
@@ -129,7 +125,7 @@ def _load(kind: Kind, files: list[Path], device: str) -> _Model:
     ]
 
 
-def _run(jobs: list[AnalysisJob], model: _Model, findings: Findings, strict: bool) -> None:
+def _run(jobs: list[AnalysisJob], model: _Model, labels: ModelLabels, strict: bool) -> None:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -138,7 +134,7 @@ def _run(jobs: list[AnalysisJob], model: _Model, findings: Findings, strict: boo
         task = progress.add_task(_TITLES[jobs[0].kind], total=sum(lengths))
         for job, seconds in zip(jobs, lengths, strict=True):
             try:
-                findings.save(job, model(job.tracks))
+                labels.save(job, model(job.tracks))
             except InputError as error:
                 if strict:
                     raise

@@ -6,22 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import TypeAdapter
-
-from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES, checked, quoted, seconds_at, span_at
+from hearbuild.corpora.documents import checked, quoted, seconds_at, span_at
 from hearbuild.corpora.draft import Draft, Segment
-from hearbuild.corpora.folders import AUDIO_SUFFIXES, FileIndex, corpus_root, plain_name
+from hearbuild.corpora.folders import SPLITS, FileIndex, corpus_root
 from hearbuild.corpora.segments import add_segments
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.plugins import Extension
 from hearbuild.settings.reading import ReadingSettings
-from hearbuild.storage.files import read_text
 from hearbuild.timeline import UNINTELLIGIBLE, Track
-
-SPLITS = ("train", "dev", "test")
 
 
 class MissingError(InputError):
@@ -58,25 +53,19 @@ class Catalogue:
     warnings: list[str] = field(default_factory=list)
 
 
-class RemoteFile(NamedTuple):
-    """A file to download."""
-
-    address: str  # below the site
-    place: str  # below the user's folder
-
-
-RemoteAudio = dict[str, tuple[str | None, list[RemoteFile]]]
-"""By meeting: its split, and its audio files."""
+RemoteAudio = dict[str, tuple[str | None, list[str]]]
+"""By meeting: its split, and the paths of its audio files."""
 
 
 @dataclass(frozen=True)
 class Site:
-    """Where a corpus's owners offer it."""
+    """Where a corpus's owners offer it. AMI and ICSI share one address and one licence."""
 
-    address: str
-    licence_address: str
     archives: tuple[str, ...]  # zip files of annotations, below the address
     list_audio: Callable[[FileIndex, ReadingSettings], RemoteAudio]  # from those annotations
+    audio_prefix: str = ""  # between the address and the path of an audio file
+    address: str = "https://groups.inf.ed.ac.uk/ami"
+    licence_address: str = "creativecommons.org/licenses/by/4.0"
 
 
 @dataclass(frozen=True)
@@ -97,32 +86,6 @@ class Corpus(Extension):
     download_advice: str = ""  # how to get a corpus that has no site
 
 
-def tracks_of(*found: Track | None) -> tuple[Track, ...]:
-    """All of the tracks or none: a sum that lacks one would lack a speaker."""
-    tracks = tuple(dict.fromkeys(track for track in found if track))
-    return tracks if all(found) else ()
-
-
-def listed_splits(files: FileIndex) -> dict[str, tuple[str, str]]:
-    """From split/train.txt and its like: each name as it is compared, to (name, split)."""
-    listed: dict[str, tuple[str, str]] = {}
-    for split in SPLITS:
-        path = files.named(f"{split}.txt", inside="split")
-        lines = read_text(path, MAX_TRANSCRIPT_BYTES).split("\n") if path else []
-        for number, line in enumerate(lines, start=1):
-            name = re.sub(r'^"(.*)"$', r"\1", line.strip())
-            suffix = PurePosixPath(name).suffix
-            name = name.removesuffix(suffix) if suffix in (*AUDIO_SUFFIXES, ".json") else name
-            if not name or name.startswith("#"):
-                continue
-            _, first = listed.setdefault(plain_name(name), (name, split))
-            if first != split:
-                raise InputError(
-                    f"{path}, line {number}: {name} is in {first}.txt too. Keep it in one split."
-                )
-    return listed
-
-
 def chosen_split(given: str | None) -> str | None:
     """The `split` setting, checked and in lower case."""
     if given is not None and given.lower() not in ("all", *SPLITS):
@@ -137,9 +100,6 @@ def safe_name(name: str | None) -> str:
             f"The annotations hold the unsafe name {quoted(name)}. Check --mirror."
         )
     return name
-
-
-_SEGMENT = TypeAdapter(Segment)
 
 
 def define_corpus(
@@ -157,12 +117,12 @@ def define_corpus(
     """
     if not isinstance(name, str) or name != name.lower():
         raise InputError(f"The corpus name {name!r}: write it in lower case, as --corpus reads it.")
-    credit = checked(TypeAdapter(Credit), credit, f"The credit of the corpus {name}")
+    credit = checked(Credit, credit, f"The credit of the corpus {name}")
 
     def catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
         folder = corpus_root(folder)
         with _reporting(where := f"{folder}: the {name} reader's find_audio"):
-            found = checked(TypeAdapter(dict[str, Path]), find_audio(folder), where)
+            found = checked(dict[str, Path], find_audio(folder), where)
         if not found or not all(map(str.strip, found)):
             raise InputError(f"{where} gave {'an empty id' if found else 'no recordings'}.")
         sources = []
@@ -202,7 +162,7 @@ def _checked(segment: object, where: str) -> Segment:
     if not isinstance(segment, Segment):
         raise InputError(f"{where}: {quoted(segment)} is not a Segment.")
     start, end = segment.span
-    segment = checked(_SEGMENT, segment._replace(span=span_at(start, end, where))._asdict(), where)
+    segment = checked(Segment, segment._replace(span=span_at(start, end, where))._asdict(), where)
     if not (segment.speaker or "").strip():
         raise InputError(f'{where}: has no speaker. If nobody knows who it is, give "unknown".')
     words = tuple(

@@ -10,16 +10,16 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from hearbuild.corpora.corpus import (
-    Catalogue,
-    Corpus,
-    Credit,
-    Source,
+from hearbuild.corpora.corpus import Catalogue, Corpus, Credit, Source
+from hearbuild.corpora.draft import Draft, PartialLabels, Segment
+from hearbuild.corpora.folders import (
+    AUDIO_SUFFIXES,
+    FileIndex,
+    corpus_root,
     listed_splits,
+    plain_name,
     tracks_of,
 )
-from hearbuild.corpora.draft import Draft, PartialLabels, Segment
-from hearbuild.corpora.folders import AUDIO_SUFFIXES, FileIndex, corpus_root, plain_name
 from hearbuild.corpora.formats import is_transcript, rank, read_transcript, stem_of
 from hearbuild.corpora.formats.transcript import NotATranscriptError, Session, Transcript
 from hearbuild.corpora.segments import add_segments, known_speaker
@@ -57,7 +57,7 @@ class _FileSession(NamedTuple):
     @property
     def rank(self) -> tuple[bool, bool, float]:
         """Lowest is best."""
-        return (not self.has_speakers, self.transcript.format == "lhotse cuts", self.format_rank)
+        return (not self.has_speakers, self.transcript.has_cuts, self.format_rank)
 
 
 @dataclass
@@ -179,16 +179,12 @@ def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
             else f"{folder}: holds no audio (WAV, FLAC, MP3, OGG, SPHERE) and no transcripts "
             "(STM, SegLST, WebVTT, TextGrid, WhisperX, CSV, TSV, RTTM, Lhotse). Check the path."
         )
-    listed = listed_splits(files)
+    splits = {key: split for key, (_, split) in listed_splits(files).items()}
     sources = [
-        Source(
-            group.name,
-            listed[key][1] if key in listed else None,
-            partial(_read, group, files, settings.global_speakers),
-        )
+        Source(group.name, splits.get(key), partial(_read, group, files, settings.global_speakers))
         for key, group in pairing.groups.items()
     ]
-    return Catalogue(sources, bool(listed), pairing.warnings)
+    return Catalogue(sources, bool(splits), pairing.warnings)
 
 
 def _without_audio_suffix(name: str) -> str:
@@ -205,15 +201,13 @@ def _nearest(folders: Collection[Path], home: Path) -> list[Path]:
     return [folder for folder in folders if depths[folder] == deepest]
 
 
-@dataclass
 class _Pairing:
     """Sorts a folder's audio and transcripts into one group for each recording."""
 
-    files: FileIndex
-    groups: dict[str, _FileGroup] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(self, files: FileIndex) -> None:
+        self.files = files
+        self.groups: dict[str, _FileGroup] = {}
+        self.warnings: list[str] = []
         self._audio: dict[str, dict[Path, Path]] = defaultdict(dict)  # by name, then by folder
         self._unread: dict[str, Path] = {}
         self._loose_error: InputError | None = None
@@ -251,9 +245,6 @@ class _Pairing:
                 self._loose_error = self._loose_error or error
             return
         self.warnings += transcript.warnings
-        self._add_sessions(transcript, stem)
-
-    def _add_sessions(self, transcript: Transcript, stem: str) -> None:
         for stated, session in transcript.sessions.items():
             name = _without_audio_suffix(stated or stem)
             is_renamed = len(transcript.sessions) == 1 and self._has_audio(stem)

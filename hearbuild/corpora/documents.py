@@ -3,8 +3,10 @@
 import json
 import re
 import unicodedata
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from xml.parsers.expat import ErrorString
@@ -30,6 +32,7 @@ _CLOCK = re.compile(r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:\.\d*)?)
 # Thousands, where there is no mistaking them for decimals: 1,234.5 and 1 234.
 _GROUPED = re.compile(r"\d{1,3}([.,])\d{3}(?!\1)[.,]\d+|\d{1,3}([ '])\d{3}(?:[.,]\d+)?")
 _UNIT = re.compile(r"\s*(s|sec|secs|seconds)$", re.IGNORECASE)
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def read_xml(path: Path) -> Element:
@@ -103,10 +106,10 @@ def _too_deep(path: Path) -> InputError:
     return InputError(f"{path}: is nested deeper than the limit of {MAX_DEPTH} levels.")
 
 
-def checked(shape: TypeAdapter[Shape], value: object, where: object) -> Shape:
+def checked(shape: type[Shape], value: object, where: object) -> Shape:
     """The value in its expected shape, or an error that names the first field at fault."""
     try:
-        return shape.validate_python(value)
+        return cast(Shape, _adapter(shape).validate_python(value))
     except ValidationError as error:
         fault = error.errors()[0]
         field = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])

@@ -8,15 +8,24 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import filelock
 import httpx
 
 from hearbuild import __version__
-from hearbuild.corpora.corpus import RemoteFile, Site, chosen_split
+from hearbuild.corpora.corpus import Site, chosen_split
 from hearbuild.corpora.folders import FileIndex
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.settings.reading import ReadingSettings
+
+
+class RemoteFile(NamedTuple):
+    """A file to download."""
+
+    address: str  # below the site
+    place: str  # below the user's folder
+
 
 Progress = Callable[[int, int | None], None]
 """Called with the bytes so far, and the total if it is known."""
@@ -104,7 +113,7 @@ def choose_audio(
     names = [name for name in names if chosen_split(split) in (None, "all", offered[name][0])]
     if not names:
         raise InputError(f"--split {split}: none of these meetings is in it. Leave it out.")
-    return [remote for name in names for remote in offered[name][1]]
+    return [RemoteFile(site.audio_prefix + path, path) for n in names for path in offered[n][1]]
 
 
 class NotOnServerError(HearbuildError):

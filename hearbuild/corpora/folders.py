@@ -1,14 +1,18 @@
 """Finding a corpus's files, whichever nearby folder the user names."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
+from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES
 from hearbuild.errors import InputError
+from hearbuild.storage.files import read_text
 from hearbuild.timeline import Track
 
+SPLITS = ("train", "dev", "test")
 AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".ogg", ".opus", ".mp3")
 """In order of preference, where one recording is there in several."""
 
@@ -80,12 +84,38 @@ class FileIndex:
         return next((Track(path) for path in found if path), None)
 
 
-def corpus_root(folder: Path, is_part: Callable[[str], bool] = lambda name: False) -> Path:
+def corpus_root(folder: Path, own_folders: re.Pattern[str] | None = None) -> Path:
     """Climbs out of the corpus's own subfolders, so that audio beside the transcripts is found."""
     if not folder.is_dir():
         problem = "is a file" if folder.exists() else "there is no such folder"
         raise InputError(f"{folder}: {problem}. Name the folder that holds the unpacked corpus.")
     folder = Path(os.path.abspath(folder))  # noqa: PTH100  Links stay as the user laid them out.
-    while folder != folder.parent and is_part(plain_name(folder.name)):
+    while own_folders and own_folders.fullmatch(plain_name(folder.name)):
         folder = folder.parent
     return folder
+
+
+def tracks_of(*found: Track | None) -> tuple[Track, ...]:
+    """All of the tracks or none: a sum that lacks one would lack a speaker."""
+    tracks = tuple(dict.fromkeys(track for track in found if track))
+    return tracks if all(found) else ()
+
+
+def listed_splits(files: FileIndex) -> dict[str, tuple[str, str]]:
+    """From split/train.txt and its like: each name as it is compared, to (name, split)."""
+    listed: dict[str, tuple[str, str]] = {}
+    for split in SPLITS:
+        path = files.named(f"{split}.txt", inside="split")
+        lines = read_text(path, MAX_TRANSCRIPT_BYTES).split("\n") if path else []
+        for number, line in enumerate(lines, start=1):
+            name = re.sub(r'^"(.*)"$', r"\1", line.strip())
+            suffix = PurePosixPath(name).suffix
+            name = name.removesuffix(suffix) if suffix in (*AUDIO_SUFFIXES, ".json") else name
+            if not name or name.startswith("#"):
+                continue
+            _, first = listed.setdefault(plain_name(name), (name, split))
+            if first != split:
+                raise InputError(
+                    f"{path}, line {number}: {name} is in {first}.txt too. Keep it in one split."
+                )
+    return listed

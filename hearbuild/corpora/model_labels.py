@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from hearbuild.corpora.corpus import MissingError
 from hearbuild.corpora.documents import Seconds, checked, read_json
@@ -17,7 +17,7 @@ from hearbuild.corpora.segments import add_segments, speaker_names, timed_tokens
 from hearbuild.corpora.spans import SpanIndex, union
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings
-from hearbuild.storage.files import expand_home, write_json
+from hearbuild.storage.files import expand_home, file_state, write_json
 from hearbuild.storage.hashing import digest, file_sha256
 from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, Track
 
@@ -25,7 +25,7 @@ Kind = Literal["words", "speakers", "overlap"]
 Stretch = tuple[float, float, str]
 """Start, end, and a word or a speaker. An overlap has no label."""
 
-_STAGE_VERSIONS: dict[Kind, int] = {"words": 1, "speakers": 1, "overlap": 1}
+_VERSION = 1
 _WEIGHT_SUFFIXES = (".bin", ".json", ".npz", ".safetensors", ".yaml")
 # Whisper's word times and a diarizer's edges are each off by a few tenths of a second.
 _TOLERANCE_SECONDS = 0.5
@@ -38,9 +38,6 @@ _MIN_OVERLAP_SECONDS = 0.1
 
 class _Stored(BaseModel):
     stretches: list[tuple[Seconds, Seconds, str]]
-
-
-_STORED = TypeAdapter(_Stored)
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ class MissingAnalysisError(MissingError):
         self.jobs = jobs
 
 
-class Findings:
+class ModelLabels:
     """The results of `analyse` in a work folder, each under a hash of its audio and model."""
 
     def __init__(self, settings: Settings, work: Path | None) -> None:
@@ -90,13 +87,13 @@ class Findings:
     def _path(self, job: AnalysisJob) -> Path:
         assert self._folder
         audio = [(_content_hash(track.path), track.channel) for track in job.tracks]
-        key = digest(_STAGE_VERSIONS[job.kind], _model_identity(self.models[job.kind]), audio)
+        key = digest(_VERSION, _model_identity(self.models[job.kind]), audio)
         return self._folder / job.kind / f"{key}.json"
 
     @staticmethod
     def _read(path: Path) -> list[Stretch]:
         try:
-            return checked(_STORED, read_json(path), path).stretches
+            return checked(_Stored, read_json(path), path).stretches
         except InputError as error:
             raise InputError(f"{path}: is damaged. Delete it, and analyse again.") from error
 
@@ -110,40 +107,39 @@ def _model_identity(source: str) -> object:
 
 
 def _content_hash(path: Path) -> str:
-    status = path.stat()
-    return _hash_once(path, status.st_size, status.st_mtime_ns)
+    return _hash_once(path, file_state(path))
 
 
 @lru_cache(maxsize=65536)
-def _hash_once(path: Path, size: int, modified: int) -> str:
+def _hash_once(path: Path, _state: object) -> str:
     return file_sha256(path)
 
 
-def apply_findings(draft: Draft, key: str, findings: Findings) -> None:
+def apply_labels(draft: Draft, key: str, labels: ModelLabels) -> None:
     """Add what the draft lacks: words, speakers or overlap. `key` is its `Recording.key`."""
     if draft.partial_labels:
-        _finish_labels(draft, draft.partial_labels, key, findings)
-    elif findings.screens_overlap and draft.audio:
-        _screen_overlap(draft, key, findings)
+        _finish_labels(draft, draft.partial_labels, key, labels)
+    elif labels.screens_overlap and draft.audio:
+        _screen_overlap(draft, key, labels)
 
 
-def _finish_labels(draft: Draft, labels: PartialLabels, key: str, findings: Findings) -> None:
-    halves: dict[Kind, list[Segment] | None] = {"words": labels.speech, "speakers": labels.turns}
+def _finish_labels(draft: Draft, given: PartialLabels, key: str, labels: ModelLabels) -> None:
+    halves: dict[Kind, list[Segment] | None] = {"words": given.speech, "speakers": given.turns}
     jobs = [AnalysisJob(kind, key, draft.audio) for kind, half in halves.items() if half is None]
     if jobs and not draft.audio:
-        raise MissingError("missing_audio", f"{labels.cause} A model needs its audio to add them.")
-    found = findings.load(jobs, labels.cause)
-    speech = labels.speech or [
+        raise MissingError("missing_audio", f"{given.cause} A model needs its audio to add them.")
+    found = labels.load(jobs, given.cause)
+    speech = given.speech or [
         Segment(None, Span(start, end), word, (TimedWord(word, start, end),))
         for start, end, word in found.get("words", ())
     ]
-    turns = labels.turns or [
+    turns = given.turns or [
         Segment(speaker, Span(start, end), None)
         for start, end, speaker in found.get("speakers", ())
     ]
     draft.model_labelled |= bool(jobs)
     # A diarizer's names mean nothing outside their recording.
-    draft.global_speakers &= labels.turns is not None
+    draft.global_speakers &= given.turns is not None
     attribute(draft, speech, turns)
 
 
@@ -210,11 +206,11 @@ def _missed(speaker: str, turns: Sequence[Span], heard: SpanIndex) -> Iterator[S
                 yield Segment(speaker, gap, UNINTELLIGIBLE)
 
 
-def _screen_overlap(draft: Draft, key: str, findings: Findings) -> None:
+def _screen_overlap(draft: Draft, key: str, labels: ModelLabels) -> None:
     # A few untimed segments in a word-timed transcript are not worth a pass over the audio.
     if 2 * sum(bool(utterance.words) for utterance in draft.utterances) >= len(draft.utterances):
         return
     cause = f"{key}: reading.screen_overlap is on, and its audio has not been screened."
-    found = findings.load([AnalysisJob("overlap", key, draft.audio)], cause)["overlap"]
+    found = labels.load([AnalysisJob("overlap", key, draft.audio)], cause)["overlap"]
     spans = (Span(start, end) for start, end, _ in found if end - start >= _MIN_OVERLAP_SECONDS)
     draft.mark(spans, Mark.OVERLAP)

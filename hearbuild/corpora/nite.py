@@ -32,8 +32,13 @@ def time_of(element: Element, attribute: str, path: Path) -> float:
     return seconds_at(text, f"{path}, {element.get(ID, element.tag)}")
 
 
-def span_of(element: Element, path: Path) -> Span:
-    return Span(time_of(element, "starttime", path), time_of(element, "endtime", path))
+def span_of(
+    element: Element | None, path: Path, start: str = "starttime", end: str = "endtime"
+) -> Span:
+    """`start` and `end` name the attributes. Without an element, both times are unknown."""
+    if element is None:
+        return Span(NO_TIME, NO_TIME)
+    return Span(time_of(element, start, path), time_of(element, end, path))
 
 
 def runs(
@@ -67,6 +72,6 @@ def bounds(stated: Span, elements: Sequence[Element], path: Path) -> Span | None
     """A segment's own times if they are sound, else those of what it holds."""
     if stated.end > stated.start:
         return stated
-    times = [time_of(e, name, path) for e in elements for name in ("starttime", "endtime")]
+    times = [time for element in elements for time in span_of(element, path)]
     times = [time for time in (*times, *stated) if not math.isnan(time)]
     return Span(min(times), max(times)) if times else None

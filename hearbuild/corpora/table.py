@@ -12,7 +12,7 @@ from hearbuild.corpora.corpus import Corpus, MissingError, Source, chosen_split
 from hearbuild.corpora.custom import CUSTOM
 from hearbuild.corpora.draft import words_in
 from hearbuild.corpora.icsi import ICSI
-from hearbuild.corpora.model_labels import Findings, apply_findings
+from hearbuild.corpora.model_labels import ModelLabels, apply_labels
 from hearbuild.corpora.restrictions import Restrictions
 from hearbuild.corpora.spans import shared, union
 from hearbuild.corpora.voxmm import VOXMM
@@ -62,7 +62,7 @@ def read_corpora(
     skipped: list[Skipped] = []
     warnings: list[str] = []
     spill = Spill()
-    findings = Findings(settings, work)
+    labels = ModelLabels(settings, work)
     restrictions = Restrictions(settings, work)
 
     def read(corpus: str, sources: list[Source], index: int) -> tuple[Packed, list[str]] | Skipped:
@@ -70,7 +70,7 @@ def read_corpora(
             return Skipped(key, _EXCLUDED, "It is on an exclusion list.")
         notes: list[str] = []
         try:
-            recording = read_source(corpus, sources[index], need_audio, findings, notes)
+            recording = read_source(corpus, sources[index], need_audio, labels, notes)
             return Packed.of(restrictions.apply(recording)), notes
         except MissingError as error:
             return Skipped(key, error.reason, str(error))
@@ -128,7 +128,7 @@ def wanted_sources(
 
 
 def read_source(
-    corpus: str, source: Source, need_audio: bool, findings: Findings, warnings: list[str]
+    corpus: str, source: Source, need_audio: bool, labels: ModelLabels, warnings: list[str]
 ) -> Recording:
     """One recording, before any rights list is applied. Adds to `warnings`."""
     draft = source.read()
@@ -138,7 +138,7 @@ def read_source(
         check_audio(track)
     lengths = [audio_seconds(track.path) for track in draft.audio]
     seconds = int(min(lengths) * 1000 + 1e-6) / 1000 if lengths else None
-    apply_findings(draft, f"{corpus}/{source.id}", findings)
+    apply_labels(draft, f"{corpus}/{source.id}", labels)
     recording = draft.finish(corpus, source.id, source.split, seconds)
     if not recording.utterances and recording.drops.get("beyond_audio"):
         raise InputError(

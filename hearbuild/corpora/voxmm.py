@@ -5,20 +5,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field
 
-from hearbuild.corpora.corpus import (
-    Catalogue,
-    Corpus,
-    Credit,
-    MissingError,
-    Source,
-    listed_splits,
-    tracks_of,
-)
+from hearbuild.corpora.corpus import Catalogue, Corpus, Credit, MissingError, Source
 from hearbuild.corpora.documents import Seconds, checked, read_json, span_at
 from hearbuild.corpora.draft import Draft
-from hearbuild.corpora.folders import FileIndex, corpus_root, plain_name
+from hearbuild.corpora.folders import FileIndex, corpus_root, listed_splits, plain_name, tracks_of
 from hearbuild.corpora.segments import speaker_names
 from hearbuild.corpora.text import clean
 from hearbuild.corpora.tokens import Token, add_sign, utterance_of
@@ -26,7 +18,7 @@ from hearbuild.errors import InputError
 from hearbuild.settings.reading import ReadingSettings
 from hearbuild.timeline import UNINTELLIGIBLE, Mark
 
-_OWN_FOLDERS = ("metadata", "wav", "split", "video", "face_track")
+_OWN_FOLDERS = re.compile("metadata|wav|split|video|face_track")
 _NOT_GIVEN = ("", "n/a", "none", "unknown")
 _NUMERAL = re.compile(r"\([^()]*/([^()/]*)\)")
 _ABBREVIATION = re.compile(r"!([^\W_][\w.&' -]{0,30}?)(?<! )!")
@@ -60,11 +52,8 @@ class _Metadata(BaseModel):
     segments: list[_VoxmmSegment] = Field(fail_fast=True)
 
 
-_METADATA = TypeAdapter(_Metadata)
-
-
 def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
-    files = FileIndex(corpus_root(folder, lambda name: name in _OWN_FOLDERS))
+    files = FileIndex(corpus_root(folder, _OWN_FOLDERS))
     metadata: dict[str, Path] = {}
     for path in files.paths:
         if path.suffix.lower() == ".json" and path.parent.name.lower() == "metadata":
@@ -79,12 +68,9 @@ def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
     listed = listed_splits(files)
     names = {key: name for key, (name, _) in listed.items()}
     names |= {key: path.stem for key, path in metadata.items()}
+    splits = {key: split for key, (_, split) in listed.items()}
     sources = [
-        Source(
-            name,
-            listed[key][1] if key in listed else None,
-            partial(_read, name, metadata.get(key), files),
-        )
+        Source(name, splits.get(key), partial(_read, name, metadata.get(key), files))
         for key, name in names.items()
     ]
     return Catalogue(sources)
@@ -97,7 +83,7 @@ def _read(name: str, path: Path | None, files: FileIndex) -> Draft:
         audio=tracks_of(files.track(name, inside="wav") or files.track(name)),
         audio_hint=f"{files.folder}: has no wav/{name}.wav",
     )
-    segments = checked(_METADATA, read_json(path), path).segments
+    segments = checked(_Metadata, read_json(path), path).segments
     speakers = speaker_names(draft, (segment.speaker_id for segment in segments))
     for number, segment in enumerate(segments):
         span = span_at(segment.start, segment.end, f"{path}, segments[{number}]")

@@ -115,7 +115,7 @@ def find_engine(settings: ModelSettings) -> Weights:
         python = expand_home(settings.engine_python).absolute()
         worker = Worker(python, engine_target(settings.engine), settings.engine_timeout)
     files = (worker or plugin).find_files(settings)
-    weights = _weights(settings.engine, settings.engine_weights or plugin.hub_name, files)
+    weights = hash_weights(settings.engine, settings.engine_weights or plugin.hub_name, files)
     usage = Usage(takes_per_pass=settings.takes_per_pass if plugin.several_takes else 1)
     return replace(weights, version=plugin.version, worker=worker, usage=usage)
 
@@ -123,8 +123,8 @@ def find_engine(settings: ModelSettings) -> Weights:
 def find_verifier(settings: ModelSettings) -> Weights:
     source = settings.verifier_weights
     if settings.verifier == "ecapa":
-        return _weights("ecapa", source or ECAPA_HUB_NAME, ecapa_files(source))
-    return _weights("ge2e", source or "Resemblyzer", ge2e_files(source))
+        return hash_weights("ecapa", source or ECAPA_HUB_NAME, ecapa_files(source))
+    return hash_weights("ge2e", source or "Resemblyzer", ge2e_files(source))
 
 
 def find_transcriber(settings: ModelSettings) -> Weights:
@@ -132,10 +132,10 @@ def find_transcriber(settings: ModelSettings) -> Weights:
     if is_converted(source) and not (expand_home(source) / "model.safetensors").exists():
         backend = _for_converted(backend, source)
     if backend == "openai-whisper":
-        weights = _weights(backend, source, whisper_files(source))
+        weights = hash_weights(backend, source, whisper_files(source))
     else:
         files = faster_whisper_files(source, for_torch_too=backend == "quick-whisper")
-        weights = _weights(backend, source, files)
+        weights = hash_weights(backend, source, files)
         with _loading(weights):
             converted_folder(weights.files, weights.hashes)  # now, so that no worker has to
     usage = Usage(
@@ -167,7 +167,8 @@ def public_name(source: str) -> str:
     return LOCAL_FILES if expand_home(source).exists() else source
 
 
-def _weights(kind: str, source: str, files: list[Path]) -> Weights:
+def hash_weights(kind: str, source: str, files: list[Path]) -> Weights:
+    """`source` is the hub name or folder that the files came from."""
     return Weights(kind, public_name(source), tuple(files), tuple(map(file_sha256, files)))
 
 
@@ -204,7 +205,13 @@ def load(weights: Weights, device: str, threads: int) -> Any:
     with _loading(weights):
         if weights.worker:
             return WorkerEngine(weights.worker, weights.files, device, threads)
-        return _load_in_process(weights, device, threads)
+        import torch
+        from threadpoolctl import threadpool_limits
+
+        torch.set_num_threads(threads)
+        model = _adapter(weights, device, threads)
+        threadpool_limits(threads)
+        return model
 
 
 @contextmanager
@@ -231,16 +238,6 @@ def _current_gpu() -> str:
             "CUDA_VISIBLE_DEVICES, or set models.device=cpu."
         )
     return f"cuda:{torch.cuda.current_device()}"
-
-
-def _load_in_process(weights: Weights, device: str, threads: int) -> Any:
-    import torch
-    from threadpoolctl import threadpool_limits
-
-    torch.set_num_threads(threads)
-    model = _adapter(weights, device, threads)
-    threadpool_limits(threads)
-    return model
 
 
 def _adapter(weights: Weights, device: str, threads: int) -> Any:

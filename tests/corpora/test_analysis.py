@@ -8,7 +8,7 @@ import soundfile
 
 from hearbuild.audio.io import RATE
 from hearbuild.corpora.analysis import blocks, pending_jobs
-from hearbuild.corpora.model_labels import Findings
+from hearbuild.corpora.model_labels import ModelLabels
 from hearbuild.errors import InputError
 from hearbuild.timeline import Mark, Track
 from tests.corpora.samples import (
@@ -35,7 +35,7 @@ def answer(settings, work, **results):
     jobs = pending_jobs(settings, work)
     assert sorted(job.kind for job in jobs) == sorted(results)
     for job in jobs:
-        Findings(settings, work).save(job, results[job.kind])
+        ModelLabels(settings, work).save(job, results[job.kind])
 
 
 def test_bare_audio_is_named_as_unanalysed_and_then_model_labelled(corpus, tmp_path):

@@ -10,7 +10,7 @@ from statistics import median
 from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES
 from hearbuild.corpora.formats.json_formats import parse_json_transcript
 from hearbuild.corpora.formats.nist import parse_rttm, parse_stm
-from hearbuild.corpora.formats.spreadsheet import parse_table
+from hearbuild.corpora.formats.spreadsheet import parse_spreadsheet
 from hearbuild.corpora.formats.textgrid import parse_textgrid
 from hearbuild.corpora.formats.transcript import Transcript
 from hearbuild.corpora.formats.webvtt import parse_webvtt
@@ -28,10 +28,10 @@ _PARSERS: dict[str, Callable[[str, Path], Transcript]] = {
     ".json": parse_json_transcript,
     ".textgrid": parse_textgrid,
     ".stm": parse_stm,
-    ".csv": parse_table,
+    ".csv": parse_spreadsheet,
     ".vtt": parse_webvtt,
-    ".tsv": parse_table,
-    ".txt": parse_table,
+    ".tsv": parse_spreadsheet,
+    ".txt": parse_spreadsheet,
     ".rttm": parse_rttm,
 }
 

@@ -7,9 +7,16 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
-from hearbuild.corpora.documents import MAX_SECONDS, Seconds, checked, parse_json, span_at
+from hearbuild.corpora.documents import (
+    MAX_SECONDS,
+    Seconds,
+    checked,
+    parse_json,
+    span_at,
+    to_seconds,
+)
 from hearbuild.corpora.draft import Segment, TimedWord
 from hearbuild.corpora.formats.transcript import NotATranscriptError, Transcript
 from hearbuild.corpora.tokens import NO_TIME
@@ -17,7 +24,9 @@ from hearbuild.errors import InputError
 from hearbuild.timeline import UNINTELLIGIBLE, Span
 
 # WhisperX leaves a word that it could not align without times, or with NaN for them.
-_MaybeSeconds = Annotated[Seconds | None, BeforeValidator(lambda v: None if v != v else v)]
+_WordTime = Annotated[
+    float, BeforeValidator(lambda v: NO_TIME if v is None or v != v else to_seconds(v))
+]
 # In a cut, a supervision that began before it starts at a negative time.
 _Offset = Annotated[float, Field(ge=-MAX_SECONDS, le=MAX_SECONDS)]
 # One object a line. Files of either ending come in either form.
@@ -32,8 +41,8 @@ class _JsonObject(BaseModel):
 
 class _JsonWord(_JsonObject):
     text: str = Field(validation_alias=AliasChoices("word", "text"))
-    start: _MaybeSeconds = None
-    end: _MaybeSeconds = None
+    start: _WordTime = NO_TIME
+    end: _WordTime = NO_TIME
     speaker: str | None = None
 
 
@@ -46,25 +55,14 @@ class _JsonSegment(_JsonObject):
     words: list[_JsonWord] | None = None
 
 
-_SEGMENT = TypeAdapter(_JsonSegment)
-
-
 def _parse_segments(items: list[Any], path: Path, is_whisper: bool) -> Transcript:
-    transcript = Transcript(path, "whisperx" if is_whisper else "seglst", model_labelled=is_whisper)
+    transcript = Transcript(path, model_labelled=is_whisper)
     for number, item in enumerate(items, start=1):
         where = f"{path}, segment {number}"
         if isinstance(item, dict) and isinstance(item.get("words"), str):
             item = item | {"text": item["words"], "words": None}  # SegLST's name for the text
-        given = checked(_SEGMENT, item, where)
-        words = tuple(
-            TimedWord(
-                word.text,
-                NO_TIME if word.start is None else word.start,
-                NO_TIME if word.end is None else word.end,
-                word.speaker,
-            )
-            for word in given.words or ()
-        )
+        given = checked(_JsonSegment, item, where)
+        words = tuple(TimedWord(w.text, w.start, w.end, w.speaker) for w in given.words or ())
         text = given.text or " ".join(word.text for word in words) or given.text
         segment = Segment(given.speaker, span_at(given.start, given.end, where), text, words)
         transcript.session(given.session_id).segments.append(segment)
@@ -75,6 +73,9 @@ def _as_list(item: Any) -> Any:
     if isinstance(item, dict):
         return [item.get(key) for key in ("symbol", "start", "duration")]
     return item[:3] if isinstance(item, list) else item
+
+
+_AlignedWord = Annotated[tuple[str, _Offset, _Offset], BeforeValidator(_as_list)]
 
 
 class _AudioSource(_JsonObject):
@@ -95,9 +96,7 @@ class _Supervision(_JsonObject):
     text: str | None = None
     speaker: str | None = None
     gender: str | None = None
-    alignment: (
-        dict[str, list[Annotated[tuple[str, _Offset, _Offset], BeforeValidator(_as_list)]]] | None
-    ) = None
+    alignment: dict[str, list[_AlignedWord]] | None = None
 
 
 class _Cut(_JsonObject):
@@ -107,35 +106,25 @@ class _Cut(_JsonObject):
     supervisions: list[_Supervision] = Field(default_factory=list)
 
 
-_RECORDING = TypeAdapter(_LhotseRecording)
-_SUPERVISION = TypeAdapter(_Supervision)
-_CUT = TypeAdapter(_Cut)
-
-
-def _is_manifest(item: dict[str, Any]) -> bool:
-    is_supervision = {"recording_id", "duration"} <= item.keys() and "storage_type" not in item
-    return is_supervision or bool(item.keys() & {"sources", "supervisions", "tracks"})
-
-
 def _parse_manifest(items: list[Any], path: Path) -> Transcript:
-    transcript = Transcript(path, "lhotse")
+    transcript = Transcript(path)
     for number, item in enumerate(items, start=1):
         where = f"{path}, item {number}"
         keys = item.keys() if isinstance(item, dict) else ()
         if "tracks" in keys:
             raise InputError(f"{where}: is a mixed cut. Write its audio out, or use plain cuts.")
         if "sources" in keys:
-            _add_recording(transcript, checked(_RECORDING, item, where), where)
+            _add_recording(transcript, checked(_LhotseRecording, item, where), where)
         elif "supervisions" in keys:
-            transcript.format = "lhotse cuts"
-            cut = checked(_CUT, item, where)
+            transcript.has_cuts = True
+            cut = checked(_Cut, item, where)
             _add_recording(transcript, cut.recording, where)
             covered = Span(cut.start, round(cut.start + cut.duration, 3))
             transcript.session(cut.recording.id).covered.append(covered)
             for supervision in cut.supervisions:
                 _add_supervision(transcript, cut.recording.id, supervision, cut.start, where)
         else:
-            supervision = checked(_SUPERVISION, item, where)
+            supervision = checked(_Supervision, item, where)
             _add_supervision(transcript, supervision.recording_id, supervision, 0.0, where)
     return transcript
 
@@ -160,9 +149,8 @@ def _add_supervision(
         for symbol, start, duration in (said.alignment or {}).get("word", ())
     )
     # Lhotse's versions disagree on whether word times in a cut are shifted with it.
-    if not all(span.start - 0.1 <= word.start <= word.end <= span.end + 0.1 for word in words):
-        words = ()
-    if any(word.start < 0 for word in words):
+    earliest, latest = max(0.0, span.start - 0.1), span.end + 0.1
+    if not all(earliest <= word.start <= word.end <= latest for word in words):
         words = ()
     text = None if said.text is None else said.text or UNINTELLIGIBLE
     session = transcript.session(name)
@@ -187,7 +175,8 @@ def parse_json_transcript(text: str, path: Path) -> Transcript:
 
 def _parse_items(items: list[Any], path: Path) -> Transcript:
     first = items[0] if items and isinstance(items[0], dict) else {}
-    if _is_manifest(first):
+    is_supervision = {"recording_id", "duration"} <= first.keys() and "storage_type" not in first
+    if is_supervision or first.keys() & {"sources", "supervisions", "tracks"}:
         return _parse_manifest(items, path)
     if first.keys() & {"start_time", "end_time", "end", "words"}:
         return _parse_segments(items, path, is_whisper=False)

@@ -26,7 +26,7 @@ def _lines(text: str, path: Path) -> Iterator[tuple[str, str]]:
 
 
 def parse_stm(text: str, path: Path) -> Transcript:
-    transcript = Transcript(path, "stm")
+    transcript = Transcript(path)
     for line, where in _lines(text, path):
         fields = line.split(maxsplit=5)
         if len(fields) < 5:
@@ -56,7 +56,7 @@ def _first_alternatives(words: str) -> str:
 
 
 def parse_rttm(text: str, path: Path) -> Transcript:
-    transcript = Transcript(path, "rttm")
+    transcript = Transcript(path)
     for line, where in _lines(text, path):
         fields = line.split()
         kind = fields[0].upper()

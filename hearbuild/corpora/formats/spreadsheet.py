@@ -4,9 +4,9 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from hearbuild.corpora.documents import quoted, seconds_at, span_at
 from hearbuild.corpora.draft import Segment, TimedWord
@@ -31,17 +31,16 @@ _WRAP_SECONDS = 50 * 60
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 
-@dataclass(frozen=True)
-class _Header:
+class _Header(NamedTuple):
     delimiter: str
     line: int
     cells: list[str]
     columns: dict[str, int]
 
 
-def parse_table(text: str, path: Path) -> Transcript:
+def parse_spreadsheet(text: str, path: Path) -> Transcript:
     header = _find_header(text, path)
-    transcript = Transcript(path, "table")
+    transcript = Transcript(path)
     times: list[tuple[str, str]] = []
     is_word_list = _name(header.cells[header.columns.get("text", 0)]) == "word"
     rows = list(_rows(text, header, path))

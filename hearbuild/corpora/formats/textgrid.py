@@ -71,7 +71,7 @@ class _Values:
 
 
 def parse_textgrid(text: str, path: Path) -> Transcript:
-    transcript = Transcript(path, "textgrid")
+    transcript = Transcript(path)
     tiers: dict[str, dict[bool, list[Segment]]] = defaultdict(dict)  # True for a word tier
     unused = []
     loose: list[Segment] = []

@@ -29,10 +29,10 @@ class Transcript:
     """One file, which may transcribe several recordings."""
 
     path: Path
-    format: str
     # By the recording's name, or under None in a file that names no recording.
     sessions: dict[str | None, Session] = field(default_factory=dict)
     model_labelled: bool = False
+    has_cuts: bool = False  # Lhotse's, which may cover only parts of a recording
     warnings: list[str] = field(default_factory=list)
     _spellings: dict[str, str] = field(default_factory=dict)
 

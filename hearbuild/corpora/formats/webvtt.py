@@ -32,7 +32,7 @@ def parse_webvtt(text: str, path: Path) -> Transcript:
     cues = list(_cues(text, path))
     named = Counter(name for _, payload in cues if (name := _split_name(_plain(payload))[0]))
     has_voices = any(_VOICE.search(payload) for _, payload in cues)
-    transcript = Transcript(path, "webvtt")
+    transcript = Transcript(path)
     segments = transcript.session().segments
     for span, payload in cues:
         if has_voices:

@@ -12,15 +12,13 @@ from hearbuild.corpora.corpus import (
     Credit,
     MissingError,
     RemoteAudio,
-    RemoteFile,
     Site,
     Source,
     safe_name,
-    tracks_of,
 )
 from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES, span_at
 from hearbuild.corpora.draft import Draft
-from hearbuild.corpora.folders import FileIndex, corpus_root
+from hearbuild.corpora.folders import FileIndex, corpus_root, tracks_of
 from hearbuild.corpora.icsi.transcripts import (
     IcsiSegment,
     MrtFile,
@@ -48,10 +46,10 @@ def icsi_split(meeting: str) -> str:
 
 
 def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
-    root = corpus_root(folder, _is_own_folder)
+    root = corpus_root(folder, _OWN_FOLDERS)
     # The core archive unpacks to a folder called ICSI, and users call its parent that too.
     if (root / "Words").is_dir() and root.name == "ICSI" and _has_neighbours(root):
-        root = corpus_root(root.parent, _is_own_folder)
+        root = corpus_root(root.parent, _OWN_FOLDERS)
     files = FileIndex(root)
     nxt: dict[str, list[Path]] = defaultdict(list)
     for path in files.ending(".words.xml") if settings.icsi_form != "mrt" else ():
@@ -67,21 +65,13 @@ def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
             f"{folder}: holds no ICSI transcripts ({wanted}). Unpack them there, or run "
             f"`hearbuild download icsi {folder}`."
         )
-    return Catalogue(
-        [
-            Source(name, icsi_split(name), partial(_read, name, nxt[name], files, settings))
-            for name in names
-        ]
-    )
-
-
-def _is_own_folder(name: str) -> bool:
-    return bool(_OWN_FOLDERS.fullmatch(name))
+    sources = [Source(n, icsi_split(n), partial(_read, n, nxt[n], files, settings)) for n in names]
+    return Catalogue(sources)
 
 
 def _has_neighbours(root: Path) -> bool:
     beside = ("ICSIsignals", "Signals", "speech", "ICSI_original_transcripts")
-    is_wrapped = _is_own_folder(root.parent.name.lower())
+    is_wrapped = bool(_OWN_FOLDERS.fullmatch(root.parent.name.lower()))
     return is_wrapped or any((root.parent / name).is_dir() for name in beside)
 
 
@@ -195,7 +185,7 @@ def _list_audio(files: FileIndex, settings: ReadingSettings) -> RemoteAudio:
         if settings.microphone != "mix":
             channels = read_mrt(path).channels_of(settings.microphone)
             places = [f"ICSIsignals/SPH/{name}/{safe_name(channel)}.sph" for channel in channels]
-        offered[name] = icsi_split(name), [RemoteFile(place, place) for place in places]
+        offered[name] = icsi_split(name), places
     return offered
 
 
@@ -207,8 +197,6 @@ ICSI = Corpus(
     train_warning="ICSI's train split overlaps the published HEAR benchmark: a model trained on "
     "it cannot be scored fairly there.",
     site=Site(
-        "https://groups.inf.ed.ac.uk/ami",
-        "creativecommons.org/licenses/by/4.0",
         (
             "ICSICorpusAnnotations/ICSI_core_NXT.zip",
             "ICSICorpusAnnotations/ICSI_original_transcripts.zip",

@@ -152,14 +152,10 @@ def read_mrt(path: Path) -> MrtFile:
         speaker = element.get("Name") or element.get("Participant")
         if speaker and (channel := element.get("Channel")):
             channels.setdefault(speaker, set()).add(channel)
-    return MrtFile(
-        [
-            _mrt_segment(e, f"{path}, segment {n}")
-            for n, e in enumerate(root.iter("Segment"), start=1)
-        ],
-        channels,
-        [e.get("Name", "") for e in root.iter("Channel") if e.get("Mic") == _TABLE_MICROPHONE],
-    )
+    numbered = enumerate(root.iter("Segment"), start=1)
+    segments = [_mrt_segment(element, f"{path}, segment {n}") for n, element in numbered]
+    table = [e.get("Name", "") for e in root.iter("Channel") if e.get("Mic") == _TABLE_MICROPHONE]
+    return MrtFile(segments, channels, table)
 
 
 def _mrt_segment(element: Element, where: str) -> IcsiSegment:
@@ -189,15 +185,9 @@ def _read_text(segment: IcsiSegment, text: str, marks: tuple[Mark, ...]) -> None
         elif word:
             written, spoken = join_letters(word)
             cut_off = (Mark.CUT_OFF,) if word.endswith("-") else ()
-            segment.tokens.append(
-                Token(
-                    written,
-                    spoken=spoken,
-                    marks=marks + cut_off,
-                    before=before.replace('"', ""),
-                    after=after.replace('"', ""),
-                )
-            )
+            token = Token(written, spoken=spoken, marks=marks + cut_off)
+            token.before, token.after = before.replace('"', ""), after.replace('"', "")
+            segment.tokens.append(token)
         elif segment.tokens:
             # A lone "-" marks a restart. Quotation marks are not heard, and often do not pair up.
             segment.tokens[-1].after += re.sub(r"[^.,?!]", "", piece)
@@ -208,10 +198,7 @@ def read_nxt(words_path: Path, segments_path: Path) -> Iterator[IcsiSegment]:
     listed = list(read_xml(segments_path).iter("segment"))
     for element, pieces in nite.runs(list(read_xml(words_path)), listed, segments_path):
         attributes = {} if element is None else element.attrib
-        stated = Span(NO_TIME, NO_TIME)
-        if element is not None:
-            stated = nite.span_of(element, segments_path)
-        span = nite.bounds(stated, pieces, words_path)
+        span = nite.bounds(nite.span_of(element, segments_path), pieces, words_path)
         if span is None:
             if any(piece.tag == "w" for piece in pieces):
                 raise InputError(

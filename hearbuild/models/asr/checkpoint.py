@@ -55,7 +55,19 @@ def load_whisper(files: list[Path], device: str) -> Any:
         return model
     tensors, config_file, generation_file = files
     config = json.loads(config_file.read_bytes())
-    model = whisper.model.Whisper(_dimensions(config))
+    dimensions = whisper.model.ModelDimensions(
+        n_mels=config["num_mel_bins"],
+        n_audio_ctx=config["max_source_positions"],
+        n_audio_state=config["d_model"],
+        n_audio_head=config["encoder_attention_heads"],
+        n_audio_layer=config["encoder_layers"],
+        n_vocab=config["vocab_size"],
+        n_text_ctx=config["max_target_positions"],
+        n_text_state=config["d_model"],
+        n_text_head=config["decoder_attention_heads"],
+        n_text_layer=config["decoder_layers"],
+    )
+    model = whisper.model.Whisper(dimensions)
     state = {_openai_name(name): tensor for name, tensor in load_file(tensors).items()}
     state.pop("proj_out.weight", None)  # tied to the token embedding
     model.load_state_dict(state)
@@ -79,23 +91,6 @@ def _openai_name(name: str) -> str:
     for pattern, replacement in _RENAMES:
         name = re.sub(pattern, replacement, name)
     return name
-
-
-def _dimensions(config: dict[str, int]) -> Any:
-    from whisper.model import ModelDimensions
-
-    return ModelDimensions(
-        n_mels=config["num_mel_bins"],
-        n_audio_ctx=config["max_source_positions"],
-        n_audio_state=config["d_model"],
-        n_audio_head=config["encoder_attention_heads"],
-        n_audio_layer=config["encoder_layers"],
-        n_vocab=config["vocab_size"],
-        n_text_ctx=config["max_target_positions"],
-        n_text_state=config["d_model"],
-        n_text_head=config["decoder_attention_heads"],
-        n_text_layer=config["decoder_layers"],
-    )
 
 
 def english_tokenizer(multilingual: bool, languages: int) -> Any:

@@ -56,6 +56,8 @@ class WhisperRecognizer(ABC):
 
     def hear_batch(self, takes: Sequence[Samples]) -> list[Transcription]:
         """As many of the first takes as a batch holds, which is halved if memory runs out."""
+        import torch
+
         while True:
             batch = takes[: self.batch_size]
             try:
@@ -70,7 +72,8 @@ class WhisperRecognizer(ABC):
                     ) from error
             # Out here, since the exception keeps the failed batch's tensors alive.
             self.batch_size = len(batch) // 2
-            _release_memory()
+            gc.collect()
+            torch.cuda.empty_cache()
 
     def skim(self, samples: Samples, max_tokens: int) -> str:
         """The screen's rough transcript. It is cheap, since the take is not padded to 30 s."""
@@ -114,10 +117,3 @@ def _is_out_of_memory(error: Exception) -> bool:
     """By its words, since CTranslate2 and torch's CPU allocator raise a plain RuntimeError."""
     message = str(error).lower()
     return isinstance(error, MemoryError) or any(words in message for words in _OUT_OF_MEMORY)
-
-
-def _release_memory() -> None:
-    import torch
-
-    gc.collect()
-    torch.cuda.empty_cache()

@@ -14,15 +14,14 @@ from hearbuild.models.protocols import Engine, Line, Voice
 from hearbuild.models.registry import (
     Model,
     ModelChoice,
-    Weights,
     choose_device,
     find_transcriber,
     find_verifier,
-    public_name,
+    hash_weights,
 )
 from hearbuild.models.tts.piper import PIPER_HUB_NAME, PiperSpeaker, piper_files
 from hearbuild.settings.models import ModelSettings
-from hearbuild.storage.hashing import digest, file_sha256, rng_for
+from hearbuild.storage.hashing import digest, rng_for
 
 STOCK_LICENCE = (
     "Piper is GPL-3.0. Its voices john, bryce, norman, kristin, cori and ljspeech are published "
@@ -63,10 +62,9 @@ STOCK_VOICES = {
 def find_stock_models(settings: ModelSettings) -> ModelChoice:
     """The gates' models, with the stock voices in place of the engine that clones."""
     source = settings.engine_weights if settings.engine == "piper" else None
-    files = tuple(file for model, *_ in _MODELS for file in piper_files(model, source))
-    name = public_name(source or PIPER_HUB_NAME)
+    files = [file for model, *_ in _MODELS for file in piper_files(model, source)]
     return ModelChoice(
-        Weights("piper", name, files, tuple(map(file_sha256, files))),
+        hash_weights("piper", source or PIPER_HUB_NAME, files),
         find_verifier(settings),
         find_transcriber(settings),
         choose_device(settings),

@@ -39,9 +39,9 @@ def _find_files(settings: ModelSettings) -> list[Path]:
 
 
 class XttsEngine:
-    """`half` draws several takes in half precision. Unset, it does so on a GPU."""
+    """On a GPU, it draws several takes of one pass in half precision."""
 
-    def __init__(self, files: list[Path], device: str, half: bool | None = None) -> None:
+    def __init__(self, files: list[Path], device: str) -> None:
         from TTS.tts.configs.xtts_config import XttsConfig
         from TTS.tts.models.xtts import Xtts
 
@@ -54,7 +54,7 @@ class XttsEngine:
             self._config, checkpoint_path=checkpoint, vocab_path=str(vocabulary), eval=True
         )
         self._model.to(device)
-        self._half = device != "cpu" if half is None else half
+        self._half = device != "cpu"
 
     def prepare(self, reference: Samples) -> Voice:
         import torch

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from hearbuild.corpora.model_labels import Findings
+from hearbuild.corpora.model_labels import ModelLabels as Findings
 from hearbuild.corpora.restrictions import Names, Withdrawal, Withdrawals
 from hearbuild.corpora.table import read_source, wanted_sources
 from hearbuild.errors import InputError

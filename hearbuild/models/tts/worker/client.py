@@ -8,8 +8,8 @@ import socket
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -63,13 +63,18 @@ class WorkerProcess:
                 "Name the Python of the engine's environment, such as ENV/bin/python."
             ) from error
         resources.callback(_end, self._process)
-
-    @property
-    def pid(self) -> int:
-        return self._process.pid
+        self.pid = self._process.pid
 
     def ask(self, request: Message, timeout: float | None) -> Message:
-        """The worker's reply. `timeout` is in seconds, and None waits for ever."""
+        """The worker's reply, within `timeout` seconds unless that is None. A failure ends it."""
+        try:
+            return self._exchange(request, timeout)
+        except BaseException:
+            # A CUDA error leaves it unusable, and a late reply would be taken for the next call's.
+            self.stop()
+            raise
+
+    def _exchange(self, request: Message, timeout: float | None) -> Message:
         self._channel.settimeout(timeout)
         try:
             self._channel.sendall(encode(request))
@@ -120,9 +125,9 @@ class Worker:
     def find_files(self, settings: ModelSettings) -> list[Path]:
         """Asks the engine's own environment, which is where its packages must be."""
         try:
-            with self._starting(settings.threads) as process:
-                # No limit: this may download the weights.
-                reply = process.ask(Message("find", settings.model_dump(mode="json")), None)
+            process = self._new_process(settings.threads)
+            # No limit: this may download the weights.
+            reply = process.ask(Message("find", settings.model_dump(mode="json")), None)
         except WorkerError as error:
             raise InputError(
                 f"models.engine_python={self.python}: the worker did not start ({error}). Name a "
@@ -133,21 +138,15 @@ class Worker:
 
     def start(self, files: Sequence[Path], device: str, threads: int) -> WorkerProcess:
         request = Message("load", {"files": [str(file) for file in files], "device": device})
-        with self._starting(threads) as process:
-            process.ask(request, max(self.timeout, _MIN_START_SECONDS))
+        process = self._new_process(threads)
+        process.ask(request, max(self.timeout, _MIN_START_SECONDS))
         return process
 
-    @contextmanager
-    def _starting(self, threads: int) -> Iterator[WorkerProcess]:
-        """A new process with the plug-in imported, which is ended if the block fails."""
+    def _new_process(self, threads: int) -> WorkerProcess:
         process = WorkerProcess(self.python, self.target, threads)
-        try:
-            request = Message("import", {"target": self.target})
-            process.ask(request, max(self.timeout, _MIN_START_SECONDS))
-            yield process
-        except BaseException:
-            process.stop()
-            raise
+        request = Message("import", {"target": self.target})
+        process.ask(request, max(self.timeout, _MIN_START_SECONDS))
+        return process
 
 
 class WorkerEngine:
@@ -156,12 +155,12 @@ class WorkerEngine:
     def __init__(self, worker: Worker, files: Sequence[Path], device: str, threads: int) -> None:
         self._timeout = worker.timeout
         self._start = partial(worker.start, files, device, threads)
-        self._process: WorkerProcess | None = self._start()
+        self._process = self._start()
 
     @property
     def pid(self) -> int | None:
         """None between a failure and the next call."""
-        return self._process.pid if self._process else None
+        return self._process.pid if self._process.stop.alive else None
 
     def prepare(self, reference: Samples) -> Voice:
         return dict(self._ask(Message("prepare", arrays={"reference": reference})).arrays)
@@ -175,23 +174,17 @@ class WorkerEngine:
 
     def stop(self) -> None:
         """Frees the worker's memory. The next call starts another."""
-        if self._process:
-            self._process.stop()
-        self._process = None
+        self._process.stop()
 
     def _ask(self, request: Message) -> Message:
         causes = []
         for _ in range(_TRIES):
             try:
-                self._process = self._process or self._start()
+                if self.pid is None:
+                    self._process = self._start()
                 return self._process.ask(request, self._timeout)
             except WorkerError as error:
-                # Also after a mere exception: a CUDA error leaves its process unusable.
-                self.stop()
                 causes.append(str(error))
-            except BaseException:
-                self.stop()  # Or a late reply would be taken for the next call's.
-                raise
         raise EngineFailedError(
             f"The engine's worker failed, and again after a restart: "
             f"{'; then '.join(dict.fromkeys(causes))}. If it is only slow, raise "
