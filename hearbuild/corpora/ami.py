@@ -44,7 +44,6 @@ _HELD_OUT: dict[str, tuple[str, ...]] = {
 # The partition for speech recognition trains on these too.
 _ALSO_HELD_OUT = {"dev": ("ES2003", "TS3006"), "test": ("ES2014", "TS3007")}
 _IN_NO_SPLIT = "IB4005"  # It shares speakers with both train and dev.
-_PLAIN_ATTRIBUTES = 3
 _INNER_PUNCTUATION = re.compile(r"([,.?])(?=[A-Za-z'])")
 
 
@@ -156,20 +155,7 @@ def _read_elements(
     end_text, end = None, NO_TIME
     for element in elements:
         tag, text = element.tag, element.text or ""
-        attributes = element.attrib
-        # Most are a plain word, with only an id and times, that starts where the last one ended.
-        if (
-            text.isalpha()
-            and len(attributes) == _PLAIN_ATTRIBUTES
-            and attributes.get("starttime", "") == end_text
-            and nite.ID in attributes
-            and "endtime" in attributes
-            and tag == "w"
-        ):
-            start, end_text = end, attributes["endtime"]
-            end = nite.time_of(element, "endtime", path)
-            tokens.append(last := Token(text, start, end))
-        elif tag == "w" and (element.get("punc") == "true" or not text.strip(".,?!:;- \n")):
+        if tag == "w" and (element.get("punc") == "true" or not text.strip(".,?!:;- \n")):
             if element.get("punc") != "true":
                 draft.drops["only_punctuation"] += 1
             if last:

@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hearbuild.errors import InputError
-from hearbuild.models.asr.checkpoint import whisper_files
-from hearbuild.models.asr.conversion import converted_folder, faster_whisper_files, is_converted
+from hearbuild.models.asr.checkpoint import (
+    converted_folder,
+    faster_whisper_files,
+    is_converted,
+    whisper_files,
+)
 from hearbuild.models.asr.faster_whisper import FasterWhisper, QuickWhisper
 from hearbuild.models.asr.openai_whisper import OpenAiWhisper
 from hearbuild.models.engines import engine_plugin, engine_target

@@ -14,10 +14,9 @@ from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import RATE
 from hearbuild.gates.screen import may_pass, tokens_for
 from hearbuild.gates.words import tail_seconds
-from hearbuild.models.asr import conversion as whisper_conversion
+from hearbuild.models.asr import checkpoint as whisper_conversion
 from hearbuild.models.asr import recognizer
-from hearbuild.models.asr.checkpoint import load_whisper, whisper_files
-from hearbuild.models.asr.conversion import converted_folder
+from hearbuild.models.asr.checkpoint import converted_folder, load_whisper, whisper_files
 from hearbuild.models.asr.normaliser import normalise
 from hearbuild.models.asr.openai_whisper import OpenAiWhisper
 from hearbuild.models.registry import find_transcriber, load

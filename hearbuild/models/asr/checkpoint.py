@@ -1,16 +1,23 @@
-"""Finding a Whisper checkpoint, and loading it with openai-whisper."""
+"""Finding a Whisper checkpoint, loading it, and converting it once for faster-whisper."""
 
 import json
+import os
 import re
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hearbuild.errors import InputError
 from hearbuild.models.weights import fetch_weights, require_packages
 from hearbuild.storage.files import expand_home
+from hearbuild.storage.hashing import digest
 
 _HUB_FILES = ("model.safetensors", "config.json", "generation_config.json")
+_CT2_WEIGHTS = "model.bin"
+_CT2_FILES = ("config.json", "vocabulary.json", "tokenizer.json", _CT2_WEIGHTS)
+_CONVERSION_VERSION = 1
 
 # The hub's checkpoints hold the same tensors as OpenAI's, under other names.
 _RENAMES = (
@@ -112,3 +119,135 @@ def keeping_threads() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def is_converted(source: str) -> bool:
+    """Whether `source` is a folder with a CTranslate2 model."""
+    return (expand_home(source) / _CT2_WEIGHTS).is_file()
+
+
+def faster_whisper_files(source: str, *, for_torch_too: bool = False) -> list[Path]:
+    """A ready CTranslate2 model's files, or else a checkpoint's, which torch can load too."""
+    require_packages("faster-whisper", "torch", "whisper", "faster_whisper")
+    if for_torch_too or not is_converted(source):
+        return whisper_files(source)
+    has_text = (expand_home(source) / "vocabulary.txt").is_file()
+    vocabulary = "vocabulary.txt" if has_text else "vocabulary.json"
+    # Without a tokenizer.json, faster-whisper would fetch another model's from the hub.
+    names = (_CT2_WEIGHTS, "config.json", vocabulary, "tokenizer.json")
+    return fetch_weights(source, names, "models.whisper")
+
+
+def converted_folder(files: Sequence[Path], hashes: Sequence[str]) -> Path:
+    """Takes no lock: workers that start together each convert, and all write the same bytes."""
+    from huggingface_hub.constants import HF_HOME
+
+    if files[0].name == _CT2_WEIGHTS:
+        return files[0].parent
+    home = expand_home(os.environ.get("HF_HOME") or HF_HOME)
+    folder = home / "hearbuild" / "faster-whisper" / digest(_CONVERSION_VERSION, hashes)
+    if not all((folder / name).is_file() for name in _CT2_FILES):
+        model = load_whisper(list(files), "cpu")
+        try:
+            _publish(model, folder)
+        except OSError as error:
+            raise InputError(
+                f"{folder}: cannot hold Whisper as converted for faster-whisper "
+                f"({error.strerror}). Make room, or set HF_HOME to a folder that you can write."
+            ) from error
+    return folder
+
+
+def _publish(model: Any, folder: Path) -> None:
+    """Each file appears whole, by a hard link, which never replaces one that is being read."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".converting-", dir=folder.parent) as scratch:
+        _write(model, Path(scratch))
+        for name in _CT2_FILES:
+            draft = Path(scratch) / name
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())
+            try:
+                os.link(draft, folder / name)
+            except FileExistsError:
+                continue
+            except OSError:  # a file system without links
+                draft.replace(folder / name)
+
+
+def _write(model: Any, folder: Path) -> None:
+    """CTranslate2's own converter needs the hub's tokenizer files, and reads no `.pt` file."""
+    from ctranslate2.specs import WhisperSpec
+
+    dims, tokenizer = model.dims, english_tokenizer(model.is_multilingual, model.num_languages)
+    spec = WhisperSpec(dims.n_audio_layer, dims.n_audio_head, dims.n_text_layer, dims.n_text_head)
+    _set_encoder(spec.encoder, model.encoder)
+    _set_decoder(spec.decoder, model.decoder)
+    spec.config.suppress_ids = list(tokenizer.non_speech_tokens)
+    spec.config.suppress_ids_begin = [*tokenizer.encode(" "), tokenizer.eot]
+    spec.config.lang_ids = sorted(tokenizer.all_language_tokens)
+    spec.config.alignment_heads = model.alignment_heads.indices().T.tolist()
+    vocabulary = _vocabulary(tokenizer.encoding)
+    vocabulary.save(str(folder / "tokenizer.json"))
+    spec.register_vocabulary([vocabulary.id_to_token(n) for n in range(dims.n_vocab)])
+    spec.validate()
+    spec.optimize(quantization="float16")  # as OpenAI published them; int8 is made on loading
+    spec.save(str(folder))
+
+
+def _set_encoder(spec: Any, encoder: Any) -> None:
+    _set_linear(spec.conv1, encoder.conv1)
+    _set_linear(spec.conv2, encoder.conv2)
+    spec.position_encodings.encodings = _array(encoder.positional_embedding)
+    _set_norm(spec.layer_norm, encoder.ln_post)
+    for layer, block in zip(spec.layer, encoder.blocks, strict=True):
+        _set_block(layer, block)
+
+
+def _set_decoder(spec: Any, decoder: Any) -> None:
+    spec.embeddings.weight = spec.projection.weight = _array(decoder.token_embedding.weight)
+    spec.position_encodings.encodings = _array(decoder.positional_embedding)
+    _set_norm(spec.layer_norm, decoder.ln)
+    for layer, block in zip(spec.layer, decoder.blocks, strict=True):
+        _set_block(layer, block)
+        cross = block.cross_attn
+        _set_norm(layer.attention.layer_norm, block.cross_attn_ln)
+        _set_linear(layer.attention.linear[0], cross.query)
+        _set_linear(layer.attention.linear[1], cross.key, cross.value)
+        _set_linear(layer.attention.linear[2], cross.out)
+
+
+def _set_block(layer: Any, block: Any) -> None:
+    own = block.attn
+    _set_norm(layer.self_attention.layer_norm, block.attn_ln)
+    _set_linear(layer.self_attention.linear[0], own.query, own.key, own.value)
+    _set_linear(layer.self_attention.linear[1], own.out)
+    _set_norm(layer.ffn.layer_norm, block.mlp_ln)
+    _set_linear(layer.ffn.linear_0, block.mlp[0])
+    _set_linear(layer.ffn.linear_1, block.mlp[2])
+
+
+def _set_linear(spec: Any, *fused: Any) -> None:
+    import torch
+
+    biases = [torch.zeros(len(part.weight)) if part.bias is None else part.bias for part in fused]
+    spec.weight = _array(torch.cat([part.weight for part in fused]))
+    spec.bias = _array(torch.cat(biases))
+
+
+def _set_norm(spec: Any, norm: Any) -> None:
+    spec.gamma, spec.beta = _array(norm.weight), _array(norm.bias)
+
+
+def _array(tensor: Any) -> Any:
+    return tensor.detach().half().numpy()
+
+
+def _vocabulary(encoding: Any) -> Any:
+    """Only names the tokens, and has no merges: text is encoded by openai-whisper's tokenizer."""
+    from tokenizers import Tokenizer, models
+
+    names = (
+        encoding.decode_single_token_bytes(n).decode("latin-1") for n in range(encoding.n_vocab)
+    )
+    return Tokenizer(models.BPE({name: n for n, name in enumerate(names)}, []))

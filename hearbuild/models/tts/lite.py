@@ -37,6 +37,7 @@ _PITCH_FLOOR, _PITCH_CEILING = 60.0, 500.0
 _USUAL_PITCH = 150.0
 
 LITE_LICENCE = "Piper and Parselmouth are GPL-3.0; each Piper voice has its own model card"
+
 _LOW_CARRIERS = ("en_US-norman-medium", "en_US-john-medium")
 _HIGH_CARRIERS = ("en_US-kristin-medium", "en_US-ljspeech-medium")
 _CARRIERS = _LOW_CARRIERS + _HIGH_CARRIERS
