@@ -79,11 +79,10 @@ def make_plan(
     for recording in by_key.values():
         bank.add(recording)
         clips += (stored_clip(clip, spill) for clip in cut_clips(recording, settings.clips, drops))
-    clips = _limited(clips, settings, drops)
+    clips = frozen.among(clips) if frozen else _limited(clips, settings, drops)
     model_labelled = frozenset(key for key in by_key if by_key[key].model_labelled)
     drafter = Drafter(settings, bank, model_labelled)
     if frozen:
-        clips = frozen.among(clips)
         drafter = FrozenDrafter(settings, bank, model_labelled, frozen)
 
     tasks = twinned_tasks(settings)

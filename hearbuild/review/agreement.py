@@ -54,7 +54,7 @@ def summarise(state: ReviewState) -> Summary:
     statuses: Counter[str] = Counter()
     rejects: dict[Reviewer, dict[str, bool]] = defaultdict(dict)
     counts: dict[Reviewer, Counter[str]] = defaultdict(Counter)
-    for review in state.cases():
+    for review in state.reviews():
         statuses.update(review.statuses.values())
         for reviewer, opinions in review.opinions.items():
             decisions, own = review.by_reviewer[reviewer], counts[reviewer]
@@ -110,7 +110,7 @@ def write_table(state: ReviewState, path: Path) -> int:
 
 
 def _lines(state: ReviewState) -> Iterator[tuple[object, ...]]:
-    for review in state.cases():
+    for review in state.reviews():
         for item in review.items:
             for reviewer, decisions in review.by_reviewer.items():
                 if (opinion := review.opinions[reviewer].get(item.id)) is None:

@@ -38,14 +38,14 @@ class Decisions:
             shutil.rmtree(folder.hashes, ignore_errors=True)
         state = ReviewState(folder, released)
         judged = {e.action.question_id for e in state.journal.events if e.action.kind == "verdict"}
-        for case in state.cases():
-            self.statuses |= case.statuses
-            for item in case.items:
-                has_verdict = any(own.verdict(item) for own in case.by_reviewer.values())
+        for review in state.reviews():
+            self.statuses |= review.statuses
+            for item in review.items:
+                has_verdict = any(own.verdict(item) for own in review.by_reviewer.values())
                 self.reopened += item.id in judged and not has_verdict
-                approved, overlap = case.statuses[item.id] == "approved", case.overlap(item)
+                approved, overlap = review.statuses[item.id] == "approved", review.overlap(item)
                 for record, _, take in item.versions:
-                    confirmed = take is not None and case.is_confirmed(take)
+                    confirmed = take is not None and review.is_confirmed(take)
                     self._marks[record.question_id] = _Marks(approved, confirmed, overlap)
 
     def marked(self, record: RowRecord) -> RowRecord:

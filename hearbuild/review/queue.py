@@ -242,7 +242,7 @@ class ReviewState:
             self._stamp = stamp
         self.journal.refresh()
 
-    def case(self, clip_id: str) -> ClipReview:
+    def review(self, clip_id: str) -> ClipReview:
         events = self.journal.by_clip.get(clip_id, [])
         if clip_id not in self._reviews:
             clip = self.queue.clip(clip_id)
@@ -252,14 +252,14 @@ class ReviewState:
             self._reviews[clip_id] = replace(self._reviews[clip_id], events=events)
         return self._reviews[clip_id]
 
-    def cases(self) -> Iterator[ClipReview]:
+    def reviews(self) -> Iterator[ClipReview]:
         """Of the clips that have decisions, so no other is rendered."""
-        return (self.case(name) for name in self.journal.by_clip if name in self.queue.sizes)
+        return (self.review(name) for name in self.journal.by_clip if name in self.queue.sizes)
 
     def prompts(self, clip_id: str) -> Mapping[str, Prompt]:
         """The audio that the clip's review has the hashes of."""
         prompts, hashes = self._rendered(clip_id)
-        review = self.case(clip_id)
+        review = self.review(clip_id)
         if items_of(review.clip.records, hashes) != review.items:
             del self._reviews[clip_id]
             raise InputError(f"The audio of {clip_id} has changed on disk. Run the build again.")

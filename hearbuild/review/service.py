@@ -77,7 +77,7 @@ class ReviewService:
         """The next step in that clip, or else in the next one that is unfinished."""
         for name in self._clips_in_turn(clip_id, skipped):
             try:
-                review = self._state.case(name)
+                review = self._state.review(name)
                 if step := next_step(review, self._reviewer):
                     return self._view(review, step)
             except HearbuildError as error:
@@ -124,7 +124,7 @@ class ReviewService:
         """The reviewer's own verdicts, newest clip first."""
         rows = []
         for clip_id in dict.fromkeys(event.clip_id for event in self._own_events()):
-            review = self._state.case(clip_id)
+            review = self._state.review(clip_id)
             opinions, decisions = (
                 review.opinions[self._reviewer],
                 review.by_reviewer[self._reviewer],
@@ -168,7 +168,7 @@ class ReviewService:
     def _review(self, clip_id: str) -> ClipReview:
         if clip_id not in self._state.queue.sizes:
             raise OutOfTurnError("That clip is no longer in the build.")
-        return self._state.case(clip_id)
+        return self._state.review(clip_id)
 
     def _open(self, clip_id: str, token: str) -> tuple[ClipReview, Step]:
         review = self._review(clip_id)
@@ -183,7 +183,7 @@ class ReviewService:
 
     def _framed(self, view: View) -> View:
         state = self._state
-        done = sum(len(review.opinions.get(self._reviewer, ())) for review in state.cases())
+        done = sum(len(review.opinions.get(self._reviewer, ())) for review in state.reviews())
         total = sum(size.questions for size in state.queue.sizes.values())
         return view | {"reviewer": self._reviewer.model_dump(), "done": done, "total": total}
 

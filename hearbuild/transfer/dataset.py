@@ -28,10 +28,10 @@ from hearbuild.transfer.audit import audit_items
 from hearbuild.transfer.lines import embed_speakers
 from hearbuild.transfer.plan import make_plan
 from hearbuild.transfer.records import ITEM_SCHEMA, ItemRecord, ItemTurn, counts_of
+from hearbuild.transfer.removal import find_removal, note_speakers
 from hearbuild.transfer.rounds import LineRounds
 from hearbuild.transfer.script import ScriptLine
 from hearbuild.transfer.verify import check_benchmark
-from hearbuild.transfer.voices import find_removal, note_speakers
 
 _TITLES = {"wdyl": "What Do You Like", "exam": "Listening exam", "fts": "Find the Spy"}
 _TAKES_A_LINE = 2  # most lines pass at their first

@@ -37,12 +37,12 @@ def clip_with_most_pairs(state):
 def go_through_blind(state, reviewer, clip, picks_right=True, until=None):
     """Gives the right answers. Returns the views that the reviewer was shown."""
     service, views = ReviewService(state, reviewer), []
-    while (step := blind_step(state.case(clip), reviewer)) and step.kind != until:
+    while (step := blind_step(state.review(clip), reviewer)) and step.kind != until:
         views.append(service.step(clip))
         form = {"choices": [version.record.answer_idx for version in step.versions]}
         if step.kind == "pick":
             version = step.versions[0]
-            voices = candidates(state.case(clip), version, reviewer)
+            voices = candidates(state.review(clip), version, reviewer)
             is_right = [voice.label == version.record.splice.to_speaker for voice in voices]
             form = {"voice": is_right.index(picks_right)}
         service.decide(Form(clip=clip, token=step.token, **form))
@@ -59,8 +59,8 @@ def judge(state, reviewer, item, picks_right=True, voice=True, **checks):
 
 
 def pairs_of(state):
-    return [item for item in state.case(clip_with_most_pairs(state)).items if item.takes]
+    return [item for item in state.review(clip_with_most_pairs(state)).items if item.takes]
 
 
 def status_of(state, item):
-    return state.case(item.record.clip_id).statuses[item.id]
+    return state.review(item.record.clip_id).statuses[item.id]

@@ -35,14 +35,14 @@ def test_no_blind_view_names_a_speaker_an_answer_or_a_twin(tone_builds, tmp_path
     assert list(dict.fromkeys(view["kind"] for view in views)) == ["answer", "lock", "pick"]
     assert not GIVEAWAYS.search(json.dumps(views))
     assert GIVEAWAYS.search(json.dumps(ReviewService(state, FIRST).step(clip)))
-    takes = {take for item in state.case(clip).items for take in item.takes}
+    takes = {take for item in state.review(clip).items for take in item.takes}
     assert sum(view["kind"] == "pick" for view in views) == len(takes)
 
 
 def test_a_blind_view_is_the_same_whichever_twin_comes_first(state):
 
     pair, clip = pairs_of(state)[0], clip_with_most_pairs(state)
-    review = state.case(clip)
+    review = state.review(clip)
     one, other = (
         view_of(
             review, replace(blind_step(review, FIRST), versions=order), FIRST, state.prompts(clip)
@@ -54,7 +54,7 @@ def test_a_blind_view_is_the_same_whichever_twin_comes_first(state):
 
 
 def test_neither_the_original_nor_the_target_keeps_a_place(state):
-    pair, review = pairs_of(state)[0], state.case(clip_with_most_pairs(state))
+    pair, review = pairs_of(state)[0], state.review(clip_with_most_pairs(state))
     twin = pair.versions[1]
     reviewers = [Reviewer(name=str(number), kind="program") for number in range(30)]
     assert {shuffled(pair, reviewer).index(twin) for reviewer in reviewers} == {0, 1}
@@ -66,7 +66,7 @@ def test_nobody_gets_ahead_of_their_turn(state):
     pair, clip = pairs_of(state)[0], clip_with_most_pairs(state)
     judge(state, SECOND, pair, solvable=False, comment="a hint")
     go_through_blind(state, FIRST, clip, until="pick")
-    service, token = ReviewService(state, FIRST), judging_steps(state.case(clip))[0].token
+    service, token = ReviewService(state, FIRST), judging_steps(state.review(clip))[0].token
     assert service.reopen(clip, pair.id)["kind"] == "pick"
     assert service.history() == []
     assert [each["name"] for each in service.team()["reviewers"]] == ["second"]

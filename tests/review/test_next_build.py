@@ -5,7 +5,6 @@ import soundfile
 
 from hearbuild import BuildError, verify
 from hearbuild.pipeline.launch import take_down_in
-from hearbuild.release.export import export
 from hearbuild.release.reading import read_records
 from hearbuild.review.service import ReviewService
 from tests.pipeline.test_regenerating import regenerate
@@ -77,7 +76,7 @@ def test_a_first_build_that_requires_review_says_what_to_do(tone_corpus, work):
 def test_decisions_made_on_a_release_without_a_queue_hold(tone_corpus, work):
     shutil.rmtree(work / "review")
     state = state_of(work)
-    items = state.case(pairs_of(state)[0].record.clip_id).items
+    items = state.review(pairs_of(state)[0].record.clip_id).items
     for item in items:
         judge(state, FIRST, item)
     rebuild(tone_corpus, work, REQUIRED)
@@ -94,7 +93,10 @@ def test_a_decision_does_not_cover_changed_audio(tone_corpus, tmp_path):
     samples, rate = soundfile.read(file, dtype="int16")
     samples[round((pair.record.clip_start + 1) * rate)] += 1
     soundfile.write(file, samples, rate)
-    notes = rebuild(corpus, work).notes
+    assert any("has changed or gone" in note for note in rebuild(corpus, work).notes)
+    assert {record.group_id for record in read_records(work) if record.reviewed} == {pair.id}
+
+    notes = rebuild(corpus, work, "release.keep_rows=false").notes
     assert pair.id in shipped(work)
     assert not any(record.reviewed for record in read_records(work))
     assert any("changed in audio or text" in note for note in notes)
@@ -126,7 +128,7 @@ def test_a_running_review_follows_a_takedown(work, state):
     (other,) = {record.recording_id for record in read_records(work)} - {pair.record.recording_id}
     take_down_in(work, [], [other])
     state.refresh()
-    served = {item.id for clip in state.queue.sizes for item in state.case(clip).items}
+    served = {item.id for clip in state.queue.sizes for item in state.review(clip).items}
     assert served == shipped(work)
     assert status_of(state, pair) == "approved"
 
@@ -140,9 +142,15 @@ def test_regeneration_heeds_the_decisions_of_the_first_folder(work, state, tmp_p
     assert {record.group_id for record in records if record.reviewed} == {approved.id}
 
 
-def test_an_export_says_that_a_rejection_is_not_applied_yet(tone_corpus, work, state, tmp_path):
+def test_an_export_says_that_a_rejection_is_not_applied_yet(
+    cli, tone_corpus, work, state, tmp_path
+):
+    def export():
+        done = cli("export", work, "--format", "annotations", "--out", tmp_path / "open")
+        assert done.returncode == 0
+        return " ".join((done.stdout + done.stderr).split())
+
     judge(state, PROGRAM, pairs_of(state)[0], solvable=False)
-    (note,) = export(work, "annotations", tmp_path / "open").notes
-    assert "still holds 1 questions that reviewers have rejected" in note
+    assert "still holds 1 questions that reviewers have rejected" in export()
     rebuild(tone_corpus, work)
-    assert export(work, "annotations", tmp_path / "open").notes == []
+    assert "rejected" not in export()

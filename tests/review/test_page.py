@@ -141,7 +141,7 @@ def test_audio_plays_and_twins_switch_at_the_same_instant(browser, work):
         assert moved >= 1 and moved == pytest.approx(other["clock"] - one["clock"], abs=0.25)
 
         reach_judging(page)
-        timeline = next(state_of(work).cases()).items[0].record.timeline
+        timeline = next(state_of(work).reviews()).items[0].record.timeline
         heard = sound_after(page, page.locator(".line").nth(2).click)
         assert (heard["offset"], heard["seconds"]) == pytest.approx(
             (timeline[2].start, timeline[2].end - timeline[2].start)

@@ -60,12 +60,12 @@ def test_the_overlap_label_follows_most_people_and_no_program(state):
     labels = []
     for reviewer, label in ((PROGRAM, "overlap"), (FIRST, "overlap"), (SECOND, "nonoverlap")):
         judge(state, reviewer, pair, overlap=label)
-        labels.append(state.case(pair.record.clip_id).overlap(pair))
+        labels.append(state.review(pair.record.clip_id).overlap(pair))
     assert labels == ["nonoverlap", "overlap", "nonoverlap"]
 
 
 def test_agreement_is_counted_on_the_questions_that_both_judged(state):
-    items = state.case(pairs_of(state)[0].record.clip_id).items[:5]
+    items = state.review(pairs_of(state)[0].record.clip_id).items[:5]
     one, other = [True, True, False, False, True], [True, False, False, False]
     for reviewer, votes in ((FIRST, one), (SECOND, other)):
         for item, solvable in zip(items, votes, strict=False):
