@@ -24,6 +24,19 @@ from hearbuild.settings import load_settings
 from hearbuild.storage.files import write_bytes
 from hearbuild.storage.workfolder import WorkFolder
 
+if TYPE_CHECKING:
+    from hearbuild.pipeline.calibrate import Calibration
+    from hearbuild.pipeline.regenerate import Forecast
+
+_DEMO_SETTINGS = {
+    "preset": "hear",
+    "models": "lite",
+    "split": "all",
+    "clips.max_seconds": 60,
+    "swaps.max_takes": 3,
+    "release.synthetic_source": True,
+}
+
 
 def plan_command(
     out: options.Out,
@@ -40,10 +53,8 @@ def plan_command(
     assignments: options.Assignments = None,
 ) -> None:
     """Plan questions and swaps from transcripts or scripts alone, into DIR/plan.jsonl."""
-    from hearbuild.cli.printing import print_notes, print_table
     from hearbuild.pipeline.launch import dataset_class
     from hearbuild.pipeline.progress import Stages
-    from hearbuild.storage.workfolder import WorkFolder
 
     settings = options.settings_from(locals(), allow_transfer=True)
     work = WorkFolder.open(out)
@@ -52,10 +63,6 @@ def plan_command(
     print_notes(notes)
     print_table(counts)
     print(f"Plan: {work.plan}")
-
-
-if TYPE_CHECKING:
-    from hearbuild.pipeline.calibrate import Calibration
 
 
 def calibrate_command(
@@ -92,22 +99,12 @@ def calibrate_command(
 
 def _print_calibration(calibration: "Calibration") -> None:
     same, other = calibration.same_speaker, calibration.other_speaker
-    spreads = {"Same speaker": same, "Another speaker": other}
-    print_table(
-        [
-            ("Real speech", "Trials", "Mean", "5% to 95%"),
-            *(
-                (
-                    label,
-                    spread.count,
-                    f"{spread.mean:.2f}",
-                    f"{spread.low:.2f} to {spread.high:.2f}",
-                )
-                for label, spread in spreads.items()
-                if spread
-            ),
-        ]
-    )
+    spreads = [
+        (label, spread.count, f"{spread.mean:.2f}", f"{spread.low:.2f} to {spread.high:.2f}")
+        for label, spread in (("Same speaker", same), ("Another speaker", other))
+        if spread
+    ]
+    print_table([("Real speech", "Trials", "Mean", "5% to 95%"), *spreads])
     if same and other:
         print(
             f"At {calibration.threshold:g}: {1 - same.above_threshold:.1%} false rejects, "
@@ -181,10 +178,6 @@ def pack_command(
     report(pack(out, partial, overrides))
 
 
-if TYPE_CHECKING:
-    from hearbuild.pipeline.regenerate import Forecast
-
-
 def regenerate_command(
     source: Annotated[Path, typer.Argument(metavar="DIR", help="A finished build's work folder.")],
     recipe: Annotated[
@@ -239,16 +232,6 @@ def _print_forecasts(forecasts: "list[Forecast]") -> None:
     )
 
 
-_SETTINGS = {
-    "preset": "hear",
-    "models": "lite",
-    "split": "all",
-    "clips.max_seconds": 60,
-    "swaps.max_takes": 3,
-    "release.synthetic_source": True,
-}
-
-
 def demo_command(
     out: options.Out = Path("hearbuild-demo"), workers: options.Workers = None
 ) -> None:
@@ -257,7 +240,7 @@ def demo_command(
     from hearbuild.models.registry import find_models
     from hearbuild.pipeline.progress import Stages
 
-    flags = {**_SETTINGS, "workers": workers}
+    flags = {**_DEMO_SETTINGS, "workers": workers}
     work = WorkFolder.open(out)
     find_models(load_settings(flags=flags).models)
     with Stages()("Speaking") as stage:

@@ -16,6 +16,11 @@ from hearbuild.settings import load_settings
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.workfolder import WorkFolder
 
+if TYPE_CHECKING:
+    from hearbuild.corpora import Reading
+
+_Rows = list[tuple[str, ...]]
+
 
 def download_command(
     corpus: Annotated[str, typer.Argument(metavar="ami|icsi|voxmm", show_default=False)],
@@ -87,12 +92,6 @@ def _watch(title: str) -> Iterator[Callable[[int, int | None], None]]:
     with progress.Progress(*columns, console=Console(stderr=True)) as display:
         task = display.add_task(title, total=None)
         yield lambda done, total: display.update(task, completed=done, total=total)
-
-
-if TYPE_CHECKING:
-    from hearbuild.corpora import Reading
-
-_Rows = list[tuple[str, ...]]
 
 
 def inspect_command(

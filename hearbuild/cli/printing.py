@@ -13,6 +13,9 @@ import psutil
 from hearbuild.api import build
 from hearbuild.settings import Settings
 
+if TYPE_CHECKING:
+    from hearbuild.pipeline.build import BuildResult
+
 
 def print_notes(notes: Iterable[str]) -> None:
     for note in dict.fromkeys(notes):
@@ -26,10 +29,6 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
     for label, *values in cells:
         aligned = (value.rjust(width) for value, width in zip(values, widths[1:], strict=True))
         print("  ".join([label.ljust(widths[0]), *aligned]).rstrip())
-
-
-if TYPE_CHECKING:
-    from hearbuild.pipeline.build import BuildResult
 
 
 def quieten_prefect() -> None:

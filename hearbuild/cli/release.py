@@ -14,6 +14,13 @@ from hearbuild.cli.printing import print_notes, print_table
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.settings.base import BENCHMARKS
 
+if TYPE_CHECKING:
+    from hearbuild.evaluation.scoring import Score
+
+_MOST_SHOWN = 30
+
+_MOST_LISTED = 20
+
 
 def verify_command(
     release: Annotated[Path, typer.Argument(metavar="DIR/release")],
@@ -27,9 +34,6 @@ def verify_command(
     verify_and_report(release, plugins or ())
     if regate:
         regate_and_report(release, assignments or (), plugins or ())
-
-
-_MOST_SHOWN = 30
 
 
 def verify_and_report(release: Path, plugins: Sequence[str] = ()) -> None:
@@ -98,12 +102,6 @@ def audit_command(
         raise HearbuildError(f"Can be guessed without listening: {report.guessable}.")
 
 
-if TYPE_CHECKING:
-    from hearbuild.evaluation.scoring import Score
-
-_MOST_LISTED = 20
-
-
 def score_command(
     release: Annotated[Path, typer.Argument(metavar="RELEASE")],
     predictions: Annotated[Path, typer.Argument(metavar="PREDICTIONS", help="JSONL or CSV.")],
@@ -139,9 +137,7 @@ def _lines(score: "Score") -> Iterator[tuple[object, ...]]:
         "Every row on its own": score.per_row,
     }
     groups = {"Axis": score.by_axis, "Task": score.by_task, "Overlap": score.by_overlap}
-    if score.by_task.keys() <= set(
-        BENCHMARKS
-    ):  # neither twin is an original, and there is one axis
+    if score.by_task.keys() <= set(BENCHMARKS):  # neither twin is an original; one axis
         figures = {"Pairs": score.reasoning_pair_strict, "Every row on its own": score.per_row}
         groups = {"Benchmark": score.by_task, "Condition": score.by_condition}
     for kind, group in groups.items():

@@ -68,7 +68,8 @@ class Build:
     def pack(self, *, partial: bool) -> BuildResult:
         """Releases the stored takes. Unless `partial`, first makes any that the partitions left."""
         with explaining_a_full_disk(self.work.root), self.work.locked():
-            return self._all_stages(self._scheduler(None if partial else self.runner, True))
+            takes = self._scheduler(None if partial else self.runner, recall_first=True)
+            return self._all_stages(takes)
 
     def _all_stages(self, takes: TakeScheduler) -> BuildResult:
         restore_folder(self.work.release)
@@ -153,10 +154,8 @@ class Build:
             yield written
 
     def _result(self, takes: TakeScheduler, funnel: Funnel) -> BuildResult:
-        notes, seconds = (
-            (*self.dataset.notes, *takes.notes()),
-            takes.model_seconds / self.runner.workers,
-        )
+        notes = (*self.dataset.notes, *takes.notes())
+        seconds = takes.model_seconds / self.runner.workers
         return BuildResult(
             self.work.release, funnel, notes, dict(takes.calls), self.stages.seconds, seconds
         )

@@ -27,6 +27,10 @@ _LENGTH_EDGES = (0, 2.5, 4, 7, float("inf"))
 # A raw take and a fitted one, as FLAC.
 _CACHE_BYTES_A_SECOND = 40_000
 
+_RECORDINGS = 12
+_TRIALS_A_VOICE = 6
+_SLOT_SECONDS = (1.5, 12.0)
+
 
 @dataclass(frozen=True)
 class LengthBand:
@@ -100,11 +104,6 @@ def _expected_tries(available: int, wanted: int, pass_rate: float) -> float:
             for chance, one_fewer in zip(chances, [0.0, *chances], strict=False)
         ]
     return tries
-
-
-_RECORDINGS = 12
-_TRIALS_A_VOICE = 6
-_SLOT_SECONDS = (1.5, 12.0)
 
 
 @dataclass(frozen=True)

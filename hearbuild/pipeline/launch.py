@@ -25,6 +25,8 @@ from hearbuild.transfer.dataset import TransferDataset
 _DATASETS: dict[str, type[Dataset[Any]]] = {"hear": CorpusDataset, "cash": CorpusDataset}
 _DATASETS |= dict.fromkeys(BENCHMARKS, TransferDataset)
 
+Outcome = TypeVar("Outcome")
+
 
 def kind_at(path: Path) -> ReleaseKind[Any]:
     """Of a work folder, a release, its records, or a plan."""
@@ -51,9 +53,6 @@ def take_down_in(
         raise InputError(f"{folder}: is not a hearbuild work folder. Name a build's --out.")
     with work.locked():
         return take_down(kind_at(work.root), work, speakers, recordings, dry_run)
-
-
-Outcome = TypeVar("Outcome")
 
 
 def work_at(out: Path) -> WorkFolder:

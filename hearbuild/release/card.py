@@ -28,6 +28,20 @@ SHARE_OF_TARGET = 0.9
 ClipVoices = Mapping[str, Collection[str]]
 """Who speaks in each clip, by its id. Private: only counts are printed."""
 
+AGREEMENT = (
+    "to use it for non-commercial research only",
+    "not to pass it on, in whole or in part",
+    "not to try to identify any speaker",
+    "not to impersonate any speaker, or put any of these voices in a product or service",
+    "not to present synthetic speech as something that the speaker said",
+    "that the publisher may revoke your access; you then delete your copy, as you delete any "
+    "version that a takedown has replaced",
+)
+
+_SIZES = ((10**3, "n<1K"), (10**4, "1K<n<10K"), (10**5, "10K<n<100K"), (10**6, "100K<n<1M"))
+# An underscore inside a word marks nothing up, and an address must stay one that can be copied.
+_MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])")
+
 
 @dataclass(frozen=True)
 class TaskCount:
@@ -86,21 +100,6 @@ def _targets(
         return dict.fromkeys(tasks)
     size = settings["target_rows"] or rows
     return {name: size * weight / sum(mix.values()) for name, weight in mix.items() if weight}
-
-
-AGREEMENT = (
-    "to use it for non-commercial research only",
-    "not to pass it on, in whole or in part",
-    "not to try to identify any speaker",
-    "not to impersonate any speaker, or put any of these voices in a product or service",
-    "not to present synthetic speech as something that the speaker said",
-    "that the publisher may revoke your access; you then delete your copy, as you delete any "
-    "version that a takedown has replaced",
-)
-
-_SIZES = ((10**3, "n<1K"), (10**4, "1K<n<10K"), (10**5, "10K<n<100K"), (10**6, "100K<n<1M"))
-# An underscore inside a word marks nothing up, and an address must stay one that can be copied.
-_MARKUP = re.compile(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def render_card(

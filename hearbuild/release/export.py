@@ -37,6 +37,8 @@ _CSV_FIELDS = (
 )
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
+_MARKER = "hearbuild-export.json"
+
 
 class Rows(NamedTuple):
     release: Path
@@ -164,7 +166,6 @@ def transcript_and_answer(record: RowRecord) -> str:
     return f"{lines}\n\nAnswer: {record.answer}"
 
 
-_MARKER = "hearbuild-export.json"
 _WRITTEN = ("README.md", "annotations.csv", *(f"{name}.jsonl" for name in WRITERS))
 
 

@@ -24,6 +24,10 @@ _TOP_STEP = 15
 _SAME_LENGTH_SECONDS = 0.3
 _SAME_CORRELATION = 0.9
 
+_WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])|\d+")
+_SHORTEST_NAME = 3
+_NO_NAMES = frozenset({"speaker", "spk", "participant", "the"})
+
 
 class SourceFingerprint(BaseModel):
     corpus: str
@@ -113,11 +117,6 @@ def _contour(recording: Recording) -> str:
     decibels = 10 * np.log10(power.astype(np.float64) + 1e-12)
     steps = np.clip(_TOP_STEP + np.rint((decibels - decibels.max()) / _DECIBELS_A_STEP), 0, None)
     return "".join(f"{int(step):x}" for step in steps)
-
-
-_WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])|\d+")
-_SHORTEST_NAME = 3
-_NO_NAMES = frozenset({"speaker", "spk", "participant", "the"})
 
 
 def public_id(recording: Recording) -> str:

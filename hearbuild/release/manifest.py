@@ -27,6 +27,21 @@ from hearbuild.settings.loading import setting_fields
 from hearbuild.settings.release import RightsSettings
 from hearbuild.storage.files import MEBIBYTE, read_text
 
+RELEASE_FORMAT_VERSION = 1
+MANIFEST_FILE = "manifest.json"
+
+# How the build ran, and the lists that name speakers and recordings.
+_PRIVATE: dict[str, Any] = {
+    "runner": True,
+    "rights": {*RightsSettings.model_fields} - {"may_clone_custom"},
+    "workers": True,
+    "plugins": True,  # paths; the manifest names them apart
+    "max_hours": True,
+    "models": {"engine_python", "engine_timeout", "whisper_batch"},
+}
+_HUB_NAME = re.compile(r"\w[\w.+-]*(/[\w.+-]+)?")
+_MAX_MANIFEST_BYTES = 64 * MEBIBYTE
+
 
 class RowSummary(NamedTuple):
     """What is counted of a row. Unlike the records, a large release's summaries fit in memory."""
@@ -53,22 +68,6 @@ class RowSummary(NamedTuple):
             ),
             *(record.overlap, record.swap, record.reviewed, record.model_labelled),
         )
-
-
-RELEASE_FORMAT_VERSION = 1
-MANIFEST_FILE = "manifest.json"
-
-# How the build ran, and the lists that name speakers and recordings.
-_PRIVATE: dict[str, Any] = {
-    "runner": True,
-    "rights": {*RightsSettings.model_fields} - {"may_clone_custom"},
-    "workers": True,
-    "plugins": True,  # paths; the manifest names them apart
-    "max_hours": True,
-    "models": {"engine_python", "engine_timeout", "whisper_batch"},
-}
-_HUB_NAME = re.compile(r"\w[\w.+-]*(/[\w.+-]+)?")
-_MAX_MANIFEST_BYTES = 64 * MEBIBYTE
 
 
 class ModelEntry(BaseModel):

@@ -41,6 +41,8 @@ _EDGE_FRAMES = 6
 _CLICK_SAMPLES = 16
 _FOLDS = 5
 
+_MIN_SWAPS, _MAX_SWAPS = 20, 500
+
 
 def slot_features(clip: Samples, slot: slice, around: Features | None = None) -> Features:
     """How the slot's edges jump, and how its sound differs from the speech around it.
@@ -116,9 +118,6 @@ def detector_auc(
         method="decision_function",
     )
     return float(roc_auc_score(is_twin, scores))
-
-
-_MIN_SWAPS, _MAX_SWAPS = 20, 500
 
 
 @dataclass(frozen=True)

@@ -106,11 +106,10 @@ def overdue_rejections(path: Path) -> list[str]:
     if not (work.release / MANIFEST_FILE).is_file():
         return []
     try:
-        rejected = [*Decisions(work, read_records(work.release)).statuses.values()].count(
-            "rejected"
-        )
+        statuses = Decisions(work, read_records(work.release)).statuses
     except InputError as error:
         return [f"The review could not be checked: {error}"]
+    rejected = sum(status == "rejected" for status in statuses.values())
     note = (
         f"The release still holds {rejected} questions that reviewers have rejected since it was "
         "built. Run the build again before you publish it."

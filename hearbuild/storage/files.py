@@ -16,6 +16,8 @@ MEBIBYTE = 2**20
 TEMPORARY_NAMES = f".{'[0-9a-f]' * 32}.tmp"  # a glob of what `replacing` leaves if it is killed
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
+JsonLine = dict[str, Any]
+
 
 def expand_home(path: str | Path) -> Path:
     """Unlike `Path.expanduser`, leaves an unknown `~user` as it is, to be reported as missing."""
@@ -107,9 +109,6 @@ def write_jsonl(path: Path, values: Iterable[object]) -> None:
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
         for value in values:
             file.write(json.dumps(value, ensure_ascii=False) + "\n")
-
-
-JsonLine = dict[str, Any]
 
 
 def read_jsonl(path: Path) -> Iterator[JsonLine]:

@@ -13,6 +13,17 @@ from hearbuild.timeline import Turn
 
 FADE = sample_at(CROSS_FADE_SECONDS)
 
+FIT_VERSION = 1
+FITTED_STAGE = "fitted"
+
+_SPEECH_WITHIN_DB = 30.0
+# A take this much shorter than the speech it replaces is better left alone than stretched.
+_CLOSE_ENOUGH = 0.04
+_EDGE = RATE // 200
+_PEAK = 0.98
+_NOISE_WINDOW = 512
+_QUIET_SHARE = 0.05
+
 
 def slot_of(turn: Turn) -> slice:
     return slice(sample_at(turn.start), sample_at(turn.end))
@@ -35,18 +46,6 @@ def splice(clip: Samples, take: Samples, slot_start: int) -> Samples:
     region = slice(slot_start, slot_start + len(take))
     padded[region] = padded[region] * old + take * new
     return padded[FADE:-FADE]
-
-
-FIT_VERSION = 1
-FITTED_STAGE = "fitted"
-
-_SPEECH_WITHIN_DB = 30.0
-# A take this much shorter than the speech it replaces is better left alone than stretched.
-_CLOSE_ENOUGH = 0.04
-_EDGE = RATE // 200
-_PEAK = 0.98
-_NOISE_WINDOW = 512
-_QUIET_SHARE = 0.05
 
 
 class MisfitError(Exception):

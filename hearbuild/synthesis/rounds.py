@@ -16,6 +16,14 @@ from hearbuild.settings import Settings
 from hearbuild.synthesis.jobs import Batch, Runner, SynthesisSetup, make_takes, recall_takes
 from hearbuild.synthesis.synthesizer import Take
 
+Request = TypeVar("Request")
+Result = TypeVar("Result")
+
+Report = Callable[[float, float, str], None]
+"""Takes the work done, all the work, and a few words on it."""
+
+_TRIED_BEFORE_JUDGING = 60
+
 
 @dataclass(frozen=True)
 class Funnel:
@@ -61,15 +69,6 @@ def count_takes(takes: Iterable[Take]) -> tuple[int, dict[str, int]]:
     """A funnel's `takes` and `rejections`."""
     reasons = [take.reason for take in takes]
     return len(reasons), dict(Counter(sorted(filter(None, reasons))).most_common())
-
-
-Request = TypeVar("Request")
-Result = TypeVar("Result")
-
-Report = Callable[[float, float, str], None]
-"""Takes the work done, all the work, and a few words on it."""
-
-_TRIED_BEFORE_JUDGING = 60
 
 
 class Tally(NamedTuple):

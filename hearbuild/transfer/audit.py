@@ -28,6 +28,8 @@ _LEGEND = (
     "above chance. Twins hide a cue from each\nother, so each half is also judged alone."
 )
 
+_BUCKETS = 8  # into which names and wordings are hashed, so that a tree can single one out
+
 
 @dataclass(frozen=True)
 class ViewResult(AuditResult):
@@ -66,9 +68,6 @@ def _judge(view: str, records: Sequence[ItemRecord], seed: int) -> ViewResult:
     trained = scores.pop(LEARNED, None)
     ranked = tuple(sorted(scores.values(), key=lambda score: -score.accuracy))
     return ViewResult(view, total, ranked, trained, round(by_chance / total, 4))
-
-
-_BUCKETS = 8  # into which names and wordings are hashed, so that a tree can single one out
 
 
 def open_options(record: ItemRecord) -> dict[str, int]:

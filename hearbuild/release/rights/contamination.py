@@ -28,6 +28,9 @@ _OUR_CLIP = re.compile(r"(ami|icsi|voxmm|custom)_[0-9a-f]{12}")
 # A user's `call1` is not someone else's.
 _SHORTEST_CUSTOM_NAME = 11
 
+_SHA256 = re.compile(r"\b[0-9a-f]{64}\b")
+_CELLS = re.compile(r"[,;\t]")
+
 
 @dataclass(frozen=True)
 class OtherRelease:
@@ -111,10 +114,6 @@ def _id_starts(shard: Path) -> Iterator[str]:
         parts = name.split("_")
         yield from ("_".join(parts[:count]) for count in range(1, len(parts) + 1))
         yield from _MEETING.findall(name)
-
-
-_SHA256 = re.compile(r"\b[0-9a-f]{64}\b")
-_CELLS = re.compile(r"[,;\t]")
 
 
 class Blocklist:

@@ -18,6 +18,18 @@ from hearbuild.release.rights.provenance import Provenance, voices_of_clip
 from hearbuild.storage.files import TEMPORARY_NAMES, JsonLine, drop_lines, read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 
+# Each result of these stages is made from just the voices that its labels name. Any other, such
+# as a fitted take with its room tone and crosstalk, may hold anyone in its recordings.
+_FULLY_LABELLED = frozenset({"voices", "takes", "embeddings", "transcripts", "screens"})
+# Made again from the release or by the next build.
+_DERIVED = (
+    *("listen/original.flac", "listen/hallucinated.flac", "report.html", "review/queue.jsonl"),
+    *("shards/*-of-*.takes.jsonl", ".release.old/**/*", ".release.new/**/*"),
+    ".packing/**/*",
+    *(TEMPORARY_NAMES, f"*/{TEMPORARY_NAMES}", f"analysis/*/{TEMPORARY_NAMES}"),
+)
+_NEVER_SPHERE = ("ami", "voxmm")
+
 
 @dataclass(frozen=True)
 class TakedownTarget:
@@ -73,19 +85,6 @@ def check_found(
 def speech_compared(line: JsonLine) -> list[JsonLine]:
     """For a line of `takes.jsonl`: real speech, each with its `recording` and `voice`."""
     return [speech for speech in (line.get("compared") or {}).values() if isinstance(speech, dict)]
-
-
-# Each result of these stages is made from just the voices that its labels name. Any other, such
-# as a fitted take with its room tone and crosstalk, may hold anyone in its recordings.
-_FULLY_LABELLED = frozenset({"voices", "takes", "embeddings", "transcripts", "screens"})
-# Made again from the release or by the next build.
-_DERIVED = (
-    *("listen/original.flac", "listen/hallucinated.flac", "report.html", "review/queue.jsonl"),
-    *("shards/*-of-*.takes.jsonl", ".release.old/**/*", ".release.new/**/*"),
-    ".packing/**/*",
-    *(TEMPORARY_NAMES, f"*/{TEMPORARY_NAMES}", f"analysis/*/{TEMPORARY_NAMES}"),
-)
-_NEVER_SPHERE = ("ami", "voxmm")
 
 
 class CacheSources(NamedTuple):
