@@ -14,7 +14,7 @@ from hearbuild.models.speaker.verifiers import ECAPA_HUB_NAME
 from hearbuild.planning.records import RowRecord
 from hearbuild.questions.tasks import TASKS, tasks_named
 from hearbuild.release.layout import RECORDS_FILE
-from hearbuild.release.manifest import Manifest, RowSummary
+from hearbuild.release.manifest import Manifest
 from hearbuild.release.splice_audit import Detection
 from hearbuild.settings.models import MODEL_SETS, SIMILARITY_THRESHOLDS
 from hearbuild.settings.reading import PUBLIC_CORPORA
@@ -65,16 +65,12 @@ class TaskCount:
 
 
 def cells_of(
-    summaries: Sequence[RowSummary],
-    settings: Mapping[str, Any],
-    voices: ClipVoices,
+    records: Sequence[RowRecord], settings: Mapping[str, Any], voices: ClipVoices
 ) -> Iterator[TaskCount]:
     """`settings` are the manifest's."""
-    tasks = TASKS.shipped | {row.task.name: row.task for row in summaries}
+    tasks = TASKS.shipped | {row.task: row.as_task() for row in records}
 
-    def cell(
-        task: str, overlap: str, rows: Sequence[RowSummary], target: float | None
-    ) -> TaskCount:
+    def cell(task: str, overlap: str, rows: Sequence[RowRecord], target: float | None) -> TaskCount:
         heard = {voice for clip in {row.clip_id for row in rows} for voice in voices.get(clip, ())}
         return TaskCount(
             task, overlap, len(rows), None if target is None else round(target), len(heard)
@@ -82,11 +78,11 @@ def cells_of(
 
     share = settings["questions"]["overlap_share"]
     shares = None if share is None else {"overlap": share, "nonoverlap": 1 - share}
-    for name, target in _targets(settings, len(summaries), tasks).items():
+    for name, target in _targets(settings, len(records), tasks).items():
         named = {task.name for task in tasks_named(name, tasks.values())}
-        rows = [row for row in summaries if row.task.name in named]
+        rows = [row for row in records if row.task in named]
         yield cell(name, "all", rows, target)
-        if labelled := [row for row in rows if not row.task.has_fixed_overlap]:
+        if labelled := [row for row in rows if not tasks[row.task].has_fixed_overlap]:
             for label in ("nonoverlap", "overlap"):
                 wanted = shares[label] * len(labelled) if shares else None
                 yield cell(name, label, [row for row in labelled if row.overlap == label], wanted)
@@ -104,12 +100,11 @@ def _targets(
 
 def render_card(
     manifest: Manifest,
-    records: Sequence[RowRecord],
+    rows: Sequence[RowRecord],
     detection: Detection,
     voices: ClipVoices,
     audit: str,
 ) -> str:
-    rows = list(map(RowSummary.of, records))
     unconfirmed = {row.pair_id for row in rows if row.swap and not row.swap.reviewed}
     pairs, reviewed_rows = manifest.counts.pairs, sum(row.reviewed for row in rows)
     is_reviewed = not unconfirmed if pairs else reviewed_rows == len(rows)

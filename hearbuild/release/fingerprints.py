@@ -33,9 +33,8 @@ class SourceFingerprint(BaseModel):
     corpus: str
     recording_id: str
     fingerprint: str  # of the audio files' bytes
-    # Absent from the first releases.
-    seconds: float | None = None
-    contour: str | None = Field(None, pattern="^[0-9a-f]*$")  # loudness, a digit a frame
+    seconds: float
+    contour: str = Field(pattern="^[0-9a-f]*$")  # loudness, a digit a frame
 
     @property
     def key(self) -> str:
@@ -43,8 +42,6 @@ class SourceFingerprint(BaseModel):
 
     def sounds_like(self, other: "SourceFingerprint") -> bool:
         """True of a copy in another format, rate or volume, and not of one that was trimmed."""
-        if not (self.contour and other.contour and self.seconds and other.seconds):
-            return False
         if abs(self.seconds - other.seconds) > _SAME_LENGTH_SECONDS:
             return False
         frames = min(len(self.contour), len(other.contour))

@@ -36,10 +36,7 @@ _TINY = 1e-12
 
 
 def rebuild_without(
-    speaker: str,
-    headsets: Mapping[str, Track],
-    speech: Mapping[str, Sequence[Span]],
-    span: Span,
+    speaker: str, headsets: Mapping[str, Track], speech: Mapping[str, Sequence[Span]], span: Span
 ) -> Samples:
     """The sum of the other headsets over the span, with `speaker`'s voice taken out.
 

@@ -8,13 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hearbuild.errors import InputError
-from hearbuild.evaluation.audit import (
-    CONFIDENCE,
-    LEARNED,
-    AuditReport,
-    AuditResult,
-    SolverScore,
-)
+from hearbuild.evaluation.audit import CONFIDENCE, LEARNED, AuditReport, AuditResult, SolverScore
 from hearbuild.evaluation.audit.solvers import FeatureTable, hand_written, learned
 from hearbuild.questions.features import Features
 from hearbuild.storage.hashing import seed_for

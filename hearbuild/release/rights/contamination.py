@@ -57,8 +57,8 @@ class OtherRelease:
         found = {r.key: "by its name" for r in recordings if self._has_name(r.corpus, r.id)}
         rest = [each for each in recordings if each.key not in found] if self.sources else []
         by_hash = {source.fingerprint: source for source in self.sources}
-        by_length = sorted(self.sources, key=lambda source: source.seconds or 0)
-        lengths = [source.seconds or 0 for source in by_length]
+        by_length = sorted(self.sources, key=lambda source: source.seconds)
+        lengths = [source.seconds for source in by_length]
         for recording, own in zip(rest, sources_of(rest, work), strict=True):
             first = bisect_left(lengths, recording.seconds - 1)
             near = by_length[first : bisect_right(lengths, recording.seconds + 1)]

@@ -19,8 +19,6 @@ from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.timeline import Clip, Recording
 
 SpeakerKey = tuple[str, str]  # a `Recording.key`, and the corpus's id of a speaker in it
-
-
 _Entry = TypeVar("_Entry", bound=BaseModel)
 
 
@@ -124,14 +122,11 @@ class Provenance(RightsFile):
         mapped = {line["clip_id"]: line for line in read_jsonl(work.speakers)}
         guessed = Provenance()
         for record in lacking:
-            line = mapped.get(record.clip_id)
+            key = f"{record.source_corpus}/{record.recording_id}"
+            line = mapped.get(record.clip_id, {"recording": key, "speakers": {}})
             guessed.rows[record.question_id] = RowSources(unknown=True)
             guessed.clips[record.clip_id] = ClipSources(
-                recording=line["recording"]
-                if line
-                else f"{record.source_corpus}/{record.recording_id}",
-                speakers=voices_of_clip(line) if line else [],
-                others=[],
+                recording=line["recording"], speakers=voices_of_clip(line), others=[]
             )
         return guessed.joined(self)
 

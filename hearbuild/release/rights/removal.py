@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from hearbuild.corpora.model_labels import ModelLabels as Findings
+from hearbuild.corpora.model_labels import ModelLabels
 from hearbuild.corpora.restrictions import Names, Withdrawal, Withdrawals
 from hearbuild.corpora.table import read_source, wanted_sources
 from hearbuild.errors import InputError
@@ -113,9 +113,9 @@ def _in_corpus(names: Names, work: WorkFolder) -> list[str]:
     """For a recording that is in no release. A takedown must go on without the corpus."""
     try:
         settings = load_settings(work.settings)
-        findings = Findings(settings, work.root)
+        labels = ModelLabels(settings, work.root)
         return [
-            file_fingerprint(read_source(corpus, source, True, findings, []))
+            file_fingerprint(read_source(corpus, source, True, labels, []))
             for corpus in settings.corpora
             for source in wanted_sources(settings, corpus, True, [])
             if f"{corpus}/{source.id}" in names
