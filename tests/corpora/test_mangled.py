@@ -69,9 +69,18 @@ CORPORA = {
 } | {name: ("custom", files({name: text})) for name, text in samples.TRANSCRIPTS.items()}
 
 
+def with_sorted_marks(written):
+    """Marks are a set, whose order in JSON depends on the process's hash seed."""
+    tree = json.loads(written)
+    for utterance in tree["utterances"]:
+        utterance["marks"].sort()
+    return tree
+
+
 def check(recording):
     written = RECORDING.dump_json(pickle.loads(pickle.dumps(recording)), warnings="error")
-    assert RECORDING.dump_json(RECORDING.validate_json(written)) == written
+    again = RECORDING.dump_json(RECORDING.validate_json(written))
+    assert with_sorted_marks(again) == with_sorted_marks(written)
     starts = [utterance.start for utterance in recording.utterances]
     assert starts == sorted(starts)
     for utterance in recording.utterances:
