@@ -14,7 +14,6 @@ import soundfile
 
 from hearbuild import load_settings, verify
 from hearbuild.audio.io import RATE
-from hearbuild.audio.stretch import stretch
 from hearbuild.corpora.demo import script_lines, speak
 from hearbuild.models.registry import find_models
 from hearbuild.pipeline.build import Build
@@ -22,6 +21,7 @@ from hearbuild.pipeline.corpus_dataset import CorpusDataset
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.recipes.table import SHIPPED
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.fit import stretch
 
 IDS = {"john": "MEE1", "bryce": "MEE2", "kristin": "FEE3", "cori": "FEE4", "norman": "MEE5"}
 REFRAIN = "That sounds like a very good plan to me."

@@ -30,11 +30,9 @@ def build(settings: Settings, out: str | PathLike[str], shard: str | None = None
     """
     from hearbuild.pipeline.launch import build_step, launch, open_dataset
 
-    step, name = (
-        build_step(settings, shard),
-        "transfer" if settings.is_transfer else settings.preset,
-    )
-    return launch(f"build-{name}", open_dataset(settings, Path(out)), step)
+    step = build_step(settings, shard)
+    name = "build-transfer" if settings.is_transfer else f"build-{settings.preset}"
+    return launch(name, open_dataset(settings, Path(out)), step)
 
 
 def pack(

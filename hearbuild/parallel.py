@@ -27,6 +27,8 @@ _BATCHES_AHEAD = 3
 
 _work: Callable[[Any], Any]  # set in a fork only
 
+_NEW_OBJECTS_A_COLLECTION = 200_000
+
 
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -130,9 +132,6 @@ def start_as_child(should_stop: Callable[[], bool] = bool) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=watch, daemon=True).start()
-
-
-_NEW_OBJECTS_A_COLLECTION = 200_000
 
 
 @contextmanager

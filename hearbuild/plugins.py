@@ -118,4 +118,5 @@ def _run_file(path: Path) -> ModuleType:
         except BaseException:
             del sys.modules[name]
             raise
+    sys.modules[name].__file__ = str(path)  # the same code may have run from a file that is gone
     return sys.modules[name]

@@ -186,10 +186,8 @@ class Clip:
     def timeline(self) -> Timeline:
         labels, zero = self.labels, self.start
         return tuple(
-            [
-                Turn(labels[u.speaker], round(u.start - zero, 3), round(u.end - zero, 3), u.text)
-                for u in self.utterances
-            ]
+            Turn(labels[u.speaker], round(u.start - zero, 3), round(u.end - zero, 3), u.text)
+            for u in self.utterances
         )
 
 

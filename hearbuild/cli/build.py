@@ -58,8 +58,8 @@ def plan_command(
 
     settings = options.settings_from(locals(), allow_transfer=True)
     work = WorkFolder.open(out)
-    with work.locked(), Stages()("Planning") as stage:
-        counts, notes = dataset_class(settings, work).preview(settings, work, stage.update)
+    with work.locked(), Stages()("Planning") as progress:
+        counts, notes = dataset_class(settings, work).preview(settings, work, progress)
     print_notes(notes)
     print_table(counts)
     print(f"Plan: {work.plan}")
@@ -243,9 +243,9 @@ def demo_command(
     flags = {**_DEMO_SETTINGS, "workers": workers}
     work = WorkFolder.open(out)
     find_models(load_settings(flags=flags).models)
-    with Stages()("Speaking") as stage:
+    with Stages()("Speaking") as progress:
         corpus = write_demo_corpus(
-            work.root, lambda done, total: stage.update(done, total, f"{done} of {total} lines")
+            work.root, lambda done, total: progress(done, total, f"{done} of {total} lines")
         )
     release = build_and_report(load_settings(flags={**flags, "corpora.voxmm": corpus}), work.root)
     verify_and_report(release)

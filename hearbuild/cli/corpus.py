@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hearbuild.cli import options
+from hearbuild.cli.printing import print_table
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.settings import load_settings
 from hearbuild.storage.files import expand_home
@@ -18,8 +19,6 @@ from hearbuild.storage.workfolder import WorkFolder
 
 if TYPE_CHECKING:
     from hearbuild.corpora import Reading
-
-_Rows = list[tuple[str, ...]]
 
 
 def download_command(
@@ -166,19 +165,10 @@ def _totals(name: str, entries: list[dict[str, Any]], speakers: int) -> tuple[st
     )
 
 
-def _print_table(header: tuple[str, ...], rows: _Rows) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    if not rows:
-        return
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for position, title in enumerate(header):
-        table.add_column(title, justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    Console(markup=False, emoji=False, highlight=False).print(table)
+def _print_table(header: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+    if rows:
+        print_table([header, *rows])
+        print()
 
 
 def analyse_command(

@@ -47,11 +47,11 @@ def regate_and_report(release: Path, assignments: Sequence[str], plugins: Sequen
     from hearbuild.release.reading import find_release
     from hearbuild.release.verify.regate import regate
 
-    with Stages()("Regating") as stage:
+    with Stages()("Regating") as progress:
         result = regate(
             find_release(release),
             assignments,
-            lambda done, total: stage.update(done, total, f"{done} of {total} swaps"),
+            lambda done, total: progress(done, total, f"{done} of {total} swaps"),
             plugins,
         )
     _fail_on(result.problems, release)

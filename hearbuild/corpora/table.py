@@ -58,6 +58,7 @@ def read_corpora(
     With no split set, `use_preset_split` takes the preset's instead of all. `work` is the work
     folder, which holds takedowns and the results of `analyse`.
     """
+    CORPORA.with_plugins(settings.plugins)  # which refuses one that has a shipped corpus's name
     recordings: list[Recording] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []

@@ -23,13 +23,8 @@ class Thresholds:
 
     @classmethod
     def of(cls, settings: Settings) -> "Thresholds":
-        gates = settings.gates
-        return cls(
-            settings.similarity_threshold,
-            gates.similarity_to,
-            gates.max_wer,
-            gates.max_tail_seconds,
-        )
+        gates, similarity = settings.gates, settings.similarity_threshold
+        return cls(similarity, gates.similarity_to, gates.max_wer, gates.max_tail_seconds)
 
 
 @dataclass(frozen=True)
@@ -91,7 +86,11 @@ class ScoringGate(Gate):
     reasons: tuple[str, ...]
 
     def run(self, takes: Sequence[FittedTake], context: GateContext) -> list[GateResult]:
-        """A result for each take, with its earlier scores and this gate's."""
+        """A result for each take. A gate whose model can batch them overrides this."""
+        return [self.judge(take, context) for take in takes]
+
+    def judge(self, take: FittedTake, context: GateContext) -> GateResult:
+        """With the take's earlier scores, and this gate's."""
         raise NotImplementedError
 
     def rejection(self, scores: Scores, thresholds: Thresholds, is_control: bool) -> str | None:

@@ -1,6 +1,5 @@
 """A rough transcript that rejects takes cheaply. To pass, a take still meets the word gate."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -24,10 +23,7 @@ class WordScreen(ScoringGate):
     name, label = "screen", "word gate"
     reasons = ("screened_out",)
 
-    def run(self, takes: Sequence[FittedTake], context: GateContext) -> list[GateResult]:
-        return [self._run(take, context) for take in takes]
-
-    def _run(self, take: FittedTake, context: GateContext) -> GateResult:
+    def judge(self, take: FittedTake, context: GateContext) -> GateResult:
         model, limit = context.models.transcriber, tokens_for(take.text)
         if not (model.usage.screen and normalise(take.text)):
             return GateResult(None, take.scores)

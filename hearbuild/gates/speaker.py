@@ -26,11 +26,8 @@ class SpeakerGate(ScoringGate):
     name, label = "speaker", "speaker gate"
     reasons = ("low_similarity", "nearer_to_source", "no_held_out_speech")
 
-    def run(self, takes: Sequence[FittedTake], context: GateContext) -> list[GateResult]:
-        # One at a time: padding a batch moves the embeddings.
-        return [self._run(take, context) for take in takes]
-
-    def _run(self, take: FittedTake, context: GateContext) -> GateResult:
+    def judge(self, take: FittedTake, context: GateContext) -> GateResult:
+        """One at a time: padding a batch moves the embeddings."""
         if (voices := take.voices) is None:
             return GateResult(None, take.scores)
         own = embedding_of(take.samples, context.models.verifier, context.cache, take.sources)

@@ -75,9 +75,9 @@ class Build:
         restore_folder(self.work.release)
         released = self._plan()
         self._synthesise(takes, released)
-        with self.stages("Packing") as stage:
+        with self.stages("Packing") as progress:
             contents = self.dataset.choose(self.models)
-            self._write_release(contents, stage.update)
+            self._write_release(contents, progress)
         result = self._result(takes, contents.funnel)
         timing = {"seconds": result.seconds, "model_seconds": round(result.model_seconds, 1)}
         write_json(self.work.timing, timing | {"model_calls": result.model_calls})
@@ -86,8 +86,8 @@ class Build:
     def _plan(self) -> Released[Any]:
         """Writes the plan, and returns the released rows that stay."""
         check_no_takedown_is_open(self.work.root)
-        with self.stages("Planning") as stage:
-            estimate = self.dataset.plan(stage.update)
+        with self.stages("Planning") as progress:
+            estimate = self.dataset.plan(progress)
             if self.settings.runner.check_disk:
                 check_free_disk(self.work.root, self._still_to_store(estimate))
             return self.dataset.keep(self._released(), self.models)
@@ -96,10 +96,10 @@ class Build:
         self, takes: TakeScheduler, released: Released[Any], partition: Partition | None = None
     ) -> Rounds[Any, Any]:
         """Makes and gates takes, until the plan has what it wants or its spares are spent."""
-        with self.stages(self.dataset.synthesis_stage) as stage:
+        with self.stages(self.dataset.synthesis_stage) as progress:
             rounds = self.dataset.rounds(takes, partition)
             log = partition.log(self.work) if partition else self.work.takes
-            takes.run(rounds, log, stage.update, restore=bool(released.records))
+            takes.run(rounds, log, progress, restore=bool(released.records))
         return rounds
 
     def _write_release(self, contents: Contents[Any], report: Report) -> None:

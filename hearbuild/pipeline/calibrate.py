@@ -188,8 +188,8 @@ def run_pilot(build: Build, swaps: int) -> Calibration:
     assert isinstance(dataset, CorpusDataset), "only a corpus is calibrated"
     with build.work.locked():
         check_no_takedown_is_open(build.work.root)
-        with build.stages("Planning") as stage:
-            estimate = dataset.plan(stage.update)
+        with build.stages("Planning") as progress:
+            estimate = dataset.plan(progress)
         planned = dataset.planned
         clips = clips_to_build(planned.plan, {})
         first_choices = [(swap, plan.clip) for plan in clips for swap in plan.swaps[: plan.wanted]]
@@ -206,12 +206,12 @@ def run_pilot(build: Build, swaps: int) -> Calibration:
             scores = sorted(s for found in runner.map(score_voices, trials) for s in found)
         results: list[SwapResult] = []
         take_seconds = []
-        with build.stages("Swapping") as stage:
+        with build.stages("Swapping") as progress:
             for done in runner.map(make_takes, batches):
                 results += done.results
                 if takes := done.calls.get("takes"):
                     take_seconds.append(done.seconds / takes)
-                stage.update(len(results), len(batches), f"{len(results)} of {len(batches)} swaps")
+                progress(len(results), len(batches), f"{len(results)} of {len(batches)} swaps")
 
     threshold = settings.similarity_threshold
     return Calibration(

@@ -1,4 +1,4 @@
-"""Progress and time left, on standard error."""
+"""Progress and time left, on standard error: a bar on a terminal, a line now and then in a log."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -16,56 +16,39 @@ Watcher = Callable[[str, float, str], None]
 """Takes a stage's name, the share of it that is done, and a few words on it."""
 
 
-class Stage:
-    """A bar on a terminal; in a log, a line now and then."""
-
-    def __init__(self, name: str, bar: Progress, watcher: Watcher) -> None:
-        self._watcher = watcher
-        self.status = ""
-        self._name = name
-        self._bar = bar
-        self._task = bar.add_task(name, total=None, status="")
-        self._first: tuple[float, float] | None = None
-        self._started = time.monotonic()
-        self._logged = self._started - _LOG_EVERY_SECONDS + _FIRST_LOG_SECONDS
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self._started
-
-    def update(self, done: float, total: float, status: str) -> None:
-        now, self.status = time.monotonic(), status
-        # The pace counts from the first report, since reading or loading comes before it.
-        since, done_then = self._first = self._first or (now, done)
-        if done_then < done < total and now - since >= _PACE_SECONDS:
-            left = timedelta(seconds=round((now - since) * (total - done) / (done - done_then)))
-            status = f"{status}, about {left} left"
-        self._bar.update(self._task, completed=done, total=total, status=status)
-        self._watcher(self._name, done / (total + 1e-9), status)
-        if self._bar.disable and time.monotonic() - self._logged >= _LOG_EVERY_SECONDS:
-            self._logged = time.monotonic()
-            self._bar.console.out(f"{self._name}: {status}", highlight=False)
-
-
 class Stages:
+    """Each stage yields a function that takes the work done, all the work, and a few words."""
+
     def __init__(self, watcher: Watcher | None = None) -> None:
         self._watcher = watcher or (lambda *_: None)
         self.seconds: dict[str, float] = {}
 
     @contextmanager
-    def __call__(self, name: str) -> Iterator[Stage]:
-        console = Console(stderr=True)
-        with Progress(
-            TextColumn("{task.description:<9}"),
-            BarColumn(bar_width=20),
-            TimeElapsedColumn(),
-            TextColumn("{task.fields[status]}", markup=False),
-            console=console,
-            disable=not console.is_terminal,
-        ) as bar:
-            stage = Stage(name, bar, self._watcher)
+    def __call__(self, name: str) -> Iterator[Callable[[float, float, str], None]]:
+        console, started = Console(stderr=True), time.monotonic()
+        log_at, last_words = started + _FIRST_LOG_SECONDS, ""
+        first: tuple[float, float] | None = None
+
+        def report(done: float, total: float, status: str) -> None:
+            nonlocal first, log_at, last_words
+            now, last_words = time.monotonic(), status
+            # The pace counts from the first report, since reading or loading comes before it.
+            since, done_then = first = first or (now, done)
+            if done_then < done < total and now - since >= _PACE_SECONDS:
+                left = timedelta(seconds=round((now - since) * (total - done) / (done - done_then)))
+                status = f"{status}, about {left} left"
+            bar.update(task, completed=done, total=total, status=status)
+            self._watcher(name, done / (total + 1e-9), status)
+            if bar.disable and now >= log_at:
+                log_at = now + _LOG_EVERY_SECONDS
+                console.out(f"{name}: {status}", highlight=False)
+
+        columns = (TextColumn("{task.description:<9}"), BarColumn(20), TimeElapsedColumn())
+        words = TextColumn("{task.fields[status]}", markup=False)
+        with Progress(*columns, words, console=console, disable=not console.is_terminal) as bar:
+            task = bar.add_task(name, total=None, status="")
             self._watcher(name, 0, "")
-            yield stage
-            bar.update(bar.task_ids[0], completed=1, total=1)
-        self._watcher(name, 1, stage.status)
-        self.seconds[name.lower()] = round(stage.seconds, 1)
+            yield report
+            bar.update(task, completed=1, total=1)
+        self._watcher(name, 1, last_words)
+        self.seconds[name.lower()] = round(time.monotonic() - started, 1)

@@ -181,9 +181,8 @@ def pinned(plan: Plan, records: Sequence[RowRecord]) -> tuple[Plan, list[str]]:
         f"The transcripts of {len(changed):,} released clips have changed. Their rows stay as they "
         "are, unless you set release.keep_rows=false."
     )
-    return replace(plan, clips=clips, released=ReleasedGroups(records, settings.seed)), [
-        note
-    ] if changed else []
+    plan = replace(plan, clips=clips, released=ReleasedGroups(records, settings.seed))
+    return plan, [note] if changed else []
 
 
 def _sampled(clip_ids: Iterable[str], seed: int, limit: int | None) -> list[str]:

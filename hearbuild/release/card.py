@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import yaml
 
-from hearbuild.corpora import CREDITS, Credit
+from hearbuild.corpora import CORPORA, Credit
 from hearbuild.models.speaker.verifiers import ECAPA_HUB_NAME
 from hearbuild.planning.records import RowRecord
 from hearbuild.questions.tasks import TASKS, tasks_named
@@ -167,12 +167,12 @@ def _default_title(manifest: Manifest, is_candidate: bool) -> str:
 
 
 def _credits(manifest: Manifest) -> list[Credit]:
-    own, custom = _own(manifest), CREDITS["custom"]
-    stated = custom._replace(
+    credits = {name: corpus.credit for name, corpus in CORPORA.shipped.items()}
+    own, custom = _own(manifest), credits["custom"]
+    credits["custom"] = custom._replace(
         citation=own.custom_credit or custom.citation, licence=own.custom_licence or custom.licence
     )
     corpora = () if own.synthetic_source else sorted({s.corpus for s in manifest.sources})
-    credits = CREDITS | {"custom": stated}
     credits |= {name: each for plugin in manifest.plugins for name, each in plugin.corpora.items()}
     return [credits[corpus] for corpus in corpora]
 

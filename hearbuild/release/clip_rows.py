@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,15 @@ import numpy as np
 from hearbuild.audio.announcements import announcement
 from hearbuild.audio.io import Pcm, Samples, pcm_to_flac, read_span, sample_at, to_pcm
 from hearbuild.audio.loudness import speech_level
-from hearbuild.errors import BuildError
 from hearbuild.parallel import threaded_map
 from hearbuild.planning.records import RowRecord, SwapRecord
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.questions.question import LETTERS
 from hearbuild.release.layout import OPTION_AUDIO_COLUMNS
-from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Cell
+from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Cell, stored_take
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.files import file_state
-from hearbuild.synthesis.fit import FITTED_STAGE, splice
+from hearbuild.synthesis.fit import splice
 from hearbuild.synthesis.requests import Speech
 from hearbuild.synthesis.swaps import SwapResult
 from hearbuild.timeline import Recording, Span, Track
@@ -155,10 +154,7 @@ class _ClipAudio:
         after = appendix(reference, options, self._level) if voice or options else []
         prompt = np.concatenate([self._pcm, *map(to_pcm, after)])
         if row.record.splice and row.fitted_key:
-            take = self._cache.read_audio(FITTED_STAGE, row.fitted_key)
-            if take is None:
-                name = row.record.question_id
-                raise BuildError(f"The take of {name} left the cache. Run the build again.")
+            take = stored_take(self._cache, row.fitted_key, row.record.question_id)
             slot = sample_at(row.record.timeline[row.record.splice.utterance].start)
             start = max(0, slot - len(take))
             near = splice(self._original[start : slot + len(take)], take, slot - start)
@@ -168,24 +164,12 @@ class _ClipAudio:
 
 def at_level(samples: Samples, level: float) -> Samples:
     """Voices are brought to the clip's level, so that loudness does not tell them apart."""
-    return samples * _gain(level, *_measure(samples))
-
-
-def _measure(samples: Samples) -> tuple[float, float]:
-    return speech_level(samples), float(np.abs(samples).max())
-
-
-def _gain(level: float, own_level: float, peak: float) -> np.float32:
-    return np.float32(min(level / max(own_level, 1e-9), _PEAK / max(peak, 1e-9)))
-
-
-@cache
-def _measure_announcement(name: str) -> tuple[float, float]:
-    return _measure(announcement(name))
+    loudest = _PEAK / max(float(np.abs(samples).max()), 1e-9)
+    return samples * np.float32(min(level / max(speech_level(samples), 1e-9), loudest))
 
 
 def _announce(name: str, level: float) -> Samples:
-    return announcement(name) * _gain(level, *_measure_announcement(name))
+    return at_level(announcement(name), level)
 
 
 def appendix(reference: Samples | None, options: Sequence[Samples], level: float) -> list[Samples]:

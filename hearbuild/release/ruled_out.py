@@ -121,10 +121,8 @@ def _as_listed(voices: Sequence[str], recordings: Sequence[str]) -> list[str]:
 
 def _by_question(released: Released[RowRecord], settings: Settings, plan: Plan) -> _Rule:
     limits = settings.clips
-    tasks, clips = (
-        {task.name for task in settings.tasks},
-        {each.clip.id: each.clip for each in plan.clips},
-    )
+    tasks = {task.name for task in settings.tasks}
+    clips = {each.clip.id: each.clip for each in plan.clips}
     loaded = {load_plugin(source).sha256 for source in settings.plugins}
     plugins = released.manifest.plugins if released.manifest else ()
     rewritten = {task for plugin in plugins if plugin.sha256 not in loaded for task in plugin.tasks}

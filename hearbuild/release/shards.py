@@ -8,12 +8,14 @@ from typing import Any, Protocol, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hearbuild.audio.io import RATE
+from hearbuild.audio.io import RATE, Samples
+from hearbuild.errors import BuildError
 from hearbuild.release.layout import AUDIO, data_schema
 from hearbuild.settings.base import Preset
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.files import replacing
 from hearbuild.storage.hashing import file_sha256
+from hearbuild.synthesis.fit import FITTED_STAGE
 
 SHARD_VERSION = 1
 """Raise it when the same rows would give other bytes, as after a change of the announcements."""
@@ -89,22 +91,25 @@ def divide(rows: Iterable[_Row], shard_bytes: float) -> Iterator[list[_Row]]:
 
 def write_shard(shard: Shard) -> tuple[Path, str]:
     """Returns the file and its SHA-256."""
-    cells = shard.rows[0].render(shard.rows, Cache(shard.cache), shard.threads)
-    return write_cells(shard.path, data_schema(shard.preset), cells)
-
-
-def write_cells(path: Path, schema: pa.Schema, rendered: Iterable[Cell]) -> tuple[Path, str]:
+    rendered = shard.rows[0].render(shard.rows, Cache(shard.cache), shard.threads)
+    schema = data_schema(shard.preset)
     audio_columns = [field.name for field in schema if field.type == AUDIO]
     text_columns = [name for name in schema.names if name not in audio_columns]
     # FLAC neither compresses further nor has useful statistics.
     options = {"compression": "none", "use_dictionary": False, "write_statistics": text_columns}
     options["write_batch_size"] = 1  # or a row group's audio is gathered into one huge page
-    with replacing(path) as temporary:
+    with replacing(shard.path) as temporary:
         with pq.ParquetWriter(temporary, schema, **options) as writer:
             for group in _row_groups(rendered, audio_columns):
                 writer.write_table(pa.Table.from_pylist(group, schema))
         sha256 = file_sha256(temporary)
-    return path, sha256
+    return shard.path, sha256
+
+
+def stored_take(cache: Cache, fitted_key: str, question_id: str) -> Samples:
+    if (take := cache.read_audio(FITTED_STAGE, fitted_key)) is None:
+        raise BuildError(f"A take of {question_id} left the cache. Run the build again.")
+    return take
 
 
 def _row_groups(rows: Iterable[Cell], audio_columns: Sequence[str]) -> Iterator[list[Cell]]:

@@ -4,7 +4,7 @@ It is told where the slot is, which no model under test is, so it errs towards f
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -13,12 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from hearbuild.audio.io import RATE, Samples, decode_flac, sample_at
 from hearbuild.audio.loudness import FRAME, active_among, frame_decibels
 from hearbuild.errors import InputError
-from hearbuild.parallel import threaded_map, usable_cores
 from hearbuild.planning.records import RowRecord
 from hearbuild.release.reading import find_release, prompts
 from hearbuild.storage.hashing import digest
@@ -36,11 +34,9 @@ _BAND_EDGES = np.array([1, 3, 5, 8, 12, 18, 26, 38, 54, 76, 106, 146, 196, 236])
 # Which band each real and each imaginary part of a spectrum counts towards.
 _BAND_OF_PART = _BAND_EDGES.searchsorted(np.arange(_WINDOW + 2) // 2, "right") - 1
 _BANDS = (_BAND_OF_PART[:, None] == np.arange(len(_BAND_EDGES))).astype(np.float32)
-_FRAMES_IN_CACHE = 128
 _EDGE_FRAMES = 6
 _CLICK_SAMPLES = 16
 _FOLDS = 5
-
 _MIN_SWAPS, _MAX_SWAPS = 20, 500
 
 
@@ -66,11 +62,7 @@ def _band_decibels(samples: Samples) -> Features:
     padded = np.concatenate([samples, np.zeros(_WINDOW, np.float32)])
     frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::FRAME]
     frames = frames[: len(samples) // FRAME]
-    power = np.empty((len(frames), len(_BAND_EDGES)), np.float32)
-    for start in range(0, len(frames), _FRAMES_IN_CACHE):
-        some = slice(start, start + _FRAMES_IN_CACHE)
-        parts = rfft(np.multiply(frames[some], _TAPER, dtype=np.float32)).view(np.float32)
-        power[some] = np.square(parts, out=parts) @ _BANDS
+    power = np.square(rfft(np.multiply(frames, _TAPER, dtype=np.float32)).view(np.float32)) @ _BANDS
     return np.asarray(10 * np.log10(power.astype(np.float64) + 1e-9))
 
 
@@ -186,38 +178,16 @@ def detect_in_release(release: Path, records: Sequence[RowRecord]) -> Detection:
             wanted[question_id].append(twin)
     features: dict[tuple[bool, str], Features] = {}
     around: dict[str, Features] = {}
-
-    with threadpool_limits(1):
-        excerpts = threaded_map(_listen, _requests(release, wanted), usable_cores())
-        for (is_twin, name), heard, slot, its_surroundings in excerpts:
-            if its_surroundings is not None:
-                around[name] = its_surroundings
-            features[is_twin, name] = slot_features(heard, slot, around[name])
+    for question_id, flac in prompts(release, wanted):
+        for twin in wanted[question_id]:
+            name = twin.question_id
+            heard, slot = twin.heard_in(flac, MOMENT if name in around else CONTEXT)
+            if name not in around:
+                around[name] = surroundings(heard, slot)
+            features[question_id == name, name] = slot_features(heard, slot, around[name])
     if len(features) < 2 * len(sample):
         return Detection(0, None)  # the records came without their shards
     plain, swapped = (
         [features[is_twin, twin.question_id] for twin in sample] for is_twin in (False, True)
     )
     return Detection(len(sample), detector_auc(plain, swapped, recordings))
-
-
-class _Request(NamedTuple):
-    twin: _Twin
-    is_twin: bool  # else its original is to be heard
-    flac: bytes
-    is_first: bool  # of the two, which share their surroundings
-
-
-def _requests(release: Path, wanted: Mapping[str, list[_Twin]]) -> Iterator[_Request]:
-    seen: set[str] = set()
-    for question_id, flac in prompts(release, wanted):
-        for twin in wanted[question_id]:
-            name = twin.question_id
-            yield _Request(twin, question_id == name, flac, name not in seen)
-            seen.add(name)
-
-
-def _listen(request: _Request) -> tuple[tuple[bool, str], Samples, slice, Features | None]:
-    twin, is_twin, flac, is_first = request
-    heard, slot = twin.heard_in(flac, CONTEXT if is_first else MOMENT)
-    return (is_twin, twin.question_id), heard, slot, surroundings(heard, slot) if is_first else None

@@ -125,10 +125,8 @@ class ReviewService:
         rows = []
         for clip_id in dict.fromkeys(event.clip_id for event in self._own_events()):
             review = self._state.review(clip_id)
-            opinions, decisions = (
-                review.opinions[self._reviewer],
-                review.by_reviewer[self._reviewer],
-            )
+            opinions = review.opinions[self._reviewer]
+            decisions = review.by_reviewer[self._reviewer]
             rows += [
                 {
                     "clip": clip_id,

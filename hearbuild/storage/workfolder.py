@@ -44,7 +44,8 @@ class WorkFolder:
             return work
         if work.root.exists() and not work.root.is_dir():
             raise InputError(f"--out {root}: is a file. Name a folder.")
-        for path in work._owned():
+        logs = (work.speakers, work.drops, work.takes, work.funnel)
+        for path in (work.plan, work.settings, *logs, work.cache, work.release):
             if path.exists() and not work.marker.is_file():  # a shard may have just begun
                 raise InputError(
                     f"--out {root}: is not a hearbuild folder, and a build would overwrite its "
@@ -87,9 +88,3 @@ class WorkFolder:
     def _remove_half_written_files(self) -> None:
         for file in (*self.root.glob(TEMPORARY_NAMES), *self.cache.rglob(TEMPORARY_NAMES)):
             file.unlink(missing_ok=True)
-
-    def _owned(self) -> tuple[Path, ...]:
-        return (
-            *(self.plan, self.settings, self.speakers, self.drops, self.takes, self.funnel),
-            *(self.cache, self.release),
-        )

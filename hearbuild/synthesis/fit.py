@@ -8,7 +8,6 @@ import scipy  # loads its parts when they are used, which takes a second
 from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS, MAX_STRETCH, MIN_STRETCH
 from hearbuild.audio.io import RATE, Samples, sample_at
 from hearbuild.audio.loudness import sounding_range, speech_level, trim_silence
-from hearbuild.audio.stretch import stretch
 from hearbuild.timeline import Turn
 
 FADE = sample_at(CROSS_FADE_SECONDS)
@@ -23,6 +22,9 @@ _EDGE = RATE // 200
 _PEAK = 0.98
 _NOISE_WINDOW = 512
 _QUIET_SHARE = 0.05
+_WINDOW = 480
+_HOP = _WINDOW // 2
+_TOLERANCE = 160  # half the longest pitch period
 
 
 def slot_of(turn: Turn) -> slice:
@@ -94,6 +96,28 @@ def _fitted_length(length: int, slot: Slot) -> int:
     if fitted > len(slot.original):
         raise MisfitError("too_long")
     return fitted
+
+
+def stretch(samples: Samples, length: int) -> Samples:
+    """By WSOLA: a phase vocoder smears speech, and the better libraries are under the GPL."""
+    if length == len(samples):
+        return samples
+    step = _HOP * len(samples) / length
+    frames = length // _HOP + 2
+    lead = _HOP + _TOLERANCE
+    padded = np.pad(samples, (lead, int(2 * step) + 2 * _WINDOW + 2 * _TOLERANCE))
+    window = scipy.signal.get_window("hann", _WINDOW).astype(np.float32)
+    output = np.zeros(frames * _HOP + _WINDOW, dtype=np.float32)
+    start = _TOLERANCE
+    for frame in range(frames):
+        if frame:
+            # Of the frames near the wanted time, take the one that best continues the last.
+            earliest = round(frame * step)
+            candidates = padded[earliest : earliest + _WINDOW + 2 * _TOLERANCE]
+            continuation = padded[start + _HOP : start + _HOP + _WINDOW]
+            start = earliest + int(np.argmax(np.correlate(candidates, continuation)))
+        output[frame * _HOP : frame * _HOP + _WINDOW] += window * padded[start : start + _WINDOW]
+    return output[_HOP : _HOP + length]
 
 
 def room_tone(surroundings: Samples, length: int, seed: int) -> Samples:

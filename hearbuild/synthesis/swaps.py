@@ -76,11 +76,8 @@ class _SwapAttempts(Attempts):
     def __init__(self, synthesizer: Synthesizer, request: SwapRequest) -> None:
         super().__init__(1 if request.recorded else synthesizer.max_takes)
         self.request, self._synthesizer, self._seed = request, synthesizer, synthesizer.seed
-        self._engine, self._gates, self._cache = (
-            synthesizer.engine,
-            synthesizer.gates,
-            synthesizer.cache,
-        )
+        self._engine, self._gates = synthesizer.engine, synthesizer.gates
+        self._cache = synthesizer.cache
         self._slot = Slot(request.slot.read(), read_span(request.slot.tracks, request.surroundings))
         self._references: dict[int, Samples] = {}
         self._voices: dict[int, Voices] = {}

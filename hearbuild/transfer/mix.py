@@ -8,11 +8,9 @@ from importlib.resources import files
 import numpy as np
 
 from hearbuild.audio.io import Samples, decode_flac, encode_flac, sample_at
-from hearbuild.errors import BuildError
-from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Cell
+from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Cell, stored_take
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.hashing import seed_for
-from hearbuild.synthesis.fit import FITTED_STAGE
 from hearbuild.transfer.lines import SPEECH_LEVEL
 from hearbuild.transfer.records import ItemRecord
 
@@ -35,15 +33,8 @@ class SpokenRow:
     @staticmethod
     def render(rows: Sequence["SpokenRow"], cache: Cache, threads: int) -> Iterator[Cell]:
         for row in rows:
-            record, stored = (
-                row.record,
-                (cache.read_audio(FITTED_STAGE, k) for k in row.fitted_keys),
-            )
-            takes = [take for take in stored if take is not None]
-            if len(takes) < len(record.turns):
-                raise BuildError(
-                    f"A take of {record.question_id} left the cache. Run the build again."
-                )
+            record = row.record
+            takes = [stored_take(cache, key, record.question_id) for key in row.fitted_keys]
             audio = {"bytes": encode_flac(mix(record, takes)), "path": f"{record.question_id}.flac"}
             yield record.model_dump(exclude={"turns"}) | {"audio": audio}
 

@@ -59,15 +59,19 @@ class TransferPlan:
 
     def choose(self, items: Iterable[Item]) -> list[Item]:
         """The first that are wanted, with no script twice."""
-        return list(islice(_without_repeats(items), self.wanted))
+        chosen: dict[str, Item] = {}
+        for item in items:
+            chosen.setdefault(item.script.key, item)
+            if len(chosen) == self.wanted:
+                break
+        return list(chosen.values())
 
     def rows(
         self, items: Iterable[Item], after: int = 0
     ) -> Iterator[tuple[ItemRecord, list[LineRequest]]]:
         """The conditions are dealt in turn, going on from `after` released items."""
-        conditions = islice(
-            cycle(map(Condition.parse, self.settings.transfer.conditions)), after, None
-        )
+        named = self.settings.transfer.conditions
+        conditions = islice(cycle(map(Condition.parse, named)), after, None)
         return (row for item in items for row in item.rows(next(conditions)))
 
     def write(self, work: WorkFolder) -> list[ItemRecord]:
@@ -89,14 +93,6 @@ class TransferPlan:
                 if len(voices) == size:
                     return tuple(rng.sample(voices, size))
         return None
-
-
-def _without_repeats(items: Iterable[Item]) -> Iterator[Item]:
-    seen = set()
-    for item in items:
-        if item.script.key not in seen:
-            seen.add(item.script.key)
-            yield item
 
 
 def make_plan(settings: Settings, withdrawals: Withdrawals | None = None) -> TransferPlan:
@@ -134,13 +130,8 @@ def _may_be_heard(bank: Bank, settings: Settings, withdrawals: Withdrawals) -> t
             f"{suggestion(unknown[0], names)} Mend it, or set rights.allow_unmatched=true."
         )
     gone = {voice for takedown in withdrawals.takedowns for voice in takedown.fingerprints}
-    return tuple(
-        speaker
-        for speaker in bank.speakers
-        if not (
-            speaker.name in barred or speaker.name in withdrawals.speakers or speaker.id in gone
-        )
-    )
+    left = (each for each in bank.speakers if each.id not in gone and each.name not in barred)
+    return tuple(each for each in left if each.name not in withdrawals.speakers)
 
 
 def _wanted(settings: Settings, available: int) -> int:

@@ -11,9 +11,8 @@ from hearbuild.transfer.script import CastScripts, Script, ScriptLine, chunks, s
 def wdyl_scripts(seed: int, items_per_cast: int) -> list[CastScripts]:
     """Every item once. Two differ in their topic, their kind, or the values that they offer."""
     texts, groups = shipped_texts("wdyl.yaml"), []
-    for (topic, values), (kind, wordings) in product(
-        *(texts[n].items() for n in ("topics", "kinds"))
-    ):
+    topics, kinds = texts["topics"].items(), texts["kinds"].items()
+    for (topic, values), (kind, wordings) in product(topics, kinds):
         rng = rng_for(seed, "wdyl", topic, kind)
         choices = [
             (stated, other)

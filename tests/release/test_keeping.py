@@ -28,15 +28,15 @@ def out(tone_builds, tmp_path):
 @pytest.fixture
 def written(monkeypatch):
     """The shards that are encoded. With a None in it, the third of them breaks off."""
-    paths, write_cells = [], shards.write_cells
+    paths, replacing = [], shards.replacing
 
-    def watched(path, *arguments):
+    def watched(path):
         if None in paths and len(paths) == 3:
             raise Preempted
         paths.append(path)
-        return write_cells(path, *arguments)
+        return replacing(path)
 
-    monkeypatch.setattr(shards, "write_cells", watched)
+    monkeypatch.setattr(shards, "replacing", watched)
     return paths
 
 

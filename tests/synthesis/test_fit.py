@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from hearbuild.audio.io import RATE
 from hearbuild.audio.loudness import speech_level
-from hearbuild.audio.stretch import stretch
 from hearbuild.synthesis.fit import (
     FADE,
     MisfitError,
@@ -13,6 +12,7 @@ from hearbuild.synthesis.fit import (
     fit_take,
     room_tone,
     splice,
+    stretch,
     within_slot,
 )
 from tests.fakes import pitch_of, tone

@@ -64,7 +64,8 @@ class _PoolRunner:
 @contextmanager
 def local_workers(settings: Settings, models: ModelChoice) -> Iterator[Workers]:
     gpus = gpu_count() if models.device == "cuda" else 0
-    count = settings.workers or gpus or _that_fit(models.threads, _model_bytes(models))
+    model_bytes = _MEMORY_PER_STORED_BYTE * sum(file.stat().st_size for file in models.files)
+    count = settings.workers or gpus or _that_fit(models.threads, model_bytes)
     with ExitStack() as stack:
         with_models = without_models = stack.enter_context(_pool(count, gpus, models.threads))
         with_models.start()  # while the build is being planned
@@ -72,10 +73,6 @@ def local_workers(settings: Settings, models: ModelChoice) -> Iterator[Workers]:
             count = settings.runner.cpu_workers or _that_fit(threads=1, model_bytes=0)
             without_models = stack.enter_context(_pool(count, gpus=0, threads=1))
         yield Workers(models, with_models, without_models)
-
-
-def _model_bytes(models: ModelChoice) -> float:
-    return _MEMORY_PER_STORED_BYTE * sum(file.stat().st_size for file in models.files)
 
 
 def _that_fit(threads: int, model_bytes: float) -> int:

@@ -60,13 +60,10 @@ class TakedownTarget:
 def private_names(typed: Sequence[str], keys: Collection[str]) -> list[str]:
     """A request may name a recording by the alias that the release gave it."""
     names = Names(typed)
-    aliased = [key for key in sorted(keys) if key not in names and _has_alias_in(key, names)]
+    unnamed = (key for key in sorted(keys) if key not in names)
+    aliased = [key for key in unnamed if any(alias in names for alias in public_keys(key))]
     aliases = {alias for key in aliased for alias in public_keys(key)}
     return [*names.unmatched(aliases), *aliased]
-
-
-def _has_alias_in(key: str, names: Names) -> bool:
-    return any(alias in names for alias in public_keys(key))
 
 
 def check_found(
