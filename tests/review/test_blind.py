@@ -114,7 +114,7 @@ def test_the_lineup_holds_the_target_once_among_distinct_voices(tone_corpus, tmp
 def test_an_option_voice_is_played_from_where_the_prompt_has_it(state):
     review, step = next(
         (review, step)
-        for review in map(state.case, state.queue.sizes)
+        for review in map(state.review, state.queue.sizes)
         for step in judging_steps(review)
         if step.item.record.task == "CVA"
     )

@@ -158,7 +158,7 @@ def test_a_build_that_died_while_packing_does_not_hide_who_is_in_the_release(
 ):
     lose_corpus(work)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("hearbuild.release.clips.render_card", lambda *_: 1 / 0)
+        patch.setattr("hearbuild.pipeline.corpus_dataset.render_card", lambda *_: 1 / 0)
         build_calls(calls, work, "limit_clips=2", "seed=4")
     assert take_down_in(work, ["Zelda"], []).notes == []
     assert ids(work) == spared
