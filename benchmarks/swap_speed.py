@@ -28,7 +28,7 @@ from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.jobs import SynthesisSetup
 from hearbuild.synthesis.requests import SwapRequests
-from hearbuild.synthesis.swap_rounds import swap_batches
+from hearbuild.synthesis.swap_rounds import SwapRounds
 
 TARGET = 4
 SPAWN = multiprocessing.get_context("spawn")
@@ -101,7 +101,7 @@ def run_product(setup, requests, cores):
     with SPAWN.Pool(cores, warm_worker, (setup, ready)) as pool:
         ready.wait(timeout=600)
         started = time.perf_counter()
-        for done in pool.imap_unordered(run_batch, swap_batches(setup, requests, cores)):
+        for done in pool.imap_unordered(run_batch, SwapRounds.batches(setup, requests, cores)):
             tally.add(done)
         total = cores * (time.perf_counter() - started)
     tally.seconds["idle workers"] = total - tally.total

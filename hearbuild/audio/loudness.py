@@ -43,9 +43,8 @@ def speech_level(samples: Samples) -> float:
 def sounding_range(samples: Samples, within_db: float) -> slice:
     """The samples from the first active frame to the last."""
     active = np.flatnonzero(active_frames(samples, within_db))
-    return (
-        slice(int(active[0]) * FRAME, int(active[-1] + 1) * FRAME) if len(active) else slice(0, 0)
-    )
+    first, last = (int(active[0]), int(active[-1]) + 1) if len(active) else (0, 0)
+    return slice(first * FRAME, last * FRAME)
 
 
 def trim_silence(samples: Samples) -> Samples:

@@ -7,7 +7,7 @@ import jiwer
 import numpy as np
 
 from hearbuild.gates.gate import FittedTake, GateContext, GateResult, ScoringGate
-from hearbuild.models.asr.normaliser import normalise
+from hearbuild.gates.words import normalise
 from hearbuild.models.protocols import Skimmer
 from hearbuild.storage.cache import Arrays, audio_digest
 from hearbuild.storage.hashing import digest

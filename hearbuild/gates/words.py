@@ -1,7 +1,9 @@
 """The word gate: Whisper must hear the expected words, and no sound may follow the last one."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import takewhile
 
 import jiwer
@@ -17,7 +19,6 @@ from hearbuild.gates.gate import (
     ScoringGate,
     Thresholds,
 )
-from hearbuild.models.asr.normaliser import normalise
 from hearbuild.models.protocols import BatchTranscriber, Transcription
 from hearbuild.storage.cache import Arrays, audio_digest
 from hearbuild.storage.hashing import digest
@@ -28,6 +29,10 @@ _FRAMES_A_SECOND = RATE // FRAME
 _RING_OUT_FRAMES = 45
 # Longer than the closure of a final stop consonant.
 _PAUSE_FRAMES = 15
+_BRACKETS = re.compile(r"[\[\]()<>]")
+# "t v" becomes "tv". An "a" or "i" before the letters is more likely a word.
+_SPELLED_LETTERS = re.compile(r"\b(?![ai] [a-z] [a-z]\b|a a\b|i i\b)[a-z](?: [a-z]\b)+")
+_SAME_WORDS = {"ok": "okay", "alright": "all right"}
 
 
 class WordGate(ScoringGate):
@@ -53,6 +58,23 @@ class WordGate(ScoringGate):
 
 
 WORD_GATE = WordGate()
+
+
+@cache
+def _whisper_normaliser() -> Callable[[str], str]:
+    from whisper.normalizers import EnglishTextNormalizer
+
+    normaliser: Callable[[str], str] = EnglishTextNormalizer()
+    return normaliser
+
+
+def normalise(text: str) -> str:
+    """Whisper's English normaliser, corrected where it loses words or splits equal ones."""
+    # It would drop bracketed text, and with it any words that a take added there.
+    text = _BRACKETS.sub(" ", text.replace("_", " ").replace("\u2019", "'"))
+    words = " ".join(_whisper_normaliser()(text).split())
+    words = _SPELLED_LETTERS.sub(lambda letters: letters[0].replace(" ", ""), words)
+    return " ".join(_SAME_WORDS.get(word, word) for word in words.split())
 
 
 def _scored(take: FittedTake, heard: Transcription) -> Scores:

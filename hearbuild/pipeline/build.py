@@ -13,7 +13,7 @@ from hearbuild.pipeline.partitions import Partition, forget_partitions
 from hearbuild.pipeline.progress import Stages, Watcher
 from hearbuild.release.dataset import Contents, Dataset, Estimate
 from hearbuild.release.manifest import Manifest
-from hearbuild.release.packing import packing_folder, write_release
+from hearbuild.release.packing import write_release
 from hearbuild.release.released import Released
 from hearbuild.release.shards import Shard, write_shard
 from hearbuild.storage.disk import check_free_disk, explaining_a_full_disk, restore_folder
@@ -137,7 +137,7 @@ class Build:
 
     def _still_to_store(self, estimate: Estimate) -> float:
         """A whole release, since the old one stays until the new is done, and the missing takes."""
-        packed = sum(file.stat().st_size for file in packing_folder(self.work).glob("*.parquet"))
+        packed = sum(file.stat().st_size for file in self.work.packing.glob("*.parquet"))
         stored = sum(1 for _ in self.work.cache.glob("takes/*/*.npz"))
         return (
             estimate.release_bytes - packed + max(0, estimate.takes - stored) * _CACHE_BYTES_A_TAKE

@@ -38,9 +38,9 @@ def examine(settings: Settings, out: Path) -> Iterator[Check]:
     needed_to_speak: dict[str, Callable[[], _Finding]] = {
         "packages": _packages,
         "device": lambda: _device(settings),
-        "engine": lambda: _weights(registry.find_engine(models)),
-        "verifier": lambda: _weights(registry.find_verifier(models)),
-        "whisper": lambda: _weights(registry.find_transcriber(models)),
+        "engine": lambda: ("ok", weights_summary(registry.find_engine(models))),
+        "verifier": lambda: ("ok", weights_summary(registry.find_verifier(models))),
+        "whisper": lambda: ("ok", weights_summary(registry.find_transcriber(models))),
     }
     can_speak = True
     for name, look in needed_to_speak.items():
@@ -95,10 +95,6 @@ def _device(settings: Settings) -> _Finding:
     if settings.models.set == "full" and settings.models.device != "cpu":
         return "warning", "No GPU was found, and the `full` models are very slow on a CPU."
     return "ok", "CPU"
-
-
-def _weights(weights: registry.Weights) -> _Finding:
-    return "ok", weights_summary(weights)
 
 
 def weights_summary(weights: registry.Weights) -> str:

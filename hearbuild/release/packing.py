@@ -26,11 +26,6 @@ WriteShards = Callable[[Sequence[Shard]], Iterable[tuple[Path, str]]]
 _RECORDS_A_GROUP = 500
 
 
-def packing_folder(work: WorkFolder) -> Path:
-    """Holds finished shards until the release is whole, so that a killed build keeps them."""
-    return work.root / ".packing"
-
-
 def write_release(
     kind: ReleaseKind[Record],
     work: WorkFolder,
@@ -63,7 +58,7 @@ def write_release(
     with replacing_folder(work.release) as folder:
         finished |= _finished_earlier(work, keys)
         shards = [
-            Shard(packing_folder(work) / f"{key}.parquet", manifest.preset, parts[key], work.cache)
+            Shard(work.packing / f"{key}.parquet", manifest.preset, parts[key], work.cache)
             for key in keys
             if key not in finished
         ]
@@ -75,7 +70,7 @@ def write_release(
             name = shard_name(manifest.split, number, len(keys))
             path, files[name] = finished[key]
             link_or_copy(path, folder / name)
-            if path.parent == packing_folder(work) and not path.samefile(folder / name):
+            if path.parent == work.packing and not path.samefile(folder / name):
                 path.unlink()  # or a disk with no hard links would hold each new shard twice
         files[RECORDS_FILE] = _write_records(folder / RECORDS_FILE, records, kind.schema)
         counts = kind.count(records)
@@ -88,14 +83,14 @@ def write_release(
         (folder / CARD_FILE).write_bytes(card.encode())
         files[CARD_FILE] = file_sha256(folder / CARD_FILE)
         write_json(folder / MANIFEST_FILE, manifest.model_dump(mode="json"))
-    shutil.rmtree(packing_folder(work), ignore_errors=True)
+    shutil.rmtree(work.packing, ignore_errors=True)
     return records
 
 
 def _finished_earlier(work: WorkFolder, keys: Sequence[str]) -> dict[str, tuple[Path, str]]:
     """The shards that a killed build finished, by key. All else that it left is deleted."""
     found = {}
-    for path in sorted(packing_folder(work).glob("*")):
+    for path in sorted(work.packing.glob("*")):
         note = path.with_suffix(".sha256")
         if path.stem not in keys:
             path.unlink(missing_ok=True)

@@ -33,6 +33,7 @@ class WorkFolder:
         self.timing = self.root / "timing.json"
         self.shards = self.root / "shards"
         self.cache = self.root / "cache"
+        self.packing = self.root / ".packing"  # finished shards, until the release is whole
         self.release = self.root / "release"
 
     @classmethod

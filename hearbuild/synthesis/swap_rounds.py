@@ -80,10 +80,20 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         for request in filter(self._is_given_up, given_up):
             self._record(SwapResult(request, ()))
 
+    @staticmethod
     def batches(
-        self, setup: SynthesisSetup, requests: Sequence[SwapRequest], workers: int
+        setup: SynthesisSetup, requests: Sequence[SwapRequest], workers: int
     ) -> list[Batch]:
-        return swap_batches(setup, requests, workers)
+        """Swaps to one voice go together, so that two workers seldom prepare the same one."""
+        ordered = sorted(requests, key=lambda each: (each.references[0].sources, each.swap_id))
+        # A GPU wants full batches. On CPUs they shrink towards the end, to finish together.
+        cut, start = [], 0
+        while start < len(ordered):
+            left = len(ordered) if setup.models.device == "cuda" else (len(ordered) - start) / 2
+            size = min(MAX_BATCH, math.ceil(left / workers))
+            cut.append(Batch(setup, make_swaps, tuple(ordered[start : start + size])))
+            start += size
+        return sorted(cut, key=_priority)
 
     def progress(self) -> tuple[float, float, str]:
         passed, tried, wanted = self.tally()
@@ -145,21 +155,6 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
 def _voice_in_recording(request: SwapRequest) -> tuple[str, str]:
     # Counted by recording, so that no recording's rows depend on another's.
     return request.slot.recording, request.references[0].voice
-
-
-def swap_batches(
-    setup: SynthesisSetup, requests: Sequence[SwapRequest], workers: int
-) -> list[Batch]:
-    """Swaps to one voice go together, so that two workers seldom prepare the same one."""
-    ordered = sorted(requests, key=lambda request: (request.references[0].sources, request.swap_id))
-    # A GPU wants full batches. On CPUs they shrink towards the end, so that all finish together.
-    cut, start = [], 0
-    while start < len(ordered):
-        work_left = len(ordered) if setup.models.device == "cuda" else (len(ordered) - start) / 2
-        size = min(MAX_BATCH, math.ceil(work_left / workers))
-        cut.append(Batch(setup, make_swaps, tuple(ordered[start : start + size])))
-        start += size
-    return sorted(cut, key=_priority)
 
 
 def _priority(batch: Batch) -> tuple[int, int, str]:

@@ -9,8 +9,7 @@ import pytest
 from hearbuild import BuildError, InputError, load_settings
 from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import RATE
-from hearbuild.gates.words import tail_seconds
-from hearbuild.models.asr.normaliser import normalise
+from hearbuild.gates.words import normalise, tail_seconds
 from hearbuild.models.protocols import Line
 from hearbuild.models.registry import choose_device, find_models, find_transcriber, gpu_count, load
 from hearbuild.settings.models import ModelSettings

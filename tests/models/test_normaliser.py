@@ -1,6 +1,6 @@
 import pytest
 
-from hearbuild.models.asr.normaliser import normalise
+from hearbuild.gates.words import normalise
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,10 @@ from hearbuild import BuildError, InputError
 from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import RATE
 from hearbuild.gates.screen import may_pass, tokens_for
-from hearbuild.gates.words import tail_seconds
+from hearbuild.gates.words import normalise, tail_seconds
 from hearbuild.models.asr import checkpoint as whisper_conversion
 from hearbuild.models.asr import recognizer
 from hearbuild.models.asr.checkpoint import converted_folder, load_whisper, whisper_files
-from hearbuild.models.asr.normaliser import normalise
 from hearbuild.models.asr.openai_whisper import OpenAiWhisper
 from hearbuild.models.registry import find_transcriber, load
 from hearbuild.settings.models import ModelSettings

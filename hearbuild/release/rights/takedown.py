@@ -98,7 +98,7 @@ def take_down(
             write_release(
                 kind, work, manifest.model_copy(update=changes), released.only(kept, "taken down")
             )
-        for name in (".release.old", ".release.new", ".packing"):
+        for name in (".release.old", ".release.new", work.packing.name):
             if (leftover := work.root / name).exists():
                 shutil.rmtree(leftover)
         removal.prune_logs()
