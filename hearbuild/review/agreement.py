@@ -20,7 +20,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 @dataclass(frozen=True)
-class Tally:
+class ReviewerTotals:
     name: str
     kind: str
     judged: int
@@ -45,7 +45,7 @@ class Summary:
     questions: int
     approved: int
     rejected: int
-    reviewers: list[Tally]
+    reviewers: list[ReviewerTotals]
     agreement: list[Agreement]
 
 
@@ -81,7 +81,7 @@ def summarise(state: ReviewState) -> Summary:
         approved=statuses["approved"],
         rejected=statuses["rejected"],
         reviewers=[
-            Tally(r.name, r.kind, len(rejects[r]), *(counts[r][name] for name in counted))
+            ReviewerTotals(r.name, r.kind, len(rejects[r]), *(counts[r][name] for name in counted))
             for r in reviewers
         ],
         agreement=agreement,

@@ -16,6 +16,7 @@ from hearbuild.release.reading import read_records
 from hearbuild.synthesis.log import read_log, take_of
 from tests import fakes
 from tests.fakes import ToneModels, fake_build, write_tone_corpus
+from tests.pipeline.test_regenerating import regenerate
 from tests.review.reviewing import FIRST, judge, pairs_of, state_of, status_of
 from tests.transfer.tones import Mumbling, records_in, tone_benchmark, write_tone_bank
 
@@ -107,6 +108,12 @@ def test_more_recordings_add_rows_in_new_shards(cash, tmp_path):
     assert "talk2" in {record["recording_id"] for _, record in cash.after.values()}
     now = json.loads((cash.release / "manifest.json").read_text())["files"]
     assert {sha for name, sha in files.items() if name.startswith("data/")} < set(now.values())
+
+
+def test_rows_outside_todays_sample_of_clips_can_be_regenerated(cash, tmp_path):
+    cash.build("seed=7")
+    again = regenerate(cash.work, tmp_path / "again", []).release
+    assert {r.clip_id for r in read_records(again)} == {r.clip_id for r in read_records(cash.work)}
 
 
 def test_no_new_clip_overlaps_a_released_one(hear):
