@@ -7,17 +7,20 @@ import hashlib
 import importlib
 import re
 import sys
-from collections.abc import Iterable, Sequence
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import ClassVar, Generic, TypeVar
 
-from hearbuild.errors import InputError
+from hearbuild.errors import HearbuildError, InputError
 from hearbuild.storage.files import MEBIBYTE, expand_home, read_bytes
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
 _MAX_FILE_BYTES = 16 * MEBIBYTE
+_NOT_THEIRS = (f"{Path(__file__).parent}/", f"{Path(traceback.__file__).parent}/", "<")
 
 
 class Extension:
@@ -72,6 +75,25 @@ class Table(Generic[_Extension]):
         return known[name]
 
 
+def failure(code: Extension | str, error: BaseException) -> InputError:
+    """Names whose code raised, and its first line that is outside hearbuild."""
+    who = code if isinstance(code, str) else f"The {code.kind} {code.name}"
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = (each for each in frames if not each.filename.startswith(_NOT_THEIRS))
+    place = next((f" at {Path(each.filename).name}, line {each.lineno}" for each in theirs), "")
+    return InputError(f"{who} failed ({type(error).__name__}: {error}){place}.")
+
+
+@contextmanager
+def running(code: Extension | str) -> Iterator[None]:
+    try:
+        yield
+    except HearbuildError:
+        raise
+    except (Exception, SystemExit) as error:  # Someone else's code can fail in any way.
+        raise failure(code, error) from error
+
+
 def is_file(source: str) -> bool:
     """Whether a plug-in is named by its path, and not as a module."""
     return source.lower().endswith(".py")
@@ -82,19 +104,13 @@ def load_plugin(source: str) -> Plugin:
     name = Path(source).name if is_file(source) else source
     if not is_file(source) and not all(map(str.isidentifier, source.split("."))):
         raise InputError(f"The plug-in {source}: name a .py file, or a module such as my.tasks.")
-    try:
-        module = (
-            _run_file(expand_home(source)) if is_file(source) else importlib.import_module(name)
-        )
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:  # Someone else's code can fail in any way.
-        raise InputError(f"The plug-in {source} does not load ({error!r}).") from error
+    with running(f"Loading the plug-in {source}"):
+        module = _run_file(source) if is_file(source) else importlib.import_module(name)
     offered = {id(each): each for each in vars(module).values() if isinstance(each, Extension)}
     if not offered:
         raise InputError(
-            f"The plug-in {source} holds no task, gate or corpus. Assign one to a name at its "
-            "top level."
+            f"The plug-in {source} holds no task, gate or corpus. Assign an instance to a name at "
+            "its top level, as in TASK = MyTask()."
         )
     for each in offered.values():
         if not _NAME.fullmatch(str(getattr(each, "name", ""))):
@@ -106,8 +122,8 @@ def load_plugin(source: str) -> Plugin:
     return Plugin(name, hashlib.sha256(code).hexdigest(), tuple(offered.values()))
 
 
-def _run_file(path: Path) -> ModuleType:
-    code = read_bytes(path, _MAX_FILE_BYTES)
+def _run_file(source: str) -> ModuleType:
+    code = read_bytes(path := expand_home(source), _MAX_FILE_BYTES)
     # A name of its own, so that a file called `random.py` hides no module.
     name = f"_hearbuild_plugin_{hashlib.sha256(code).hexdigest()[:12]}"
     if name not in sys.modules:

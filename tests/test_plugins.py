@@ -7,16 +7,21 @@ from hearbuild import InputError, load_settings, verify
 from hearbuild.gates.chain import plugin_gates
 from hearbuild.plugins import load_plugin
 
-GATE = "from hearbuild.gates import Gate\nclass G(Gate):\n    name = {name!r}\nGATE = G()\n"
+GATE = """from hearbuild.gates import Gate
+class G(Gate):
+    name = {name!r}
+    def check(self, take): return None
+GATE = G()
+"""
 
 
 @pytest.mark.parametrize(
     ("code", "message"),
     [
         (None, "cannot be read"),
-        ("def broken(:", "does not load .SyntaxError"),
-        ("import not_installed_anywhere", "does not load .ModuleNotFoundError"),
-        ("raise SystemExit(0)", "does not load .SystemExit"),
+        ("def broken(:", "failed .SyntaxError"),
+        ("import not_installed_anywhere", "failed .ModuleNotFoundError"),
+        ("raise SystemExit(0)", "failed .SystemExit"),
         ("LIMIT = 3", "holds no task, gate or corpus"),
         (GATE.format(name="../up"), "Give it a `name`"),
         ("from hearbuild.gates import Gate\nGATE = Gate()", "Give it a `name`"),

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from hearbuild.corpora.draft import Draft, Segment
 from hearbuild.corpora.folders import SPLITS, FileIndex, corpus_root
 from hearbuild.corpora.segments import add_segments
 from hearbuild.errors import HearbuildError, InputError
-from hearbuild.plugins import Extension
+from hearbuild.plugins import Extension, running
 from hearbuild.settings.reading import ReadingSettings
 from hearbuild.timeline import UNINTELLIGIBLE, Track
 
@@ -121,13 +120,13 @@ def define_corpus(
 
     def catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
         folder = corpus_root(folder)
-        with _reporting(where := f"{folder}: the {name} reader's find_audio"):
+        with running(where := f"{folder}: the {name} reader's find_audio"):
             found = checked(dict[str, Path], find_audio(folder), where)
         if not found or not all(map(str.strip, found)):
             raise InputError(f"{where} gave {'an empty id' if found else 'no recordings'}.")
         sources = []
         for recording, audio in found.items():
-            with _reporting(where := f"{audio}: the {name} reader's split_of"):
+            with running(where := f"{audio}: the {name} reader's split_of"):
                 split = split_of(audio) if split_of else None
                 if split not in (*SPLITS, None):
                     raise InputError(f"{where} gave {quoted(split)}, not train, dev, test or None.")
@@ -137,7 +136,7 @@ def define_corpus(
     def read(audio: Path, settings: ReadingSettings) -> Draft:
         draft = Draft(global_speakers=settings.global_speakers, audio_hint=f"{audio}: is not there")
         draft.audio = (Track(audio),) if audio.is_file() else ()
-        with _reporting(where := f"{audio}: the {name} reader's read_segments"):
+        with running(where := f"{audio}: the {name} reader's read_segments"):
             numbered = enumerate(read_segments(audio), start=1)
             segments = [_checked(segment, f"{where}, segment {n}") for n, segment in numbered]
         if not segments:
@@ -146,16 +145,6 @@ def define_corpus(
         return draft
 
     return Corpus(name, credit, catalogue)
-
-
-@contextmanager
-def _reporting(where: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # Someone else's code can fail in any way.
-        raise InputError(f"{where} failed ({type(error).__name__}: {error}).") from error
 
 
 def _checked(segment: object, where: str) -> Segment:

@@ -18,7 +18,7 @@ from hearbuild.gates.screen import WordScreen
 from hearbuild.gates.speaker import SPEAKER_GATE, embedding_of
 from hearbuild.gates.words import WORD_GATE
 from hearbuild.models.protocols import Embedding
-from hearbuild.plugins import Table
+from hearbuild.plugins import Table, running
 
 # The cheapest first, since a take goes no further than the gate that rejects it.
 _SHIPPED: tuple[ScoringGate, ...] = (SPEAKER_GATE, WordScreen(), WORD_GATE)
@@ -41,7 +41,10 @@ def gate_of(reason: str) -> str:
 
 
 def plugin_gates(plugins: Sequence[str]) -> list[Gate]:
-    return [gate for name, gate in GATES.with_plugins(plugins).items() if name not in GATES.shipped]
+    gates = [gate for gate in GATES.with_plugins(plugins).values() if gate not in _SHIPPED]
+    if idle := [gate.name for gate in gates if type(gate).check is Gate.check]:
+        raise InputError(f"The gate {idle[0]}: define its `check`.")
+    return gates
 
 
 def stored_rejection(
@@ -83,10 +86,8 @@ class GateChain:
 
 def _check(gate: Gate, take: FittedTake) -> GateResult:
     """A plug-in gets a copy and gives only a reason, so it can change neither audio nor score."""
-    try:
+    with running(gate):
         why = gate.check(FittedTake(take.samples.copy(), take.text, scores=take.scores))
-    except Exception as error:  # A plug-in can fail in any way.
-        raise InputError(f"The gate {gate.name} failed ({error!r}).") from error
     if why is None:
         return GateResult(None, take.scores)
     if not (isinstance(why, str) and why):

@@ -16,6 +16,7 @@ from hearbuild.planning.frozen import Frozen
 from hearbuild.planning.planner import Plan, forks_for, make_plan
 from hearbuild.planning.records import RowRecord, json_lines
 from hearbuild.planning.selection import Selection, choose_rows
+from hearbuild.questions.tasks import TASKS
 from hearbuild.recipes.profiles import profile_voices
 from hearbuild.recipes.table import find_recipes
 from hearbuild.release.rights.provenance import Provenance
@@ -39,7 +40,16 @@ class Planned:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self.reading.warnings, *self.plan.notes)
+        return (*self.reading.warnings, *self.plan.notes, *self.idle_tasks())
+
+    def idle_tasks(self) -> list[str]:
+        used = TASKS.shipped.keys() | {group.task for group in self.first_choice.groups}
+        return [
+            f"The task {task} gave no row. Check that `answer` confirms its proposals, that they "
+            "have as many anchors as it states, and that it has `propose` if it gets no twins."
+            for task in self.plan.settings.tasks
+            if task.name not in used
+        ]
 
 
 @seldom_collecting()
@@ -118,8 +128,8 @@ def _speaker_map(planned: Planned, work: WorkFolder) -> Iterator[dict[str, objec
 
 
 def _why_empty(planned: Planned, settings: Settings, work: WorkFolder) -> str:
-    if planned.plan.notes:
-        return f"No question could be planned. {' '.join(planned.plan.notes)}"
+    if notes := (*planned.plan.notes, *planned.idle_tasks()):
+        return f"No question could be planned. {' '.join(notes)}"
     drops = sorted(planned.plan.drops.items(), key=lambda item: -item[1])[:3]
     reasons = ", ".join(f"{reason} {count}" for reason, count in drops) or "nothing to cut"
     return (

@@ -11,9 +11,10 @@ import numpy as np
 from hearbuild.parallel import forked_map
 from hearbuild.planning.bias import RANKED_OPTIONS, BiasWeights, Ranks, feature_ranks, fit_weights
 from hearbuild.planning.rows import Swap
+from hearbuild.plugins import running
 from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.features import Indexes
-from hearbuild.questions.question import LETTERS, Proposal, Task, proposals_of, running
+from hearbuild.questions.question import LETTERS, Proposal, Task, proposals_of
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
 from hearbuild.storage.spill import DiskList, Spill, Spilled

@@ -11,6 +11,7 @@ from hearbuild.planning.distractors import CLIPS_A_BATCH, ClipsWithSwaps, Option
 from hearbuild.planning.groups import QuestionGroup, Twin, all_but_clip, group_id, make_group
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.planning.samples import VoiceBank
+from hearbuild.plugins import running
 from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.question import (
     Question,
@@ -18,7 +19,6 @@ from hearbuild.questions.question import (
     answer,
     is_consistent,
     overlap_label,
-    running,
     write_question,
 )
 from hearbuild.questions.tasks import TASKS, find_tasks

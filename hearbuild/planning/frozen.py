@@ -8,8 +8,9 @@ from hearbuild.planning.drafter import MAX_HARD_NEGATIVES, Drafter
 from hearbuild.planning.groups import QuestionGroup, Twin, as_proposal, make_group
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
+from hearbuild.plugins import running
 from hearbuild.questions.facts import ClipFacts, Revoicing
-from hearbuild.questions.question import Question, Task, answer, proposals_of, running
+from hearbuild.questions.question import Question, Task, answer, proposals_of
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
 from hearbuild.timeline import Clip, Timeline

@@ -13,8 +13,9 @@ from hearbuild.planning.distractors import proposals_by_question
 from hearbuild.planning.drafter import Drafter
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.samples import VoiceBank
+from hearbuild.plugins import failure, running
 from hearbuild.questions.facts import ClipFacts, Revoicing
-from hearbuild.questions.question import Task, failure, proposals_of
+from hearbuild.questions.question import Task, proposals_of
 from hearbuild.questions.transcript import words_of
 from hearbuild.recipes import Candidate, Recipe
 from hearbuild.recipes.profiles import Profiles
@@ -227,13 +228,11 @@ class SwapFinder:
 
 def _allowed(recipe: Recipe, candidates: list[Candidate]) -> list[bool]:
     """In our order, so that a recipe which gives a set cannot make the plan vary."""
-    try:
+    with running(f"The recipe {recipe.name}"):
         given = list(recipe.choose(tuple(candidates)))
         if given == candidates:
             return [True] * len(candidates)
         chosen = set(given)
-    except Exception as error:  # A plug-in can fail in any way.
-        raise InputError(f"The recipe {recipe.name} failed ({error!r}).") from error
     if not chosen <= set(candidates):
         raise InputError(f"The recipe {recipe.name} must choose among the candidates it is given.")
     return [candidate in chosen for candidate in candidates]

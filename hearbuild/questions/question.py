@@ -1,12 +1,11 @@
 """What a question is, what a task is, and the answer function that every stage calls."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence, Sized
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Literal, NamedTuple
 
-from hearbuild.errors import HearbuildError, InputError
+from hearbuild.errors import InputError
 from hearbuild.plugins import Extension
 from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.intervals import talked_over_seconds
@@ -241,21 +240,6 @@ def overlap_label(question: Question, clip: Clip, answers: Iterable[int]) -> str
 def only(matches: Sequence[bool]) -> int | None:
     """The index of the one match, if there is exactly one."""
     return matches.index(True) if sum(matches) == 1 else None
-
-
-def failure(task: Task, error: Exception) -> InputError:
-    return InputError(f"The task {task} failed ({error!r}).")
-
-
-@contextmanager
-def running(task: Task) -> Iterator[None]:
-    """Names the task where its code raises, or proposes what is no question."""
-    try:
-        yield
-    except HearbuildError:
-        raise
-    except Exception as error:  # A plug-in can fail in any way.
-        raise failure(task, error) from error
 
 
 def _closing_quote(text: str) -> str:

@@ -168,17 +168,13 @@ def at_level(samples: Samples, level: float) -> Samples:
     return samples * np.float32(min(level / max(speech_level(samples), 1e-9), loudest))
 
 
-def _announce(name: str, level: float) -> Samples:
-    return at_level(announcement(name), level)
-
-
 def appendix(reference: Samples | None, options: Sequence[Samples], level: float) -> list[Samples]:
     """What follows the clip. `level` is the original clip's, so that twins get equal samples."""
     if reference is not None:
-        return [_PAUSE, _announce("reference", level), _PAUSE, reference, _PAUSE]
+        return [_PAUSE, at_level(announcement("reference"), level), _PAUSE, reference, _PAUSE]
     if not options:
         return []
-    parts = [_PAUSE, _announce("options", level), _PAUSE]
+    parts = [_PAUSE, at_level(announcement("options"), level), _PAUSE]
     for letter, voice in zip(LETTERS, options, strict=True):
-        parts += [_announce(letter, level), _PAUSE, voice, _PAUSE]
+        parts += [at_level(announcement(letter), level), _PAUSE, voice, _PAUSE]
     return parts

@@ -80,7 +80,7 @@ class QuestionSettings(Section):
             if not (named := tasks_named(name, known)):
                 raise InputError(
                     f"Setting questions.mix: {name} is no task. Use {', '.join(map(str, known))}, "
-                    "or a group's name."
+                    "or a group's name, or add its --plugin."
                 )
             if twice := [task for task in named if task in weights]:
                 raise InputError(

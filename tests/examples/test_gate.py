@@ -37,6 +37,13 @@ def gate_file(folder, body):
     return f"plugins={folder / 'mine.py'}"
 
 
+def test_a_gate_with_no_check_is_refused_before_any_take(tone_corpus, tmp_path):
+    setting, file = gate_file(tmp_path, "return None"), tmp_path / "mine.py"
+    file.write_text(file.read_text().replace("check", "chek"))
+    with pytest.raises(InputError, match="mine: define its `check`"):
+        fake_build(tone_corpus, tmp_path / "out", setting, models=object())
+
+
 def test_the_page_shows_the_example():
     assert EXAMPLE.read_text() in (ROOT / "docs/new-gate.md").read_text()
 
@@ -95,7 +102,10 @@ def test_a_gate_can_neither_pass_a_take_nor_change_one(tone_corpus, tmp_path):
 
 @pytest.mark.parametrize(
     ("body", "message"),
-    [("return True", "mine returned True. Return None"), ("1 / 0", "mine failed .ZeroDivision")],
+    [
+        ("return True", "mine returned True. Return None"),
+        ("1 / 0", r"mine failed \(Zero.* at mine.py, line 5"),
+    ],
 )
 def test_a_faulty_gate_stops_the_build(tone_corpus, tmp_path, body, message):
     with pytest.raises(InputError, match=message):

@@ -247,3 +247,12 @@ def test_a_faulty_task_stops_the_plan_with_one_line(line, complaint, tmp_path):
     with pytest.raises(InputError, match=complaint) as raised:
         planned(edited(tmp_path, line), ALONE)
     assert "\n" not in str(raised.value)
+
+
+def test_a_task_whose_proposals_are_never_confirmed_is_named(cli, tone_corpus, tmp_path):
+    plugin = edited(tmp_path, "def answer(self, *_): return None")
+    plan = ("plan", "--corpus", f"voxmm={tone_corpus}", "--split", "all", "--set", plugin)
+    alone = cli(*plan, "--set", ALONE, "--out", tmp_path / "alone")
+    among_others = cli(*plan, "--preset", "cash", "--out", tmp_path / "cash")
+    assert (alone.returncode, among_others.returncode) == (1, 0)
+    assert all("same_speaker gave no row" in done.stderr for done in (alone, among_others))

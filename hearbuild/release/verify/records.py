@@ -8,8 +8,9 @@ from dataclasses import fields
 from hearbuild.gates.chain import stored_rejection
 from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.planning.records import RowRecord, SwapRecord, answer_text
+from hearbuild.plugins import failure
 from hearbuild.questions import answer, is_consistent
-from hearbuild.questions.question import LETTERS, Task, failure
+from hearbuild.questions.question import LETTERS, Task
 from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.release.manifest import Manifest
 from hearbuild.timeline import is_talked_over, with_speaker
