@@ -14,7 +14,7 @@ from hearbuild.models.speaker.verifiers import ECAPA_HUB_NAME
 from hearbuild.planning.records import RowRecord
 from hearbuild.questions.tasks import TASKS, tasks_named
 from hearbuild.release.layout import RECORDS_FILE
-from hearbuild.release.manifest import Manifest
+from hearbuild.release.manifest import Manifest, RowSummary
 from hearbuild.release.splice_audit import Detection
 from hearbuild.settings.models import MODEL_SETS, SIMILARITY_THRESHOLDS
 from hearbuild.settings.reading import PUBLIC_CORPORA
@@ -65,12 +65,14 @@ class TaskCount:
 
 
 def cells_of(
-    records: Sequence[RowRecord], settings: Mapping[str, Any], voices: ClipVoices
+    summaries: Sequence[RowSummary], settings: Mapping[str, Any], voices: ClipVoices
 ) -> Iterator[TaskCount]:
     """`settings` are the manifest's."""
-    tasks = TASKS.shipped | {row.task: row.as_task() for row in records}
+    tasks = TASKS.shipped | {row.task.name: row.task for row in summaries}
 
-    def cell(task: str, overlap: str, rows: Sequence[RowRecord], target: float | None) -> TaskCount:
+    def cell(
+        task: str, overlap: str, rows: Sequence[RowSummary], target: float | None
+    ) -> TaskCount:
         heard = {voice for clip in {row.clip_id for row in rows} for voice in voices.get(clip, ())}
         return TaskCount(
             task, overlap, len(rows), None if target is None else round(target), len(heard)
@@ -78,11 +80,11 @@ def cells_of(
 
     share = settings["questions"]["overlap_share"]
     shares = None if share is None else {"overlap": share, "nonoverlap": 1 - share}
-    for name, target in _targets(settings, len(records), tasks).items():
+    for name, target in _targets(settings, len(summaries), tasks).items():
         named = {task.name for task in tasks_named(name, tasks.values())}
-        rows = [row for row in records if row.task in named]
+        rows = [row for row in summaries if row.task.name in named]
         yield cell(name, "all", rows, target)
-        if labelled := [row for row in rows if not tasks[row.task].has_fixed_overlap]:
+        if labelled := [row for row in rows if not row.task.has_fixed_overlap]:
             for label in ("nonoverlap", "overlap"):
                 wanted = shares[label] * len(labelled) if shares else None
                 yield cell(name, label, [row for row in labelled if row.overlap == label], wanted)
@@ -100,16 +102,19 @@ def _targets(
 
 def render_card(
     manifest: Manifest,
-    rows: Sequence[RowRecord],
+    records: Sequence[RowRecord],
     detection: Detection,
     voices: ClipVoices,
     audit: str,
 ) -> str:
+    rows = list(map(RowSummary.of, records))
     unconfirmed = {row.pair_id for row in rows if row.swap and not row.swap.reviewed}
     pairs, reviewed_rows = manifest.counts.pairs, sum(row.reviewed for row in rows)
     is_reviewed = not unconfirmed if pairs else reviewed_rows == len(rows)
     is_candidate = manifest.preset == "hear" and not is_reviewed
-    title = _own(manifest).title or _default_title(manifest, is_candidate)
+    benchmark = f"A {'candidate ' * is_candidate}benchmark"
+    kind = "Training data with hard negatives" if manifest.preset == "cash" else benchmark
+    title = _own(manifest).title or f"Who spoke? {kind}"
     return render(
         "card.md.jinja",
         manifest,
@@ -158,12 +163,6 @@ def _as_code(text: str) -> str:
 
 def _own(manifest: Manifest) -> ReleaseSettings:
     return ReleaseSettings.model_construct(**manifest.settings["release"])
-
-
-def _default_title(manifest: Manifest, is_candidate: bool) -> str:
-    if manifest.preset == "cash":
-        return "Who spoke? Training data with hard negatives"
-    return f"Who spoke? A {'candidate ' * is_candidate}benchmark"
 
 
 def _credits(manifest: Manifest) -> list[Credit]:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -15,8 +15,9 @@ from hearbuild.errors import InputError
 from hearbuild.gates.gate import Thresholds
 from hearbuild.models.engines import engine_plugin
 from hearbuild.models.registry import LOCAL_FILES, ModelChoice, Weights, public_name
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.records import RowRecord, SwapRecord
 from hearbuild.plugins import Plugin, load_plugin
+from hearbuild.questions.question import Task
 from hearbuild.recipes.table import find_recipes
 from hearbuild.release.fingerprints import SourceFingerprint
 from hearbuild.release.layout import SPLITS
@@ -40,6 +41,24 @@ _PRIVATE: dict[str, Any] = {
 }
 _HUB_NAME = re.compile(r"\w[\w.+-]*(/[\w.+-]+)?")
 _MAX_MANIFEST_BYTES = 64 * MEBIBYTE
+
+
+class RowSummary(NamedTuple):
+    """What is counted of a row. While packing, records are on disk, and these fit in memory."""
+
+    clip_id: str
+    pair_id: str | None
+    source_corpus: str
+    variant: str
+    overlap: str | None
+    swap: SwapRecord | None
+    reviewed: bool
+    model_labelled: bool
+    task: Task
+
+    @classmethod
+    def of(cls, record: RowRecord) -> "RowSummary":
+        return cls._make([*(getattr(record, name) for name in cls._fields[:-1]), record.as_task()])
 
 
 class ModelEntry(BaseModel):
@@ -100,13 +119,14 @@ class Counts(BaseModel):
     by_corpus: dict[str, int]
 
     @classmethod
-    def of(cls, rows: Sequence[RowRecord]) -> "Counts":
+    def of(cls, records: Sequence[RowRecord]) -> "Counts":
+        rows = list(map(RowSummary.of, records))
         return cls(
             rows=len(rows),
             clips=len({row.clip_id for row in rows}),
             pairs=len({row.pair_id for row in rows if row.swap}),
             swaps=len({(r.clip_id, r.swap.utterance, r.swap.to_speaker) for r in rows if r.swap}),
-            by_task=Counter(sorted(row.task for row in rows)),
+            by_task=Counter(sorted(row.task.name for row in rows)),
             by_variant=Counter(sorted(row.variant for row in rows)),
             by_corpus=Counter(sorted(row.source_corpus for row in rows)),
         )

@@ -32,10 +32,6 @@ class Cache:
         self.calls: Counter[str] = Counter()  # results computed, however many a batch held
         self.stage_seconds: defaultdict[str, float] = defaultdict(float)
 
-    @property
-    def seconds(self) -> float:
-        return sum(self.stage_seconds.values())
-
     def fetch(
         self, stage: str, key: str, sources: Sequence[str], compute: Callable[[], Arrays]
     ) -> Arrays:

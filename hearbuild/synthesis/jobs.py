@@ -96,8 +96,8 @@ def make_takes(batch: Batch) -> BatchResult:
     if not batch.stock_voice:
         synthesizer.sound_check()  # Cached after the first. In each batch, no worker waits for it.
     results, cache = batch.make(synthesizer, batch.requests), synthesizer.cache
-    fitting = cache.stage_seconds.get(FITTED_STAGE, 0)
-    return BatchResult(results, dict(cache.calls), cache.seconds, cache.seconds - fitting)
+    seconds, fitting = sum(cache.stage_seconds.values()), cache.stage_seconds[FITTED_STAGE]
+    return BatchResult(results, dict(cache.calls), seconds, seconds - fitting)
 
 
 def recall_takes(batch: Batch) -> list[Any]:

@@ -18,7 +18,7 @@ from hearbuild.questions import answer, is_consistent
 from hearbuild.questions.tasks import TASKS
 from hearbuild.release.card import cells_of
 from hearbuild.release.export import export
-from hearbuild.release.manifest import read_manifest
+from hearbuild.release.manifest import RowSummary, read_manifest
 from hearbuild.release.reading import read_records
 from hearbuild.release.verify.records import check_records
 from hearbuild.review.report import write_report
@@ -108,7 +108,7 @@ def test_audit_score_export_and_report_need_no_plug_in(without_plugin, tmp_path)
 
 def test_the_cards_table_counts_its_rows(without_plugin):
     records, manifest = read_records(without_plugin), read_manifest(without_plugin / "release")
-    cells = cells_of(records, manifest.settings, {})
+    cells = cells_of(list(map(RowSummary.of, records)), manifest.settings, {})
     assert sum(cell.rows for cell in cells if cell.overlap == "all") == len(records)
 
 

@@ -31,8 +31,9 @@ class Copy(RightsFile):
 
 def note_copy(work: WorkFolder, kind: Kind, path: Path) -> list[str]:
     """A file each, so that it needs no lock. Gives a note if the folder is read-only."""
+    file = rights_folder(work.root) / "copies" / f"{digest(kind, str(path))}.json"
     try:
-        Copy(kind=kind, path=str(path)).write(_folder(work) / f"{digest(kind, str(path))}.json")
+        Copy(kind=kind, path=str(path)).write(file)
     except OSError as error:
         return [
             f"{work.root} cannot be written ({error.strerror}), so a takedown there will not "
@@ -43,16 +44,12 @@ def note_copy(work: WorkFolder, kind: Kind, path: Path) -> list[str]:
 
 def copies_of(work: WorkFolder) -> list[Copy]:
     copies = []
-    for file in _folder(work).glob("*.json"):
+    for file in rights_folder(work.root).glob("copies/*.json"):
         try:
             copies.append(read_stored(Copy, file))
         except InputError:
             copies.append(Copy(kind="export", path=f"unknown, since {file} is damaged"))
     return sorted(filter(None, copies), key=lambda copy: (copy.kind, copy.path))
-
-
-def _folder(work: WorkFolder) -> Path:
-    return rights_folder(work.root) / "copies"
 
 
 @dataclass(frozen=True)
