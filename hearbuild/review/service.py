@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StrictBool
@@ -139,26 +138,27 @@ class ReviewService:
         return self.step(event.clip_id)
 
     def history(self) -> list[View]:
-        """The reviewer's own verdicts, newest clip first."""
+        """The reviewer's own verdicts, newest first."""
         rows, statuses = [], self._state.statuses()
+        places = {event.id: place for place, event in enumerate(self._own_events())}
         for clip_id in dict.fromkeys(event.clip_id for event in self._own_events()):
             review = self._state.review(clip_id)
             opinions = review.opinions[self._reviewer]
             decisions = review.by_reviewer[self._reviewer]
-            rows += [
-                {
+            for item in (item for item in review.items if item.id in opinions):
+                event, verdict = _deciding(review, item, self._reviewer), decisions.verdict(item)
+                row = {
                     "clip": clip_id,
                     "question_id": item.id,
                     "question": item.record.question,
                     "opinion": opinions[item.id],
                     "status": statuses[item.id],
-                    "comment": verdict.comment if (verdict := decisions.verdict(item)) else "",
-                    "time": _judged_at(review, item, self._reviewer).isoformat(),
+                    "comment": verdict.comment if verdict else "",
+                    "time": event.time.isoformat(),
                 }
-                for item in review.items
-                if item.id in opinions
-            ]
-        return rows
+                rows.append((places[event.id], row))
+        # By the journal, which also orders equal times. The page's dates stop at milliseconds.
+        return [row for _, row in sorted(rows, key=lambda placed: placed[0])]
 
     def team(self) -> View:
         return asdict(summarise(self._state))
@@ -222,12 +222,12 @@ class ReviewService:
         }
 
 
-def _judged_at(review: ClipReview, item: ReviewItem, reviewer: Reviewer) -> datetime:
+def _deciding(review: ClipReview, item: ReviewItem, reviewer: Reviewer) -> Event:
     """A question can lack a verdict of its own, and be rejected by a no to its voice elsewhere."""
     verdict = review.decisions(reviewer).verdict(item)
-    return max(
-        event.time
-        for event in review.events
+    return next(
+        event
+        for event in reversed(review.events)
         if event.reviewer == reviewer and isinstance(action := event.action, Verdict)
         if (action == verdict if verdict else action.voice_preserved.keys() & item.takes)
     )

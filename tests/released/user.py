@@ -184,7 +184,8 @@ def review_again(work):
     reviewer.go_through_a_clip()  # the verdict that was undone
     reviewer.go_through_a_clip()
     reviewer.ask("team")
-    return reviewer.replies
+    (history,) = reviewer.replies["history"]
+    return reviewer.replies | {"history": {row["question_id"]: row for row in history}}
 
 
 def statuses(root, scratch):

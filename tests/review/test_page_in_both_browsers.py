@@ -3,7 +3,7 @@
 import json
 import signal
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -108,6 +108,24 @@ def test_a_finished_review_survives_a_reload_and_keeps_a_history(visit, state):
 
         press(page, "g")
         assert texts(page, "dialog td")[-1] == "None, since all their verdicts are alike"
+
+
+def test_history_is_newest_first_where_the_times_are_equal(visit, state, work):
+    one, other = (state.review(clip).items for clip in list(state.queue.sizes)[:2])
+    items = [one[1], other[0], one[0], other[1], one[2]]
+    for item in items:
+        judge(state, PROGRAM, item, comment=item.id)
+    (file,) = (work / "review/decisions").iterdir()
+    with file.open("w") as lines:
+        for n, event in enumerate(state.journal.events):
+            # All in one millisecond, and by twos in one microsecond, where the id decides.
+            time = datetime(2030, 1, 1, microsecond=n // 2, tzinfo=UTC)
+            moved = event.model_copy(update={"id": f"{n:04}", "time": time})
+            print(moved.model_dump_json(), file=lines)
+    with visit() as (page, _, _):
+        press(page, "h")
+        assert len(set(each(page, "dialog time", "Date.parse(node.dateTime)"))) == 1
+        assert texts(page, "dialog tbody small") == [item.id for item in reversed(items)]
 
 
 def test_the_re_voiced_utterance_is_played_whichever_version_is_shown(visit, state):

@@ -47,7 +47,6 @@ const OPINIONS = { approved: "no fault", rejected: "rejected", unconfirmed: "unc
 export async function showHistory(reopen) {
   const verdicts = await ask("history");
   if (!verdicts.length) return open("Your verdicts", el("p.muted", {}, "None yet."));
-  verdicts.sort((a, b) => new Date(b.time) - new Date(a.time));
   const list = table(["When, and clip", "Question", "You", "Overall", ""],
     verdicts.map(({ clip, time, question_id, question, opinion, status, comment }) => [
       [el("time", { datetime: time }, WHEN.format(new Date(time))), el("code.muted", {}, clip)],
