@@ -1,6 +1,8 @@
-"""What the first release, commit b0cb2bc, made and offered must keep working.
+"""What the released commits, b0cb2bc and aed1d43, made and offered must keep working.
 
-`maker.py` runs in a checkout of that commit, so its imports keep that commit's names. `user.py` and
-`surface.py` run both there and here, so they import only what both have. `internals.py` has all
-that these tests need of today's private names.
+`maker_COMMIT.py` runs in a checkout of that commit, so its imports keep that commit's names.
+`maker.py`, `user.py` and `surface.py` run under more than one version, so they import only what all
+of those have. `internals.py` has all that these tests need of today's private names.
 """
+
+COMMITS = FIRST, LATEST = "b0cb2bc", "aed1d43"

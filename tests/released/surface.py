@@ -10,12 +10,16 @@ from hearbuild import load_settings
 from hearbuild.cli.app import app
 from tests.released.user import PRESETS
 
-# All that docs/python.md, engines.md, recipes.md and questions.md named, by module.
+# All that the docs of either released commit named, by module.
 DOCUMENTED = {
-    "hearbuild": "Settings load_settings plan build pack verify"
+    "hearbuild": "Settings load_settings plan build pack regenerate audit verify publish listen"
+    " compare evaluate score export read_pairs word_error_rate"
     " HearbuildError InputError BuildError",
+    "hearbuild.rewards": "reward",
     "hearbuild.recipes": "Recipe Candidate",
-    "hearbuild.questions": "answer",
+    "hearbuild.questions": "answer Proposal Task only",
+    "hearbuild.gates": "RATE FittedTake Gate",
+    "hearbuild.corpora": "Credit Segment Span TimedWord define_corpus",
     "hearbuild.models.engines": "RATE EnginePlugin Line Samples Voice resample fetch_weights"
     " ModelSettings Engine",
     "hearbuild.pipeline.flows": "build_hear build_cash build_transfer regenerate_negatives",
@@ -89,14 +93,15 @@ def _described(name, value):
         return {base.__name__: True for base in value.__mro__}
     if name.endswith("Settings"):
         return dict.fromkeys(value.model_fields, True)
-    if name in ("Samples", "Voice", "Engine"):  # only for annotations
+    if name in ("Samples", "Voice", "Engine", "FittedTake", "Gate", "Task"):  # no user calls them
         return {}
+    if name == "load_settings":  # the docs show no more
+        return {key: parameters(value)[key] for key in ("config", "assignments")}
     return parameters(getattr(value, "fn", value))
 
 
 def flows():
-    """By the name that Prefect shows, with their parameters."""
-    from prefect import Flow
-
-    module = vars(pkgutil.resolve_name("hearbuild.pipeline.flows"))
-    return {each.name: parameters(each.fn) for each in module.values() if isinstance(each, Flow)}
+    """The documented ones, by the name that Prefect shows, with their parameters."""
+    module = "hearbuild.pipeline.flows"
+    found = (pkgutil.resolve_name(f"{module}:{name}") for name in DOCUMENTED[module].split())
+    return {flow.name: parameters(flow.fn) for flow in found}

@@ -1,4 +1,7 @@
-"""All that the first release offered is still there, and accepts what it did."""
+"""All that the released commits offered is still there, and accepts what it did.
+
+The latest passed these tests against the first, so its surface stands for both.
+"""
 
 import json
 import pkgutil
@@ -10,18 +13,14 @@ import pytest
 import yaml
 
 import hearbuild
-from tests.released import internals, surface, user
+from tests.released import COMMITS, FIRST, LATEST, internals, surface, user
 from tests.released.changes import changes, newly_required
 
-PAGES = ("python", "engines", "recipes", "questions")
-# A GPU draws takes in batches, so `full` allows more of them, and gives up on a misheard word.
-CHANGED_ON_PURPOSE = r"/\w+ full/(swaps/max_takes|models/takes_per_pass|models/max_mishearings):"
-# These accept all that they did: `score` takes more files than one, `recipes` can be left out,
-# and a release can be at an address.
-WIDENED = (
-    r"/hearbuild score/argument 2/(kind|type):|.*regenerate.negatives/recipes/(default|required):"
-    r"|/hearbuild (verify|score|evaluate)/argument 1/type:"
-)
+PAGES = {
+    FIRST: "python engines recipes questions",
+    LATEST: "python engines recipes new-task new-gate new-corpus training word-gate evaluating",
+}
+both_commits = pytest.mark.parametrize("commit", COMMITS)
 
 
 def page(released, name):
@@ -54,7 +53,7 @@ def test_a_loss_or_a_change_is_noticed_and_an_addition_is_not():
 def test_every_flag_and_parameter_keeps_its_kind_and_default(released, part, witness):
     then, now = released.surface[part], getattr(surface, part)()
     assert then[witness]
-    assert [line for line in changes(then, now) if not re.match(WIDENED, line)] == []
+    assert changes(then, now) == []
     assert newly_required(then, now) == []
 
 
@@ -65,8 +64,7 @@ def test_exit_statuses_are_the_same(released, tmp_path):
 
 
 def test_every_setting_keeps_its_default_for_each_preset_and_model_set(released):
-    changed = changes(released.surface["defaults"], surface.defaults())
-    assert [line for line in changed if not re.match(CHANGED_ON_PURPOSE, line)] == []
+    assert changes(released.surface["defaults"], surface.defaults()) == []
 
 
 def test_every_setting_is_listed_and_accepts_what_it_did(released):
@@ -81,6 +79,7 @@ def test_every_setting_is_listed_and_accepts_what_it_did(released):
     assert refused == []
 
 
+@both_commits
 @pytest.mark.parametrize("preset", user.PRESETS)
 @pytest.mark.parametrize("name", ["settings.used.json", "settings.released.json"])
 def test_saved_settings_load_as_they_were(released, preset, name):
@@ -106,37 +105,57 @@ def test_a_flow_accepts_the_documented_parameters(released, preset):
 
     saved = json.loads((released.root / preset / "settings.released.json").read_text())
     given = {"out": "work", "settings": saved, "models": "lite", "seed": 1, "target_rows": 8}
-    given |= {"config": "settings.yaml", "overrides": ["swaps.max_takes=2"]}
+    given |= {"config": "settings.yaml", "overrides": ["swaps.max_takes=2"], "publish_to": "copy"}
     if preset in user.TRANSFER_PRESETS:
         flow, given = flows.build_transfer, given | {"preset": preset}
     else:
         flow = getattr(flows, f"build_{preset}")
         given |= {"corpora": {"ami": "data"}, "split": "test", "limit_clips": 2}
-        given |= {"max_hours": 0.5, "workers": 1, "shard": "0/2"}
+        given |= {"max_hours": 0.5, "workers": 1, "shard": "0/2", "target_negatives": 4}
     assert given.keys() == released.surface["flows"][flow.name].keys()
     assert flow.validate_parameters(given)["out"] == Path("work")
 
 
-def test_the_list_of_documented_imports_is_whole(released):
-    text = "\n".join(page(released, name) for name in PAGES)
+@both_commits
+def test_the_list_of_documented_imports_is_whole(released, commit):
+    text = "\n".join(page(released, name) for name in PAGES[commit].split())
     named = set(re.findall(r"`(hearbuild(?:\.\w+)+)[`(]", text))
     for module, names in re.findall(r"^from (hearbuild\S*) import (.+)", text, re.M):
         named |= {f"{module}.{name}" for name in names.split(", ")}
     modules_and_groups = {*surface.DOCUMENTED, "hearbuild.engines"}
-    assert set() < named - modules_and_groups <= released.surface["imports"].keys()
+    assert set() < named - modules_and_groups <= surface.imports().keys()
 
 
-def test_the_documented_engine_and_recipe_still_load(released):
-    from hearbuild.recipes import Candidate
-
+@both_commits
+def test_the_documented_engine_still_loads(released):
     engine = example(released, "engines")
     assert engine["MINE"].load is engine["MyEngine"]
+
+
+@pytest.mark.parametrize("commit", [FIRST])
+def test_the_documented_recipe_still_chooses(released):
+    from hearbuild.recipes import Candidate
+
     recipe = example(released, "recipes")["questions"]
     asking, telling = (
         Candidate(0, text, 2.0, False, "S1", "S2", True, True, similarity=0.5)
         for text in ("Is it?", "It is.")
     )
     assert list(recipe.choose([asking, telling])) == [asking]
+
+
+def test_the_documented_plug_ins_still_plan(released, tmp_path):
+    examples = ("same_speaker_task", "levels_gate", "debates_corpus", "long_turns_recipe")
+    *plugins, recipe = (released.root / f"checkout/examples/{name}.py" for name in examples)
+    user.output_of(
+        *("plan", "--preset", "cash", "--corpus", f"voxmm={released.root / 'corpus'}"),
+        *("--out", tmp_path, "--models", "lite", "--split", "all", "--limit-clips", 2),
+        *("--set", "questions.mix={same_speaker: 1}", "--set", f"swaps.recipes={recipe}:longest"),
+        *(word for plugin in plugins for word in ("--plugin", plugin)),
+    )
+    assert {row["subtaxonomy"] for row in user.lines_of(tmp_path / "plan.jsonl")} == {
+        "same_speaker"
+    }
 
 
 def test_the_python_api_plans_and_refuses_as_documented(released, tmp_path):

@@ -1,4 +1,4 @@
-"""What a user does with a work folder, in a way that works with either version of hearbuild."""
+"""What a user does with a work folder, in a way that works with each version of hearbuild."""
 
 import csv
 import hashlib
@@ -6,17 +6,19 @@ import io
 import json
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from unittest import mock
 from urllib.parse import quote
 
+import numpy as np
 import pyarrow.parquet as pq
 import soundfile
 import uvicorn
 from starlette.testclient import TestClient
 
 from hearbuild.cli.app import main
-from tests.fakes import pitch_of
+from tests.fakes import ToneModels, pitch_of
 
 CORPUS_PRESETS = ("hear", "cash")
 TRANSFER_PRESETS = ("wdyl", "exam", "fts")
@@ -29,6 +31,23 @@ TRANSFER_SETTINGS = (
     *("target_rows=8", "transfer.items_per_cast=2", "transfer.max_players=3"),
     "transfer.conditions=[clean, noise:10, babble:5, gain:-20]",
 )
+
+
+@dataclass
+class NotingModels(ToneModels):
+    """Notes each take by what decides it, so that one drawn again under a new key is known too."""
+
+    drawn: set = field(default_factory=set)
+
+    def prepare(self, reference):
+        name = hashlib.sha256(reference.tobytes()).hexdigest()
+        return super().prepare(reference) | {"reference": np.array(name)}
+
+    def speak(self, line, voice):
+        self.drawn.add(
+            f"{voice['reference']} {line.seed} {line.attempt} {line.seconds} {line.text}"
+        )
+        return super().speak(line, voice)
 
 
 class Ran(NamedTuple):
@@ -80,6 +99,13 @@ def cached(work):
     return {file.relative_to(work) for file in work.glob("cache/**/*") if file.is_file()}
 
 
+def voice_of(work, speaker):
+    """The id by which a folder that a released commit made knows the speaker."""
+    if (register := work / "rights/voices.json").exists():
+        return json.loads(register.read_text())["ids"][speaker][0]
+    return f"voxmm/{speaker}"
+
+
 def lines_of(file):
     return [json.loads(line) for line in file.read_text().splitlines()]
 
@@ -109,12 +135,6 @@ def scored(work, predictions):
     )
     predictions.write_text("\n".join(map(json.dumps, guesses)))
     return json.loads(output_of("score", work / "release", predictions, "--json"))
-
-
-def audited(work):
-    ran = run("audit", work, "--json")
-    assert ran.stdout, ran.stderr
-    return {"status": ran.status, "report": json.loads(ran.stdout)}
 
 
 def verdicts(work, file):
@@ -184,6 +204,8 @@ def review_again(work):
     reviewer.go_through_a_clip()  # the verdict that was undone
     reviewer.go_through_a_clip()
     reviewer.ask("team")
+    for view in (*reviewer.replies["step"], *reviewer.replies["undo"]):
+        view.pop("last_decision", None)  # a random id
     (history,) = reviewer.replies["history"]
     return reviewer.replies | {"history": {row["question_id"]: row for row in history}}
 
