@@ -25,7 +25,6 @@ from hearbuild.errors import HearbuildError, InputError
 from hearbuild.review.journal import Reviewer
 from hearbuild.review.queue import ReviewState
 from hearbuild.review.service import Form, OutOfTurnError, Preference, ReviewService
-from hearbuild.review.steps import Order
 
 _PAGE = Path(__file__).parent / "page"
 _MAX_BODY_BYTES = 256 * 1024
@@ -102,7 +101,6 @@ class _ReviewerHeader(BaseModel):
     person: StrictBool = False
     automated: StrictBool = True
     prefer: Preference = "new"
-    order: Order = "ranges_first"  # the page always asks for the other
 
     @field_validator("name", mode="before")
     @classmethod
@@ -131,7 +129,7 @@ class _AudioRequest(BaseModel):
 
 
 class _UndoRequest(BaseModel):
-    last_decision: str | None = None
+    last_decision: str | None  # null in a view from before the first decision
 
 
 def _step(service: ReviewService, body: bytes) -> object:
@@ -174,7 +172,7 @@ def make_app(state: ReviewState, token: str | None) -> ASGIApp:
             header = _ReviewerHeader.model_validate_json(sent)
             reviewer = header.reviewer(request.headers.get("user-agent", ""))
             with lock:
-                service = ReviewService(state, reviewer, header.prefer, header.order)
+                service = ReviewService(state, reviewer, header.prefer)
                 result = handler(service, body or b"{}")
         except ValidationError as error:
             detail = error.errors()[0]

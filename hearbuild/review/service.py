@@ -23,7 +23,6 @@ from hearbuild.review.journal import (
 )
 from hearbuild.review.queue import ReviewState
 from hearbuild.review.steps import (
-    Order,
     Step,
     View,
     blind_step,
@@ -65,17 +64,10 @@ class Form(BaseModel):
 class ReviewService:
     """One reviewer's requests, answered from the state as it is now."""
 
-    def __init__(
-        self,
-        state: ReviewState,
-        reviewer: Reviewer,
-        prefer: Preference = "new",
-        order: Order = "twins_first",
-    ) -> None:
+    def __init__(self, state: ReviewState, reviewer: Reviewer, prefer: Preference = "new") -> None:
         state.refresh()
         self._state = state
         self._prefer = prefer
-        self._order = order
         # "ana" goes on with the work of "Ana".
         known = (event.reviewer for event in state.journal.events)
         same = (r for r in known if r.name.casefold() == reviewer.name.casefold())
@@ -86,7 +78,7 @@ class ReviewService:
         for name in self._clips_in_turn(clip_id, skipped):
             try:
                 review = self._state.review(name)
-                if step := next_step(review, self._reviewer, self._order):
+                if step := next_step(review, self._reviewer):
                     return self._view(review, step)
             except HearbuildError as error:
                 return self._framed({"kind": "trouble", "clip": name, "message": str(error)})
@@ -94,7 +86,7 @@ class ReviewService:
 
     def reopen(self, clip_id: str, question_id: str) -> View:
         review = self._review(clip_id)
-        steps = open_steps(review, self._reviewer, self._order)
+        steps = open_steps(review, self._reviewer)
         return self._view(review, next((s for s in steps if s.item.id == question_id), steps[0]))
 
     def audio(self, clip_id: str, token: str, number: int) -> bytes:
@@ -109,19 +101,19 @@ class ReviewService:
         action = _action(form, review, step, self._reviewer)
         self._state.journal.add(self._reviewer, form.clip, action)
 
-    def undo(self, last_decision: str | None = None) -> View:
+    def undo(self, last_decision: str | None) -> View:
         """Takes back the last decision, unless what came after it has given its answer away.
 
-        Given the `last_decision` of a view, it takes back no other, so it is safe to send twice.
+        It takes back no other than the `last_decision` of a view, so it is safe to send twice.
         """
         event = next(self._own_events(), None)
         if event is None:
             raise OutOfTurnError("There is nothing to undo.")
-        if last_decision not in (None, event.id):
+        if last_decision != event.id:
             raise OutOfTurnError("The page was behind the server, so nothing more was undone.")
         action, review = event.action, self._review(event.clip_id)
         is_still_blind = isinstance(action, Answer) or (
-            isinstance(action, Pick) and blind_step(review, self._reviewer, self._order) is not None
+            isinstance(action, Pick) and blind_step(review, self._reviewer) is not None
         )
         if not is_still_blind and not isinstance(action, Verdict):
             raise OutOfTurnError(
@@ -199,7 +191,7 @@ class ReviewService:
 
     def _open(self, clip_id: str, token: str) -> tuple[ClipReview, Step]:
         review = self._review(clip_id)
-        for step in open_steps(review, self._reviewer, self._order):
+        for step in open_steps(review, self._reviewer):
             if step.token == token:
                 return review, step
         raise OutOfTurnError(

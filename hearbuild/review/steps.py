@@ -32,10 +32,6 @@ from hearbuild.synthesis.requests import Speech
 _LEVEL = 0.06
 _GAP = np.zeros(sample_at(0.2), dtype=np.float32)
 Kind = Literal["answer", "lock", "pick", "judge"]
-
-Order = Literal["twins_first", "ranges_first"]
-"""The second has one lock a clip, and is kept for scripts written for the first release."""
-
 View = dict[str, Any]
 
 
@@ -54,9 +50,9 @@ class Step:
         return digest(self.kind, [version.hash for version in self.versions])
 
 
-def blind_step(review: ClipReview, reviewer: Reviewer, order: Order = "twins_first") -> Step | None:
+def blind_step(review: ClipReview, reviewer: Reviewer) -> Step | None:
     """None once the reviewer may see the clip's answers and speakers."""
-    decisions, rounds = review.decisions(reviewer), _rounds(review, order)
+    decisions, rounds = review.decisions(reviewer), _rounds(review)
     items = [item for asked in rounds for item in asked]
     for asked in rounds:
         for item in asked:
@@ -79,23 +75,21 @@ def judging_steps(review: ClipReview) -> list[Step]:
     return [Step("judge", item, item.versions, n, len(items)) for n, item in enumerate(items, 1)]
 
 
-def next_step(review: ClipReview, reviewer: Reviewer, order: Order) -> Step | None:
+def next_step(review: ClipReview, reviewer: Reviewer) -> Step | None:
     done = review.opinions.get(reviewer, {})
     left = [step for step in judging_steps(review) if step.item.id not in done]
-    return (blind_step(review, reviewer, order) or left[0]) if left else None
+    return (blind_step(review, reviewer) or left[0]) if left else None
 
 
-def open_steps(review: ClipReview, reviewer: Reviewer, order: Order) -> list[Step]:
+def open_steps(review: ClipReview, reviewer: Reviewer) -> list[Step]:
     """All that the reviewer may see, hear or decide now."""
-    blind = blind_step(review, reviewer, order)
+    blind = blind_step(review, reviewer)
     return [blind] if blind else judging_steps(review)
 
 
-def _rounds(review: ClipReview, order: Order) -> list[tuple[ReviewItem, ...]]:
+def _rounds(review: ClipReview) -> list[tuple[ReviewItem, ...]]:
     """Each ends in a lock. Time ranges open it, since the others' transcript hints at times."""
-    items = sorted(review.items, key=lambda i: (not i.record.option_ranges, not i.takes, i.takes))
-    if order == "ranges_first":
-        return [tuple(items)]
+    items = sorted(review.items, key=lambda i: (not i.record.option_ranges, i.takes))
     return [tuple(i for i in items if i.takes), tuple(i for i in items if not i.takes)]
 
 
@@ -200,12 +194,10 @@ def _revealed(version: Version, decisions: ReviewerDecisions) -> View:
             "turn": splice.utterance,
             "from": splice.from_speaker,
             "to": splice.to_speaker,
-            "similarity": splice.similarity,
             "picked": decisions.picks[version.take].voice,
             "preserved": decisions.voice_preserved.get(version.take),
         }
     return {
-        "is_original": record.swap is None,
         "gold": record.answer_idx,
         "answered": decisions.choices[version.hash],
         "speakers": [turn.speaker for turn in record.timeline],

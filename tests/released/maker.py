@@ -16,7 +16,9 @@ def make_from_corpus(root, preset):
     work, settings = root / preset, (f"preset={preset}", *user.CORPUS_SETTINGS)
     models = user.NotingModels()
     fake_build(root / "corpus", work, *settings, models=models)
-    user.Reviewer(work, "first").go_through_a_clip()
+    # Commit aed1d43 had two orders of steps, and the first release only the one with one lock.
+    user.Reviewer(work, "first", order="ranges_first").go_through_a_clip()
+    user.Reviewer(work, "other", order="twins_first", prefer="second").go_through_a_clip()
     shutil.copytree(work, root / f"{preset}-reviewed")
     takes = {f"{preset}-reviewed": sorted(models.drawn)}
     fake_build(root / "corpus", work, *settings, models=models)

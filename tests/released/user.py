@@ -148,12 +148,12 @@ class Reviewer:
     The server is never started: requests go straight to the application that it was given.
     """
 
-    def __init__(self, work, name):
+    def __init__(self, work, name, **more):
         with mock.patch.object(uvicorn.Server, "run", autospec=True) as serve:
             output_of("review", work, "--port", 0)
         server, (listener,) = serve.call_args.args
         listener.close()
-        visitor = json.dumps({"name": name, "person": True, "automated": False})
+        visitor = json.dumps({"name": name, "person": True, "automated": False, **more})
         headers = {"X-Reviewer": quote(visitor), "User-Agent": "Mozilla/5.0"}
         self.client = TestClient(server.config.app, "http://localhost", headers=headers)
         self.replies = {}  # by route, in order
@@ -197,17 +197,25 @@ class Reviewer:
 
 
 def review_again(work):
-    """The first reviewer comes back, undoes a verdict and goes on. Gives the page's replies."""
+    """The first reviewer comes back, undoes a verdict and goes on.
+
+    Gives the page's replies, without what depends on the order of the questions.
+    """
     reviewer = Reviewer(work, "first")
-    for route in ("history", "team", "undo"):
-        reviewer.ask(route)
+    history = {row["question_id"]: row for row in reviewer.ask("history")}
+    reviewer.ask("team")
+    reviewer.ask("undo", last_decision=reviewer.ask("step").get("last_decision"))
     reviewer.go_through_a_clip()  # the verdict that was undone
     reviewer.go_through_a_clip()
     reviewer.ask("team")
-    for view in (*reviewer.replies["step"], *reviewer.replies["undo"]):
-        view.pop("last_decision", None)  # a random id
-    (history,) = reviewer.replies["history"]
-    return reviewer.replies | {"history": {row["question_id"]: row for row in history}}
+    replies = reviewer.replies
+    *steps, _ = replies["step"]  # the last is whichever question opens the next clip
+    views = {
+        view["token"]: {key: view[key] for key in view.keys() - {"number", "last_decision"}}
+        for view in (*replies["undo"], *steps)
+        if view["kind"] != "lock"
+    }
+    return {"history": history, "views": views, "team": replies["team"], "audio": replies["audio"]}
 
 
 def statuses(root, scratch):

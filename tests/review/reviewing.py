@@ -58,6 +58,11 @@ def judge(state, reviewer, item, picks_right=True, voice=True, **checks):
     service.decide(Form(clip=clip, token=token, voice_preserved=[voice] * len(item.takes), **form))
 
 
+def undo(state, reviewer):
+    service = ReviewService(state, reviewer)
+    return service.undo(service.step()["last_decision"])
+
+
 def pairs_of(state):
     return [item for item in state.review(clip_with_most_pairs(state)).items if item.takes]
 

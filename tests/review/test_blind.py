@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from hearbuild.errors import InputError
-from hearbuild.review.journal import Reviewer
+from hearbuild.review.journal import Answer, Lock, Reviewer
 from hearbuild.review.service import Form, OutOfTurnError, ReviewService
 from hearbuild.review.steps import blind_step, candidates, judging_steps, shuffled, view_of
 from tests.fakes import pitch_of
@@ -21,6 +21,7 @@ from tests.review.reviewing import (
     pairs_of,
     rebuild,
     state_of,
+    undo,
 )
 
 GIVEAWAYS = re.compile(r"\b[SX]\d\b|original|hallucinated|hard_negative|gold|\"speakers\"|id9")
@@ -78,13 +79,28 @@ def test_nobody_gets_ahead_of_their_turn(state):
 
 def test_undo_stops_where_it_would_let_a_reviewer_use_what_they_saw(state):
     clip = clip_with_most_pairs(state)
-    service = ReviewService(state, FIRST)
     last = go_through_blind(state, FIRST, clip, until="lock")[-1]
-    assert service.undo()["token"] == last["token"]
+    assert undo(state, FIRST)["token"] == last["token"]
     for until in ("pick", None):
         go_through_blind(state, FIRST, clip, until=until)
         with pytest.raises(OutOfTurnError, match="final"):
-            service.undo()
+            undo(state, FIRST)
+
+
+@pytest.mark.parametrize(("is_locked", "left"), [(True, ["pick"]), (False, ["lock", "pick"])])
+def test_answers_stored_under_one_lock_for_the_clip_still_count(state, is_locked, left):
+    """Older servers asked the questions without twins among the others."""
+    clip = clip_with_most_pairs(state)
+    items = sorted(state.review(clip).items, key=lambda item: bool(item.takes))
+    assert not items[0].takes
+    for item in items:
+        choices = {version.hash: version.record.answer_idx for version in item.versions}
+        state.journal.add(FIRST, clip, Answer(question_id=item.id, choices=choices))
+    if is_locked:
+        state.journal.add(FIRST, clip, Lock())
+    assert [view["kind"] for view in go_through_blind(state, FIRST, clip)] == left
+    judge(state, FIRST, items[-1])
+    assert state.statuses()[items[-1].id] == "approved"
 
 
 def test_history_dates_a_question_that_fell_with_its_voice(state):

@@ -17,6 +17,7 @@ from tests.review.reviewing import (
     rebuild,
     state_of,
     status_of,
+    undo,
 )
 
 REQUIRED = "release.require_review=true"
@@ -36,7 +37,7 @@ def test_a_rejected_pair_leaves_whole_and_can_come_back(tone_corpus, tone_builds
     assert before - shipped(work) == {pair.id}
     assert any("left out 1 rejected" in note for note in built.notes)
     assert verify(built.release).passed
-    ReviewService(state, PROGRAM).undo()
+    undo(state, PROGRAM)
     rebuild(tone_corpus, work, preset=preset)
     assert shipped(work) == before
 

@@ -4,8 +4,7 @@ from sklearn.metrics import cohen_kappa_score
 from hearbuild.review.agreement import cohens_kappa, summarise
 from hearbuild.review.clips import ReviewerDecisions, ReviewItem, Version
 from hearbuild.review.journal import Reviewer, Verdict
-from hearbuild.review.service import ReviewService
-from tests.review.reviewing import FIRST, PROGRAM, SECOND, THIRD, judge, pairs_of, status_of
+from tests.review.reviewing import FIRST, PROGRAM, SECOND, THIRD, judge, pairs_of, status_of, undo
 
 WRONG_PICK = {"picks_right": False}
 
@@ -38,7 +37,7 @@ def test_a_bad_voice_rejects_every_question_on_that_take_until_it_is_undone(stat
     sharing = [pair for pair in others if pair.takes == first.takes]
     judge(state, FIRST, first, voice=False)
     assert {status_of(state, pair) for pair in sharing} == {"rejected"}
-    ReviewService(state, FIRST).undo()
+    undo(state, FIRST)
     assert {status_of(state, pair) for pair in (first, *sharing)} == {"open"}
 
 

@@ -1,5 +1,6 @@
 import csv
 import json
+from itertools import groupby
 from urllib.parse import quote
 
 import pytest
@@ -85,17 +86,25 @@ def test_a_bad_or_repeated_decision_stores_nothing(state):
     assert len(state.journal.events) == 1
 
 
-def test_only_a_script_that_names_no_order_gets_the_first_releases(state):
-    def locks(name, **visitor):
-        client, clip, found = client_of(state, name=name, **visitor), clip_with_most_pairs(state), 0
-        while (step := client.post("/api/step", json={"clip": clip}).json())["kind"] != "pick":
-            found += step["kind"] == "lock"
-            choices = [0] * len(step.get("versions", ()))
-            form = {"clip": clip, "token": step["token"], "choices": choices}
-            assert client.post("/api/decide", json=form).status_code == 200
-        return found
+def test_a_script_too_locks_the_twins_answers_before_it_hears_the_original(state):
+    client, clip, steps = client_of(state), clip_with_most_pairs(state), []
+    while (step := client.post("/api/step", json={"clip": clip}).json())["kind"] != "pick":
+        choices = [0] * len(step.get("versions", ()))
+        steps.append({0: "lock", 1: "original"}.get(len(choices), "twins"))
+        form = {"clip": clip, "token": step["token"], "choices": choices}
+        assert client.post("/api/decide", json=form).status_code == 200
+    assert [kind for kind, _ in groupby(steps)] == ["twins", "lock", "original", "lock"]
 
-    assert (locks("script"), locks("page", order="twins_first")) == (1, 2)
+
+def test_undo_takes_back_only_the_decision_that_it_names(state):
+    for pair in pairs_of(state)[:2]:
+        judge(state, PROGRAM, pair)
+    client, before = client_of(state), state.journal.events
+    named = {"last_decision": client.post("/api/step").json()["last_decision"]}
+    bodies = ({}, {"last_decision": None}, named, named)
+    statuses = [client.post("/api/undo", json=body).status_code for body in bodies]
+    assert statuses == [400, 409, 200, 409]
+    assert state.journal.events == before[:-1]
 
 
 def test_a_clip_whose_audio_is_gone_says_so(work, state):

@@ -18,7 +18,7 @@ export const visitor = {
 
 // An error without a `status` had no reply, so the server may still act on the request.
 async function post(name, body, read) {
-  const reviewer = { ...visitor.get(), automated: Boolean(navigator.webdriver), order: "twins_first" };
+  const reviewer = { ...visitor.get(), automated: Boolean(navigator.webdriver) };
   const headers = {
     "Content-Type": "application/json",
     "X-Reviewer": encodeURIComponent(JSON.stringify(reviewer)),
