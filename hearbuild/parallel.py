@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -26,8 +25,6 @@ _MOST_UNASKED = 8
 _BATCHES_AHEAD = 3
 
 _work: Callable[[Any], Any]  # set in a fork only
-
-_NEW_OBJECTS_A_COLLECTION = 200_000
 
 
 def usable_cores() -> int:
@@ -48,8 +45,7 @@ def forked_map(
 ) -> Iterator[Result]:
     """As `map`. A fork sees all that this process holds, but what it changes there is lost.
 
-    Jobs and results are pickled, and jobs are drawn a few batches ahead of the results. `work` may
-    read any spill, but must add only to one of its own.
+    Jobs and results are pickled, and jobs are drawn a few batches ahead of the results.
     """
     if forks == 1:
         yield from map(work, jobs)
@@ -109,7 +105,7 @@ def _in_order(
 def _start(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
-    gc.freeze()  # A collection would copy the parent's pages, and finalise its files.
+    gc.freeze()  # A collection would finalise the parent's garbage, such as a temporary folder.
     threadpool_limits(1)
     # The parent's streams may be a progress bar's, whose lock another thread held.
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
@@ -132,14 +128,3 @@ def start_as_child(should_stop: Callable[[], bool] = bool) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=watch, daemon=True).start()
-
-
-@contextmanager
-def seldom_collecting() -> Iterator[None]:
-    """A corpus is many live objects. Scanning them over and over is a twentieth of planning."""
-    usual = gc.get_threshold()
-    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)

@@ -8,7 +8,6 @@ import pytest
 
 from hearbuild import BuildError, InputError, parallel
 from hearbuild.parallel import fork_count, forked_map, threaded_map
-from hearbuild.storage.spill import Spill
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -39,13 +38,6 @@ def test_the_first_error_is_the_one_raised(shared_map):
 
     with pytest.raises(InputError, match="file 5"):
         list(shared_map(refuse, range(40)))
-
-
-def test_forks_read_a_spill_that_the_parent_goes_on_filling():
-    spill = Spill()
-    before = [spill.put(bytes([n]) * 10) for n in range(50)]  # too little to be written yet
-    after = [spill.put(data * 999) for data in forked_map(lambda n: bytes(before[n]), range(50), 2)]
-    assert list(map(bytes, after)) == [bytes([n]) * 9990 for n in range(50)]
 
 
 def test_a_fork_that_dies_gives_a_clear_error():

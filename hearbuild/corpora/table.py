@@ -18,13 +18,12 @@ from hearbuild.corpora.restrictions import Restrictions
 from hearbuild.corpora.silent_speech import bar_silent_speech
 from hearbuild.corpora.spans import shared, union
 from hearbuild.corpora.voxmm import VOXMM
+from hearbuild.corpora.words import with_word_columns
 from hearbuild.errors import InputError
-from hearbuild.parallel import fork_count, forked_map, seldom_collecting
+from hearbuild.parallel import fork_count, forked_map
 from hearbuild.plugins import Table
 from hearbuild.settings import Settings
 from hearbuild.storage.files import expand_home
-from hearbuild.storage.spill import Spill
-from hearbuild.storage.spilled_recordings import Packed
 from hearbuild.timeline import Mark, Recording, Span
 
 CORPORA = Table(Corpus, [AMI, ICSI, VOXMM, CUSTOM])
@@ -73,11 +72,12 @@ def read_corpora(
     recordings: list[Recording] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
-    spill = Spill()
     labels = ModelLabels(settings, work)
     restrictions = Restrictions(settings, work)
 
-    def read(corpus: str, sources: list[Source], index: int) -> tuple[Packed, list[str]] | Skipped:
+    def read(
+        corpus: str, sources: list[Source], index: int
+    ) -> tuple[Recording, list[str]] | Skipped:
         if restrictions.excludes(key := f"{corpus}/{sources[index].id}"):
             return Skipped(key, _EXCLUDED, "It is on an exclusion list.")
         notes: list[str] = []
@@ -85,7 +85,7 @@ def read_corpora(
             recording = read_source(corpus, sources[index], need_audio, labels, notes)
             if need_audio:
                 recording = bar_silent_speech(recording, notes)
-            return Packed.of(restrictions.apply(recording)), notes
+            return with_word_columns(restrictions.apply(recording)), notes
         except MissingError as error:
             return Skipped(key, error.reason, str(error))
         except InputError as error:
@@ -97,14 +97,12 @@ def read_corpora(
         sources = wanted_sources(settings, corpus, use_preset_split, warnings)
         forks = fork_count(settings.planning_workers, len(sources) // _SOURCES_WORTH_A_FORK)
         missed: list[Skipped] = []
-        with seldom_collecting():
-            for result in forked_map(partial(read, corpus, sources), range(len(sources)), forks):
-                if isinstance(result, Skipped):
-                    (skipped if result.reason == _EXCLUDED else missed).append(result)
-                else:
-                    packed, notes = result
-                    recordings.append(packed.stored(spill))
-                    warnings += notes
+        for result in forked_map(partial(read, corpus, sources), range(len(sources)), forks):
+            if isinstance(result, Skipped):
+                (skipped if result.reason == _EXCLUDED else missed).append(result)
+            else:
+                recordings.append(result[0])
+                warnings += result[1]
         warnings += _account_for(corpus, len(sources), missed)
         skipped += missed
     warnings += restrictions.check(recordings, (skip.recording for skip in skipped))

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
-from hearbuild.storage.spilled_recordings import PackedWords
-from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, Utterance, Word
+from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, Utterance, Word, many
 
 NO_TIME = math.nan
 """Compares as false with everything, so `end > start` alone tells a well-timed token."""
@@ -157,9 +156,9 @@ def sentences(speaker: str, tokens: Sequence[Token]) -> Iterator[Utterance]:
 
 
 def _timed_utterance(speaker: str, tokens: Sequence[Token]) -> Utterance:
-    words = list(map(_TIMED_TEXT, tokens))
+    words = tuple(many(Word, map(_TIMED_TEXT, tokens)))
     _, starts, ends = zip(*words, strict=True)
-    return utterance_of(speaker, (min(starts), max(ends)), tokens, PackedWords.of(words))
+    return utterance_of(speaker, (min(starts), max(ends)), tokens, words)
 
 
 def utterance_of(

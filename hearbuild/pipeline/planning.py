@@ -14,7 +14,6 @@ from hearbuild.gates.speaker import embedding_of
 from hearbuild.models.devices import choose_device
 from hearbuild.models.protocols import Embedding, Verifier
 from hearbuild.models.registry import Model, find_verifier, on_demand, unload_models
-from hearbuild.parallel import seldom_collecting
 from hearbuild.pipeline.empty_plan import listed, without_questions
 from hearbuild.planning.frozen import Frozen
 from hearbuild.planning.planner import Plan, forks_for, make_plan
@@ -57,7 +56,6 @@ class Planned:
         ]
 
 
-@seldom_collecting()
 def write_plan(
     settings: Settings,
     work: WorkFolder,

@@ -23,7 +23,6 @@ from hearbuild.questions.features import (
     utterance_features,
 )
 from hearbuild.questions.question import LETTERS, Proposal, Task
-from hearbuild.storage.spill import Spill
 
 Ranks = NDArray[np.uint8]  # five times the options below, plus those above
 
@@ -138,7 +137,7 @@ def fit_weights(questions: Sequence[Ranks]) -> BiasWeights:
     with threadpool_limits(1):
         start, options = np.zeros(loss.shape).ravel(), {"maxiter": _ITERATIONS}
         weights = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
-    # SciPy leaves the loss in a cycle, which would keep its file until a collection.
+    # SciPy leaves the loss in a cycle, which would keep its blocks until a collection.
     loss.blocks.clear()
     return BiasWeights((np.round(weights / _STEP) * _STEP).reshape(loss.shape))
 
@@ -150,17 +149,17 @@ class Loss:
     """
 
     def __init__(self, questions: Sequence[Ranks]) -> None:
-        self.shape, spill = biases(questions[0][0]).shape, Spill()
+        self.shape = biases(questions[0][0]).shape
         self.blocks = []
         for first in range(0, len(questions), _QUESTIONS_A_BLOCK):
             own = questions[first : first + _QUESTIONS_A_BLOCK]
             sizes = np.array([len(sets) for sets in own])
-            self.blocks.append((sizes, spill.put(biases(np.concatenate(own)).tobytes())))
+            self.blocks.append((sizes, biases(np.concatenate(own))))
 
     def __call__(self, weights: Values) -> tuple[float, Values]:
         value, gradient = _RIDGE / 2 * weights @ weights, _RIDGE * weights
         for sizes, data in self.blocks:
-            block = np.frombuffer(bytes(data), np.float32).reshape(-1, len(weights)).astype(float)
+            block = data.reshape(-1, len(weights)).astype(float)
             odds = np.exp(np.minimum(-(block @ weights), 60)) / sizes.repeat(sizes)
             totals = np.add.reduceat(odds, sizes.cumsum() - sizes) + _WEIGHT_OF_NONE
             value += np.log(totals).sum()

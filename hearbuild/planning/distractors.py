@@ -17,7 +17,6 @@ from hearbuild.questions.features import Indexes
 from hearbuild.questions.question import LETTERS, Proposal, Task, proposals_of
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
-from hearbuild.storage.spill import DiskList, Spill, Spilled
 from hearbuild.timeline import Clip
 
 _PROPOSALS_USED = 12
@@ -47,10 +46,9 @@ class OptionSets(NamedTuple):
 class OptionSampler:
     """Draws option sets. A task's first in a clip is drawn for the fit too, and so is kept."""
 
-    def __init__(self, settings: Settings, spill: Spill) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._spill = spill
-        self._firsts: dict[_Key, Spilled | None] = {}
+        self._firsts: dict[_Key, bytes | None] = {}
         self.weights: dict[Kind, BiasWeights] = {}
 
     def draw(
@@ -76,7 +74,7 @@ class OptionSampler:
 
         if key in self._firsts and not asked:
             kept = self._firsts.pop(key)
-            sets = pickle.loads(bytes(kept)) if kept else None
+            sets = pickle.loads(kept) if kept else None
         else:
             rng, most = rng_for(self._settings.seed, *key), self._settings.questions.per_task
             sets = first_of(proposals_by_question(task, facts, revoicing, most, rng), rng)
@@ -92,7 +90,7 @@ class OptionSampler:
         forks: int,
     ) -> None:
         """Fits each kind's weights on its first questions, in the sample's order."""
-        found = {kind: DiskList[Ranks]() for kind in tasks}
+        found = {kind: list[Ranks]() for kind in tasks}
 
         def has_room(kind: Kind) -> bool:
             return len(found[kind]) < _QUESTIONS_FITTED
@@ -105,16 +103,15 @@ class OptionSampler:
 
         def fit(kind: Kind) -> BiasWeights:
             with running(tasks[kind]):
-                return fit_weights(list(found[kind]))
+                return fit_weights(found[kind])
 
         jobs = ((index, list(filter(has_room, tasks))) for index in range(len(sample)))
         surveys = chain.from_iterable(forked_map(survey, jobs, forks, CLIPS_A_BATCH))
         for (clip_id, task, swap_id), first, questions in surveys:
-            self._firsts[clip_id, task, swap_id] = self._spill.put(first) if first else None
+            self._firsts[clip_id, task, swap_id] = first
             kind = (task, swap_id is not None)
             # A fork's job may be older than the question that filled its kind.
-            for ranks in questions if has_room(kind) else ():
-                found[kind].append(ranks)
+            found[kind] += questions if has_room(kind) else ()
         fitted = [kind for kind in tasks if found[kind]]
         self.weights = dict(zip(fitted, forked_map(fit, fitted, forks), strict=True))
 

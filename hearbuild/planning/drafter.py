@@ -23,7 +23,6 @@ from hearbuild.questions.question import (
 )
 from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.settings import Settings
-from hearbuild.storage.spill import Spill, Spilled
 from hearbuild.timeline import Clip, Excerpt, Timeline
 
 MAX_HARD_NEGATIVES = 3
@@ -53,9 +52,8 @@ class Drafter:
         self.tasks = find_tasks(settings.plugins)
         self._asked = settings.tasks
         self._twinned = twinned_tasks(settings)
-        self._spill = Spill()
-        self._sampler = OptionSampler(settings, self._spill)
-        self._facts: dict[str, Spilled] = {}
+        self._sampler = OptionSampler(settings)
+        self._facts: dict[str, bytes] = {}
         self._written: dict[str, dict[tuple[Swap, ...], list[QuestionGroup]]] = defaultdict(dict)
         self.only_for_twins: set[str] = set()  # ids of clips that get no other question
         self._alone: dict[QuestionGroup, QuestionGroup] = {}
@@ -76,12 +74,12 @@ class Drafter:
 
     def facts(self, clip: Clip) -> ClipFacts:
         if saved := self._facts.get(clip.id):
-            return ClipFacts.load(clip, bytes(saved))
+            return ClipFacts.load(clip, saved)
         return ClipFacts(clip, tuple(self._bank.voices(clip, self._settings.seed)))
 
     def put_aside(self, clip: Clip, saved: bytes) -> None:
         """Keeps the clip's saved facts, for when its questions are written."""
-        self._facts[clip.id] = self._spill.put(saved)
+        self._facts[clip.id] = saved
 
     def rows(self, clip: Clip, groups: Sequence[QuestionGroup]) -> Iterator[Row]:
         voices = self._bank.voices(clip, self._settings.seed)
@@ -136,8 +134,7 @@ class Drafter:
 
         def draft(index: int) -> list[tuple[Any, ...]]:
             clip, swaps = wanted[index]
-            groups = self._draft_anew(clip, swaps)
-            return [all_but_clip(replace(group, written=bytes(group.written))) for group in groups]
+            return list(map(all_but_clip, self._draft_anew(clip, swaps)))
 
         drafts = forked_map(draft, range(len(wanted)), forks(len(wanted)), CLIPS_A_BATCH)
         for (clip, swaps), drafted in zip(wanted, drafts, strict=True):
@@ -158,9 +155,6 @@ class Drafter:
         return self._draft(self.facts(clip), swaps, list(self._written[clip.id].values()))
 
     def _keep(self, clip: Clip, swaps: tuple[Swap, ...], groups: list[QuestionGroup]) -> None:
-        for group in groups:
-            if isinstance(group.written, bytes):
-                group.written = self._spill.put(group.written)
         versions = self._written[clip.id]
         if len(versions) == _VERSIONS_KEPT:
             del versions[list(versions)[1]]

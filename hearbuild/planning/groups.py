@@ -5,7 +5,6 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from operator import attrgetter
-from typing import SupportsBytes
 
 import numpy as np
 
@@ -29,7 +28,7 @@ class Twin:
 
 @dataclass(slots=True, eq=False)
 class QuestionGroup:
-    """Holds what choosing among questions needs. The question itself may lie in a spill."""
+    """Holds what choosing among questions needs."""
 
     clip: Clip
     id: str
@@ -44,7 +43,7 @@ class QuestionGroup:
     about: bytes  # when in the recording its anchors and its answer are said
     anchors: tuple[int, ...]
     tie_break: float  # drawn from the seed and the id
-    written: SupportsBytes
+    written: bytes  # the question, as a fork hands it back
 
     @property
     def answers(self) -> list[int]:
@@ -67,7 +66,7 @@ class QuestionGroup:
 
     def question(self, task: Task) -> Question:
         """`task` is the one that the group names."""
-        return Question(task, *pickle.loads(bytes(self.written)))
+        return Question(task, *pickle.loads(self.written))
 
 
 all_but_clip = attrgetter(*(field.name for field in fields(QuestionGroup)[1:]))
@@ -104,7 +103,7 @@ def make_group(
 
     return QuestionGroup(
         id=name,
-        clip=facts.source,
+        clip=facts.clip,
         task=question.task.name,
         answer_idx=answer_idx,
         twins=tuple(map(labelled, twins)),

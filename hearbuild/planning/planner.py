@@ -26,8 +26,6 @@ from hearbuild.recipes.profiles import Profiles
 from hearbuild.recipes.table import find_recipes, is_declared
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import digest
-from hearbuild.storage.spill import Spill
-from hearbuild.storage.spilled_recordings import stored_clip
 from hearbuild.timeline import Clip, Recording
 
 if TYPE_CHECKING:
@@ -119,7 +117,7 @@ def make_plan(
         ranker, saved = SwapRanker(drafter, settings, shares, key), []
         for facts in map(drafter.facts, own):
             found = finder.swaps(facts, recipes) if tasks else {}
-            if layers[facts.source] and not frozen:
+            if layers[facts.clip] and not frozen:
                 # What a voice from afar flips, it flips in the first layer too.
                 near = {who for c in own if c.span.meets(facts.clip.span) for who in c.labels}
                 found = {swap: found[swap] for swap in found if swap.target_speaker in near}
@@ -200,9 +198,9 @@ def _cut(
 ) -> dict[Clip, int]:
     """The clips that are used, each with its layer."""
     may_be_layered = frozen and settings.preset == "cash" and not settings.clips.stride
-    count, spill = MOST_LAYERS if may_be_layered else settings.clips.layers or 1, Spill()
+    count = MOST_LAYERS if may_be_layered else settings.clips.layers or 1
     layers = {
-        stored_clip(clip, spill): layer
+        clip: layer
         for recording in recordings
         for clip, layer in cut_clips(recording, settings.clips, drops, count).items()
         if not (frozen and layer) or clip.id in frozen.timelines

@@ -76,7 +76,7 @@ class SwapRanker:
             take = self._takes.setdefault(swap.take_id, _Take(chance, recipes=recipes))
             if both := take.recipes & recipes:
                 take.recipes = both
-                take.options.append(Option(facts.source, swap, tuple(flips)))
+                take.options.append(Option(facts.clip, swap, tuple(flips)))
 
     def by_clip(self, wanted: Mapping[str, int]) -> Ranked:
         """For each clip, the swaps that it wants and its spares."""

@@ -17,8 +17,6 @@ from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.question import Question
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import digest
-from hearbuild.storage.spill import Spill
-from hearbuild.storage.spilled_recordings import stored_clip
 from hearbuild.timeline import Clip, Span, Utterance
 
 
@@ -32,7 +30,6 @@ class ReleasedGroups:
             self._records[record.group_id].append(record)
         self._groups: dict[str, QuestionGroup] = {}
         self._clips: dict[str, Clip] = {}
-        self._spill = Spill()
 
     def __contains__(self, group_id: object) -> bool:
         return group_id in self._records
@@ -117,12 +114,11 @@ class ReleasedGroups:
         return self._groups[name]
 
     def _clip(self, original: RowRecord) -> Clip:
-        """Each group holds its clip, so the words stay on disk."""
         if original.clip_id not in self._clips:
             utterances = tuple(Utterance(*turn) for turn in original.as_timeline())
             seconds = original.clip_end - original.clip_start
             clip = Clip(original.source_corpus, original.clip_id, 0, seconds, utterances)
-            self._clips[original.clip_id] = stored_clip(clip, self._spill)
+            self._clips[original.clip_id] = clip
         return self._clips[original.clip_id]
 
 

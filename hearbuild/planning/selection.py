@@ -1,14 +1,11 @@
 """Which swaps to make next, and which rows to write, given what has passed the gates."""
 
-from array import array
-from bisect import bisect
 from collections import Counter, deque
-from collections.abc import Collection, Container, Iterator, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, groupby
+from itertools import groupby
 
-from hearbuild.parallel import seldom_collecting
 from hearbuild.planning.balance import balanced
 from hearbuild.planning.groups import QuestionGroup
 from hearbuild.planning.planner import ClipPlan, Plan, forks_for
@@ -23,7 +20,6 @@ from hearbuild.planning.quotas import (
 from hearbuild.planning.repeats import without_padding, without_repeated_questions
 from hearbuild.planning.rows import Outcomes, Row, Swap
 from hearbuild.planning.shares import notes_on_shares
-from hearbuild.storage.spill import LazySequence
 
 _LEAST_GROWTH, _MOST_GROWTH = 1.05, 3
 _QUESTIONS_OF_A_FEW_TAKES = 20
@@ -39,25 +35,6 @@ class Selection:
     rows: Sequence[Row]  # by recording, then clip; an original directly before its twins
     notes: tuple[str, ...]
     groups: tuple[QuestionGroup, ...]
-
-
-class _Rows(LazySequence[Row]):
-    def __init__(self, plan: Plan, groups: Sequence[QuestionGroup]) -> None:
-        self._drafter = plan.drafter
-        self._groups = groups
-        self._firsts = array("q", accumulate((group.row_count for group in groups), initial=0))
-
-    def item(self, index: int) -> Row:
-        number = bisect(self._firsts, index) - 1
-        group = self._groups[number]
-        return list(self._drafter.rows(group.clip, [group]))[index - self._firsts[number]]
-
-    def __iter__(self) -> Iterator[Row]:
-        for clip, groups in groupby(self._groups, key=lambda group: group.clip):
-            yield from self._drafter.rows(clip, list(groups))
-
-    def __len__(self) -> int:
-        return self._firsts[-1]
 
 
 def next_swap(clip_plan: ClipPlan, outcomes: Outcomes) -> Swap | None:
@@ -113,7 +90,9 @@ def without(plan: Plan, selection: Selection, dropped: Container[str]) -> Select
 
 def _selection(plan: Plan, groups: Sequence[QuestionGroup], notes: Sequence[str]) -> Selection:
     new = [group for group in groups if not plan.is_released(group)]
-    return Selection(_Rows(plan, new), tuple(notes), tuple(groups))
+    by_clip = groupby(new, key=lambda group: group.clip)
+    rows = [row for clip, own in by_clip for row in plan.drafter.rows(clip, list(own))]
+    return Selection(rows, tuple(notes), tuple(groups))
 
 
 def _swaps_in_use(clip_plan: ClipPlan, outcomes: Outcomes, untried_pass: bool) -> tuple[Swap, ...]:
@@ -129,7 +108,6 @@ def _swap_ids(plan: Plan, groups: list[QuestionGroup]) -> set[str]:
     return {twin.swap.id for group in groups if not plan.is_released(group) for twin in group.twins}
 
 
-@seldom_collecting()
 def _select(plan: Plan, outcomes: Outcomes, untried_pass: bool) -> _Chosen:
     paid = {swap_id for swap_id, passed in outcomes.items() if passed}
     if not plan.queue:

@@ -15,10 +15,9 @@ from hearbuild.questions.transcript import (
     spelled_out,
     transcript_of,
 )
-from hearbuild.storage.spilled_recordings import loaded
 from hearbuild.timeline import Clip, Mark, Timeline, with_speaker
 
-_NOT_SAVED = frozenset({"source", "clip", "timeline", "activity", "_spelled_out"})
+_NOT_SAVED = frozenset({"clip", "timeline", "activity", "_spelled_out"})
 
 
 class ClipFacts:
@@ -28,8 +27,7 @@ class ClipFacts:
     """
 
     def __init__(self, clip: Clip, voices: tuple[str, ...] = ()) -> None:
-        self.source = clip  # as given, perhaps with its words in a spill
-        self.clip = clip = loaded(clip)
+        self.clip = clip
         self.voices = voices
         self.timeline = clip.timeline
         self.transcript = transcript_of(self.timeline)
@@ -53,7 +51,7 @@ class ClipFacts:
     @classmethod
     def load(cls, clip: Clip, saved: bytes) -> "ClipFacts":
         facts = cls.__new__(cls)
-        vars(facts).update(pickle.loads(saved), source=clip, clip=loaded(clip))
+        vars(facts).update(pickle.loads(saved), clip=clip)
         facts.timeline = facts.clip.timeline
         remember(facts.transcript)
         return facts

@@ -11,7 +11,6 @@ from hearbuild.audio.clean_speech import REFERENCE_SECONDS, CleanSpeech
 from hearbuild.audio.io import Samples, read_again
 from hearbuild.errors import BuildError
 from hearbuild.planning.rows import Swap, Use
-from hearbuild.storage.spilled_recordings import PackedWords
 from hearbuild.synthesis.edges import gaps_around
 from hearbuild.synthesis.references import Transcript, transcript_of
 from hearbuild.timeline import Clip, Excerpt, Recording, Span, Track, source_labels
@@ -169,8 +168,7 @@ class SwapRequests:
 
     def _transcript_of(self, excerpt: Excerpt) -> Transcript:
         said = self._clean_speech(excerpt.recording).utterances_of(excerpt.speaker)
-        words = transcript_of(excerpt.spans, said)
-        return PackedWords.of([(text, float(start), float(end)) for text, start, end in words])
+        return transcript_of(excerpt.spans, said)
 
     def _crosstalk(self, slot: Excerpt) -> Crosstalk | None:
         clean, span = self._clean_speech(slot.recording), slot.spans[0]

@@ -2,17 +2,11 @@ import errno
 import os
 import pickle
 import tempfile
-import tracemalloc
-from collections import Counter
 
 import pytest
 
 from hearbuild import BuildError
-from hearbuild.planning.clips import cut_clips
-from hearbuild.settings.planning import ClipSettings
 from hearbuild.storage.spill import DiskList, Spill
-from hearbuild.storage.spilled_recordings import Packed, stored_clip
-from tests.questions.meetings import meeting
 
 
 def test_what_is_put_comes_back_whatever_its_size_and_order():
@@ -50,25 +44,3 @@ def test_a_disk_list_acts_as_a_tuple():
     assert items != tuple("abc")
     with pytest.raises(IndexError):
         items[4]
-
-
-def test_a_stored_recording_and_its_clips_are_what_they_were():
-    recording, spill = meeting(1), Spill()
-    assert pickle.loads(pickle.dumps(Packed.of(recording).stored(spill))) == recording
-    first, second, *_ = cut_clips(recording, ClipSettings(), Counter())
-    stored = stored_clip(first, spill)
-    assert (stored, stored.timeline, stored.labels) == (first, first.timeline, first.labels)
-    assert hash(stored) == hash(first)
-    assert stored != stored_clip(second, spill)
-
-
-def test_holding_recordings_does_not_hold_their_words():
-    recording, spill = meeting(1), Spill()
-    tracemalloc.start()
-    try:
-        held = [Packed.of(recording).stored(spill) for _ in range(200)]
-        assert all(each.utterances[-1] == recording.utterances[-1] for each in held)
-        size, _ = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert size < 200 * len(pickle.dumps(recording)) / 5
