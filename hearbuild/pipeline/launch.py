@@ -111,8 +111,7 @@ def build_step(settings: Settings, shard: str | None) -> Callable[[Build], Build
 
 def _refuse_an_unused_server(models: ModelSettings) -> None:
     """Or the default engine would speak, with no word of it until the card."""
-    is_described = models.engine_url or models.engine_model
-    if is_described and "engine" not in models.model_fields_set and not models.fallback_engines:
+    if models.describes_a_server and "engine" not in models.model_fields_set:
         raise InputError(
             "models.engine_url and models.engine_model are for a speech server, and the engine is "
             f"{models.engine}. Add --set models.engine=server."

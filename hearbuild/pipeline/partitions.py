@@ -15,6 +15,7 @@ from hearbuild.release.reading import refuse_benchmark
 from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.addresses import without_addresses
 from hearbuild.settings.loading import read_config
+from hearbuild.settings.schema import CHOSEN
 from hearbuild.storage.files import MEBIBYTE, expand_home, read_text, write_json
 from hearbuild.storage.workfolder import WorkFolder
 
@@ -149,6 +150,7 @@ def _read_marker(file: Path) -> dict[str, Any]:
 def _build_of(marker: dict[str, Any]) -> tuple[int, dict[str, Any]]:
     """What all partitions of one build share. Each may have a speech server of its own."""
     settings = without_addresses(_on_any_machine(marker["settings"]))
+    settings.pop(CHOSEN, None)
     for name in ("engine_requests", "engine_timeout", "engine_wait"):
         settings["models"].pop(name, None)
     return marker["count"], settings
@@ -156,5 +158,5 @@ def _build_of(marker: dict[str, Any]) -> tuple[int, dict[str, Any]]:
 
 def _on_any_machine(settings: dict[str, Any]) -> dict[str, Any]:
     """Without how one job ran: the next may have other hardware, or more time."""
-    kept = {key: settings[key] for key in settings.keys() - {"workers", "max_hours", "runner"}}
+    kept = settings | {"workers": None, "max_hours": None, "runner": {}}
     return kept | {"models": kept["models"] | {"device": "auto"}}

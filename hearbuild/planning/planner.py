@@ -69,7 +69,7 @@ class Plan:
 
     @cached_property
     def most_swaps_a_clip(self) -> int | None:
-        is_free = self.queue and not self.settings.is_changed("swaps.per_clip")
+        is_free = self.queue and "swaps.per_clip" not in self.settings.chosen
         return None if is_free else self.settings.swaps.per_clip
 
     def is_released(self, group: QuestionGroup) -> bool:

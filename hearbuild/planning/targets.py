@@ -41,7 +41,7 @@ def plan_to_target(
 
 
 def _depths(settings: Settings, is_frozen: bool) -> Iterator[tuple[Settings, bool]]:
-    """Each changes only what the user has left as the preset has it."""
+    """Each changes only what the user has not set."""
     if is_frozen or not settings.target_negatives:
         yield settings, False
     clips, questions = settings.clips, settings.questions
@@ -52,7 +52,7 @@ def _depths(settings: Settings, is_frozen: bool) -> Iterator[tuple[Settings, boo
     yield first, True
     if may_layer:
         clips = clips.model_copy(update={"layers": MOST_LAYERS})
-    if not settings.is_changed("questions.per_task"):
+    if "questions.per_task" not in settings.chosen:
         deeper = questions.per_task + _FURTHER_QUESTIONS
         questions = questions.model_copy(update={"per_task": deeper})
     if (last := settings.model_copy(update={"clips": clips, "questions": questions})) != first:
@@ -69,7 +69,7 @@ def _why_short(plan: Plan, selection: Selection, settings: Settings) -> str:
         for each in plan.clips
         for index in {swap.utterance for swap in each.swaps}
     }
-    own = [name for name in _LIMITS if settings.is_changed(name)]
+    own = [name for name in _LIMITS if name in settings.chosen]
     under = f", under your {', '.join(own)}" if own else ""
     return (
         f"The corpora give only {size} asked for, even if every swap passes. Their "

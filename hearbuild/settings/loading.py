@@ -5,6 +5,7 @@ import json
 import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from os import PathLike
 from pathlib import Path
@@ -17,7 +18,7 @@ from pydantic_core import ErrorDetails
 
 from hearbuild.errors import InputError, abridged
 from hearbuild.settings.addresses import KEY_VARIABLE, hide_addresses
-from hearbuild.settings.schema import Settings
+from hearbuild.settings.schema import Settings, is_saved
 from hearbuild.storage.files import MEBIBYTE, expand_home, read_text
 
 MAX_SETTINGS_BYTES = MEBIBYTE
@@ -32,8 +33,8 @@ def load_settings(
     base: Mapping[str, object] | None = None,
 ) -> Settings:
     """`flags` has dotted keys; a flag that is None was not given. All else overrides `base`."""
-    tree: dict[str, Any] = deepcopy(dict(base or {}))
-    for key, value in read_config(expand_home(config)).items() if config else ():
+    tree: dict[str, Any] = deepcopy(_choices_in(dict(base or {})))
+    for key, value in _choices_in(read_config(expand_home(config))).items() if config else ():
         _assign(tree, key, value)
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -48,6 +49,15 @@ def load_settings(
         return Settings.model_validate(tree)
     except ValidationError as error:
         raise InputError(hide_addresses(" ".join(map(_explain, error.errors()[:3])))) from error
+
+
+def _choices_in(values: dict[str, Any]) -> dict[str, Any]:
+    """Without the defaults of saved settings, which another preset or model set must replace."""
+    # An override may mend what is wrong with them, and otherwise the error comes later.
+    with suppress(ValidationError, InputError):
+        if is_saved(values):
+            return Settings.model_validate(values).model_dump(exclude_unset=True)
+    return values
 
 
 def setting_fields(model: type[BaseModel] = Settings, prefix: str = "") -> dict[str, FieldInfo]:

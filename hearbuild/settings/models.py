@@ -124,8 +124,15 @@ class ModelSettings(Section):
             for each in (first, *self.fallback_engines)
         )
 
+    @property
+    def describes_a_server(self) -> bool:
+        """And no fallback engine could be the one that is meant."""
+        return bool(self.engine_url or self.engine_model) and not self.fallback_engines
+
     def with_engines(self, engines: Sequence[FallbackEngine]) -> Self:
-        return self.model_copy(update=dict(engines[0]) | {"fallback_engines": tuple(engines[1:])})
+        """A value that stays as it is does not become a choice."""
+        values = dict(engines[0]) | {"fallback_engines": tuple(engines[1:])}
+        return self.model_copy(update={k: v for k, v in values.items() if v != getattr(self, k)})
 
     @model_validator(mode="wrap")
     @classmethod

@@ -120,7 +120,7 @@ class SwapSettings(Section):
     matched_control: bool = False
     """Re-synthesise the original's slot too, in its own voice, so both twins hold a splice."""
     per_clip: PositiveInt = 1
-    """Swaps wanted in a clip. A target may use more, unless you have changed this."""
+    """Swaps wanted in a clip. A target may use more, unless you have set this."""
     min_questions: NonNegativeFloat = 0
     """Plan only swaps expected to flip this many questions. A small build keeps them all."""
     spares: NonNegativeInt = 11

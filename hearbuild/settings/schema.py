@@ -1,5 +1,6 @@
 """All the settings of a build."""
 
+from collections.abc import Iterator, Mapping
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -35,6 +36,19 @@ from hearbuild.storage.files import expand_home
 
 # `full` is for a GPU. By the set and not the device, so that `pack` on a CPU finds the same takes.
 _MAX_TAKES_IN_FULL = 24
+
+CHOSEN = "chosen"
+"""Saved settings state every value. Under this key, they list those that the user gave."""
+# Files without that key are known by stating all of these, as nobody does by hand.
+_ALWAYS_SAVED = {
+    *("preset", "corpora", "split", "seed", "limit_clips", "target_rows", "workers", "max_hours"),
+    *("reading", "clips", "questions", "swaps", "gates", "models", "release", "rights", "runner"),
+}
+
+
+def is_saved(values: Mapping[str, object]) -> bool:
+    """Whether hearbuild wrote these values, so that most of them are nobody's choice."""
+    return CHOSEN in values or values.keys() >= _ALWAYS_SAVED
 
 
 def _defaults(preset: Preset, models: Any) -> dict[str, dict[str, Any]]:
@@ -126,6 +140,22 @@ class Settings(Section):
             getattr(settings, section).model_fields_set.intersection_update(values)
         return settings
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _recall_choices(cls, given: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        """A saved value is a choice if it is listed as one, or is not the default."""
+        if not (isinstance(given, dict) and is_saved(given)):
+            return handler(given)
+        settings = handler({name: value for name, value in given.items() if name != CHOSEN})
+        defaults = Settings(preset=settings.preset, models=ModelSettings(set=settings.models.set))
+        chosen = {"preset", "models.set", *map(str, as_list(given.get(CHOSEN)))}
+        if settings.models.describes_a_server:
+            chosen.add("models.engine")  # or the build would have been refused
+        for name, section, key in list(settings._given()):
+            if name not in chosen and attrgetter(name)(settings) == attrgetter(name)(defaults):
+                section.model_fields_set.discard(key)
+        return settings
+
     @model_validator(mode="after")
     def _refuse_what_the_preset_ignores(self) -> Self:
         if not self.is_transfer:
@@ -177,9 +207,17 @@ class Settings(Section):
                 )
         return tasks
 
-    def is_changed(self, name: str) -> bool:
-        """Whether a dotted setting is not the preset's. Saved settings state them all."""
-        return bool(attrgetter(name)(self) != attrgetter(name)(Settings(preset=self.preset)))
+    @property
+    def chosen(self) -> list[str]:
+        """The dotted names of the settings that the user gave, even at their defaults."""
+        return sorted(name for name, _, _ in self._given())
+
+    def _given(self) -> Iterator[tuple[str, Section, str]]:
+        for name in self.model_fields_set:
+            if isinstance(value := getattr(self, name), Section):
+                yield from ((f"{name}.{key}", value, key) for key in value.model_fields_set)
+            else:
+                yield name, self, name
 
     @property
     def planning_workers(self) -> int | None:
@@ -190,9 +228,9 @@ class Settings(Section):
         return self.preset in BENCHMARKS
 
     def for_saving(self) -> dict[str, Any]:
-        """As JSON, with the corpora found again from any folder."""
+        """As JSON, with the user's choices, and the corpora found again from any folder."""
         folders = {name: str(expand_home(path).resolve()) for name, path in self.corpora.items()}
-        return self.model_dump(mode="json") | {"corpora": folders}
+        return self.model_dump(mode="json") | {"corpora": folders, CHOSEN: self.chosen}
 
     @property
     def similarity_threshold(self) -> float:
