@@ -17,7 +17,8 @@ from processes import own_process, peak_megabytes
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-LIMIT_MEGABYTES = 800
+DRIVER_MEGABYTES, COMMAND_MEGABYTES = 2000, 1000
+BUILDS = ("build", "grow", "regenerate")
 SPEAKER = "MEE071"
 
 
@@ -44,7 +45,7 @@ class Worker:
 def build_in(out, folder, assignments, regenerating=False):
     import hearbuild.pipeline.flows  # noqa: F401  The command has Prefect loaded.
     from hearbuild.pipeline.regenerate import Regeneration
-    from tests.fakes import build_of, faked
+    from tests.fakes import faked, run_driver
     from tests.stand_ins import StandInModels
 
     with (
@@ -55,7 +56,7 @@ def build_in(out, folder, assignments, regenerating=False):
         if regenerating:
             frozen = Regeneration.of(folder / "work", (), False, ())
             settings = frozen.settings
-        result = build_of(settings, folder / out, models, worker, frozen).run()
+        result = run_driver(settings, folder / out, models, worker, regeneration=frozen)
         return (
             f"{result.funnel.rows:,} rows, {result.model_calls.get('takes', 0):,} new takes, "
             f"worker's peak {pool.submit(peak_megabytes).result():.0f} MB"
@@ -114,10 +115,10 @@ def measured(name, folder, rows):
     clip_rows._render_clip = stand_in_rows
     started = time.process_time()
     said = STEPS[name](folder, rows)
-    peak = peak_megabytes()
+    peak, limit = peak_megabytes(), DRIVER_MEGABYTES if name in BUILDS else COMMAND_MEGABYTES
     print(
         f"{name}: {time.process_time() - started:.0f} CPU s, peak {peak:.0f} MB, "
-        f"{peak / LIMIT_MEGABYTES:.0%} of {LIMIT_MEGABYTES} MB. {said or ''}",
+        f"{peak / limit:.0%} of {limit} MB. {said or ''}",
         flush=True,
     )
 

@@ -17,7 +17,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import hearbuild
 from hearbuild.questions.question import answer
 from hearbuild.release.layout import OPTION_AUDIO_COLUMNS
-from hearbuild.release.reading import find_release, read_records, shard_files, shard_rows
+from hearbuild.release.reading import Release
+from hearbuild.release.shards import shard_rows
 from tests.release.editing import edit_rows
 
 AUDIO = ("audio", *OPTION_AUDIO_COLUMNS)
@@ -25,7 +26,10 @@ AUDIO = ("audio", *OPTION_AUDIO_COLUMNS)
 
 def exchange_audio(release: Path) -> None:
     """Each row gets the audio of another clip's row, of its own task where there is one."""
-    rows, random = [row for file in shard_files(release) for row in shard_rows(file)], Random(0)
+    rows, random = (
+        [row for file in Release.open(release).shards for row in shard_rows(file)],
+        Random(0),
+    )
 
     def exchange(row: dict) -> None:
         others = [other for other in rows if other["clip_id"] != row["clip_id"]]
@@ -39,7 +43,7 @@ def exchange_audio(release: Path) -> None:
 def plant_labels(release: Path) -> set[str]:
     """In every fifth row that allows it."""
     planted = {}
-    for record in read_records(release):
+    for record in Release.open(release).records():
         timeline, question = record.as_timeline(), record.as_question()
         for index in question.anchors[:1]:
             for speaker in sorted({turn.speaker for turn in timeline}):
@@ -75,4 +79,4 @@ def main(release: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(find_release(Path(sys.argv[1])))
+    main(Release.open(sys.argv[1]).folder)

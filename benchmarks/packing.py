@@ -26,14 +26,14 @@ from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS
 from hearbuild.audio.io import RATE, read_span
 from hearbuild.corpora import read_corpora
 from hearbuild.gates.gate import Scores
+from hearbuild.kinds import CLIPS
 from hearbuild.models.registry import ModelChoice, Weights
-from hearbuild.pipeline.corpus_dataset import CorpusDataset
 from hearbuild.pipeline.planning import write_plan
-from hearbuild.release.clip_rows import packed_rows
+from hearbuild.release.clip_rows import built_rows
 from hearbuild.release.fingerprints import sources_of
+from hearbuild.release.kept import Kept
 from hearbuild.release.manifest import Manifest
-from hearbuild.release.packing import write_release
-from hearbuild.release.released import Released
+from hearbuild.release.packing import NewRows, write_release
 from hearbuild.release.rights.provenance import Provenance
 from hearbuild.release.shards import write_shard
 from hearbuild.storage.cache import Cache
@@ -121,12 +121,12 @@ def pack(settings, out):
                 yield written
 
     started = time.process_time()
-    packed = packed_rows(results, recordings, rows)
+    new = NewRows(*built_rows(rows, results, recordings))
     provenance = Provenance().with_rows(rows, recordings)
     provenance.save(work)
     manifest = Manifest.of(settings, models)
     manifest.sources = sources_of([recordings[key] for key in provenance.recordings_used], out)
-    write_release(CorpusDataset.kind, work, manifest, Released(), packed, write_shards)
+    write_release(CLIPS, work, manifest, Kept(CLIPS.schema.empty_table()), new, write_shards)
     driver = time.process_time() - started
     _, worker, worker_peak = reports[-1]
     distinct, encoded_bytes = sum(report[0] for report in reports)
@@ -164,9 +164,9 @@ def main():
     tenth, whole = (
         measure(given.ami, given.speech, given.preset, given.every * step) for step in (10, 1)
     )
-    seconds, driver, worker = whole / tenth
+    seconds, _, worker = whole / tenth
     print(f"Time, at ten times the input: {seconds:.1f} (at most 11)")
-    print(f"Memory: driver {driver:.2f}, worker {worker:.2f} (at most 1.5)")
+    print(f"Memory: worker {worker:.2f} (at most 1.5), driver {whole[1] / 2000:.0%} of 2 GB")
 
 
 if __name__ == "__main__":

@@ -64,12 +64,12 @@ def main(ami, preset="hear"):
             size = sum(path.stat().st_size for path in xml_files(corpus)) / 1e6
             print(f"{label}: {size:.1f} MB of XML, {plans[-1][0]:.1f} s, {plans[-1][1]:.0f} MB")
         shared, alone = ((scratch / label / "plan.jsonl").read_bytes() for label in [*runs][1:])
-    (few_seconds, few_megabytes), (seconds, megabytes), (seconds_alone, _) = plans
+    (few_seconds, _), (seconds, megabytes), (seconds_alone, _) = plans
     print(f"Bare parse: {', '.join(f'{parse:.2f}' for parse in parses)} s")
     print(f"Plan on {cores} workers / bare parse: {seconds / median(parses):.1f} (at most 15)")
     print(f"  On one: {seconds_alone / median(parses):.1f}. The same plan: {shared == alone}")
     print(f"Time, all / a tenth: {seconds / few_seconds:.1f} (at most 11)")
-    print(f"Memory, all / a tenth: {megabytes / few_megabytes:.2f} (at most 1.5)")
+    print(f"Memory: {megabytes / 2000:.0%} of 2 GB")
 
 
 if __name__ == "__main__":

@@ -16,12 +16,12 @@ from hearbuild import load_settings, verify
 from hearbuild.audio.io import RATE
 from hearbuild.corpora.demo import script_lines, speak
 from hearbuild.models.registry import find_models
-from hearbuild.pipeline.build import Build
-from hearbuild.pipeline.corpus_dataset import CorpusDataset
+from hearbuild.pipeline.build import build
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.recipes.table import SHIPPED
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.fit import stretch
+from hearbuild.synthesis.jobs import Workers
 
 IDS = {"john": "MEE1", "bryce": "MEE2", "kristin": "FEE3", "cori": "FEE4", "norman": "MEE5"}
 REFRAIN = "That sounds like a very good plan to me."
@@ -88,7 +88,8 @@ def main():
         ]
     )
     models, first = find_models(settings.models), WorkFolder.open(scratch / "first")
-    Build(CorpusDataset(settings, first), models, InProcess()).run()
+    workers = Workers(models, InProcess(), InProcess())
+    build(settings, first, workers)
     for recipe in SHIPPED:
         again = Regeneration.of(first.root, [recipe], True, [])
         work = WorkFolder.open(scratch / recipe)
@@ -96,9 +97,9 @@ def main():
             # All five speak in the first build's two clips, so this one needs the others.
             again.share_cache_with(work)
             wider = again.settings.model_copy(update={"limit_clips": None})
-            built = Build(CorpusDataset(wider, work), models, InProcess()).run()
+            built = build(wider, work, workers)
         else:
-            built = Build(CorpusDataset(again.settings, work, again), models, InProcess()).run()
+            built = build(again.settings, work, workers, regeneration=again)
         # A call that was made again would replace its file, and so end the hard link.
         repeated = sum(not (first.cache / p).samefile(work.cache / p) for p in stored(first))
         print(

@@ -15,11 +15,12 @@ from scipy.optimize import linear_sum_assignment
 
 from hearbuild.audio.io import decode_flac, sample_at
 from hearbuild.models.registry import find_verifier, load
-from hearbuild.release.reading import find_release, prompts, read_as, records_file
+from hearbuild.release.reading import Release
+from hearbuild.release.records import ItemRecord
 from hearbuild.settings.models import ModelSettings
 from hearbuild.settings.transfer import Condition
+from hearbuild.table import records_in
 from hearbuild.transfer.fts import word_of_clue
-from hearbuild.transfer.records import ItemRecord
 
 
 def solve(script, audio, verifier):
@@ -42,10 +43,10 @@ def main():
     parser.add_argument("--verifier", default="ge2e")
     arguments = parser.parse_args()
     verifier = load(find_verifier(ModelSettings(verifier=arguments.verifier)), "cpu", 1)
-    for release in map(find_release, arguments.releases):
-        records = {r.question_id: r for r in read_as(ItemRecord, records_file(release))}
+    for release in map(Release.open, arguments.releases):
+        records = {r.question_id: r for r in records_in(release.rows, ItemRecord)}
         pairs = defaultdict(dict)
-        for name, flac in prompts(release, records):
+        for name, flac in release.audio(records):
             record = records[name]
             script = [(turn.start, turn.end, turn.text, turn.option) for turn in record.turns]
             is_right = solve(script, decode_flac(flac), verifier) == record.answer

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from hearbuild.errors import InputError
 from hearbuild.settings import Settings
@@ -26,11 +26,17 @@ if TYPE_CHECKING:
 
 def plan(settings: Settings, out: str | PathLike[str]) -> Path:
     """Plan from transcripts or scripts alone, and return `plan.jsonl` in the work folder `out`."""
-    from hearbuild.pipeline.launch import dataset_class
+    from hearbuild.pipeline.launch import check_kind
+    from hearbuild.pipeline.planning import price_of, write_plan
+    from hearbuild.transfer.stages import plan_items
 
     work = WorkFolder.open(Path(out))
     with work.locked():
-        dataset_class(settings, work).preview(settings, work, lambda *_: None)
+        check_kind(settings, work)
+        if settings.is_transfer:
+            plan_items(settings, work, to_build=False)
+        else:
+            price_of(write_plan(settings, work, need_audio=False), work)
     return work.plan
 
 
@@ -39,11 +45,24 @@ def build(settings: Settings, out: str | PathLike[str], shard: str | None = None
 
     With `shard`, such as `"0/8"`, make only that partition's swaps, for `pack` to release.
     """
-    from hearbuild.pipeline.launch import build_step, launch, open_dataset
+    from hearbuild.pipeline.launch import (
+        partition_of,
+        prefect_for,
+        refuse_an_unused_server,
+        work_at,
+    )
 
-    step = build_step(settings, shard)
-    name = "build-transfer" if settings.is_transfer else f"build-{settings.preset}"
-    return launch(name, open_dataset(settings, Path(out)), step)
+    refuse_an_unused_server(settings)
+    partition_of(settings, shard)
+    with prefect_for(settings, work := work_at(Path(out))):
+        from hearbuild.pipeline import flows
+
+        given: dict[str, Any] = {"out": work.root, "settings": settings.with_choices()}
+        if settings.is_transfer:
+            given["preset"] = settings.preset
+            return cast("BuildResult", flows.build_transfer(**given))
+        flow = flows.build_cash if settings.preset == "cash" else flows.build_hear
+        return cast("BuildResult", flow(**given, shard=shard))
 
 
 def pack(
@@ -58,11 +77,13 @@ def pack(
     strings that override the partitions' settings. `recipes` takes the place of their
     `swaps.recipes`, for when they ran in other processes with a recipe that is an object.
     """
-    from hearbuild.pipeline.launch import launch, open_dataset
+    from hearbuild.pipeline.build import build
+    from hearbuild.pipeline.launch import prefect_for, work_at, workers_for
     from hearbuild.pipeline.partitions import settings_to_pack
 
-    dataset = open_dataset(settings_to_pack(Path(out), partial, assignments, recipes), Path(out))
-    return launch("pack", dataset, lambda build: build.pack(partial=partial))
+    settings, work = settings_to_pack(Path(out), partial, assignments, recipes), work_at(Path(out))
+    with prefect_for(settings, work), workers_for(settings, work) as workers:
+        return build(settings, work, workers, packing="partial" if partial else "whole")
 
 
 def regenerate(
@@ -77,12 +98,21 @@ def regenerate(
     `recipes` are names, files or objects; with none, the first build's. With `new_questions`, swaps
     that flip none of its questions get their own. `assignments` are `KEY=VALUE` strings.
     """
-    from hearbuild.pipeline.launch import launch, open_regeneration
+    from hearbuild.pipeline.launch import prefect_for, work_at
     from hearbuild.pipeline.regenerate import Regeneration
 
     regeneration = Regeneration.of(Path(source), recipes, new_questions, assignments)
-    dataset = open_regeneration(regeneration, Path(out))
-    return launch("regenerate-negatives", dataset, lambda build: build.run())
+    regeneration.check_destination(Path(out))
+    with prefect_for(regeneration.settings, work := work_at(Path(out))):
+        from hearbuild.pipeline.flows import regenerate_negatives
+
+        return regenerate_negatives(
+            source=regeneration.source.root,
+            out=work.root,
+            recipes=cast("list[str]", list(recipes)),
+            new_questions=new_questions,
+            overrides=list(assignments),
+        )
 
 
 def audit(plan_or_release: str | PathLike[str], seed: int = 0) -> "Audit":
@@ -90,13 +120,16 @@ def audit(plan_or_release: str | PathLike[str], seed: int = 0) -> "Audit":
 
     `seed` decides the folds of the learned solver.
     """
-    from hearbuild.pipeline.launch import kind_at
+    from hearbuild.kinds import kind_of
+    from hearbuild.release.reading import Release
     from hearbuild.release.splice_audit import Audit, detect_at
 
-    kind = kind_at(path := expand_home(plan_or_release))
-    if not (records := kind.read(path)):
-        raise InputError(f"{path}: holds no rows. Name a plan or a release that has some.")
-    return Audit(**vars(kind.audit(records, seed)), splice_detector=detect_at(path, records))
+    release = Release.open(plan_or_release, or_plan=True)
+    if not (rows := release.whole_rows):
+        raise InputError(
+            f"{plan_or_release}: holds no rows. Name a plan or a release that has some."
+        )
+    return Audit(**vars(kind_of(release).audit(rows, seed)), splice_detector=detect_at(release))
 
 
 def verify(release: str | PathLike[str], plugins: Sequence[str] = ()) -> "Verification":
@@ -104,12 +137,14 @@ def verify(release: str | PathLike[str], plugins: Sequence[str] = ()) -> "Verifi
 
     `plugins` are the `.py` files or modules of any tasks in it that are not hearbuild's own.
     """
-    from hearbuild.pipeline.launch import kind_at
+    from hearbuild.kinds import kind_of
     from hearbuild.release.publishing.fetching import local_release
+    from hearbuild.release.reading import Release
     from hearbuild.release.verify import verify_release
 
     with local_release(release, checked=False) as path:
-        return verify_release(kind_at(path), path, list(map(str, plugins)))
+        opened = Release.open(path, check_takedowns=False)  # it lists that among the problems
+        return verify_release(kind_of(opened), opened, list(map(str, plugins)))
 
 
 def publish(
@@ -125,7 +160,7 @@ def publish(
     With `replace`, it takes the place of any other release there, and is sent whole. With
     `squash_history`, the Hub's history becomes one commit, for good. `plugins` are as in `verify`.
     """
-    from hearbuild.pipeline.launch import publish_from
+    from hearbuild.kinds import publish_from
 
     sources = list(map(str, plugins))
     return publish_from(expand_home(release), address, sources, replace, squash_history)
@@ -159,11 +194,11 @@ def compare(
     With `listen`, the listener runs where it has left no result, or `assignments` are given.
     """
     from hearbuild.pipeline.comparison import figures_of
-    from hearbuild.release.reading import find_release
+    from hearbuild.release.reading import Release
 
-    releases = {"a": find_release(expand_home(a)), "b": find_release(expand_home(b))}
+    releases = {"a": Release.open(a), "b": Release.open(b)}
     sources = list(map(str, plugins))
-    return {side: figures_of(path, listen, assignments, sources) for side, path in releases.items()}
+    return {side: figures_of(own, listen, assignments, sources) for side, own in releases.items()}
 
 
 def score(
@@ -172,9 +207,10 @@ def score(
     """Score a file of a model's replies. `column` names their field, if that cannot be told."""
     from hearbuild.evaluation.scoring import score_release
     from hearbuild.release.publishing.fetching import local_release
+    from hearbuild.release.reading import Release
 
     with local_release(release, with_audio=False) as path:
-        return score_release(path, expand_home(predictions), column)
+        return score_release(Release.open(path), expand_home(predictions), column)
 
 
 def evaluate(
@@ -201,8 +237,9 @@ def evaluate(
     `concurrency` is 4 for a server, and 1 for a function. The rest are the command's flags.
     """
     from hearbuild.evaluation.evaluate import evaluate_release, open_model
-    from hearbuild.pipeline.progress import Stages
+    from hearbuild.progress import Stages
     from hearbuild.release.publishing.fetching import local_release
+    from hearbuild.release.reading import Release
 
     options = {
         "base_url": base_url,
@@ -221,7 +258,7 @@ def evaluate(
         local_release(release) as path,
         Stages()("Asking") as progress,
     ):
-        return evaluate_release(path, asked, replies, progress)
+        return evaluate_release(Release.open(path), asked, replies, progress)
 
 
 def read_pairs(release: str | PathLike[str]) -> "list[Pair]":
@@ -229,9 +266,10 @@ def read_pairs(release: str | PathLike[str]) -> "list[Pair]":
 
     Each has its `original` and `twins`. A row's `audio` and `record` are read when they are used.
     """
-    from hearbuild.release.pairs import pairs_of, read_rows
+    from hearbuild.release.pairs import askable_rows, pairs_of
+    from hearbuild.release.reading import Release
 
-    return pairs_of(read_rows(expand_home(release)))
+    return pairs_of(askable_rows(Release.open(release)))
 
 
 def export(
@@ -250,10 +288,13 @@ def export(
     by default 0.1 for `grpo`, and none for `training`.
     """
     from hearbuild.release.export import export
+    from hearbuild.release.reading import Release
     from hearbuild.review.decisions import overdue_rejections
 
     folder = expand_home(release)
-    done = export(folder, format, Path(out), relative_paths, reply_format, validation_share)
+    done = export(
+        Release.open(folder), format, Path(out), relative_paths, reply_format, validation_share
+    )
     done.notes.extend(overdue_rejections(folder))
     return done
 

@@ -17,6 +17,10 @@ class NewerFormatError(InputError):
     """A newer hearbuild wrote the file. Unlike a damaged one, it must not be replaced."""
 
 
+class UnreadableError(InputError):
+    """A file of a release or a plan does not hold what it should."""
+
+
 class BuildError(HearbuildError):
     """The input was sound, but the build gave no usable release."""
 

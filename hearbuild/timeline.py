@@ -113,10 +113,15 @@ class Recording:
     unclonable: frozenset[str] = frozenset()  # speakers who may be heard, but never cloned
     excluded: frozenset[str] = frozenset()  # speakers who may be in no clip, sample or reference
     unknown_markup: Mapping[str, int] = field(default_factory=dict)  # how often each was met
+    alias: str | None = None  # what rows call it, where its own name is private
 
     @property
     def key(self) -> str:
         return f"{self.corpus}/{self.id}"
+
+    @property
+    def public_id(self) -> str:
+        return self.alias or self.id
 
     @property
     def is_sum_of_headsets(self) -> bool:
@@ -160,6 +165,7 @@ class Clip:
     end: float
     utterances: Sequence[Utterance]  # by start; the timeline has the same indexes
     sounds: Sequence[Sound] = ()
+    alias: str | None = None  # the recording's
 
     def __hash__(self) -> int:
         return hash(self.id)

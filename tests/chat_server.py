@@ -11,7 +11,8 @@ import numpy as np
 import soundfile
 from pydantic import BaseModel
 
-from hearbuild.release.reading import shard_files, shard_rows
+from hearbuild.release.shards import shard_rows
+from tests.releases import shard_files
 from tests.speech_server import Handler, Reply, error, in_a_thread
 
 MODEL = "loopback/listener"

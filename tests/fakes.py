@@ -5,7 +5,7 @@ import os
 import random
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -154,27 +154,27 @@ def faked(corpus, assignments, models=None, corpus_name="voxmm"):
         yield load_settings(assignments=[*basics, *assignments]), choice
 
 
-def build_of(settings, out, choice, runner=None, regeneration=None):
+def run_driver(settings, out, choice, runner=None, driver=None, **options):
+    """As a flow does, but in this process. `driver` is by default the preset's."""
     # Imported here: they are slow, and not needed by every faked process.
-    from hearbuild.pipeline.build import Build
-    from hearbuild.pipeline.corpus_dataset import CorpusDataset
-    from hearbuild.pipeline.launch import open_dataset
+    from hearbuild.pipeline.build import build, build_benchmark
+    from hearbuild.pipeline.launch import check_build
+    from hearbuild.synthesis.jobs import Workers
 
-    work = WorkFolder.open(out)
-    dataset = (
-        CorpusDataset(settings, work, regeneration) if regeneration else open_dataset(settings, out)
-    )
-    return Build(dataset, choice, runner or InProcess())
+    work, runner = WorkFolder.open(out), runner or InProcess()
+    check_build(settings, work)
+    driver = driver or (build_benchmark if settings.is_transfer else build)
+    return driver(settings, work, Workers(choice, runner, runner), **options)
 
 
-def fake_build(
-    corpus,
-    out,
-    *assignments,
-    models=None,
-    runner=None,
-    corpus_name="voxmm",
-    step=lambda build: build.run(),
-):
+def one_partition(number, total):
+    """A driver for `run_driver`."""
+    from hearbuild.pipeline.build import build_partition
+    from hearbuild.pipeline.partitions import Partition
+
+    return partial(build_partition, partition=Partition(number, total))
+
+
+def fake_build(corpus, out, *assignments, models=None, runner=None, corpus_name="voxmm", **options):
     with faked(corpus, assignments, models, corpus_name) as (settings, choice):
-        return step(build_of(settings, out, choice, runner))
+        return run_driver(settings, out, choice, runner, **options)

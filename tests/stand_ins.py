@@ -13,8 +13,6 @@ import soundfile
 
 from hearbuild.audio.io import RATE, sample_at, to_pcm
 from hearbuild.corpora import read_corpora
-from hearbuild.release.layout import OPTION_AUDIO_COLUMNS
-from hearbuild.synthesis.fit import slot_of
 from tests.fakes import ToneModels, tone
 
 _FILE_NAMES = {"ami": "{}.Mix-Headset.wav", "icsi": "{}.interaction.wav"}
@@ -85,21 +83,14 @@ def _sample_number(number):
     return bytes([0xFF80 >> more & 0xFF | number >> 6 * more, *rest])
 
 
-def stand_in_rows(rows, _cache):
+def stand_in_rows(mixes, _cache):
     """In place of `clip_rows._render_clip`, with audio that passes `verify`."""
-    for row in rows:
-        record = row.record
-        length = sample_at(record.clip_end) - sample_at(record.clip_start)
+    for mix in mixes:
+        length = sample_at(mix.span.end) - sample_at(mix.span.start)
         steps = [(1000, length)]
-        if record.swap:
-            slot = slot_of(record.as_timeline()[record.swap.utterance])
-            half, stop = (slot.stop - slot.start) // 2, min(slot.stop, length)
-            steps = [(1000, slot.start), (2000, half), (-2000, stop - slot.start - half)]
-            steps.append((1000, length - stop))
-        options = [(3000 + n, 5 * RATE) for n in range(len(row.option_voices))]
-        steps += [(3000, 10 * RATE)] if row.reference_voice else options
-        cells = record.model_dump(exclude={"timeline"})
-        cells["audio"] = {"bytes": _flac(steps), "path": f"{record.question_id}.flac"}
-        for column, option in zip(OPTION_AUDIO_COLUMNS, options, strict=False):
-            cells[column] = {"bytes": _flac([option]), "path": f"{column}.flac"}
-        yield cells | {"answer_audio": cells.get(OPTION_AUDIO_COLUMNS[record.answer_idx])}
+        if mix.fitted_key:
+            start = sample_at(mix.slot_start)
+            steps = [(1000, start), (-3000, RATE), (1000, length - start - RATE)]
+        options = [(3000 + n, 5 * RATE) for n in range(len(mix.option_voices))]
+        steps += [(3000, 10 * RATE)] if mix.reference_voice else options
+        yield [_flac(steps), *(_flac([option]) for option in options)]

@@ -20,7 +20,7 @@ from hearbuild.cli.printing import (
 from hearbuild.cli.release import verify_and_report
 from hearbuild.errors import InputError
 from hearbuild.questions.question import LETTERS
-from hearbuild.release.reading import prompts, read_records
+from hearbuild.release.reading import Release
 from hearbuild.settings import load_settings
 from hearbuild.storage.files import expand_home, write_bytes
 from hearbuild.storage.workfolder import WorkFolder
@@ -55,13 +55,22 @@ def plan_command(
     assignments: options.Assignments = None,
 ) -> None:
     """Plan from transcripts or scripts alone, into DIR/plan.jsonl, and price the build."""
-    from hearbuild.pipeline.launch import dataset_class
-    from hearbuild.pipeline.progress import Stages
+    from hearbuild.pipeline.launch import check_kind
+    from hearbuild.pipeline.planning import price_of, write_plan
+    from hearbuild.progress import Stages
+    from hearbuild.transfer.stages import plan_items
 
     settings = options.settings_from(locals(), allow_transfer=True)
     work = WorkFolder.open(out)
     with work.locked(), Stages()("Planning") as progress:
-        counts, notes, price = dataset_class(settings, work).preview(settings, work, progress)
+        check_kind(settings, work)
+        if settings.is_transfer:
+            items = plan_items(settings, work, to_build=False)
+            counts, notes, price = items.counts(), items.notes, None
+        else:
+            planned = write_plan(settings, work, progress, need_audio=False)
+            counts, notes = planned.counts(), (*planned.notes, *planned.first_choice.notes)
+            price = price_of(planned, work)
     print_notes(notes)
     print_table(counts)
     if price:
@@ -177,7 +186,7 @@ def demo_command(
     """Speak a small meeting in stock voices, and build a release from it on the CPU."""
     from hearbuild.corpora.demo import write_demo_corpus
     from hearbuild.models.registry import find_models
-    from hearbuild.pipeline.progress import Stages
+    from hearbuild.progress import Stages
 
     flags = {**_DEMO_SETTINGS, "workers": workers}
     work = WorkFolder.open(out)
@@ -192,7 +201,7 @@ def demo_command(
 
 
 def save_example(release: Path, folder: Path) -> None:
-    records = read_records(release)
+    records = list((opened := Release.open(release)).records())
     twin, swap = next((record, record.swap) for record in records if record.swap)
     pair = {record.question_id: record for record in records if record.pair_id == twin.pair_id}
     turn = twin.timeline[swap.utterance]
@@ -200,7 +209,7 @@ def save_example(release: Path, folder: Path) -> None:
     for letter, option in zip(LETTERS, twin.options, strict=True):
         print(f"  ({letter}) {option}")
     print(f'In the twin, "{turn.text}" at {turn.start:.0f} s is in another voice.')
-    for question_id, flac in prompts(release, pair):
+    for question_id, flac in opened.audio(pair):
         path = folder / f"{pair[question_id].variant}.flac"
         write_bytes(path, flac)
         print(f"  Answer {LETTERS[pair[question_id].answer_idx]}: {path}")

@@ -35,12 +35,13 @@ def calibrate_command(
 ) -> None:
     """Compare models.engine and its fallback_engines in a pilot, and price the same `build`."""
     from hearbuild.pipeline.calibrate import run_pilot
-    from hearbuild.pipeline.launch import launch, open_dataset
+    from hearbuild.pipeline.launch import prefect_for, work_at, workers_for
 
     settings = options.settings_from(locals())
     quieten_prefect()
-    dataset = open_dataset(settings, out)
-    calibration = launch("calibrate", dataset, lambda build: run_pilot(build, pilot_swaps))
+    work = work_at(out)
+    with prefect_for(settings, work), workers_for(settings, work) as started:
+        calibration = run_pilot(settings, work, started, pilot_swaps)
     if as_json:
         print(json.dumps(asdict(calibration), indent=2))
     else:
@@ -73,7 +74,8 @@ def _print_calibration(calibration: "Calibration") -> None:
         ]
     )
     print_price(calibration.price)
-    if (hours := calibration.projection.hours) is not None:
+    if calibration.price.outlook.is_timed:
+        hours = calibration.price.worker_hours.middle / calibration.workers
         print(f"Hours with --workers {calibration.workers}: {hours:.2f}.")
     print(f"\n{calibration.advice}\nNext: {calibration.next_command}")
 

@@ -40,13 +40,13 @@ def verify_and_report(release: Path, plugins: Sequence[str] = ()) -> None:
 
 
 def regate_and_report(release: Path, assignments: Sequence[str], plugins: Sequence[str]) -> None:
-    from hearbuild.pipeline.progress import Stages
-    from hearbuild.release.reading import find_release
+    from hearbuild.progress import Stages
+    from hearbuild.release.reading import Release
     from hearbuild.release.verify.regate import regate
 
     with Stages()("Regating") as progress:
         result = regate(
-            find_release(release),
+            Release.open(release),
             assignments,
             lambda done, total: progress(done, total, f"{done} of {total} swaps"),
             plugins,
@@ -166,7 +166,7 @@ def takedown_command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Remove a speaker or recording from the release, the caches and later builds."""
-    from hearbuild.pipeline.launch import take_down_in
+    from hearbuild.kinds import take_down_in
     from hearbuild.review.decisions import overdue_rejections
 
     done = take_down_in(folder, speaker or (), recording or (), dry_run)

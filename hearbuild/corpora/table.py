@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hearbuild.audio.io import audio_seconds, check_audio
+from hearbuild.corpora.aliases import alias_for
 from hearbuild.corpora.ami import AMI
 from hearbuild.corpora.corpus import Corpus, MissingError, Source, chosen_split
 from hearbuild.corpora.custom import CUSTOM
@@ -159,7 +160,7 @@ def read_source(
             "Check that the file is whole, and that the times are in seconds."
         )
     warnings += [f"{recording.key}: {warning}" for warning in draft.warnings]
-    return recording
+    return replace(recording, alias=alias_for(recording))
 
 
 def _account_for(corpus: str, total: int, missed: list[Skipped]) -> list[str]:

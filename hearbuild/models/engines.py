@@ -81,8 +81,6 @@ def engine_targets() -> dict[str, set[str]]:
     targets = {name: {target} for name, target in _SHIPPED.items()}
     for point in entry_points(group=ENTRY_POINT_GROUP):
         targets.setdefault(point.name, set()).add(point.value)
-    if len(targets["server"]) > 1:  # A plug-in could have this name before hearbuild took it.
-        targets["server"].remove(_SHIPPED["server"])
     return targets
 
 

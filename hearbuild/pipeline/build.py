@@ -1,25 +1,40 @@
-"""The stages of a build, in order, for every preset. It knows nothing of Prefect."""
+"""The drivers: a build's stages, in order. They know nothing of Prefect.
+
+Each stage takes values, and returns one with its notes.
+"""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hearbuild.corpora.restrictions import check_no_takedown_is_open
-from hearbuild.models.registry import ModelChoice
+from hearbuild.kinds import CLIPS
+from hearbuild.models.tts.stock import STOCK_LICENCE
+from hearbuild.pipeline.keeping import keep, pin
 from hearbuild.pipeline.partitions import Partition, forget_partitions
-from hearbuild.pipeline.progress import Stages, Watcher
-from hearbuild.release.dataset import Contents, Dataset
+from hearbuild.pipeline.planning import price_of
+from hearbuild.pipeline.regenerate import Regeneration
+from hearbuild.pipeline.stages import contents_of, make_swaps, plan_build, review, select
+from hearbuild.pricing.disk import Disk
+from hearbuild.progress import Stages, Watcher
 from hearbuild.release.history import check_takedowns_are_known
+from hearbuild.release.kept import Kept
+from hearbuild.release.kind import ReleaseKind
 from hearbuild.release.manifest import Manifest
-from hearbuild.release.packing import write_release
-from hearbuild.release.released import Released
-from hearbuild.release.shards import Shard, write_shard
+from hearbuild.release.packing import NewRows, write_release
+from hearbuild.release.reading import Release
+from hearbuild.release.shards import Shard, StoredShard, write_shard
+from hearbuild.settings import Settings
 from hearbuild.storage.disk import check_free_disk, explaining_a_full_disk, restore_folder
 from hearbuild.storage.files import write_json
-from hearbuild.synthesis.jobs import Runner, SynthesisSetup
-from hearbuild.synthesis.rounds import Funnel, Report, Rounds, TakeScheduler
+from hearbuild.storage.workfolder import WHOLE_FOLDER, WorkFolder
+from hearbuild.synthesis.jobs import Runner, Workers
+from hearbuild.synthesis.rounds import Funnel, Packing, Report, TakeScheduler
+from hearbuild.table import column
+from hearbuild.transfer.kind import BENCHMARK
+from hearbuild.transfer.stages import keep_items, plan_items, select_items, speak_items
 
 
 @dataclass(frozen=True)
@@ -32,128 +47,177 @@ class BuildResult:
     model_seconds: float  # inside model calls, as a mean over the workers
 
 
-class Build:
-    """`runner` has the models. `cpu_runner`, if there is one, takes the jobs that need none."""
+def build(
+    settings: Settings,
+    work: WorkFolder,
+    workers: Workers,
+    watcher: Watcher | None = None,
+    *,
+    regeneration: Regeneration | None = None,
+    packing: Packing | None = None,
+) -> BuildResult:
+    """Builds `hear` or `cash`.
 
-    def __init__(
-        self,
-        dataset: Dataset[Any],
-        models: ModelChoice,
-        runner: Runner,
-        cpu_runner: Runner | None = None,
-        watcher: Watcher | None = None,
-    ) -> None:
-        self.dataset, self.settings, self.work = dataset, dataset.settings, dataset.work
-        self.models, self.runner, self._cpu_runner = models, runner, cpu_runner or runner
-        self.setup = SynthesisSetup.of(self.settings, models, self.work.cache)
-        self.stages = Stages(watcher)
-
-    def run(self) -> BuildResult:
-        with explaining_a_full_disk(self.work.root), self.work.locked():
-            forget_partitions(self.work)
-            return self._all_stages(self._scheduler(self.runner))
-
-    def run_partition(self, partition: Partition) -> BuildResult:
-        """Makes one partition's takes, and no release."""
-        with explaining_a_full_disk(self.work.root), self.work.locked(f"shard {partition}"):
-            takes = self._scheduler(self.runner)
-            partition.begin(self.work, self.settings)
-            rounds = self._synthesise(takes, self._plan(), partition)
-            partition.mark(self.work, self.settings, finished=takes.stopped_note is None)
-        return self._result(takes, rounds.funnel())
-
-    def pack(self, *, partial: bool) -> BuildResult:
-        """Releases the stored takes. Unless `partial`, first makes any that the partitions left."""
-        with explaining_a_full_disk(self.work.root), self.work.locked():
-            takes = self._scheduler(None if partial else self.runner, recall_first=True)
-            return self._all_stages(takes)
-
-    def _all_stages(self, takes: TakeScheduler) -> BuildResult:
-        restore_folder(self.work.release)
-        released = self._plan()
-        self._synthesise(takes, released)
-        with self.stages("Packing") as progress:
-            contents = self.dataset.choose(self.models)
-            self._write_release(contents, progress)
-        result = self._result(takes, contents.funnel)
-        timing = {"seconds": result.seconds, "model_seconds": round(result.model_seconds, 1)}
-        write_json(self.work.timing, timing | {"model_calls": result.model_calls})
-        return result
-
-    def _plan(self) -> Released[Any]:
-        """Writes the plan, and returns the released rows that stay."""
-        check_no_takedown_is_open(self.work.root)
-        with self.stages("Planning") as progress:
-            disk = self.dataset.plan(progress)
-            if self.settings.runner.check_disk:
-                check_free_disk(self.work.root, disk.still_to_store(self.work))
-            return self.dataset.keep(self._released(), self.models)
-
-    def _synthesise(
-        self, takes: TakeScheduler, released: Released[Any], partition: Partition | None = None
-    ) -> Rounds[Any, Any]:
-        """Makes and gates takes, until the plan has what it wants or its spares are spent."""
-        with self.stages(self.dataset.synthesis_stage) as progress:
-            rounds = self.dataset.rounds(takes, partition)
-            log = partition.log(self.work) if partition else self.work.takes
-            try:
-                takes.run(rounds, log, progress, restore=bool(released.records))
-            finally:
-                self.dataset.measure(takes)
-        return rounds
-
-    def _write_release(self, contents: Contents[Any], report: Report) -> None:
-        settings, work, released = self.settings, self.work, contents.released
-        manifest = Manifest.of(settings, self.models)
-        manifest.sources, manifest.losses = contents.sources, contents.losses
-        manifest.earlier_models = released.earlier_models(self.models)
-        manifest.engine_licence = contents.engine_licence or manifest.engine_licence
-        on_workers = partial(self._write_shards, report)
-        written = write_release(
-            self.dataset.kind, work, manifest, released, contents.new_rows, on_workers
-        )
-        saved = settings.for_saving()
-        saved["release"]["keep_rows"] = True  # or every run from this file would start afresh
-        write_json(work.released_settings, saved)
-        self.dataset.finish()
-        self.dataset.notes += released.notes(written.records)
-        version = written.version
-        if released.manifest and version.number != released.manifest.release_version:
-            self.dataset.notes.append(
-                f"The release is now version {version.number}. Rows added: {version.added:,}, "
-                f"removed: {version.removed:,}, changed: {version.changed:,}."
+    Args:
+        regeneration: Takes the questions from an earlier build.
+        packing: Releases the takes that partitions have stored.
+    """
+    stage, takes = Stages(watcher), TakeScheduler(settings, workers, work.cache, packing)
+    with _holding(work):
+        if not packing:
+            forget_partitions(work)
+        with stage("Planning") as report:
+            planned = plan_build(settings, work, report, regeneration)
+            _check_disk(settings, work, price_of(planned, work).disk)
+            kept = keep(_released(CLIPS, settings, work), planned, workers.models, work)
+            planned = pin(planned, kept)
+        with stage("Swapping") as report:
+            swaps = make_swaps(planned, takes, work, report)
+        with stage("Packing") as report:
+            chosen = review(select(planned, swaps, takes, work), planned, kept, work)
+            contents = contents_of(chosen, planned, kept, swaps, takes, work)
+            manifest = Manifest.of(settings, workers.models)
+            manifest.sources, manifest.losses = contents.sources, contents.losses
+            written = _release(
+                CLIPS, manifest, contents.kept, contents.new, settings, work, workers, report
             )
+            contents.provenance.save(work)
+        notes = (*planned.notes, *contents.notes, *written)
+        return _timed(work, _result(work, contents.funnel, notes, takes, stage, workers))
 
-    def _released(self) -> Released[Any]:
-        released = Released.read(self.work.release, self.dataset.kind.read)
-        check_takedowns_are_known(self.work, released.manifest)
-        if released.damage:
-            note = f"The earlier release is replaced, not kept: {released.damage}"
-            self.dataset.notes.append(note)
-        if not self.settings.release.keep_rows:
-            return released.only((), "release.keep_rows is off")
-        if released.manifest and released.manifest.preset != self.settings.preset:
-            return released.only((), f"they are of the preset {released.manifest.preset}")
-        return released
 
-    def _scheduler(self, runner: Runner | None, recall_first: bool = False) -> TakeScheduler:
-        return TakeScheduler(
-            self.settings, self.setup, runner, self._cpu_runner, recall_first=recall_first
+def build_partition(
+    settings: Settings,
+    work: WorkFolder,
+    workers: Workers,
+    watcher: Watcher | None = None,
+    *,
+    partition: Partition,
+) -> BuildResult:
+    """Makes one partition's takes, and no release. It opens none of the release's shards."""
+    stage, takes = Stages(watcher), TakeScheduler(settings, workers, work.cache)
+    with _holding(work, f"shard {partition}"):
+        partition.begin(work, settings)
+        with stage("Planning") as report:
+            planned = plan_build(settings, work, report)
+            _check_disk(settings, work, price_of(planned, work).disk)
+            released = _released(CLIPS, settings, work, with_audio=False)
+            planned = pin(planned, keep(released, planned, workers.models, work))
+        with stage("Swapping") as report:
+            swaps = make_swaps(planned, takes, work, report, partition)
+        partition.mark(work, settings, finished=takes.stopped_note is None)
+    return _result(work, swaps.funnel(), planned.notes, takes, stage, workers)
+
+
+def build_benchmark(
+    settings: Settings, work: WorkFolder, workers: Workers, watcher: Watcher | None = None
+) -> BuildResult:
+    """Builds `wdyl`, `exam` or `fts`."""
+    stage, takes = Stages(watcher), TakeScheduler(settings, workers, work.cache)
+    with _holding(work):
+        with stage("Planning"):
+            planned = plan_items(settings, work, to_build=True)
+            _check_disk(settings, work, planned.disk)
+            kept = keep_items(_released(BENCHMARK, settings, work), planned.plan, workers.models)
+        with stage("Speaking") as report:
+            spoken = speak_items(planned.plan, kept, takes, work, report)
+        with stage("Packing") as report:
+            new, funnel, notes = select_items(planned, kept, spoken, work)
+            manifest = Manifest.of(settings, workers.models)
+            if not settings.transfer.voice_bank:
+                manifest.engine_licence = STOCK_LICENCE
+            written = _release(BENCHMARK, manifest, kept, new, settings, work, workers, report)
+        return _timed(
+            work, _result(work, funnel, (*planned.notes, *notes, *written), takes, stage, workers)
         )
 
-    def _write_shards(self, report: Report, shards: Sequence[Shard]) -> Iterator[tuple[Path, str]]:
-        # The last shards get the cores of the workers that will have run out of work.
-        workers = self._cpu_runner.workers
-        last = shards[-workers:]
-        threads = min(workers, max(2, workers // max(1, len(last))))
-        jobs = [*shards[:-workers], *(replace(shard, threads=threads) for shard in last)]
-        for done, written in enumerate(self._cpu_runner.map(write_shard, jobs), start=1):
-            report(done, len(shards), f"{done} of {len(shards)} shards")
-            yield written
 
-    def _result(self, takes: TakeScheduler, funnel: Funnel) -> BuildResult:
-        notes = (*self.dataset.notes, *takes.notes())
-        seconds = takes.model_seconds / self.runner.workers
-        return BuildResult(
-            self.work.release, funnel, notes, dict(takes.calls), self.stages.seconds, seconds
+@contextmanager
+def _holding(work: WorkFolder, scope: str = WHOLE_FOLDER) -> Iterator[None]:
+    with explaining_a_full_disk(work.root), work.locked(scope):
+        if scope == WHOLE_FOLDER:
+            restore_folder(work.release)
+        check_no_takedown_is_open(work.root)
+        yield
+
+
+def _check_disk(settings: Settings, work: WorkFolder, disk: Disk) -> None:
+    if settings.runner.check_disk:
+        check_free_disk(work.root, disk.still_to_store(work))
+
+
+def _released(
+    kind: ReleaseKind, settings: Settings, work: WorkFolder, with_audio: bool = True
+) -> Kept:
+    """The folder's rows, if they are sound and the settings ask to keep such rows at all."""
+    released = Kept.read(Release.of(work), kind.schema, with_audio=with_audio)
+    check_takedowns_are_known(work, released.manifest)
+    if not settings.release.keep_rows:
+        return released.without_any("release.keep_rows is off")
+    if released.manifest and released.manifest.preset != settings.preset:
+        return released.without_any(f"they are of the preset {released.manifest.preset}")
+    return released
+
+
+def _release(
+    kind: ReleaseKind,
+    manifest: Manifest,
+    kept: Kept,
+    new: NewRows,
+    settings: Settings,
+    work: WorkFolder,
+    workers: Workers,
+    report: Report,
+) -> list[str]:
+    """Writes the release and the settings that made it. Gives notes on what has changed."""
+    if kept.manifest and kept.has_takes:
+        manifest.earlier_models = kept.manifest.models_besides(workers.models)
+    on_workers = partial(_write_shards, workers.without_models, report)
+    written = write_release(kind, work, manifest, kept, new, on_workers)
+    saved = settings.for_saving()
+    saved["release"]["keep_rows"] = True  # or every run from this file would start afresh
+    write_json(work.released_settings, saved)
+    notes, version = kept.notes(set(column(written.rows, "question_id"))), written.version
+    if kept.damage:
+        notes.append(f"The earlier release is replaced, not kept: {kept.damage}")
+    if kept.manifest and version.number != kept.manifest.release_version:
+        notes.append(
+            f"The release is now version {version.number}. Rows added: {version.added:,}, "
+            f"removed: {version.removed:,}, changed: {version.changed:,}."
         )
+    return notes
+
+
+def _write_shards(runner: Runner, report: Report, shards: Sequence[Shard]) -> Iterator[StoredShard]:
+    # The last shards get the cores of the workers that will have run out of work.
+    workers = runner.workers
+    last = shards[-workers:]
+    threads = min(workers, max(2, workers // max(1, len(last))))
+    jobs = [*shards[:-workers], *(replace(shard, threads=threads) for shard in last)]
+    for done, written in enumerate(runner.map(write_shard, jobs), start=1):
+        report(done, len(shards), f"{done} of {len(shards)} shards")
+        yield written
+
+
+def _result(
+    work: WorkFolder,
+    funnel: Funnel,
+    notes: Sequence[str],
+    takes: TakeScheduler,
+    stage: Stages,
+    workers: Workers,
+) -> BuildResult:
+    return BuildResult(
+        release=work.release,
+        funnel=funnel,
+        notes=(*notes, *takes.notes()),
+        model_calls=dict(takes.calls),
+        seconds=stage.seconds,
+        model_seconds=takes.model_seconds / workers.with_models.workers,
+    )
+
+
+def _timed(work: WorkFolder, result: BuildResult) -> BuildResult:
+    timing = {"seconds": result.seconds, "model_seconds": round(result.model_seconds, 1)}
+    write_json(work.timing, timing | {"model_calls": result.model_calls})
+    return result

@@ -12,14 +12,16 @@ import numpy as np
 from hearbuild.corpora.restrictions import check_no_takedown_is_open
 from hearbuild.errors import BuildError
 from hearbuild.gates.chain import NOT_NEEDED, gate_of
-from hearbuild.pipeline.build import Build
-from hearbuild.pipeline.corpus_dataset import CorpusDataset
+from hearbuild.pipeline.planning import price_of
+from hearbuild.pipeline.stages import plan_build
 from hearbuild.planning.selection import clips_to_build
 from hearbuild.pricing.pilot import Pilot, Timing, save_pilot
 from hearbuild.pricing.price import Price
+from hearbuild.progress import Stages
 from hearbuild.settings import Settings
 from hearbuild.storage.files import write_json
-from hearbuild.synthesis.jobs import Batch, recall_takes
+from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.jobs import Batch, Runner, SynthesisSetup, Workers, recall_takes
 from hearbuild.synthesis.real_speech import score_voices, trials_of
 from hearbuild.synthesis.requests import SwapRequest, SwapRequests
 from hearbuild.synthesis.swap_rounds import SwapRounds
@@ -73,29 +75,6 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Projection:
-    """The price in single figures, for scripts."""
-
-    swaps_wanted: int
-    swaps_tried: int
-    swaps_passed: int
-    takes: int
-    hours: float | None  # by the clock; None if every take was cached, so that none was timed
-    gigabytes: float
-
-    @classmethod
-    def of(cls, price: Price, workers: int) -> "Projection":
-        return cls(
-            swaps_wanted=price.gated_takes,
-            swaps_tried=round(price.swaps_tried.middle),
-            swaps_passed=round(price.swaps_passed.middle),
-            takes=round(price.takes.middle),
-            hours=price.worker_hours.middle / workers if price.outlook.is_timed else None,
-            gigabytes=price.disk.total.middle / 1e9,
-        )
-
-
-@dataclass(frozen=True)
 class Calibration:
     threshold: float
     same_speaker: Spread | None
@@ -103,7 +82,6 @@ class Calibration:
     bands: list[LengthBand]  # of the first of `engines`
     workers: int
     price: Price  # with the engines that `next_command` builds with, else with the first
-    projection: Projection
     engines: list[EngineYield]  # the cheapest for a gated swap first
     advice: str
     next_command: str
@@ -135,13 +113,15 @@ class _EnginePilot(NamedTuple):
     outcome: EngineYield
 
 
-def _try_engine(build: Build, index: int, requests: Sequence[SwapRequest]) -> _EnginePilot:
-    models, name = build.models, build.models.engine_names[index]
-    setup = replace(build.setup, models=replace(models, engine=models.engines[index], fallbacks=()))
-    batches = SwapRounds.batches(setup, requests, build.runner.workers)
+def _try_engine(
+    setup: SynthesisSetup, runner: Runner, index: int, requests: Sequence[SwapRequest]
+) -> _EnginePilot:
+    models, name = setup.models, setup.models.engine_names[index]
+    setup = replace(setup, models=replace(models, engine=models.engines[index], fallbacks=()))
+    batches = SwapRounds.batches(setup, requests, runner.workers)
     results, takes, seconds = list[SwapResult](), 0, 0.0
-    with build.stages(f"Swapping with {name}") as progress:
-        for done in build.runner.map(time_swaps, batches):
+    with Stages()(f"Swapping with {name}") as progress:
+        for done in runner.map(time_swaps, batches):
             results += (replace(result, engine=name) for result in done.results)
             takes, seconds = takes + done.new_takes, seconds + done.seconds
             progress(len(results), len(requests), f"{len(results)} of {len(requests)} swaps")
@@ -185,46 +165,46 @@ def _in_turn(settings: Settings, chain: Sequence[_EnginePilot]) -> Pilot | None:
     return Pilot.of(_with_engines(settings, chain), results.values(), timing)
 
 
-def _next_step(build: Build, pilots: Sequence[_EnginePilot], chosen: Settings) -> tuple[str, str]:
+def _next_step(
+    work: WorkFolder, pilots: Sequence[_EnginePilot], chosen: Settings
+) -> tuple[str, str]:
     """Advice and a command. For a build, it saves the settings with the engines in their order."""
-    floor = build.settings.swaps.min_pass_rate
+    floor = chosen.swaps.min_pass_rate
     useful = [each for each in pilots if each.outcome.swaps_passed]
     if not any(each.outcome.pass_rate >= floor for each in useful):
-        advice, then = remedy([each.outcome for each in pilots], build.work)
+        advice, then = remedy([each.outcome for each in pilots], work)
         return f"A build would stop at swaps.min_pass_rate={floor:g}. {advice}", then
-    path = build.work.calibrated_settings
+    path = work.calibrated_settings
     write_json(path, chosen.for_saving())
     order = ", then ".join(each.outcome.engine for each in useful)
     return f"{path.name} has these settings, and speaks with {order}.", command("build", path)
 
 
-def run_pilot(build: Build, swaps: int) -> Calibration:
+def run_pilot(settings: Settings, work: WorkFolder, workers: Workers, swaps: int) -> Calibration:
     """Gives each engine alone the same sample of the build's first-choice swaps."""
-    dataset, settings, setup, runner = build.dataset, build.settings, build.setup, build.runner
-    assert isinstance(dataset, CorpusDataset), "only a corpus is calibrated"
-    with build.work.locked():
-        check_no_takedown_is_open(build.work.root)
-        with build.stages("Planning") as progress:
-            dataset.plan(progress)
-        planned = dataset.planned
+    setup, runner = SynthesisSetup.of(settings, workers.models, work.cache), workers.with_models
+    with work.locked():
+        check_no_takedown_is_open(work.root)
+        with Stages()("Planning") as progress:
+            planned = plan_build(settings, work, progress)
         if not (clips := clips_to_build(planned.plan, {})):
             raise BuildError("The plan has no swap, so there is nothing to calibrate.")
-        with build.stages("Listening"):
+        with Stages()("Listening"):
             trials = trials_of(planned.reading.recordings, setup)
             scores = sorted(s for found in runner.map(score_voices, trials) for s in found)
         first_choices = [(swap, plan.clip) for plan in clips for swap in plan.swaps[: plan.wanted]]
         builder = SwapRequests(planned.recordings, settings.swaps.matched_control)
         sample = sorted(first_choices, key=lambda choice: choice[0].id)[:swaps]  # ids are hashes
         requests = [builder.request_for(clip, swap) for swap, clip in sample]
-        engines = range(len(build.models.engines))
-        pilots = _cheapest_first([_try_engine(build, index, requests) for index in engines])
+        engines = range(len(workers.models.engines))
+        pilots = _cheapest_first([_try_engine(setup, runner, index, requests) for index in engines])
         useful = [each for each in pilots if each.outcome.swaps_passed] or pilots[:1]
         as_listed = sorted(pilots, key=lambda each: each.place)
         for chain in (*([each] for each in pilots), as_listed, useful):
-            save_pilot(build.work, _in_turn(settings, chain))
+            save_pilot(work, _in_turn(settings, chain))
         chosen = _with_engines(settings, useful)
-        price = dataset.pricer.price(chosen, build.work)
-        advice, next_command = _next_step(build, pilots, chosen)
+        price = price_of(planned, work, chosen)
+        advice, next_command = _next_step(work, pilots, chosen)
 
     best, threshold = pilots[0], settings.similarity_threshold
     return Calibration(
@@ -234,7 +214,6 @@ def run_pilot(build: Build, swaps: int) -> Calibration:
         bands=by_length(best.results),
         workers=runner.workers,
         price=price,
-        projection=Projection.of(price, runner.workers),
         engines=[each.outcome for each in pilots],
         advice=advice,
         next_command=next_command,

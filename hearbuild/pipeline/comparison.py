@@ -1,17 +1,18 @@
 """The figures by which two releases are compared: rows, yield, cost, blind solvers and listener."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from itertools import compress
 from typing import Any
+
+import pyarrow as pa
 
 from hearbuild.evaluation.audit import AuditReport
 from hearbuild.evaluation.listener.results import Listening
-from hearbuild.pipeline.launch import kind_at
+from hearbuild.kinds import kind_of
 from hearbuild.pipeline.listening import listen_at
-from hearbuild.planning.records import RowRecord
-from hearbuild.release.manifest import Manifest, read_manifest
-from hearbuild.release.reading import find_release, shard_files, work_folder_of
-from hearbuild.settings.base import BENCHMARKS
+from hearbuild.planning.records import are_twins, recipe_names
+from hearbuild.release.manifest import Manifest
+from hearbuild.release.reading import Release
 from hearbuild.storage.workfolder import WorkFolder
 
 Figures = dict[str, int | float | str | None]
@@ -19,21 +20,20 @@ Figures = dict[str, int | float | str | None]
 
 
 def figures_of(
-    path: Path, listen: bool, assignments: Sequence[str], plugins: Sequence[str]
+    release: Release, listen: bool, assignments: Sequence[str], plugins: Sequence[str]
 ) -> dict[str, Figures]:
     """By section. Yield and cost need the work folder around the release."""
-    release = find_release(path)
-    kind, manifest, work = kind_at(release), read_manifest(release), work_folder_of(release)
-    records, has_clips = kind.read(release), manifest.preset not in BENCHMARKS
+    manifest, work, rows = release.manifest, release.work, release.whole_rows
+    has_clips = not release.is_benchmark
     listening = None if assignments else Listening.kept_in(work, manifest)
     if listen and has_clips and not listening:
-        listening = listen_at(release, assignments, plugins=plugins, keep=False)
-    megabytes = sum(file.stat().st_size for file in shard_files(release)) / 1e6
+        listening = listen_at(release.folder, assignments, plugins=plugins, keep=False)
+    megabytes = sum(file.stat().st_size for file in release.shards) / 1e6
     return {
-        "Rows": _rows(manifest) | (_twins(records) if has_clips else {}),
+        "Rows": _rows(manifest) | (_twins(rows) if has_clips else {}),
         "Yield": _yield(work) if work else {},
         "Cost": {"Release, MB": megabytes} | (_cost(work) if work else {}),
-        "Blind solvers": _blind(kind.audit(records, 0)),
+        "Blind solvers": _blind(kind_of(release).audit(rows, 0)),
         "Listener": _listener(listening) if listening else {},
     }
 
@@ -44,8 +44,8 @@ def _rows(manifest: Manifest) -> Figures:
     return {"Preset": manifest.preset, "Rows": counts.rows, **tasks, "Pairs": counts.pairs}
 
 
-def _twins(records: Sequence[RowRecord]) -> Figures:
-    recipes = [record.recipe for record in records if record.swap]
+def _twins(rows: pa.Table) -> Figures:
+    recipes = list(compress(recipe_names(rows), are_twins(rows)))
     named = {f"Hard negatives of {r}": recipes.count(r) for r in sorted(filter(None, set(recipes)))}
     return {"Hard negatives": len(recipes), **named}
 

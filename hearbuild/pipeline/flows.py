@@ -2,13 +2,11 @@
 
 import asyncio
 import re
-import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from contextvars import ContextVar, copy_context
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, ParamSpec
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from prefect import Flow, get_run_logger
 from prefect.runner import Runner
@@ -18,40 +16,29 @@ from prefect.utilities.collections import visit_collection
 from pydantic import PositiveFloat, PositiveInt
 
 from hearbuild.errors import InputError
-from hearbuild.models.registry import ModelChoice
+from hearbuild.kinds import publish_from
+from hearbuild.pipeline import build as drivers
 from hearbuild.pipeline.artifacts import Artifacts
-from hearbuild.pipeline.build import Build, BuildResult
-from hearbuild.pipeline.calibrate import Calibration, run_pilot
-from hearbuild.pipeline.corpus_dataset import CorpusDataset
+from hearbuild.pipeline.build import BuildResult
 from hearbuild.pipeline.launch import (
-    Outcome,
-    build_step,
-    models_for,
-    open_dataset,
-    open_regeneration,
-    publish_from,
+    SERVER_NOTICE,
+    check_build,
+    partition_of,
+    refuse_an_unused_server,
     work_at,
+    workers_for,
 )
 from hearbuild.pipeline.regenerate import Regeneration
-from hearbuild.pipeline.runners.local import local_workers
 from hearbuild.pipeline.server.embedded import configured_server, lasting_server
-from hearbuild.release.dataset import Dataset
 from hearbuild.release.publishing.sending import check_contact, destination
 from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.addresses import without_addresses
 from hearbuild.settings.base import Benchmark, Preset
 from hearbuild.settings.models import ModelSet
 from hearbuild.settings.recipes import RecipeSource, labelled
-from hearbuild.storage.workfolder import WorkFolder
 
 Parameters = ParamSpec("Parameters")
-
-_SERVER_NOTICE = (
-    "For each new take, a reference voice, its words and the line to say go to the speech server. "
-    "hearbuild stores no voice there, but whoever runs the server can."
-)
-
-_prepared: ContextVar[Callable[[], object]] = ContextVar("prepared")
+Outcome = TypeVar("Outcome")
 
 
 class _DiscreetFlow(Flow[Parameters, Outcome]):
@@ -129,10 +116,12 @@ def _build_flow(preset: Preset, typed: type[Settings], description: str) -> Flow
         flags["target_negatives"] = target_negatives
         base = settings.model_dump(exclude_unset=True) if settings else None
         chosen = load_settings(config, overrides or (), flags, base)
-        step = build_step(chosen, shard or None)
-        if shard and publish_to:
+        refuse_an_unused_server(chosen)
+        if (partition := partition_of(chosen, shard or None)) is None:
+            return _run(drivers.build, chosen, out, publish_to)
+        if publish_to:
             raise InputError("A partition makes no release to publish. Publish after `pack`.")
-        return _run(open_dataset(chosen, out), step, publish_to=publish_to)
+        return _run(partial(drivers.build_partition, partition=partition), chosen, out)
 
     # A deployment finds its flow by this name, and shows that preset's own defaults.
     build.__name__ = build.__qualname__ = f"build_{preset}"
@@ -173,7 +162,7 @@ def build_transfer(
     """
     flags = {"preset": preset, "models": models, "seed": seed, "target_rows": target_rows}
     chosen = load_settings(config, overrides or (), flags, settings)
-    return _run(open_dataset(chosen, out), Build.run, publish_to=publish_to)
+    return _run(drivers.build_benchmark, chosen, out, publish_to)
 
 
 @_flow("regenerate-negatives")
@@ -196,66 +185,29 @@ def regenerate_negatives(
         publish_to: Then publish it at this address, such as s3://BUCKET/NAME.
     """
     regeneration = Regeneration.of(source, recipes or (), new_questions, overrides or ())
-    return _run(open_regeneration(regeneration, out), Build.run, publish_to=publish_to)
-
-
-@_flow("pack")
-def pack(out: Path, settings: Settings, is_partial: bool = False) -> BuildResult:
-    """Make the release from the swaps that partitions have stored."""
-    return _run(open_dataset(settings, out), partial(Build.pack, partial=is_partial))
-
-
-@_flow("calibrate")
-def calibrate(out: Path, settings: Settings, swaps: int = 24) -> Calibration:
-    """Make a few of a build's swaps, and project its yield and cost."""
-    return _run(CorpusDataset(settings, work_at(out)), partial(run_pilot, swaps=swaps))
-
-
-def run_as_flow(
-    name: str, dataset: Dataset[Any], step: Callable[[Build], Outcome], models: ModelChoice
-) -> Outcome:
-    """For a caller that has made the checks and found the models."""
-    context = copy_context()
-    context.run(_prepared.set, partial(_run, dataset, step, models))
-    named: Callable[..., Outcome] = _flow(name)(_run_prepared)
-    return context.run(named, dataset.work.root, dataset.settings.for_saving())
-
-
-def _run_prepared(out: Path, settings: dict[str, Any]) -> Any:
-    """Prefect shows the parameters. It pickles them for each worker, so the work comes apart."""
-    return _prepared.get()()
+    regeneration.check_destination(out)
+    driver = partial(drivers.build, regeneration=regeneration)
+    return _run(driver, regeneration.settings, out, publish_to)
 
 
 def _run(
-    dataset: Dataset[Any],
-    step: Callable[[Build], Outcome],
-    models: ModelChoice | None = None,
-    publish_to: str | None = None,
-) -> Outcome:
-    settings = dataset.settings
+    driver: Callable[..., BuildResult], settings: Settings, out: Path, publish_to: str | None = None
+) -> BuildResult:
+    """Runs a driver on workers, and shows its progress and result in the flow's run."""
+    check_build(settings, work := work_at(out))
     if publish_to:  # before the hours that a build takes
         check_contact(settings.release.contact, "Add release.contact=ADDRESS to the overrides.")
-        destination(publish_to, dataset.work.root)
-    models, work = models or models_for(settings), WorkFolder.open(dataset.work.root)
-    if any(engine.server for engine in models.engines):
-        print(f"Note: {_SERVER_NOTICE}", file=sys.stderr)
-        get_run_logger().info(_SERVER_NOTICE)
-    if settings.runner.dask_address:
-        from hearbuild.pipeline.runners.dask import dask_workers
-
-        starting = dask_workers(settings, models, work)
-    else:
-        starting = local_workers(settings, models)
-    log = get_run_logger()
+        destination(publish_to, work.root)
+    starting, log = workers_for(settings, work), get_run_logger()
     with Artifacts(log) as artifacts:
         with starting as workers:
             log.info("Models run on: %s", workers.models.device)
-            runners = (workers.with_models, workers.without_models)
-            result = step(Build(dataset, workers.models, *runners, artifacts.progress))
-        if isinstance(result, BuildResult):
-            artifacts.summary(result)
-            for note in result.notes:
-                log.warning("%s", note)
+            if any(engine.server for engine in workers.models.engines):
+                log.info(SERVER_NOTICE)
+            result = driver(settings, work, workers, artifacts.progress)
+        artifacts.summary(result)
+        for note in result.notes:
+            log.warning("%s", note)
         if publish_to:
             done = publish_from(work.root, publish_to, settings.plugins, watcher=artifacts.progress)
             log.info("Published version %d: %s", done.release_version, done.address)

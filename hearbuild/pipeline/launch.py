@@ -1,83 +1,34 @@
-"""Starting work on a folder: which kind of dataset it holds, the checks, and a flow to run in."""
+"""Starting work on a folder: the quick checks, the models, a Prefect server and the workers."""
 
 import importlib
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
 
+from hearbuild.corpora.restrictions import Withdrawals
+from hearbuild.corpora.table import CORPORA
 from hearbuild.errors import InputError
+from hearbuild.gates.chain import plugin_gates
 from hearbuild.models.registry import ModelChoice, find_models
 from hearbuild.models.tts.stock import find_stock_models
 from hearbuild.models.weights import require_packages
-from hearbuild.pipeline.build import Build, BuildResult
-from hearbuild.pipeline.corpus_dataset import CorpusDataset
 from hearbuild.pipeline.partitions import Partition
-from hearbuild.pipeline.progress import Stages, Watcher
-from hearbuild.pipeline.regenerate import Regeneration
-from hearbuild.release.dataset import Dataset, ReleaseKind
-from hearbuild.release.reading import benchmark_at, work_folder_of
-from hearbuild.release.rights.takedown import Takedown, explaining_an_unfinished_takedown, take_down
-from hearbuild.review.decisions import overdue_rejections
+from hearbuild.planning.drafter import asks_for_pairs
+from hearbuild.recipes.table import find_recipes
+from hearbuild.release.reading import Release
+from hearbuild.release.rights.checks import check_permission
 from hearbuild.settings import Settings
-from hearbuild.settings.base import BENCHMARKS
-from hearbuild.settings.models import ModelSettings
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.transfer.dataset import TransferDataset
+from hearbuild.synthesis.jobs import Workers
+from hearbuild.transfer.plan import make_plan
 
-if TYPE_CHECKING:
-    from hearbuild.release.publishing.sending import Publication
-
-_DATASETS: dict[str, type[Dataset[Any]]] = {"hear": CorpusDataset, "cash": CorpusDataset}
-_DATASETS |= dict.fromkeys(BENCHMARKS, TransferDataset)
-
-Outcome = TypeVar("Outcome")
-
-
-def kind_at(path: Path) -> ReleaseKind[Any]:
-    """Of a work folder, a release, its records, or a plan."""
-    return _DATASETS[benchmark_at(path) or "hear"].kind
-
-
-def dataset_class(settings: Settings, work: WorkFolder) -> type[Dataset[Any]]:
-    """Refuses a folder of the other kind, since a takedown reads a folder as one or the other."""
-    dataset = _DATASETS[settings.preset]
-    if work.settings.is_file() and kind_at(work.root) is not dataset.kind:
-        other = "a corpus" if settings.is_transfer else "a transfer benchmark"
-        raise InputError(
-            f"{work.root}: is the folder of a build of {other}. Name another --out for "
-            f"{settings.preset}."
-        )
-    return dataset
-
-
-def take_down_in(
-    folder: Path, speakers: Sequence[str], recordings: Sequence[str], dry_run: bool = False
-) -> Takedown:
-    """Takes the speakers and recordings out of a work folder, whichever preset it holds."""
-    if (work := work_folder_of(folder)) is None:
-        raise InputError(f"{folder}: is not a hearbuild work folder. Name a build's --out.")
-    with explaining_an_unfinished_takedown(work), work.locked():
-        return take_down(kind_at(work.root), work, speakers, recordings, dry_run)
-
-
-def publish_from(
-    folder: Path,
-    address: str | PathLike[str],
-    plugins: Sequence[str] = (),
-    replace: bool = False,
-    squash_history: bool = False,
-    watcher: Watcher | None = None,
-) -> "Publication":
-    """Publishes a release or a work folder's, whichever preset it holds."""
-    from hearbuild.release.publishing.sending import publish
-
-    with Stages(watcher)("Publishing") as progress:
-        done = publish(kind_at(folder), folder, address, plugins, replace, squash_history, progress)
-    done.notes.extend(overdue_rejections(folder))
-    return done
+SERVER_NOTICE = (
+    "For each new take, a reference voice, its words and the line to say go to the speech server. "
+    "hearbuild stores no voice there, but whoever runs the server can."
+)
 
 
 def work_at(out: Path) -> WorkFolder:
@@ -85,54 +36,83 @@ def work_at(out: Path) -> WorkFolder:
     return WorkFolder(expand_home(out).resolve())
 
 
-def open_dataset(settings: Settings, out: Path) -> Dataset[Any]:
-    """Makes the quick checks."""
-    work = work_at(out)
-    return dataset_class(settings, work)(settings, work)
+def check_kind(settings: Settings, work: WorkFolder) -> None:
+    """Refuses a folder of the other kind, since a takedown reads a folder as one or the other."""
+    if work.settings.is_file() and Release.of(work).is_benchmark != settings.is_transfer:
+        other = "a corpus" if settings.is_transfer else "a transfer benchmark"
+        raise InputError(
+            f"{work.root}: is the folder of a build of {other}. Name another --out for "
+            f"{settings.preset}."
+        )
 
 
-def open_regeneration(regeneration: Regeneration, out: Path) -> CorpusDataset:
-    regeneration.check_destination(out)
-    return CorpusDataset(regeneration.settings, work_at(out), regeneration)
-
-
-def build_step(settings: Settings, shard: str | None) -> Callable[[Build], BuildResult]:
-    """The whole build, or the partition that `shard` names as I/N."""
-    _refuse_an_unused_server(settings.models)
-    if shard is None:
-        return Build.run
-    partition = Partition.parse(shard)
+def check_build(settings: Settings, work: WorkFolder) -> None:
+    """All that can be refused before any model or server. It writes nothing."""
+    check_kind(settings, work)
+    plugin_gates(settings.plugins)
     if settings.is_transfer:
+        make_plan(settings, Withdrawals.of(work.root))  # which checks the scripts and the bank
+        return
+    if not settings.corpora:
+        raise InputError("No corpus was named. Set corpora.NAME to its folder.")
+    for name, folder in settings.corpora.items():
+        CORPORA.find(name, settings.plugins)
+        if not expand_home(folder).exists():
+            raise InputError(f"--corpus {name}={folder}: there is no such folder. Check the path.")
+    find_recipes(settings.swaps.recipes)
+    asks_for_pairs(settings)  # which checks the mix
+    check_permission(settings)
+
+
+def partition_of(settings: Settings, shard: str | None) -> Partition | None:
+    """The one that `shard` names as I/N. None for the whole build."""
+    partition = None if shard is None else Partition.parse(shard)
+    if partition and settings.is_transfer:
         raise InputError(
             f"--shard is not for {settings.preset}. Use --workers, or runner.dask_address."
         )
-    return partial(Build.run_partition, partition=partition)
+    return partition
 
 
-def _refuse_an_unused_server(models: ModelSettings) -> None:
+def refuse_an_unused_server(settings: Settings) -> None:
     """Or the default engine would speak, with no word of it until the card."""
-    if models.describes_a_server and "engine" not in models.model_fields_set:
+    if settings.models.describes_a_server and "models.engine" not in settings.chosen:
         raise InputError(
             "models.engine_url and models.engine_model are for a speech server, and the engine is "
-            f"{models.engine}. Add --set models.engine=server."
+            f"{settings.models.engine}. Add --set models.engine=server."
         )
 
 
-def launch(flow_name: str, dataset: Dataset[Any], step: Callable[[Build], Outcome]) -> Outcome:
-    """Runs `step` as a flow, on the configured Prefect server or an embedded one."""
+@contextmanager
+def prefect_for(settings: Settings, work: WorkFolder) -> Iterator[None]:
+    """The configured Prefect server or an embedded one, for work that passes the quick checks."""
+    check_build(settings, work)
     from hearbuild.pipeline.server.embedded import prefect_server
 
-    found: list[ModelChoice] = []
+    with prefect_server(meanwhile=partial(_load_ahead, settings, work)):
+        yield
 
-    def while_the_server_starts() -> None:
-        found.append(models_for(dataset.settings))
-        WorkFolder.open(dataset.work.root)
-        importlib.import_module("hearbuild.pipeline.flows")
 
-    with prefect_server(meanwhile=while_the_server_starts):
-        from hearbuild.pipeline.flows import run_as_flow
+def _load_ahead(settings: Settings, work: WorkFolder) -> None:
+    """What the flow needs first, and finds done."""
+    models_for(settings)
+    WorkFolder.open(work.root)
+    importlib.import_module("hearbuild.pipeline.flows")
 
-        return run_as_flow(flow_name, dataset, step, found[0])
+
+def workers_for(settings: Settings, work: WorkFolder) -> AbstractContextManager[Workers]:
+    """Finds the models, and opens the work folder. The workers need a Prefect server."""
+    models = models_for(settings)
+    WorkFolder.open(work.root)
+    if any(engine.server for engine in models.engines):
+        print(f"Note: {SERVER_NOTICE}", file=sys.stderr)
+    if settings.runner.dask_address:
+        from hearbuild.pipeline.runners.dask import dask_workers
+
+        return dask_workers(settings, models, work)
+    from hearbuild.pipeline.runners.local import local_workers
+
+    return local_workers(settings, models)
 
 
 def models_for(settings: Settings, *, on_cpu: bool = False) -> ModelChoice:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from hearbuild.corpora.restrictions import check_no_takedown_is_open
 from hearbuild.evaluation.listener import listen_to
 from hearbuild.evaluation.listener.results import Listening
-from hearbuild.pipeline.progress import Stages
+from hearbuild.progress import Stages
 from hearbuild.release.card import replace_listener_section
-from hearbuild.release.reading import find_release, work_folder_of
+from hearbuild.release.reading import Release
 from hearbuild.storage.files import write_bytes
 
 
@@ -22,13 +21,12 @@ def listen_at(
     keep: bool = True,
 ) -> Listening:
     """A release outside its work folder, or in one that cannot be written, stays as it is."""
-    release = find_release(path)
-    if work := work_folder_of(release):
-        check_no_takedown_is_open(work.root)
+    work = (release := Release.open(path)).work
     kept_in = work if keep and work and os.access(work.root, os.W_OK) else None
     with kept_in.locked() if kept_in else nullcontext(), Stages()("Listening") as progress:
+        release = Release(release.folder, work)  # read under the lock, which keeps builds out
         listening = listen_to(release, assignments, threshold, plugins, progress)
         if kept_in:
             write_bytes(kept_in.listening, listening.model_dump_json().encode())
-            replace_listener_section(release, listening.as_markdown())
+            replace_listener_section(release.folder, listening.as_markdown())
     return listening

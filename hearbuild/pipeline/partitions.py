@@ -11,7 +11,7 @@ from hearbuild.corpora.analysis import pending_jobs
 from hearbuild.errors import BuildError, InputError
 from hearbuild.models.tts.speech_server.endpoint import address_in_environment
 from hearbuild.planning.planner import Plan
-from hearbuild.release.reading import refuse_benchmark
+from hearbuild.release.reading import Release
 from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.addresses import without_addresses
 from hearbuild.settings.loading import read_config
@@ -91,7 +91,7 @@ def settings_to_pack(
     if not work.marker.is_file() or not (markers or work.settings.is_file()):
         raise InputError(f"{out}: no build has run in this folder. Name the partitions' --out.")
     work.check_version()
-    refuse_benchmark(out)
+    Release.of(work).refuse_benchmark()
     if not partial:
         _check_finished(markers, out)
     saved = markers[-1]["settings"] if markers else read_config(work.settings)
@@ -158,5 +158,5 @@ def _build_of(marker: dict[str, Any]) -> tuple[int, dict[str, Any]]:
 
 def _on_any_machine(settings: dict[str, Any]) -> dict[str, Any]:
     """Without how one job ran: the next may have other hardware, or more time."""
-    kept = settings | {"workers": None, "max_hours": None, "runner": {}}
-    return kept | {"models": kept["models"] | {"device": "auto"}}
+    models = settings["models"] | {"device": "auto"}
+    return settings | {"workers": None, "max_hours": None, "runner": {}, "models": models}

@@ -1,8 +1,9 @@
 """The first stage of `hear` and `cash`: read the corpora, plan, and write the plan down."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
@@ -18,8 +19,10 @@ from hearbuild.pipeline.empty_plan import listed, without_questions
 from hearbuild.planning.frozen import Frozen
 from hearbuild.planning.planner import Plan, forks_for, make_plan
 from hearbuild.planning.records import RowRecord, json_lines
+from hearbuild.planning.released import NONE_RELEASED, ReleasedGroups
 from hearbuild.planning.selection import Selection
 from hearbuild.planning.targets import plan_to_target
+from hearbuild.pricing.price import Price, Pricer
 from hearbuild.questions.tasks import TASKS
 from hearbuild.recipes.profiles import profile_voices
 from hearbuild.recipes.table import find_recipes
@@ -29,31 +32,66 @@ from hearbuild.storage.cache import Cache
 from hearbuild.storage.files import read_jsonl, replacing, write_json, write_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.rounds import Report
-from hearbuild.timeline import Recording
+from hearbuild.timeline import Clip, Recording
 
 
 @dataclass(frozen=True)
 class Planned:
+    """What the planning stage hands on.
+
+    Args:
+        settings: The user's. The plan's own may go deeper, to meet a target.
+        first_choice: The rows if each first-choice swap passes.
+        heard_before: Whose voices the folder's released rows hold.
+        released: The questions that stay, once the plan is pinned to them.
+    """
+
+    settings: Settings
     reading: Reading
     plan: Plan
     first_choice: Selection
+    notes: tuple[str, ...]
+    heard_before: Provenance = field(default_factory=Provenance)
+    released: ReleasedGroups = NONE_RELEASED
 
     @property
     def recordings(self) -> Mapping[str, Recording]:
         return {recording.key: recording for recording in self.reading.recordings}
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        return (*self.reading.warnings, *self.plan.notes, *self.idle_tasks())
+    def clips(self) -> Mapping[str, Clip]:
+        return {each.clip.id: each.clip for each in self.plan.clips}
 
-    def idle_tasks(self) -> list[str]:
-        used = TASKS.shipped.keys() | {group.task for group in self.first_choice.groups}
+    def counts(self) -> list[tuple[str, int]]:
+        """What `hearbuild plan` prints."""
+        groups, tasks = self.first_choice.groups, Counter[str]()
+        for group in groups:
+            tasks[group.task] += group.row_count
         return [
-            f"The task {task} gave no row. Check that `answer` confirms its proposals, that they "
-            "have as many anchors as it states, and that it has `propose` if it gets no twins."
-            for task in self.plan.settings.tasks
-            if task.name not in used
+            ("Recordings", len(self.reading.recordings)),
+            ("Clips", len({group.clip.id for group in groups})),
+            ("Swaps", len({twin.swap.id for group in groups for twin in group.twins})),
+            ("Pairs", sum(bool(group.twins) for group in groups)),
+            ("Hard negatives", sum(len(group.twins) for group in groups)),
+            ("Rows", tasks.total()),
+            *((f"  {task}", count) for task, count in sorted(tasks.items())),
         ]
+
+
+def price_of(planned: Planned, work: WorkFolder, settings: Settings | None = None) -> Price:
+    """Saves it in the folder. `settings` may name other models than the plan's."""
+    pricer = Pricer(planned.plan, planned.first_choice, planned.recordings)
+    return pricer.price(settings or planned.settings, work)
+
+
+def _idle_tasks(plan: Plan, first_choice: Selection) -> list[str]:
+    used = TASKS.shipped.keys() | {group.task for group in first_choice.groups}
+    return [
+        f"The task {task} gave no row. Check that `answer` confirms its proposals, that they "
+        "have as many anchors as it states, and that it has `propose` if it gets no twins."
+        for task in plan.settings.tasks
+        if task.name not in used
+    ]
 
 
 def write_plan(
@@ -75,6 +113,7 @@ def write_plan(
         causes = list(without_questions(reading.recordings, planned.plan, settings))
         write_jsonl(work.drops, chain(_lines("planning", causes), _drops(planned)))
         raise BuildError(_why_empty(planned, listed([*causes, *reading.skipped], work.drops)))
+    planned = replace(planned, heard_before=Provenance.read(work))
     write_jsonl(work.drops, _drops(planned))
     write_json(work.settings, settings.for_saving())
     write_jsonl(work.speakers, list(_speaker_map(planned, work)))
@@ -120,7 +159,9 @@ def plan_from(
             report(total + done, 2 * total, f"questions of {done:,} of {total:,} clips")
         return plan
 
-    return Planned(reading, *plan_to_target(settings, make, frozen is not None))
+    plan, first_choice = plan_to_target(settings, make, frozen is not None)
+    notes = (*reading.warnings, *plan.notes, *_idle_tasks(plan, first_choice))
+    return Planned(settings, reading, plan, first_choice, notes)
 
 
 def _lines(stage: str, skipped: Iterable[Skipped]) -> Iterator[dict[str, object]]:
@@ -138,7 +179,7 @@ def _drops(planned: Planned) -> Iterator[dict[str, object]]:
 
 def _speaker_map(planned: Planned, work: WorkFolder) -> Iterator[dict[str, object]]:
     """Of the plan's clips, and of released ones that it no longer has."""
-    others = Provenance.read(work).clips.keys() - {each.clip.id for each in planned.plan.clips}
+    others = planned.heard_before.clips.keys() - planned.clips.keys()
     yield from (line for line in read_jsonl(work.speakers) if line.get("clip_id") in others)
     for clip_plan in planned.plan.clips:
         clip = clip_plan.clip
@@ -147,7 +188,7 @@ def _speaker_map(planned: Planned, work: WorkFolder) -> Iterator[dict[str, objec
 
 
 def _why_empty(planned: Planned, causes: str) -> str:
-    notes = (*planned.plan.notes, *planned.idle_tasks()) or (
+    notes = (*planned.plan.notes, *_idle_tasks(planned.plan, planned.first_choice)) or (
         "Questions are dropped where too few can be balanced, so that none can be guessed. Add "
         "recordings, or try --split all, a lower clips.min_seconds or another questions.mix.",
     )

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hearbuild.corpora import read_corpora
-from hearbuild.corpora.restrictions import Withdrawals, check_no_takedown_is_open
+from hearbuild.corpora.restrictions import Withdrawals
 from hearbuild.errors import InputError
 from hearbuild.pipeline.planning import plan_from
 from hearbuild.planning.frozen import Frozen
 from hearbuild.recipes.table import find_recipes
 from hearbuild.release.manifest import read_manifest
-from hearbuild.release.reading import each_record, refuse_benchmark, work_folder_of
+from hearbuild.release.reading import Release, work_folder_of
 from hearbuild.release.rights.takedown import note_copy
 from hearbuild.review.folder import ReviewFolder
 from hearbuild.settings import Settings, load_settings
@@ -31,7 +31,7 @@ _EQUAL_SHARES = "swaps.recipe_shares=null"
 class Regeneration:
     source: WorkFolder
     settings: Settings
-    frozen: Frozen
+    new_questions: bool
 
     @classmethod
     def of(
@@ -56,7 +56,11 @@ class Regeneration:
                     f"Changing rights.{name} would change the questions. Run a new build, or "
                     "`hearbuild takedown` on the first one."
                 )
-        return cls(work, settings, Frozen.of(each_record(work.release), new_questions))
+        return cls(work, settings, new_questions)
+
+    def frozen(self) -> Frozen:
+        """The first build's questions."""
+        return Frozen.of(Release.open(self.source.root).records(), self.new_questions)
 
     def check_destination(self, out: Path) -> None:
         if expand_home(out).resolve().is_relative_to(self.source.root):
@@ -91,9 +95,9 @@ def _finished_build(source: Path) -> WorkFolder:
     work = work_folder_of(source)
     if work is None or not work.released_settings.is_file():
         raise InputError(f"{source}: is not the work folder of a finished build. Name its --out.")
-    refuse_benchmark(source)
-    check_no_takedown_is_open(work.root)
-    read_manifest(work.release)
+    release = Release.open(work.root)
+    release.refuse_benchmark()
+    read_manifest(release.folder)
     return work
 
 
@@ -115,12 +119,12 @@ def forecast(regeneration: Regeneration) -> list[Forecast]:
     reading = read_corpora(settings, need_audio=True, work=source.root)
     tried = Counter(line.swap_id for line in read_log(source.takes) if line.attempt is not None)
     takes_a_swap = tried.total() / len(tried) if tried else settings.swaps.max_takes
-    forecasts = []
+    forecasts, frozen = [], regeneration.frozen()
     with tempfile.TemporaryDirectory(prefix="hearbuild-forecast-") as scratch:
         for name in settings.swaps.recipes:
             flags = {"swaps.recipes": [name]}
             alone = load_settings(None, [_EQUAL_SHARES], flags, settings.for_saving())
-            planned = plan_from(reading, alone, Path(scratch), regeneration.frozen)
+            planned = plan_from(reading, alone, Path(scratch), frozen)
             twins = [row for row in planned.first_choice.rows if row.swap]
             swaps = {row.swap.id: row.swap for row in twins if row.swap}.values()
             new = [swap for swap in swaps if swap.id not in tried]

@@ -55,7 +55,8 @@ def cut_clips(
             elif recording.excluded & {*speakers, *(sound.speaker for sound in sounds)}:
                 lost["clips with an excluded voice"] += 1
             else:
-                clips[Clip(recording.corpus, recording.id, start, end, utterances, sounds)] = layer
+                source = (recording.corpus, recording.id)
+                clips[Clip(*source, start, end, utterances, sounds, recording.alias)] = layer
     return clips
 
 

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, groupby
-from typing import TYPE_CHECKING
 
 from hearbuild.parallel import fork_count, forked_map
 from hearbuild.planning.chance import word_chances
 from hearbuild.planning.clips import MOST_LAYERS, cut_clips
 from hearbuild.planning.drafter import Drafter, twinned_tasks
 from hearbuild.planning.frozen import Frozen, FrozenDrafter
-from hearbuild.planning.groups import QuestionGroup
 from hearbuild.planning.queue import TakeQueue
 from hearbuild.planning.quotas import questions_to_draft
 from hearbuild.planning.ranking import SwapRanker
@@ -27,9 +25,6 @@ from hearbuild.recipes.table import find_recipes, is_declared
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import digest
 from hearbuild.timeline import Clip, Recording
-
-if TYPE_CHECKING:
-    from hearbuild.planning.released import ReleasedGroups
 
 _CLIPS_FITTED = 3000
 _CLIPS_ALWAYS_SWAPPED = 100
@@ -58,7 +53,6 @@ class Plan:
     settings: Settings = field(repr=False)
     drafter: Drafter = field(repr=False, compare=False)
     """Writes a swap's questions when they are first needed, so that spares cost next to nothing."""
-    released: "ReleasedGroups | None" = field(default=None, repr=False, compare=False)
     shares: Shares = field(default_factory=dict)
     queue: TakeQueue | None = field(default=None, repr=False, compare=False)
     """Where there is one, it decides which swaps are in use, and `ClipPlan.wanted` does not."""
@@ -71,9 +65,6 @@ class Plan:
     def most_swaps_a_clip(self) -> int | None:
         is_free = self.queue and "swaps.per_clip" not in self.settings.chosen
         return None if is_free else self.settings.swaps.per_clip
-
-    def is_released(self, group: QuestionGroup) -> bool:
-        return self.released is not None and group.id in self.released
 
 
 def make_plan(
@@ -170,7 +161,7 @@ def make_plan(
         settings = settings.model_copy(update=unsized)
     shares = {name: share for name, share in shares.items() if name in used}
     sorted_drops = dict(sorted(drops.items()))
-    return Plan(tuple(plans), sorted_drops, tuple(notes), settings, drafter, None, shares, queue)
+    return Plan(tuple(plans), sorted_drops, tuple(notes), settings, drafter, shares, queue)
 
 
 def _of_clip(clip: Clip, served: Mapping[Swap, float], least: float, wanted: int) -> ClipPlan:

@@ -1,13 +1,13 @@
 """The row record: all that is needed to recompute a row's answer, and nothing private."""
 
 import json
-import marshal
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import lru_cache
-from typing import Annotated, Any, Self
+from typing import Self
 
-from pydantic import BaseModel, GetPydanticSchema, TypeAdapter, WrapSerializer
+import pyarrow as pa
+from pydantic import BaseModel, TypeAdapter
 
 from hearbuild.planning.rows import Row
 from hearbuild.questions.question import (
@@ -20,12 +20,10 @@ from hearbuild.questions.question import (
     name_of,
 )
 from hearbuild.questions.tasks import TASKS
-from hearbuild.storage.compact import compact
-from hearbuild.storage.spill import DiskTuple, Spill
+from hearbuild.table import column, columns, places_by, records_in, rows_at
 from hearbuild.timeline import Clip, Span, Timeline, Turn
 
 UNRECORDED = "not recorded"  # shown in place of a twin's recipe; no recipe's name has a space
-_TIMELINES_A_CLIP = 16  # its own, and those of its twins
 
 
 class TurnRecord(BaseModel, frozen=True):
@@ -36,12 +34,6 @@ class TurnRecord(BaseModel, frozen=True):
 
 
 _TURNS = TypeAdapter(tuple[TurnRecord, ...])
-# Read as a tuple, but a record that is kept may hold them on disk.
-Turns = Annotated[
-    Sequence[TurnRecord],
-    GetPydanticSchema(lambda _, schema_of: schema_of(tuple[TurnRecord, ...])),
-    WrapSerializer(lambda turns, serialise: serialise(tuple(turns))),
-]
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -69,7 +61,7 @@ class SwapRecord(BaseModel, frozen=True):
 
 
 class RowRecord(BaseModel, frozen=True):
-    """One line of `plan.jsonl`, or one row of a release's records."""
+    """One line of `plan.jsonl`, or the view of one row of a table."""
 
     question_id: str
     clip_id: str
@@ -85,10 +77,10 @@ class RowRecord(BaseModel, frozen=True):
     answer: str
     hn_version: str | None
     pair_id: str | None
-    recording_id: str
+    recording_id: str  # the alias, where the recording has one
     clip_start: float
     clip_end: float
-    timeline: Turns
+    timeline: tuple[TurnRecord, ...]
     anchors: tuple[int, ...] | None
     option_utterances: tuple[int, ...] | None
     option_speakers: tuple[str, ...] | None
@@ -119,7 +111,7 @@ class RowRecord(BaseModel, frozen=True):
             answer=answer_text(question.options, row.answer_idx),
             hn_version=swap.recipe if swap and row.variant == "hard_negative" else None,
             pair_id=row.pair_id,
-            recording_id=row.clip.recording_id,
+            recording_id=row.clip.alias or row.clip.recording_id,
             clip_start=row.clip.start,
             clip_end=row.clip.end,
             timeline=_turn_records(row),
@@ -133,10 +125,6 @@ class RowRecord(BaseModel, frozen=True):
             swap=swap and SwapRecord.model_validate(swap, from_attributes=True),
             model_labelled=row.model_labelled,
         )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Several times as fast as pickling each turn's model.
-        return self.model_validate, (self.model_dump(),)
 
     @property
     def names_a_task(self) -> bool:
@@ -159,10 +147,6 @@ class RowRecord(BaseModel, frozen=True):
     def recipe(self) -> str | None:
         """Of a twin. The first release named it only in `cash`."""
         return self.swap.recipe or self.hn_version if self.swap else None
-
-    @property
-    def has_take(self) -> bool:
-        return self.splice is not None
 
     @property
     def splice(self) -> SwapRecord | None:
@@ -226,19 +210,44 @@ def _turns_of(clip: Clip) -> tuple[TurnRecord, ...]:
     return _TURNS.validate_python(clip.timeline, from_attributes=True)
 
 
-def held_lightly(records: Iterable[RowRecord]) -> list[RowRecord]:
-    """Equal records with their timelines on disk, which would be most of a release's memory."""
-    store = lru_cache(_TIMELINES_A_CLIP)(Spill().put)
-
-    def on_disk(turns: Sequence[TurnRecord]) -> Sequence[TurnRecord]:
-        data = marshal.dumps([*map(vars, turns)], 2)  # later versions vary for equal values
-        return DiskTuple(store(data), _turns_from, len(turns))
-
-    return [compact(record, timeline=on_disk(record.timeline)) for record in records]
+def task_names(rows: pa.Table) -> list[str]:
+    """Each row's `RowRecord.task`."""
+    return [name_of(*names) for names in columns(rows, "subtaxonomy", "task_name")]
 
 
-def _turns_from(data: bytes) -> tuple[TurnRecord, ...]:
-    return _TURNS.validate_python(marshal.loads(data))
+def group_ids(rows: pa.Table) -> list[str]:
+    """Each row's `RowRecord.group_id`."""
+    return [pair_id or name for pair_id, name in columns(rows, "pair_id", "question_id")]
+
+
+def are_twins(rows: pa.Table) -> list[bool]:
+    return list(rows["swap"].is_valid().to_pylist())
+
+
+def recipe_names(rows: pa.Table) -> list[str | None]:
+    """Each row's `RowRecord.recipe`."""
+    return [recipe or stated for recipe, stated in columns(rows, "swap.recipe", "hn_version")]
+
+
+def splices(rows: pa.Table) -> list[SwapRecord | None]:
+    """Each row's `RowRecord.splice`."""
+    found = (swap or control for swap, control in columns(rows, "swap", "control"))
+    return [values and SwapRecord.model_validate(values) for values in found]
+
+
+def first_of_each(rows: pa.Table, keys: Iterable[Hashable]) -> Iterator[RowRecord]:
+    """Given a key for each row, the first row with each key."""
+    return records_in(rows_at(rows, (own[0] for own in places_by(keys).values())), RowRecord)
+
+
+def one_of_each_clip(rows: pa.Table) -> Iterator[RowRecord]:
+    """An original, since twins come after theirs."""
+    return first_of_each(rows, column(rows, "clip_id"))
+
+
+def tasks_in(rows: pa.Table) -> dict[str, Task]:
+    """By name. A plug-in's task is described from its first row."""
+    return {record.task: record.as_task() for record in first_of_each(rows, task_names(rows))}
 
 
 def json_lines(records: Iterable[RowRecord]) -> Iterator[str]:

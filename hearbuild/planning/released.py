@@ -1,41 +1,59 @@
 """Planning round the rows that are already released: they stay, and a plan only adds to them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from math import inf
+
+import pyarrow as pa
 
 from hearbuild.planning.balance import balanced
 from hearbuild.planning.frozen import FrozenQuestion, frozen_group
 from hearbuild.planning.groups import QuestionGroup, Twin
-from hearbuild.planning.planner import ClipPlan, Plan
+from hearbuild.planning.planner import Plan
 from hearbuild.planning.quotas import Mix, limit_per_clip, twins_of
-from hearbuild.planning.records import RowRecord, SwapRecord
+from hearbuild.planning.records import (
+    RowRecord,
+    SwapRecord,
+    group_ids,
+    one_of_each_clip,
+    task_names,
+)
 from hearbuild.planning.repeats import without_padding
 from hearbuild.planning.rows import Swap
 from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.question import Question
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import digest
+from hearbuild.table import column, columns, places_by, records_in, rows_at, where
 from hearbuild.timeline import Clip, Span, Utterance
 
 
 class ReleasedGroups:
-    """The released questions, each as its records: the original, then its twins."""
+    """The questions of a table of released rows, in which an original comes before its twins."""
 
-    def __init__(self, records: Iterable[RowRecord], seed: int) -> None:
-        self._seed = seed
-        self._records: dict[str, list[RowRecord]] = defaultdict(list)
-        for record in sorted(records, key=lambda record: record.swap is not None):
-            self._records[record.group_id].append(record)
+    def __init__(self, rows: pa.Table | None = None, seed: int = 0) -> None:
+        self._rows, self._seed = rows, seed
+        self._places = places_by(group_ids(rows) if rows else ())
         self._groups: dict[str, QuestionGroup] = {}
         self._clips: dict[str, Clip] = {}
 
     def __contains__(self, group_id: object) -> bool:
-        return group_id in self._records
+        return group_id in self._places
 
-    def groups(self) -> list[QuestionGroup]:
-        return list(map(self._group, self._records))
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def groups(self, names: Iterable[str] | None = None) -> list[QuestionGroup]:
+        """All of them, or these. From the rows alone, since the corpus may have changed or gone."""
+        wanted = list(self._places if names is None else names)
+        if missing := [name for name in wanted if name not in self._groups]:
+            places = (place for name in missing for place in self._places[name])
+            records = records_in(rows_at(self._rows, places), RowRecord)
+            for name in missing:
+                self._groups[name] = self._group(*[next(records) for _ in self._places[name]])
+        return [self._groups[name] for name in wanted]
 
     def topped_up(
         self, chosen: list[QuestionGroup], plan: Plan, paid: Collection[str]
@@ -45,10 +63,11 @@ class ReleasedGroups:
         `paid` has the ids of the swaps that are already made.
         """
         same = {group.id: group for group in chosen if self._is_released_as(group)}
-        if len(same) == len(self._records):
+        if len(same) == len(self._places):
             return chosen
-        settings = plan.settings
-        kept = [same.get(name) or self._group(name) for name in self._records]
+        settings, others = plan.settings, self.groups(n for n in self._places if n not in same)
+        by_id = same | {group.id: group for group in others}
+        kept = [by_id[name] for name in self._places]
         new = list(self._not_repeats(chosen, same, plan))
         if settings.preset == "cash":
             new = list(without_padding(new, kept))
@@ -63,29 +82,36 @@ class ReleasedGroups:
                 return groups
             queue = [group for group in queue if group not in guessable]
 
+    @cached_property
+    def _swaps(self) -> list[tuple[int, str]]:
+        return columns(self._rows, "swap.utterance", "swap.to_speaker")
+
+    def _swaps_of(self, group_id: str) -> list[tuple[int, str]]:
+        return [self._swaps[place] for place in self._places[group_id][1:]]
+
     def _is_released_as(self, group: QuestionGroup) -> bool:
-        swaps = [record.swap for record in self._records.get(group.id, [])]
-        released = [(swap.utterance, swap.to_speaker) for swap in swaps if swap]
-        return group.id in self and released == [
-            (t.swap.utterance, t.swap.to_speaker) for t in group.twins
-        ]
+        swaps = [(twin.swap.utterance, twin.swap.to_speaker) for twin in group.twins]
+        return group.id in self and self._swaps_of(group.id) == swaps
 
     def _not_repeats(
         self, chosen: Sequence[QuestionGroup], same: Collection[str], plan: Plan
     ) -> Iterator[QuestionGroup]:
         """A released question that today's plan lacks stands in for one that it has."""
-        settings, originals = plan.settings, {name: own[0] for name, own in self._records.items()}
-        subjects = {
-            (r.clip_id, r.task, _subject(r.as_question()))
-            for name, r in originals.items()
-            if name not in same
-        }
-        room = Counter((group.clip.id, group.task) for group in chosen)
-        room.subtract((record.clip_id, record.task) for record in originals.values())
-        in_clip = Counter(record.clip_id for record in originals.values())
-        swaps = defaultdict[str, set[tuple[int, str]]](set)
-        for record in (record for own in self._records.values() for record in own):
-            swaps[record.clip_id] |= {(s.utterance, s.to_speaker)} if (s := record.swap) else set()
+        settings, room = plan.settings, Counter((group.clip.id, group.task) for group in chosen)
+        clips, tasks = column(self._rows, "clip_id"), task_names(self._rows)
+        about = columns(self._rows, "anchors", "reference_speaker", "phrase", "rank")
+        subjects, in_clip, swaps = (
+            set(),
+            Counter[str](),
+            defaultdict[str, set[tuple[int, str]]](set),
+        )
+        for name, (first, *_) in self._places.items():
+            clip, task, (anchors, *details) = clips[first], tasks[first], about[first]
+            if name not in same:
+                subjects.add((clip, task, (tuple(anchors or ()), *details)))
+            room[clip, task] -= 1
+            in_clip[clip] += 1
+            swaps[clip].update(self._swaps_of(name))
         for group in (group for group in chosen if group.id not in self):
             clip, task = group.clip.id, group.task
             own = swaps[clip] | {
@@ -102,16 +128,12 @@ class ReleasedGroups:
                 swaps[clip] = own
                 yield group
 
-    def _group(self, name: str) -> QuestionGroup:
-        """From the records alone, since the corpus may have changed or gone."""
-        if name not in self._groups:
-            original, *rest = self._records[name]
-            twins = [Twin(_as_planned(row, row.swap), row.answer_idx) for row in rest if row.swap]
-            question = original.as_question()
-            frozen = FrozenQuestion(name, question, original.answer_idx, bool(twins))
-            facts = ClipFacts(self._clip(original), question.option_speakers or ())
-            self._groups[name] = frozen_group(facts, frozen, twins, self._seed)
-        return self._groups[name]
+    def _group(self, original: RowRecord, *rest: RowRecord) -> QuestionGroup:
+        twins = [Twin(_as_planned(row, row.swap), row.answer_idx) for row in rest if row.swap]
+        question = original.as_question()
+        frozen = FrozenQuestion(original.group_id, question, original.answer_idx, bool(twins))
+        facts = ClipFacts(self._clip(original), question.option_speakers or ())
+        return frozen_group(facts, frozen, twins, self._seed)
 
     def _clip(self, original: RowRecord) -> Clip:
         if original.clip_id not in self._clips:
@@ -120,6 +142,9 @@ class ReleasedGroups:
             clip = Clip(original.source_corpus, original.clip_id, 0, seconds, utterances)
             self._clips[original.clip_id] = clip
         return self._clips[original.clip_id]
+
+
+NONE_RELEASED = ReleasedGroups()
 
 
 def _as_planned(record: RowRecord, swap: SwapRecord) -> Swap:
@@ -166,36 +191,72 @@ def _up_to(
             yield group
 
 
-def pinned(plan: Plan, records: Sequence[RowRecord]) -> tuple[Plan, list[str]]:
-    """The plan with these released rows in it, and notes. Clips that clash with theirs are gone."""
-    if not records:
+def pinned(
+    plan: Plan, rows: pa.Table, recordings: Mapping[str, str], layers: int | None = None
+) -> tuple[Plan, list[str]]:
+    """The plan without the clips that clash with these released rows, and notes.
+
+    Args:
+        recordings: The `Recording.key` of each released clip. Rows have only its public name.
+        layers: The user's own `clips.layers`, where a target has not decided the plan's.
+    """
+    if not rows:
         return plan, []
-    settings, originals = plan.settings, {r.clip_id: r for r in records if not r.swap}
-    spans = defaultdict(list)
-    for record in originals.values():
-        spans[record.source_corpus, record.recording_id].append(
-            Span(record.clip_start, record.clip_end)
-        )
+    settings, today = plan.settings, {each.clip.id: each.clip for each in plan.clips}
     changed = {
-        each.clip.id
-        for each in plan.clips
-        if each.clip.id in originals and each.clip.timeline != originals[each.clip.id].as_timeline()
+        record.clip_id
+        for record in one_of_each_clip(rows)
+        if record.clip_id in today and today[record.clip_id].timeline != record.as_timeline()
     }
-
-    def is_apart(each: ClipPlan) -> bool:
-        others = spans[each.clip.corpus, each.clip.recording_id]
-        return plan.has_overlapping_clips or not any(map(each.clip.span.meets, others))
-
-    new = [each.clip.id for each in plan.clips if each.clip.id not in originals and is_apart(each)]
-    room = settings.limit_clips and max(0, settings.limit_clips - len(originals))
-    usable = {*originals, *_sampled(new, settings.seed, room)} - changed
-    clips = tuple(each for each in plan.clips if each.clip.id in usable)
+    released, held = _spans_of(rows), defaultdict(list)
+    strays = defaultdict[str, list[Span]](list)  # of released clips that are not cut today
+    for name, span in released.items():
+        held[recordings[name]].append(span)
+        strays[recordings[name]] += [] if name in today else [span]
+    is_free = settings.clips.stride or (plan.has_overlapping_clips and not layers)
+    new = []
+    for clip in (clip for clip in today.values() if clip.id not in released):
+        # The clips of one cut are in their layers already.
+        if not is_free and any(map(clip.span.meets, strays[clip.recording])):
+            if _most_at_once(held[clip.recording], clip.span) >= (layers or 1):
+                continue
+            held[clip.recording].append(clip.span)
+        new.append(clip.id)
+    room = settings.limit_clips and max(0, settings.limit_clips - len(released))
+    usable = {*released, *_sampled(new, settings.seed, room)} - changed
     note = (
         f"The transcripts of {len(changed):,} released clips have changed. Their rows stay as they "
         "are, unless you set release.keep_rows=false."
     )
-    plan = replace(plan, clips=clips, released=ReleasedGroups(records, settings.seed))
-    return plan, [note] if changed else []
+    clips = tuple(each for each in plan.clips if each.clip.id in usable)
+    return replace(plan, clips=clips), [note] if changed else []
+
+
+def beyond_layers(
+    rows: pa.Table, recordings: Mapping[str, str], layers: int, cut_today: Container[str]
+) -> list[bool]:
+    """The rows that must go for no moment to be in more clips than `layers`.
+
+    The clips that today's settings cut, which are given by id, are the ones that stay first.
+    """
+    spans, held, beyond = _spans_of(rows), defaultdict[str, list[Span]](list), set()
+    for name in sorted(spans, key=lambda name: name not in cut_today):
+        own = held[recordings[name]]
+        if name in cut_today or _most_at_once(own, spans[name]) < layers:
+            own.append(spans[name])
+        else:
+            beyond.add(name)
+    return [name in beyond for name in column(rows, "clip_id")]
+
+
+def _spans_of(rows: pa.Table) -> dict[str, Span]:
+    return {name: Span(*span) for name, *span in columns(rows, "clip_id", "clip_start", "clip_end")}
+
+
+def _most_at_once(spans: Iterable[Span], within: Span) -> int:
+    near = list(filter(within.meets, spans))
+    moments = (max(span.start, within.start) for span in near)
+    return max((sum(s.start <= moment < s.end for s in near) for moment in moments), default=0)
 
 
 def _sampled(clip_ids: Iterable[str], seed: int, limit: int | None) -> list[str]:
@@ -203,30 +264,34 @@ def _sampled(clip_ids: Iterable[str], seed: int, limit: int | None) -> list[str]
     return sorted(clip_ids, key=lambda name: digest(seed, name))[:limit]
 
 
-def within_size(records: Sequence[RowRecord], settings: Settings) -> list[RowRecord]:
-    """Trimmed to `limit_clips`, `questions.per_clip` and the target, as a plan would be."""
-    clips = set(
-        _sampled({record.clip_id for record in records}, settings.seed, settings.limit_clips)
-    )
+def over_size(rows: pa.Table, settings: Settings) -> list[bool]:
+    """The rows that a plan would trim for `limit_clips`, `questions.per_clip` and the target."""
+    clip_ids = column(rows, "clip_id")
+    clips = set(_sampled(set(clip_ids), settings.seed, settings.limit_clips))
     by_clip = defaultdict(list)
-    for group in ReleasedGroups((r for r in records if r.clip_id in clips), settings.seed).groups():
+    for group in ReleasedGroups(
+        where(rows, map(clips.__contains__, clip_ids)), settings.seed
+    ).groups():
         by_clip[group.clip.id].append(group)
     limit = settings.questions.per_clip
     groups = [group for own in by_clip.values() for group in limit_per_clip(own, limit)]
     has_more_rows = sum(group.row_count for group in groups) > (settings.target_rows or inf)
     if has_more_rows or twins_of(groups) > (settings.target_negatives or inf):
         groups, _ = Mix(settings, groups, settings.tasks).fit(groups, ())
-    return _records_of(groups, records)
+    return not_among(groups, rows)
 
 
-def rebalanced(records: Sequence[RowRecord], seed: int) -> list[RowRecord]:
-    """What stays of these rows when they are balanced again."""
+def unbalanced(rows: pa.Table, seed: int) -> list[bool]:
+    """The rows that go when these are balanced again."""
     # Tasks are balanced apart, so only one's groups need be in memory.
-    tasks = {record.task for record in records}
-    released = (ReleasedGroups((r for r in records if r.task == task), seed) for task in tasks)
-    return _records_of((group for own in released for group in balanced(own.groups())), records)
+    by_task = (rows_at(rows, places) for places in places_by(task_names(rows)).values())
+    staying = (group for own in by_task for group in balanced(ReleasedGroups(own, seed).groups()))
+    return not_among(staying, rows)
 
 
-def _records_of(groups: Iterable[QuestionGroup], records: Sequence[RowRecord]) -> list[RowRecord]:
-    rows = {(group.id, answer) for group in groups for answer in group.answers}
-    return [record for record in records if (record.group_id, record.answer_idx) in rows]
+def not_among(groups: Iterable[QuestionGroup], rows: pa.Table) -> list[bool]:
+    """For each row, whether these groups lack it."""
+    held = {(group.id, answer) for group in groups for answer in group.answers}
+    return [
+        row not in held for row in zip(group_ids(rows), column(rows, "answer_idx"), strict=True)
+    ]

@@ -17,6 +17,7 @@ from hearbuild.planning.quotas import (
     shortfall,
     twins_of,
 )
+from hearbuild.planning.released import NONE_RELEASED, ReleasedGroups
 from hearbuild.planning.repeats import without_padding, without_repeated_questions
 from hearbuild.planning.rows import Outcomes, Row, Swap
 from hearbuild.planning.shares import notes_on_shares
@@ -32,7 +33,7 @@ _Chosen = tuple[list[QuestionGroup], list[str]]
 class Selection:
     """The question groups of a release, and the rows of those that are not released yet."""
 
-    rows: Sequence[Row]  # by recording, then clip; an original directly before its twins
+    rows: tuple[Row, ...]  # by recording, then clip; an original directly before its twins
     notes: tuple[str, ...]
     groups: tuple[QuestionGroup, ...]
 
@@ -43,18 +44,20 @@ def next_swap(clip_plan: ClipPlan, outcomes: Outcomes) -> Swap | None:
     return next((swap for swap in hoped_for if swap.id not in outcomes), None)
 
 
-def clips_to_build(plan: Plan, outcomes: Outcomes) -> list[ClipPlan]:
+def clips_to_build(
+    plan: Plan, outcomes: Outcomes, released: ReleasedGroups = NONE_RELEASED
+) -> list[ClipPlan]:
     """The clips whose untried swaps the release would use, were they to pass.
 
     Each comes without the swaps that no row needs, and from a queue once for each of its takes.
     Call again after building them, until empty.
     """
-    groups, _ = _select(plan, outcomes, untried_pass=True)
+    groups, _ = _select(plan, outcomes, released, untried_pass=True)
     if plan.queue:
-        new = (group for group in groups if not plan.is_released(group))
+        new = (group for group in groups if group.id not in released)
         takes = {t.swap.id: ClipPlan(group.clip, (t.swap,)) for group in new for t in group.twins}
         return [each for name, each in takes.items() if name not in outcomes]
-    needed, pending = _swap_ids(plan, groups), []
+    needed, pending = _swap_ids(groups, released), []
     for clip_plan in plan.clips:
         hoped_for = _swaps_in_use(clip_plan, outcomes, untried_pass=True)
         untried = [swap for swap in hoped_for if swap.id not in outcomes]
@@ -65,34 +68,29 @@ def clips_to_build(plan: Plan, outcomes: Outcomes) -> list[ClipPlan]:
     return pending
 
 
-def choose_rows(plan: Plan, outcomes: Outcomes | None) -> Selection:
+def choose_rows(
+    plan: Plan, outcomes: Outcomes | None, released: ReleasedGroups = NONE_RELEASED
+) -> Selection:
     """The rows to write. With no outcomes, as if every first-choice swap passed."""
     # A finished build gets the very rows for which `clips_to_build` had its swaps made.
-    groups, notes = _select(plan, outcomes or {}, untried_pass=True)
-    is_stopped = outcomes is not None and not _swap_ids(plan, groups) <= outcomes.keys()
+    groups, notes = _select(plan, outcomes or {}, released, untried_pass=True)
+    is_stopped = outcomes is not None and not _swap_ids(groups, released) <= outcomes.keys()
     if is_stopped:
-        groups, notes = _select(plan, outcomes or {}, untried_pass=False)
+        groups, notes = _select(plan, outcomes or {}, released, untried_pass=False)
     target = plan.settings.target_negatives
     if outcomes is not None and target and twins_of(groups) < target:
         spent = "The build is not finished" if is_stopped else "The spare swaps ran out"
         notes.append(f"{spent}, at {twins_of(groups):,} of the {target:,} hard negatives.")
-    return _selection(plan, groups, notes)
+    return selection_of(plan, groups, notes, released)
 
 
-def without(plan: Plan, selection: Selection, dropped: Container[str]) -> Selection:
-    """Balanced again without those groups, each named by its `pair_id`, or else `question_id`."""
-    groups = [group for group in selection.groups if group.id not in dropped]
-    if len(groups) == len(selection.groups):
-        return selection
-    kept = balanced(groups, plan.released or ()) if plan.settings.questions.balance else groups
-    return _selection(plan, kept, selection.notes)
-
-
-def _selection(plan: Plan, groups: Sequence[QuestionGroup], notes: Sequence[str]) -> Selection:
-    new = [group for group in groups if not plan.is_released(group)]
+def selection_of(
+    plan: Plan, groups: Sequence[QuestionGroup], notes: Sequence[str], released: ReleasedGroups
+) -> Selection:
+    new = [group for group in groups if group.id not in released]
     by_clip = groupby(new, key=lambda group: group.clip)
     rows = [row for clip, own in by_clip for row in plan.drafter.rows(clip, list(own))]
-    return Selection(rows, tuple(notes), tuple(groups))
+    return Selection(tuple(rows), tuple(notes), tuple(groups))
 
 
 def _swaps_in_use(clip_plan: ClipPlan, outcomes: Outcomes, untried_pass: bool) -> tuple[Swap, ...]:
@@ -103,21 +101,24 @@ def _swaps_in_use(clip_plan: ClipPlan, outcomes: Outcomes, untried_pass: bool) -
     return tuple([swap for swap in clip_plan.swaps if swap.id in chosen])
 
 
-def _swap_ids(plan: Plan, groups: list[QuestionGroup]) -> set[str]:
+def _swap_ids(groups: list[QuestionGroup], released: ReleasedGroups) -> set[str]:
     """Of the takes that are needed. A released row has its audio."""
-    return {twin.swap.id for group in groups if not plan.is_released(group) for twin in group.twins}
+    return {twin.swap.id for group in groups if group.id not in released for twin in group.twins}
 
 
-def _select(plan: Plan, outcomes: Outcomes, untried_pass: bool) -> _Chosen:
+def _select(
+    plan: Plan, outcomes: Outcomes, released: ReleasedGroups, untried_pass: bool
+) -> _Chosen:
     paid = {swap_id for swap_id, passed in outcomes.items() if passed}
     if not plan.queue:
-        return _choose(plan, [_swaps_in_use(c, outcomes, untried_pass) for c in plan.clips], paid)
+        in_use = [_swaps_in_use(each, outcomes, untried_pass) for each in plan.clips]
+        return _choose(plan, in_use, paid, released)
     questions, before = questions_to_draft(plan.settings), None
     # More takes are drafted until the target is met, or until more add nothing.
     while True:
         takes = paid | plan.queue.first(questions, outcomes) if untried_pass else paid
         in_use = [_first(plan, each, takes) for each in plan.clips]
-        groups, notes = _choose(plan, in_use, paid)
+        groups, notes = _choose(plan, in_use, paid, released)
         lack = shortfall(groups, plan.settings)
         if not lack or (before is not None and lack >= before):
             return groups, notes
@@ -130,7 +131,9 @@ def _first(plan: Plan, clip_plan: ClipPlan, takes: Container[str]) -> tuple[Swap
     return swaps[: plan.most_swaps_a_clip]
 
 
-def _choose(plan: Plan, in_use: Sequence[tuple[Swap, ...]], paid: Collection[str]) -> _Chosen:
+def _choose(
+    plan: Plan, in_use: Sequence[tuple[Swap, ...]], paid: Collection[str], released: ReleasedGroups
+) -> _Chosen:
     """`in_use` has each clip's swaps."""
     settings, tasks = plan.settings, plan.drafter.tasks.values()
     own_swaps = list(zip(plan.clips, in_use, strict=True))
@@ -157,7 +160,7 @@ def _choose(plan: Plan, in_use: Sequence[tuple[Swap, ...]], paid: Collection[str
     notes = [*mix_notes, *overlap_notes, *notes_on_shares(by_recipe, plan.shares)]
     if len(pool) < drafted:
         notes.append(f"Balancing left out {drafted - len(pool):,} of {drafted:,} questions.")
-    return plan.released.topped_up(groups, plan, paid) if plan.released else groups, notes
+    return released.topped_up(groups, plan, paid), notes
 
 
 def _clip_groups(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[QuestionGroup]:

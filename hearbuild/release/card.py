@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import pyarrow as pa
 import yaml
 
 from hearbuild.corpora import CORPORA, Credit
 from hearbuild.models.speaker.verifiers import ECAPA_HUB_NAME
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.records import are_twins, task_names, tasks_in
 from hearbuild.questions.tasks import TASKS, meanings, tasks_named
 from hearbuild.release.layout import CARD_FILE, RECORDS_FILE
-from hearbuild.release.manifest import MANIFEST_FILE, Manifest, RowSummary, read_manifest
+from hearbuild.release.manifest import MANIFEST_FILE, Manifest, read_manifest
 from hearbuild.release.recipe_counts import RecipeCounts
 from hearbuild.release.splice_audit import Detection
 from hearbuild.settings.models import MODEL_SETS, SIMILARITY_THRESHOLDS
@@ -24,6 +25,7 @@ from hearbuild.settings.reading import PUBLIC_CORPORA
 from hearbuild.settings.release import ReleaseSettings
 from hearbuild.storage.files import write_bytes, write_json
 from hearbuild.storage.hashing import digest, file_sha256
+from hearbuild.table import column, columns, where
 
 FEW_VOICES = 10
 # Rounding and balancing leave a full cell a little short.
@@ -72,29 +74,28 @@ class TaskCount:
 
 
 def cells_of(
-    summaries: Sequence[RowSummary], settings: Mapping[str, Any], voices: ClipVoices
+    rows: pa.Table, settings: Mapping[str, Any], voices: ClipVoices
 ) -> Iterator[TaskCount]:
     """`settings` are the manifest's."""
-    tasks = TASKS.shipped | {row.task.name: row.task for row in summaries}
+    tasks, names = TASKS.shipped | tasks_in(rows), task_names(rows)
+    clips, labels = column(rows, "clip_id"), column(rows, "overlap")
 
-    def cell(
-        task: str, overlap: str, rows: Sequence[RowSummary], target: float | None
-    ) -> TaskCount:
-        heard = {voice for clip in {row.clip_id for row in rows} for voice in voices.get(clip, ())}
+    def cell(task: str, overlap: str, places: Sequence[int], target: float | None) -> TaskCount:
+        heard = {voice for clip in {clips[n] for n in places} for voice in voices.get(clip, ())}
         return TaskCount(
-            task, overlap, len(rows), None if target is None else round(target), len(heard)
+            task, overlap, len(places), None if target is None else round(target), len(heard)
         )
 
     share = settings["questions"]["overlap_share"]
     shares = None if share is None else {"overlap": share, "nonoverlap": 1 - share}
-    for name, target in _targets(settings, len(summaries), tasks).items():
+    for name, target in _targets(settings, len(rows), tasks).items():
         named = {task.name for task in tasks_named(name, tasks.values())}
-        rows = [row for row in summaries if row.task.name in named]
-        yield cell(name, "all", rows, target)
-        if labelled := [row for row in rows if not row.task.has_fixed_overlap]:
+        places = [place for place, task in enumerate(names) if task in named]
+        yield cell(name, "all", places, target)
+        if labelled := [place for place in places if not tasks[names[place]].has_fixed_overlap]:
             for label in ("nonoverlap", "overlap"):
                 wanted = shares[label] * len(labelled) if shares else None
-                yield cell(name, label, [row for row in labelled if row.overlap == label], wanted)
+                yield cell(name, label, [n for n in labelled if labels[n] == label], wanted)
 
 
 def _targets(
@@ -109,22 +110,22 @@ def _targets(
 
 def render_card(
     manifest: Manifest,
-    records: Sequence[RowRecord],
+    rows: pa.Table,
     detection: Detection,
     voices: ClipVoices,
     audit: str,
     listener: str,
 ) -> str:
-    rows = list(map(RowSummary.of, records))
-    unconfirmed = {row.pair_id for row in rows if row.swap and not row.swap.reviewed}
-    pairs, reviewed_rows = manifest.counts.pairs, sum(row.reviewed for row in rows)
+    twins, used = where(rows.drop_columns("timeline"), are_twins(rows)), tasks_in(rows)
+    unconfirmed = {pair for pair, known in columns(twins, "pair_id", "swap.reviewed") if not known}
+    pairs, reviewed_rows = manifest.counts.pairs, sum(column(rows, "reviewed"))
     is_reviewed = not unconfirmed if pairs else reviewed_rows == len(rows)
     is_candidate = manifest.preset == "hear" and not is_reviewed
     benchmark = f"A {'candidate ' * is_candidate}benchmark"
     kind = "Training data with hard negatives" if manifest.preset == "cash" else benchmark
     title = _own(manifest).title or f"Who spoke? {kind}"
     cells = list(cells_of(rows, manifest.settings, voices))
-    tasks = [*TASKS.shipped.values(), *{row.task.name: row.task for row in rows}.values()]
+    tasks = [*TASKS.shipped.values(), *used.values()]
     listed = {task.name: task for cell in cells for task in tasks_named(cell.task, tasks)}
     listed |= {task.name: task for task in tasks if task.name in manifest.counts.by_task}
     return render(
@@ -140,11 +141,11 @@ def render_card(
         few_voices=FEW_VOICES,
         share_of_target=SHARE_OF_TARGET,
         published_gates=ran_published_gates(manifest),
-        model_labelled=sum(row.model_labelled for row in rows),
+        model_labelled=sum(column(rows, "model_labelled")),
         recipes=RecipeCounts.of(rows, manifest.settings["swaps"]["recipes"]),
-        given_away=Counter(row.task.name for row in rows if row.swap and row.task.needs_control),
-        twins_by_engine=Counter(row.swap.engine for row in rows if row.swap),
-        without_margin=sum(row.swap.margin is None for row in rows if row.swap),
+        given_away=Counter(task for task in task_names(twins) if used[task].needs_control),
+        twins_by_engine=Counter(column(twins, "swap.engine")),
+        without_margin=column(twins, "swap.margin").count(None),
         detection=detection.as_text(),
         audit=audit,
         listener=listener,

@@ -1,13 +1,13 @@
-"""The rows of a clip as they are packed: the record, the clip with its take, and any voices."""
+"""The built rows of `hear` and `cash`: their records, and how their audio is put together."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hearbuild.audio.announcements import announcement
 from hearbuild.audio.io import Pcm, Samples, pcm_to_flac, read_span, sample_at, to_pcm
@@ -16,60 +16,83 @@ from hearbuild.parallel import threaded_map
 from hearbuild.planning.records import RowRecord, SwapRecord
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.questions.question import LETTERS
-from hearbuild.release.layout import OPTION_AUDIO_COLUMNS
-from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Cell, stored_take
+from hearbuild.release.layout import RECORD_SCHEMA
+from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Flacs, stored_take
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.files import file_state
 from hearbuild.synthesis.fit import splice
 from hearbuild.synthesis.requests import Speech
 from hearbuild.synthesis.swaps import SwapResult
+from hearbuild.table import table_of
 from hearbuild.timeline import Recording, Span, Track
 
 _PAUSE = np.zeros(sample_at(0.5), dtype=np.float32)
 _PEAK = 0.98
-_NOT_IN_SHARDS: dict[str, Any] = {"reviewed": True, "swap": {"reviewed"}, "control": {"reviewed"}}
 
 
-@dataclass(frozen=True)
-class PackedRow:
-    """A record, and where its audio comes from."""
+@dataclass(frozen=True, slots=True)
+class ClipMix:
+    """The parts of a prompt: a clip, any take in it, and the voices after it. Rows share one."""
 
-    record: RowRecord
     tracks: tuple[Track, ...]
-    fitted_key: str | None
-    reference_voice: Speech | None
-    option_voices: tuple[Speech, ...]
-    estimated_bytes: float
+    span: Span
+    fitted_key: str | None = None
+    slot_start: float | None = None  # in clip seconds, where there is a take
+    reference_voice: Speech | None = None
+    option_voices: tuple[Speech, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        record: RowRecord,
+        tracks: tuple[Track, ...],
+        fitted_key: str | None,
+        reference_voice: Speech | None,
+        option_voices: tuple[Speech, ...],
+    ) -> "ClipMix":
+        span, splice = Span(record.clip_start, record.clip_end), record.splice
+        slot_start = record.timeline[splice.utterance].start if splice else None
+        return cls(tracks, span, fitted_key, slot_start, reference_voice, option_voices)
+
+    @property
+    def files(self) -> set[Path]:
+        voices = filter(None, (self.reference_voice, *self.option_voices))
+        return {track.path for track in chain(self.tracks, *(voice.tracks for voice in voices))}
+
+    @property
+    def estimated_bytes(self) -> float:
+        # Option voices are stored twice: in the prompt, and in columns of their own.
+        voices = [self.reference_voice] if self.reference_voice else self.option_voices * 2
+        appended = sum(sum(span.seconds for span in voice.spans) for voice in voices)
+        return (self.span.seconds + appended) * FLAC_BYTES_A_SECOND
 
     @staticmethod
-    def key(rows: Sequence["PackedRow"]) -> object:
+    def key(rows: pa.Table, sources: Sequence["ClipMix"]) -> object:
         """A source file counts by its size and time of change."""
-        said = []
-        paths: set[Path] = set()
-        for row in rows:
-            voices = [voice for voice in (row.reference_voice, *row.option_voices) if voice]
-            heard = [row.tracks, *(voice.tracks for voice in voices)]
-            paths.update(track.path for tracks in heard for track in tracks)
-            record = row.record.model_dump_json(exclude=_NOT_IN_SHARDS)
-            said.append((record, row.fitted_key, repr(heard), [voice.spans for voice in voices]))
-        files = [file_state(path) for path in sorted(paths)]
-        return said, files
+        files = sorted({path for mix in sources for path in mix.files})
+        return list(map(repr, sources)), list(map(file_state, files))
 
     @staticmethod
-    def render(rows: Sequence["PackedRow"], cache: Cache, threads: int) -> Iterator[Cell]:
-        clips = (list(own) for _, own in groupby(rows, key=lambda row: row.record.clip_id))
-        rendered = threaded_map(lambda own: list(_render_clip(own, cache)), clips, threads)
-        return chain.from_iterable(rendered)
+    def render(
+        rows: pa.Table, sources: Sequence["ClipMix"], cache: Cache, threads: int
+    ) -> Iterator[Flacs]:
+        clips = (list(own) for _, own in groupby(sources, key=lambda mix: (mix.tracks, mix.span)))
+        return chain.from_iterable(
+            threaded_map(lambda own: _render_clip(own, cache), clips, threads)
+        )
+
+    def samples(self, cache: Path) -> Pcm:
+        """What its row's `audio` decodes to in a shard. `cache` is the work folder's."""
+        return _ClipAudio(self, Cache(cache)).mix(self)[0]
 
 
-def packed_rows(
-    results: Mapping[str, SwapResult],
-    recordings: Mapping[str, Recording],
-    rows: Sequence[Row],
-) -> Iterator[PackedRow]:
-    """`results` is by swap id."""
-    swap_of_pair = {row.pair_id: row.swap for row in rows if row.swap}
-    for row in rows:
+def built_rows(
+    rows: Sequence[Row], results: Mapping[str, SwapResult], recordings: Mapping[str, Recording]
+) -> tuple[pa.Table, dict[str, ClipMix]]:
+    """Planned rows with their scores, and each one's audio by id. `results` is by swap id."""
+    swap_of_pair, mixes = {row.pair_id: row.swap for row in rows if row.swap}, {}
+
+    def built(row: Row) -> RowRecord:
         record, result = RowRecord.of(row), None
         if row.swap:
             result = results[row.swap.id]
@@ -78,14 +101,16 @@ def packed_rows(
             own_voice = replace(swap, to_speaker=swap.from_speaker)
             record = record.model_copy(update={"control": _built(own_voice, result)})
         reference = row.reference_voice
-        yield PackedRow(
-            record=record,
+        mixes[row.question_id] = ClipMix.of(
+            record,
             tracks=recordings[row.clip.recording].audio,
             fitted_key=result.winner.fitted_key if result and result.winner else None,
             reference_voice=Speech.of(reference, recordings) if reference else None,
             option_voices=tuple(Speech.of(voice, recordings) for voice in row.option_voices),
-            estimated_bytes=estimated_bytes(row),
         )
+        return record
+
+    return table_of(map(built, rows), RECORD_SCHEMA), mixes
 
 
 def _built(swap: Swap, result: SwapResult) -> SwapRecord:
@@ -106,41 +131,18 @@ def _built(swap: Swap, result: SwapResult) -> SwapRecord:
     )
 
 
-def estimated_bytes(row: Row) -> float:
-    # Option voices are stored twice: in the prompt, and in columns of their own.
-    voices = [row.reference_voice] if row.reference_voice else row.option_voices * 2
-    return (row.clip.span.seconds + sum(voice.seconds for voice in voices)) * FLAC_BYTES_A_SECOND
-
-
-def prompt_samples(row: PackedRow, cache: Path) -> Pcm:
-    """What the row's `audio` decodes to in its shard. `cache` is the work folder's."""
-    return _ClipAudio(row, Cache(cache)).mix(row)[0]
-
-
-def _render_clip(rows: Sequence[PackedRow], cache: Cache) -> Iterator[Cell]:
-    clip = _ClipAudio(rows[0], cache)
+def _render_clip(mixes: Sequence[ClipMix], cache: Cache) -> list[Flacs]:
+    clip = _ClipAudio(mixes[0], cache)
     # Most questions about a clip share their audio, and encoding is the cost of packing.
-    encoded: dict[object, tuple[bytes, list[bytes]]] = {}
-    for row in rows:
-        record = row.record
-        key = (row.fitted_key, row.reference_voice, row.option_voices)
-        if key not in encoded:
-            whole, voices = clip.mix(row)
-            encoded[key] = pcm_to_flac(whole), [pcm_to_flac(voice) for voice in voices]
-        prompt, options = encoded[key]
-        cells = record.model_dump(exclude={"timeline"})
-        cells["audio"] = {"bytes": prompt, "path": f"{record.question_id}.flac"}
-        for column, option in zip(OPTION_AUDIO_COLUMNS, options, strict=False):
-            cells[column] = {"bytes": option, "path": f"{record.question_id}_{column[-1]}.flac"}
-        cells["answer_audio"] = cells.get(OPTION_AUDIO_COLUMNS[record.answer_idx])
-        yield cells
+    encoded = {mix: list(map(pcm_to_flac, clip.mix(mix))) for mix in dict.fromkeys(mixes)}
+    return [encoded[mix] for mix in mixes]
 
 
 class _ClipAudio:
     """A clip is read, measured and rounded to 16 bits once for all of its rows."""
 
-    def __init__(self, row: PackedRow, cache: Cache) -> None:
-        self._original = read_span(row.tracks, Span(row.record.clip_start, row.record.clip_end))
+    def __init__(self, mix: ClipMix, cache: Cache) -> None:
+        self._original = read_span(mix.tracks, mix.span)
         self._pcm = to_pcm(self._original)
         self._cache = cache
 
@@ -148,20 +150,19 @@ class _ClipAudio:
     def _level(self) -> float:
         return speech_level(self._original)
 
-    def mix(self, row: PackedRow) -> tuple[Pcm, list[Pcm]]:
-        """The row's prompt, and its option voices."""
-        voice = row.reference_voice
+    def mix(self, parts: ClipMix) -> list[Pcm]:
+        """The prompt, and then its option voices."""
+        voice = parts.reference_voice
         reference = at_level(voice.read(), self._level) if voice else None
-        options = [at_level(voice.read(), self._level) for voice in row.option_voices]
+        options = [at_level(voice.read(), self._level) for voice in parts.option_voices]
         after = appendix(reference, options, self._level) if voice or options else []
         prompt = np.concatenate([self._pcm, *map(to_pcm, after)])
-        if row.record.splice and row.fitted_key:
-            take = stored_take(self._cache, row.fitted_key, row.record.question_id)
-            slot = sample_at(row.record.timeline[row.record.splice.utterance].start)
+        if parts.fitted_key and parts.slot_start is not None:
+            take, slot = stored_take(self._cache, parts.fitted_key), sample_at(parts.slot_start)
             start = max(0, slot - len(take))
             near = splice(self._original[start : slot + len(take)], take, slot - start)
             prompt[start : start + len(near)] = to_pcm(near)
-        return prompt, [to_pcm(option) for option in options]
+        return [prompt, *map(to_pcm, options)]
 
 
 def at_level(samples: Samples, level: float) -> Samples:

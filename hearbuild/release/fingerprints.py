@@ -1,7 +1,5 @@
-"""A source recording in a release: its public name, and prints by which to know it again."""
+"""A source recording in a release: prints by which to know it again."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,9 +8,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from hearbuild.audio.io import read_span, sample_at
-from hearbuild.corpora.restrictions import RightsFile, read_stored, rights_folder, speakers_in
+from hearbuild.corpora.restrictions import RightsFile, read_stored, rights_folder
 from hearbuild.errors import InputError
-from hearbuild.settings.reading import PUBLIC_CORPORA
 from hearbuild.storage.files import file_state
 from hearbuild.storage.hashing import digest, file_sha256
 from hearbuild.timeline import Recording, Span
@@ -24,9 +21,6 @@ _TOP_STEP = 15
 # An MP3 encoder pads its input.
 _SAME_LENGTH_SECONDS = 0.3
 _SAME_CORRELATION = 0.9
-
-_WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])|\d+")
-_NO_NAMES = frozenset({"speaker", "spk", "participant", "the"})
 
 
 class SourceFingerprint(BaseModel):
@@ -81,7 +75,7 @@ def sources_of(recordings: Sequence[Recording], work: Path) -> list[SourceFinger
             sources.append(
                 SourceFingerprint(
                     corpus=recording.corpus,
-                    recording_id=public_id(recording),
+                    recording_id=recording.public_id,
                     fingerprint=fingerprint,
                     seconds=recording.seconds,
                     contour=contour,
@@ -114,38 +108,3 @@ def _contour(recording: Recording) -> str:
     decibels = 10 * np.log10(power.astype(np.float64) + 1e-12)
     steps = np.clip(_TOP_STEP + np.rint((decibels - decibels.max()) / _DECIBELS_A_STEP), 0, None)
     return "".join(f"{int(step):x}" for step in steps)
-
-
-def public_id(recording: Recording) -> str:
-    if recording.corpus in PUBLIC_CORPORA:
-        return recording.id
-    names = {word for speaker in speakers_in(recording) for word in _words(speaker)} - _NO_NAMES
-    is_telling = any(_holds_name(recording.id, name) for name in names)
-    is_path = re.search(r"[/\\]", recording.id)
-    return alias_of(recording.key) if is_telling or is_path else recording.id
-
-
-def _holds_name(text: str, name: str) -> bool:
-    """A label such as `A` or `2` is no name. A script with no capitals may have no spaces."""
-    if name.isdigit() and len(name) < 3:
-        return False
-    if name.isalpha() and name == name.upper():
-        return name in _folded(text)
-    return len(name) > 1 and (name in _words(text) or (len(name) > 4 and name in _folded(text)))
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
-def alias_of(key: str) -> str:
-    return f"recording-{digest(key, length=12)}"
-
-
-def public_keys(key: str) -> set[str]:
-    """The keys that a release may have for the recording with this one."""
-    return {key, f"{key.partition('/')[0]}/{alias_of(key)}"}
-
-
-def _words(text: str) -> list[str]:
-    return [word.casefold() for word in _WORD.findall(unicodedata.normalize("NFKC", text))]

@@ -30,7 +30,7 @@ _TEXT_COLUMNS = [
     ),
     *_CHOICE_COLUMNS,
 ]
-TRANSFER_TEXT_COLUMNS = [
+_TRANSFER_TEXT_COLUMNS = [
     *((name, pa.string()) for name in ("question_id", "benchmark", "question")),
     *_CHOICE_COLUMNS,
     ("instruction", pa.string()),
@@ -40,7 +40,7 @@ _PAIR_COLUMNS = [("hn_version", pa.string()), ("pair_id", pa.string())]
 _TURN = pa.struct(
     [("speaker", pa.string()), ("start", _SECONDS), ("end", _SECONDS), ("text", pa.string())]
 )
-SCORE_FIELDS = [
+_SCORE_FIELDS = [
     ("similarity", pa.float64()),
     ("source_similarity", pa.float64()),
     ("held_out_similarity", pa.float64()),
@@ -58,7 +58,7 @@ _SWAP = pa.struct(
         ("take_id", pa.string()),
         ("engine", pa.string()),
         ("seed", pa.int64()),
-        *SCORE_FIELDS,
+        *_SCORE_FIELDS,
         ("mixed", pa.bool_()),
         ("reviewed", pa.bool_()),
     ]
@@ -82,6 +82,29 @@ RECORD_SCHEMA = pa.schema(
         ("control", _SWAP),
         ("model_labelled", pa.bool_()),
         ("reviewed", pa.bool_()),
+        (AUDIO_MD5, pa.string()),
+    ]
+)
+_ITEM_TURN = pa.struct(
+    [
+        *((name, pa.string()) for name in ("speaker", "sex")),
+        *((name, pa.float64()) for name in ("start", "end")),
+        *((name, pa.string()) for name in ("text", "option")),
+        ("scores", pa.struct(_SCORE_FIELDS)),
+    ]
+)
+ITEM_SCHEMA = pa.schema(
+    [
+        *_TRANSFER_TEXT_COLUMNS,
+        *((name, pa.string()) for name in ("pair_id", "variant", "cast_id")),
+        ("turns", pa.list_(_ITEM_TURN)),
+        ("deciding_turn", pa.int32()),
+        ("seconds", pa.float64()),
+        ("condition", pa.string()),
+        ("level_db", pa.float64()),
+        ("model_written", pa.bool_()),
+        ("closest_voices", pa.float64()),
+        (AUDIO_MD5, pa.string()),
     ]
 )
 
@@ -93,7 +116,7 @@ def shard_name(split: str, number: int, count: int) -> str:
 def data_schema(preset: Preset) -> pa.Schema:
     """With the metadata from which `datasets` learns that a column is audio."""
     if preset in BENCHMARKS:
-        columns = [*TRANSFER_TEXT_COLUMNS[:2], ("audio", AUDIO), *TRANSFER_TEXT_COLUMNS[2:]]
+        columns = [*_TRANSFER_TEXT_COLUMNS[:2], ("audio", AUDIO), *_TRANSFER_TEXT_COLUMNS[2:]]
     else:
         columns = [*_TEXT_COLUMNS, *((name, AUDIO) for name in ("audio", *OPTION_AUDIO_COLUMNS))]
         columns += [("answer_audio", AUDIO)] if preset == "hear" else _PAIR_COLUMNS
@@ -101,6 +124,11 @@ def data_schema(preset: Preset) -> pa.Schema:
     return pa.schema(
         columns, metadata={"huggingface": json.dumps({"info": {"features": features}})}
     )
+
+
+def text_columns(preset: Preset) -> list[str]:
+    """Those that the shards have as well as the records."""
+    return [field.name for field in data_schema(preset) if field.type != AUDIO]
 
 
 def _feature(kind: pa.DataType) -> dict[str, object]:

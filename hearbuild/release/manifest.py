@@ -4,9 +4,11 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
+import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
 from hearbuild import __version__
@@ -15,12 +17,11 @@ from hearbuild.errors import InputError, NewerFormatError
 from hearbuild.gates.gate import Thresholds
 from hearbuild.models.engines import engine_plugin
 from hearbuild.models.registry import LOCAL_FILES, ModelChoice, Weights, public_name
-from hearbuild.planning.records import RowRecord, SwapRecord
+from hearbuild.planning.records import are_twins, task_names
 from hearbuild.plugins import Plugin, load_plugin
-from hearbuild.questions.question import Task
 from hearbuild.recipes.table import find_recipes
 from hearbuild.release.fingerprints import SourceFingerprint
-from hearbuild.release.layout import RECORDS_FILE, SPLITS
+from hearbuild.release.layout import RECORD_SCHEMA, RECORDS_FILE, SPLITS
 from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.base import Preset
 from hearbuild.settings.loading import setting_fields
@@ -28,6 +29,7 @@ from hearbuild.settings.models import ModelSettings
 from hearbuild.settings.release import RightsSettings
 from hearbuild.storage.files import MEBIBYTE, read_text
 from hearbuild.storage.hashing import file_sha256
+from hearbuild.table import column, columns
 
 RELEASE_FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
@@ -46,25 +48,6 @@ _PRIVATE: dict[str, Any] = {
 }
 _HUB_NAME = re.compile(r"\w[\w.+-]*(/[\w.+-]+)?")
 _MAX_MANIFEST_BYTES = 64 * MEBIBYTE
-
-
-class RowSummary(NamedTuple):
-    """What is counted of a row. While packing, records are on disk, and these fit in memory."""
-
-    clip_id: str
-    pair_id: str | None
-    source_corpus: str
-    variant: str
-    overlap: str | None
-    swap: SwapRecord | None
-    recipe: str | None
-    reviewed: bool
-    model_labelled: bool
-    task: Task
-
-    @classmethod
-    def of(cls, record: RowRecord) -> "RowSummary":
-        return cls._make([*(getattr(record, name) for name in cls._fields[:-1]), record.as_task()])
 
 
 class ModelEntry(BaseModel):
@@ -146,16 +129,19 @@ class Counts(BaseModel):
     by_corpus: dict[str, int]
 
     @classmethod
-    def of(cls, records: Sequence[RowRecord]) -> "Counts":
-        rows = list(map(RowSummary.of, records))
+    def of(cls, rows: pa.Table) -> "Counts":
+        twins, swaps = (
+            are_twins(rows),
+            columns(rows, "clip_id", "swap.utterance", "swap.to_speaker"),
+        )
         return cls(
             rows=len(rows),
-            clips=len({row.clip_id for row in rows}),
-            pairs=len({row.pair_id for row in rows if row.swap}),
-            swaps=len({(r.clip_id, r.swap.utterance, r.swap.to_speaker) for r in rows if r.swap}),
-            by_task=Counter(sorted(row.task.name for row in rows)),
-            by_variant=Counter(sorted(row.variant for row in rows)),
-            by_corpus=Counter(sorted(row.source_corpus for row in rows)),
+            clips=len(set(column(rows, "clip_id"))),
+            pairs=len(set(compress(column(rows, "pair_id"), twins))),
+            swaps=len(set(compress(swaps, twins))),
+            by_task=Counter(sorted(task_names(rows))),
+            by_variant=Counter(sorted(column(rows, "variant"))),
+            by_corpus=Counter(sorted(column(rows, "source_corpus"))),
         )
 
 
@@ -203,7 +189,7 @@ class Manifest(BaseModel):
             engine_licence=_licences(models),
             gates=Thresholds.of(settings),
             plugins=[PluginEntry.of(load_plugin(source)) for source in settings.plugins],
-            counts=Counts.of([]),
+            counts=Counts.of(RECORD_SCHEMA.empty_table()),
             sources=[],
             files={},
         )
@@ -221,6 +207,20 @@ class Manifest(BaseModel):
             **changes,
         )
         return self.history or [own]
+
+    def models_besides(self, models: ModelChoice) -> list[ModelEntry]:
+        """Those that made or gated its takes, and that a build with `models` does not use."""
+        known = list(now := model_entries(models).values())
+        for entry in (*self.earlier_models, *self.models.values()):
+            known += [] if any(map(entry.is_same_model, known)) else [entry]
+        return known[len(now) :]
+
+    def setting(self, name: str) -> Any:
+        """The value of a dotted setting when the release was made. None if it had no such one."""
+        value: Any = self.settings
+        for part in name.split("."):
+            value = value.get(part) if isinstance(value, dict) else None
+        return value
 
     def model_settings(self, names: Sequence[str], assignments: Sequence[str]) -> ModelSettings:
         """With these `models.*` settings as in the build, unless `assignments` change them."""

@@ -1,46 +1,267 @@
-"""Reading a plan or a release back."""
+"""`Release.open`, the one reader of a release, a plan, or the published HEAR."""
 
 import json
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import NamedTuple, Self
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pydantic import BaseModel, ValidationError
 
-from hearbuild.audio.io import stated_md5
-from hearbuild.errors import InputError
-from hearbuild.planning.records import RowRecord, held_lightly
-from hearbuild.release.layout import AUDIO_MD5, RECORDS_FILE
-from hearbuild.release.manifest import read_manifest
+from hearbuild.corpora.restrictions import check_no_takedown_is_open
+from hearbuild.errors import InputError, UnreadableError
+from hearbuild.planning.records import RowRecord
+from hearbuild.release.history import check_takedowns_are_applied
+from hearbuild.release.layout import RECORDS_FILE
+from hearbuild.release.manifest import MANIFEST_FILE, Manifest, read_manifest
+from hearbuild.release.records import read_items, read_rows
+from hearbuild.release.shards import Cell, opened_parquet
 from hearbuild.settings.base import BENCHMARKS
-from hearbuild.storage.compact import compact
 from hearbuild.storage.files import MEBIBYTE, expand_home
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.table import records_in
 
-_Record = TypeVar("_Record", bound=BaseModel)
-_RECORDS_A_BATCH = 100
-_DAMAGE = (
-    InputError,
-    OSError,
-    ValueError,
-    LookupError,
-    TypeError,
-    RecursionError,
-    pa.ArrowException,
-)
+OOD_BENCHMARK = "ood_benchmark"
+"""The published HEAR's folder of transfer benchmarks, and the preset of rows of several."""
+
+_PUBLISHED_FOLDERS = ("CASH-60K", OOD_BENCHMARK)
+_DAMAGE = (InputError, OSError, ValueError, LookupError, TypeError, RecursionError)
 
 
-def find_release(path: Path) -> Path:
-    """The release folder, given it, its records, or the work folder around it."""
-    if path.is_file() and path.resolve().as_posix().endswith(f"/{RECORDS_FILE}"):
-        return path.resolve().parent.parent
-    for folder in (WorkFolder(path).release, path):
-        if (folder / "manifest.json").is_file() or shard_files(folder):
-            return folder
-    raise InputError(f"{path}: holds no release. Name the `release` folder that a build wrote.")
+class NoReleaseError(InputError):
+    """A path holds nothing that could be opened."""
+
+
+class _Place(NamedTuple):
+    shard: Path
+    row_group: int
+    row: int
+
+
+@dataclass(frozen=True)
+class Release:
+    """A release's folder, or the plan that stands for one. Each part is read when it is first used.
+
+    Args:
+        folder: Holds the shards, or will.
+        work: The work folder around it.
+        plan: The `plan.jsonl` that gives the rows, where none is released.
+    """
+
+    folder: Path
+    work: WorkFolder | None = None
+    plan: Path | None = None
+    _last_read: dict[object, pa.Table] = field(default_factory=dict, repr=False, compare=False)
+
+    @classmethod
+    def open(
+        cls, path: str | PathLike[str], *, or_plan: bool = False, check_takedowns: bool = True
+    ) -> Self:
+        """Opens a work folder, a release, its records, or a folder of the published HEAR.
+
+        Args:
+            or_plan: Also takes a plan, or a work folder that has only been planned.
+            check_takedowns: Refuses a release that may still hold a withdrawn voice.
+        """
+        release = cls._at(expand_home(path), or_plan)
+        if check_takedowns:
+            release.check_takedowns()
+        if not (release.plan or release.exists):
+            wanted = "plan or release" if or_plan else "release"
+            raise NoReleaseError(
+                f"{path}: holds no {wanted}. Name the `release` folder that a build wrote."
+            )
+        return release
+
+    @classmethod
+    def of(cls, work: WorkFolder) -> Self:
+        """Unchecked, and perhaps not there: for a build or a takedown, which is to replace it."""
+        return cls(work.release, work)
+
+    @classmethod
+    def _at(cls, path: Path, or_plan: bool) -> Self:
+        if path.is_file() and path.resolve().as_posix().endswith(f"/{RECORDS_FILE}"):
+            path = path.resolve().parent.parent
+        elif path.is_file() and or_plan:
+            work = work_folder_of(path.parent)
+            return cls(path.parent, work if work and work.plan == path.resolve() else None, path)
+        inner, work = WorkFolder(path), work_folder_of(path)
+        is_work_folder = (work and work.root == path.resolve()) or cls(inner.release).exists
+        release = cls(inner.release if is_work_folder else path, work)
+        is_planned = or_plan and not release.exists and inner.plan.is_file()
+        return cls(release.folder, work, inner.plan) if is_planned else release
+
+    @property
+    def exists(self) -> bool:
+        return self.has_manifest or self.has_records or bool(self.shards)
+
+    @property
+    def has_manifest(self) -> bool:
+        return not self.plan and (self.folder / MANIFEST_FILE).is_file()
+
+    @property
+    def has_records(self) -> bool:
+        """The published HEAR has only its shards."""
+        return (self.folder / RECORDS_FILE).is_file()
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return read_manifest(self.folder)
+
+    @cached_property
+    def shards(self) -> list[Path]:
+        """In `data/`. A folder of the published HEAR may hold them itself, or by benchmark."""
+        patterns = ["data/[!.]*.parquet"]
+        if not (self.has_manifest or self.has_records or self.work):
+            is_published = self.folder.resolve().name in _PUBLISHED_FOLDERS
+            patterns.append("**/[!.]*.parquet" if is_published else "[!.]*.parquet")
+        found = (sorted(self.folder.glob(pattern)) for pattern in patterns if not self.plan)
+        return next(filter(None, found), [])
+
+    def check_takedowns(self) -> None:
+        """Of the work folder around it: that each is finished, and no newer than the release."""
+        if self.work:
+            check_no_takedown_is_open(self.work.root)
+            if self.has_manifest:
+                check_takedowns_are_applied(self.work, self.manifest)
+
+    @cached_property
+    def preset(self) -> str:
+        """Whoever reads a damaged file next says what is wrong with it."""
+        for stated in (self._stated_preset, self._preset_of_folder, self._preset_of_rows):
+            with suppress(*_DAMAGE):
+                if preset := stated():
+                    return str(preset)
+        return "hear"
+
+    @property
+    def is_benchmark(self) -> bool:
+        return self.preset in (*BENCHMARKS, OOD_BENCHMARK)
+
+    def refuse_benchmark(self) -> None:
+        if self.is_benchmark:
+            raise InputError(
+                f"{self.work.root if self.work else self.plan or self.folder}: holds the transfer "
+                f"benchmark {self.preset}, and this is only for hear and cash. Use plan, build, "
+                "audit, verify (without --regate), score or takedown."
+            )
+
+    def _stated_preset(self) -> object:
+        return self.has_manifest and self.manifest.preset
+
+    def _preset_of_folder(self) -> object:
+        return self.work and json.loads(self.work.settings.read_bytes())["preset"]
+
+    def _preset_of_rows(self) -> object:
+        if self.plan and self.plan.suffix != ".parquet":
+            with self.plan.open("rb") as lines:
+                first = json.loads(lines.readline(MEBIBYTE))
+            return first.get("benchmark") or ("cash" if _is_of_cash(first) else "hear")
+        rows: list[Cell] = []
+        for file in [self._records_file] if self._records_file else self.shards:
+            with opened_parquet(file) as parquet:
+                named = {"benchmark", "question_id", "pair_id", "variant"} & {
+                    *parquet.schema_arrow.names
+                }
+                rows += parquet.read(sorted(named), use_threads=False).to_pylist()
+        if benchmarks := {str(row["benchmark"]).lower() for row in rows if "benchmark" in row}:
+            is_one_of_ours = len(benchmarks) == 1 and benchmarks < {*BENCHMARKS}
+            return min(benchmarks) if is_one_of_ours else OOD_BENCHMARK
+        return "cash" if any(map(_is_of_cash, rows)) else "hear"
+
+    @property
+    def _records_file(self) -> Path | None:
+        return self.plan or (self.folder / RECORDS_FILE if self.has_records else None)
+
+    @cached_property
+    def rows(self) -> pa.Table:
+        """The records, in today's columns. Where there are none, the shards' text columns."""
+        if (file := self._records_file) is None:
+            return self._text_of_shards()
+        return read_items(file) if self.is_benchmark else read_rows(file)
+
+    @property
+    def whole_rows(self) -> pa.Table:
+        """`rows`, for work that needs more than the published columns."""
+        if self._records_file is None:
+            raise UnreadableError(
+                f"{self.folder}: has no {RECORDS_FILE}. Name a plan or a release."
+            )
+        return self.rows
+
+    def records(self) -> Iterator[RowRecord]:
+        """A view of each row of `hear` or `cash`."""
+        self.refuse_benchmark()
+        return records_in(self.whole_rows, RowRecord)
+
+    def _text_of_shards(self) -> pa.Table:
+        tables = []
+        for file in self.shards:
+            with opened_parquet(file) as parquet:
+                names = [name for name in parquet.schema_arrow.names if "audio" not in name]
+                tables.append(parquet.read(names))
+        try:
+            return pa.concat_tables(tables or [pa.table({})], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise InputError(f"{self.folder}: its parquet files differ ({error}).") from error
+
+    def require_columns(self, names: Sequence[str]) -> None:
+        """Of every shard. It reads only their footers."""
+        for shard in self.shards:
+            with opened_parquet(shard) as parquet:
+                _require_columns(shard, parquet.schema_arrow, names)
+
+    def audio(self, question_ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """The encoded prompt of those rows that the shards have, in the shards' order."""
+        return ((name, prompt or b"") for name, (prompt,) in self.cells(question_ids, ["audio"]))
+
+    def cells(
+        self, question_ids: Iterable[str], audio_columns: Sequence[str]
+    ) -> Iterator[tuple[str, list[bytes | None]]]:
+        """As `audio`, for any audio columns. Only the row groups that hold the rows are read."""
+        wanted = sorted((at, name) for name in set(question_ids) if (at := self._place_of(name)))
+        for (shard, row_group), own in groupby(wanted, key=lambda each: each[0][:2]):
+            table = self._row_group(shard, row_group, ("question_id", *audio_columns))
+            for place, name in own:
+                row = (table.slice(place.row, 1).to_pylist() or [{}])[0]
+                if row.get("question_id") != name:
+                    raise InputError(f"{shard}: has changed since it was opened. Try again.")
+                yield name, [row[each] and row[each]["bytes"] for each in audio_columns]
+
+    def _row_group(self, shard: Path, number: int, names: tuple[str, ...]) -> pa.Table:
+        """The last one is kept, for a caller that asks row by row."""
+        if (table := self._last_read.get(key := (shard, number, names))) is None:
+            with opened_parquet(shard) as parquet:
+                _require_columns(shard, parquet.schema_arrow, names)
+                table = parquet.read_row_group(number, names, use_threads=False)
+            self._last_read.clear()
+            self._last_read[key] = table
+        return table
+
+    def _place_of(self, question_id: str) -> _Place | None:
+        places, damage = self._places
+        if question_id not in places and damage:
+            raise InputError(damage)
+        return places.get(question_id)
+
+    @cached_property
+    def _places(self) -> tuple[dict[str, _Place], str | None]:
+        """And what is wrong with a shard. That must not keep anyone from the other rows."""
+        places, damage = {}, None
+        for shard in self.shards:
+            try:
+                with opened_parquet(shard) as parquet:
+                    for group in range(parquet.num_row_groups):
+                        ids = parquet.read_row_group(group, ["question_id"], use_threads=False)[0]
+                        for row, name in enumerate(ids.to_pylist()):
+                            places[name] = _Place(shard, group, row)
+            except InputError as error:
+                damage = str(error)
+        return places, damage
 
 
 def work_folder_of(path: Path) -> WorkFolder | None:
@@ -53,138 +274,10 @@ def work_folder_of(path: Path) -> WorkFolder | None:
     return None
 
 
-def shard_files(release: Path) -> list[Path]:
-    return sorted(release.glob("data/[!.]*.parquet"))
+def _require_columns(shard: Path, schema: pa.Schema, names: Sequence[str]) -> None:
+    if absent := [name for name in names if name not in schema.names]:
+        raise InputError(f"{shard}: has no {absent[0]} column, so it is not a release.")
 
 
-def shard_rows(file: Path, columns: list[str] | None = None) -> Iterator[dict[str, Any]]:
-    """One row group in memory at a time."""
-    parquet = pq.ParquetFile(file)
-    for group in range(parquet.num_row_groups):
-        yield from parquet.read_row_group(group, columns).to_pylist()
-
-
-def prompts(release: Path, question_ids: Container[str]) -> Iterator[tuple[str, bytes]]:
-    """The FLAC of those rows."""
-    cells = cells_of(shard_files(release), question_ids, ["audio"])
-    return ((name, flac or b"") for name, (flac,) in cells)
-
-
-def cells_of(
-    shards: Iterable[Path], question_ids: Container[str], audio_columns: list[str]
-) -> Iterator[tuple[str, list[bytes | None]]]:
-    """Only the row groups that hold one of those rows are read."""
-    for parquet in map(pq.ParquetFile, shards):
-        for group in range(parquet.num_row_groups):
-            ids = parquet.read_row_group(group, ["question_id"])[0].to_pylist()
-            if indexes := [index for index, name in enumerate(ids) if name in question_ids]:
-                columns = parquet.read_row_group(group, audio_columns).columns
-                for index in indexes:
-                    cells = (column[index].as_py() for column in columns)
-                    yield ids[index], [cell and cell["bytes"] for cell in cells]
-
-
-def audio_md5s(shard: Path) -> dict[str, str]:
-    """Of each row's audio, by question id."""
-    rows = shard_rows(shard, ["question_id", "audio"])
-    return {row["question_id"]: stated_md5(row["audio"]["bytes"]) for row in rows}
-
-
-def recorded_md5s(release: Path) -> dict[str, str]:
-    """What the records say that `audio_md5s` should be. Those of the first release do not say."""
-    if AUDIO_MD5 not in pq.read_schema(release / RECORDS_FILE).names:
-        return {}
-    columns = pq.read_table(release / RECORDS_FILE, columns=["question_id", AUDIO_MD5]).columns
-    return dict(zip(*(column.to_pylist() for column in columns), strict=True))
-
-
-def benchmark_at(path: Path) -> str | None:
-    """The preset, if the path is a transfer benchmark's work folder, release, records or plan."""
-    # Whoever reads a damaged file next says what is wrong with it.
-    for stated in (_preset_of_folder, _preset_of_records, _preset_of_release):
-        with suppress(*_DAMAGE):
-            if preset := stated(path):
-                return str(preset) if preset in BENCHMARKS else None
-    return None
-
-
-def _preset_of_folder(path: Path) -> object:
-    work = work_folder_of(path)
-    return work and json.loads(work.settings.read_bytes())["preset"]
-
-
-def _preset_of_records(path: Path) -> object:
-    if (file := records_file(path)).suffix == ".parquet":
-        return pq.read_table(file, columns=["benchmark"])[0][0].as_py()
-    with file.open("rb") as lines:
-        return json.loads(lines.readline(MEBIBYTE))["benchmark"]
-
-
-def _preset_of_release(path: Path) -> object:
-    return read_manifest(find_release(path)).preset
-
-
-def refuse_benchmark(path: Path) -> None:
-    if preset := benchmark_at(path):
-        raise InputError(
-            f"{path}: holds the transfer benchmark {preset}, and this is only for hear and cash. "
-            "Use plan, build, audit, verify (without --regate), score or takedown."
-        )
-
-
-def records_file(path: Path) -> Path:
-    """Of a plan file, a release, or a work folder (its release, else its plan)."""
-    work = WorkFolder(path)
-    for file in (path / RECORDS_FILE, work.release / RECORDS_FILE, work.plan, path):
-        if file.is_file():
-            return file
-    raise InputError(f"{path}: holds no plan.jsonl or {RECORDS_FILE}. Name a plan or a release.")
-
-
-def read_records(path: Path) -> list[RowRecord]:
-    return held_lightly(each_record(path))
-
-
-def each_record(path: Path) -> Iterator[RowRecord]:
-    """`read_records`, for a caller that need not hold them all."""
-    refuse_benchmark(path)
-    for record in _each_as(RowRecord, file := records_file(path)):
-        if not record.names_a_task:
-            raise InputError(f"{file}: {record.question_id} has an unknown task.")
-        yield record
-
-
-def read_as(model: type[_Record], file: Path) -> list[_Record]:
-    return list(map(compact, _each_as(model, file)))
-
-
-def _each_as(model: type[_Record], file: Path) -> Iterator[_Record]:
-    return _read_parquet(model, file) if file.suffix == ".parquet" else _read_plan(model, file)
-
-
-def _read_parquet(model: type[_Record], file: Path) -> Iterator[_Record]:
-    try:
-        parquet = pq.ParquetFile(file)
-        for batch in parquet.iter_batches(_RECORDS_A_BATCH, use_threads=False):
-            yield from map(model.model_validate, batch.to_pylist())
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{file}: is not readable parquet ({error}).") from error
-    except ValidationError as error:
-        raise InputError(f"{file}: does not hold row records ({_first(error)}).") from error
-
-
-def _read_plan(model: type[_Record], file: Path) -> Iterator[_Record]:
-    with file.open("rb") as lines:
-        for number, line in enumerate(lines, start=1):
-            try:
-                if line.strip():
-                    yield model.model_validate_json(line.removeprefix(b"\xef\xbb\xbf"))
-            except ValidationError as error:
-                raise InputError(
-                    f"{file}, line {number}: is not a row record ({_first(error)})."
-                ) from error
-
-
-def _first(error: ValidationError) -> str:
-    detail = error.errors()[0]
-    return " ".join([*map(str, detail["loc"]), detail["msg"]])
+def _is_of_cash(row: Cell) -> bool:
+    return row.get("variant") == "hard_negative" or row.get("pair_id") == row["question_id"]

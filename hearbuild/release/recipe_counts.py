@@ -1,12 +1,15 @@
 """How many twins and takes each recipe gave, for the card and the report."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple, Self
 
-from hearbuild.planning.records import UNRECORDED
-from hearbuild.release.manifest import RowSummary
+import pyarrow as pa
+
+from hearbuild.planning.records import UNRECORDED, are_twins, recipe_names
+from hearbuild.table import column, columns
 
 
 class RecipeCount(NamedTuple):
@@ -25,12 +28,10 @@ class RecipeCounts:
     takes: int
 
     @classmethod
-    def of(cls, rows: Iterable[RowSummary], asked: Sequence[str] = ()) -> Self:
-        twins = [
-            (row.recipe, (row.clip_id, swap.utterance, swap.to_speaker), swap.take_id)
-            for row in rows
-            if (swap := row.swap)
-        ]
+    def of(cls, rows: pa.Table, asked: Sequence[str] = ()) -> Self:
+        places = columns(rows, "clip_id", "swap.utterance", "swap.to_speaker")
+        made = zip(recipe_names(rows), places, column(rows, "swap.take_id"), strict=True)
+        twins = list(compress(made, are_twins(rows)))
         # A row of the first release names no take, but then each swap of a clip had its own.
         named = {place: take for _, place, take in twins if take}
         takes = defaultdict[str, list[Hashable]](list)

@@ -1,126 +1,106 @@
-"""Which released rows of `hear` or `cash` the user's settings no longer allow, and why."""
+"""The rules by which a user's settings take released rows out. Each gives masks with reasons."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator, Mapping, Sequence
+from math import inf
+
+import pyarrow as pa
 
 from hearbuild.corpora import Reading
 from hearbuild.corpora.restrictions import Restrictions
 from hearbuild.corpora.silent_speech import SILENT_AUDIO
 from hearbuild.corpora.table import BROKEN
-from hearbuild.errors import InputError
 from hearbuild.gates.gate import Thresholds
-from hearbuild.models.registry import ModelChoice
-from hearbuild.planning.planner import Plan
-from hearbuild.planning.records import RowRecord
+from hearbuild.models.registry import LOCAL_FILES, ModelChoice
+from hearbuild.planning.records import (
+    RowRecord,
+    are_twins,
+    group_ids,
+    one_of_each_clip,
+    recipe_names,
+    splices,
+    task_names,
+)
 from hearbuild.plugins import load_plugin
 from hearbuild.recipes.table import find_recipes
-from hearbuild.release.released import Released
+from hearbuild.release.manifest import Manifest, ModelEntry, model_entries, public_settings
+from hearbuild.release.reading import Release
 from hearbuild.release.rights.provenance import Provenance
 from hearbuild.release.verify.records import gate_failure
 from hearbuild.release.verify.silence import silent_rows
 from hearbuild.settings import Settings
-from hearbuild.settings.loading import read_config
-from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.log import passed_takes, read_log, take_of
+from hearbuild.synthesis.log import LogLine, TakeKey, take_of
+from hearbuild.table import Mask, column, columns, places_by, where
+from hearbuild.timeline import Clip
 
-_Rule = Callable[[RowRecord], str | None]
-
-
-def rule_out(
-    released: Released[RowRecord],
-    settings: Settings,
-    plan: Plan,
-    reading: Reading,
-    models: ModelChoice,
-    work: WorkFolder,
-) -> Released[RowRecord]:
-    """A row that is taken out here comes back if today's plan chooses it and its take passes."""
-    provenance = Provenance.read(work)
-    if not released.records:
-        return released
-    if changed := next(_changes_to_every_row(released, settings), None):
-        return released.only((), f"{changed} has changed")
-    # Without that, no rights list could be applied to the row, nor a takedown.
-    unknown = "rights/heard.json does not list their voices"
-    before = released.records
-    released = released.without(lambda row: None if row.question_id in provenance.rows else unknown)
-    for rule in (
-        _by_source(released, settings, reading, provenance, work),
-        _by_question(released, settings, plan),
-        _by_take(released, settings, models, provenance, work),
-        _by_silence(released, reading, provenance),
-    ):
-        released = released.without(rule)
-    return _whole_pairs(released, before)
+_SETTINGS_OF_MODEL = {
+    "engine": ("engine", "engine_weights", "engine_model", "content_weights"),
+    "verifier": ("verifier", "verifier_weights"),
+    "transcriber": ("whisper", "whisper_backend"),
+}
 
 
-def _whole_pairs(released: Released[RowRecord], before: Sequence[RowRecord]) -> Released[RowRecord]:
-    """Twins go with their original, and an original with its last twin. `before` has all rows."""
-    groups = defaultdict(list)
-    for record in before:
-        groups[record.group_id].append(released.ruled_out.get(record.question_id))
-    reasons = {name: own[0] or (all(own[1:]) and own[-1]) or None for name, own in groups.items()}
-    return released.without(lambda record: reasons[record.group_id])
-
-
-def _changes_to_every_row(released: Released[RowRecord], settings: Settings) -> Iterator[str]:
-    """Settings whose effect on a row cannot be told from its record."""
-    was, questions = released.setting, settings.questions
+def by_stricter_settings(rows: pa.Table, manifest: Manifest, settings: Settings) -> Iterator[Mask]:
+    """Those whose effect on a row cannot be told from its record."""
+    was, questions, reading = manifest.setting, settings.questions, settings.reading
     is_stricter = {
-        "reading.microphone": settings.reading.microphone != was("reading.microphone"),
-        "reading.screen_overlap": settings.reading.screen_overlap
-        and not was("reading.screen_overlap"),
+        "reading.microphone": reading.microphone != was("reading.microphone"),
+        "reading.screen_overlap": reading.screen_overlap and not was("reading.screen_overlap"),
         "reading.voxmm_allow_noise": was("reading.voxmm_allow_noise")
-        and not settings.reading.voxmm_allow_noise,
-        "clips.stride": settings.clips.stride is None and was("clips.stride"),
-        "clips.layers": settings.clips.layers == 1 and was("clips.layers") != 1,
+        and not reading.voxmm_allow_noise,
         "questions.balance": questions.balance and not was("questions.balance"),
         "questions.keep_unpaired": was("questions.keep_unpaired") and not questions.keep_unpaired,
         "questions.overlap_share": questions.overlap_share
         not in (None, was("questions.overlap_share")),
     }
-    return (name for name in is_stricter if is_stricter[name])
+    return (Mask.of_all(rows, f"{name} has changed") for name in is_stricter if is_stricter[name])
 
 
-def _by_source(
-    released: Released[RowRecord],
-    settings: Settings,
-    reading: Reading,
+def by_unknown_voices(rows: pa.Table, provenance: Provenance) -> Iterator[Mask]:
+    """No rights list could be applied to these, nor a takedown. The other rules need them gone."""
+    unknown = [name not in provenance.rows for name in column(rows, "question_id")]
+    yield Mask(unknown, "rights/heard.json does not list their voices")
+
+
+def by_source(
+    rows: pa.Table,
     provenance: Provenance,
-    work: WorkFolder,
-) -> _Rule:
-    lists = Restrictions(settings, work.root)
+    lists: Restrictions,
+    reading: Reading,
+    unchanged_corpora: Container[str],
+) -> Iterator[Mask]:
+    """A recording that has only gone missing, from one of `unchanged_corpora`, keeps its rows."""
     present = {each.key for each in reading.recordings} | {s.recording for s in reading.skipped}
-    folders = was_in = settings.for_saving()["corpora"]
-    with suppress(InputError):
-        was_in = read_config(work.released_settings).get("corpora", folders)
-    split = (released.setting("split"), released.setting("reading.ami_partition"))
-    is_other_split = split != (settings.split, settings.reading.ami_partition)
+    ids = columns(rows, "clip_id", "question_id")
+    recordings = [provenance.recordings_in(*each) for each in ids]
+    used = {key for keys in recordings for key in keys}
+    excluded = set(filter(lists.excludes, used))
+    unchosen = {key for key in used - present if key.partition("/")[0] not in unchanged_corpora}
+    yield Mask([excluded.intersection(keys) for keys in recordings], "a recording is excluded")
+    yield Mask(
+        [unchosen.intersection(keys) for keys in recordings],
+        "their recording is not in the corpora and split that are chosen",
+    )
+    if lists.speakers or lists.withdrawn_speakers:
+        voices = map(_as_listed, (provenance.voices_in(*each) for each in ids), recordings)
+        yield Mask(
+            [
+                any(v in lists.speakers or v in lists.withdrawn_speakers for v in own)
+                for own in voices
+            ],
+            "a speaker is excluded",
+        )
 
-    def why(record: RowRecord) -> str | None:
-        keys = provenance.recordings_in(record)
-        if any(map(lists.excludes, keys)):
-            return "a recording is excluded"
-        for corpus in (key.partition("/")[0] for key in keys if key not in present):
-            # A recording that has only gone missing keeps its rows.
-            if corpus not in folders or is_other_split or folders[corpus] != was_in.get(corpus):
-                return "their recording is not in the corpora and split that are chosen"
-        voices = _as_listed(provenance.voices_in(record), keys)
-        if any(voice in lists.speakers or voice in lists.withdrawn_speakers for voice in voices):
-            return "a speaker is excluded"
-        return None
 
-    return why
-
-
-def _by_silence(released: Released[RowRecord], reading: Reading, provenance: Provenance) -> _Rule:
+def by_silence(
+    rows: pa.Table, provenance: Provenance, reading: Reading, release: Release
+) -> Iterator[Mask]:
     """The released audio decides, since the recording may have been whole at the time."""
     keys = {each.key for each in reading.recordings if SILENT_AUDIO in each.drops}
     keys.update(skipped.recording for skipped in reading.skipped if skipped.reason == BROKEN)
-    suspects = [r for r in released.records if keys.intersection(provenance.recordings_in(r))]
-    silent = silent_rows(released.shards_of(suspects), suspects)
-    return lambda record: "speech in them is silent" if record.question_id in silent else None
+    ids = columns(rows, "clip_id", "question_id")
+    suspects = where(rows, (keys.intersection(provenance.recordings_in(*each)) for each in ids))
+    silent = silent_rows(release, suspects)
+    yield Mask([name in silent for _, name in ids], "speech in them is silent")
 
 
 def _as_listed(voices: Sequence[str], recordings: Sequence[str]) -> list[str]:
@@ -135,69 +115,130 @@ def _as_listed(voices: Sequence[str], recordings: Sequence[str]) -> list[str]:
     return [*voices, *within]
 
 
-def _by_question(released: Released[RowRecord], settings: Settings, plan: Plan) -> _Rule:
-    limits = settings.clips
-    tasks = {task.name for task in settings.tasks}
-    clips = {each.clip.id: each.clip for each in plan.clips}
+def by_task(rows: pa.Table, manifest: Manifest, settings: Settings) -> Iterator[Mask]:
+    tasks, asked = task_names(rows), {task.name for task in settings.tasks}
+    yield Mask([task not in asked for task in tasks], "their task is not in questions.mix")
     loaded = {load_plugin(source).sha256 for source in settings.plugins}
-    plugins = released.manifest.plugins if released.manifest else ()
-    rewritten = {task for plugin in plugins if plugin.sha256 not in loaded for task in plugin.tasks}
-    is_other_size = any(released.setting(f"clips.{name}") != value for name, value in limits)
+    rewritten = {t for each in manifest.plugins if each.sha256 not in loaded for t in each.tasks}
+    yield Mask([task in rewritten for task in tasks], "the plug-in of their task has changed")
 
-    def why(record: RowRecord) -> str | None:
-        if record.task not in tasks:
-            return "their task is not in questions.mix"
-        if record.task in rewritten:
-            return "the plug-in of their task has changed"
-        if record.swap:
-            return None  # it follows its original
+
+def by_clip(
+    rows: pa.Table, manifest: Manifest, settings: Settings, clips: Mapping[str, Clip]
+) -> Iterator[Mask]:
+    """`clips` are today's, by id."""
+    limits, outside, relabelled = settings.clips, set(), set()
+    is_other_size = any(manifest.setting(f"clips.{name}") != value for name, value in limits)
+    for record in one_of_each_clip(rows):
         seconds = round(record.clip_end - record.clip_start, 3)
-        speakers = [turn.speaker for turn in record.timeline]
         if is_other_size and not (
             limits.min_seconds <= seconds <= limits.max_seconds
-            and limits.min_speakers <= len(set(speakers)) <= limits.max_speakers
+            and limits.min_speakers <= len(set(_speakers(record))) <= limits.max_speakers
         ):
-            return "their clip is outside the clips.* limits"
+            outside.add(record.clip_id)
         today = clips[record.clip_id].timeline if record.clip_id in clips else ()
         is_same_words = [turn.text for turn in today] == [turn.text for turn in record.timeline]
-        if is_same_words and [turn.speaker for turn in today] != speakers:
-            return "the transcript now names other speakers, so their answers may be wrong"
-        return None
+        if is_same_words and [turn.speaker for turn in today] != _speakers(record):
+            relabelled.add(record.clip_id)
+    ids = column(rows, "clip_id")
+    yield Mask([name in outside for name in ids], "their clip is outside the clips.* limits")
+    yield Mask(
+        [name in relabelled for name in ids],
+        "the transcript now names other speakers, so their answers may be wrong",
+    )
 
-    return why
+
+def _speakers(record: RowRecord) -> list[str]:
+    return [turn.speaker for turn in record.timeline]
 
 
-def _by_take(
-    released: Released[RowRecord],
-    settings: Settings,
-    models: ModelChoice,
-    provenance: Provenance,
-    work: WorkFolder,
-) -> _Rule:
-    why_all, thresholds = released.why_no_take_stays(settings, models), Thresholds.of(settings)
-    if settings.swaps.matched_control != released.setting("swaps.matched_control"):
-        why_all = why_all or "swaps.matched_control has changed"
-    recipes = {recipe.name for recipe in find_recipes(settings.swaps.recipes)}
-    dropped = released.dropped_engines(models)
-    unclonable = Restrictions(settings, work.root).do_not_clone
-    cloned = {key: line.to_voice for key, line in passed_takes(read_log(work.takes)).items()}
+def by_take(
+    rows: pa.Table, manifest: Manifest, settings: Settings, models: ModelChoice
+) -> Iterator[Mask]:
+    made, thresholds = splices(rows), Thresholds.of(settings)
+    if why := why_no_take_stays(manifest, settings, models):
+        yield Mask(made, why)
+    if settings.swaps.matched_control != manifest.setting("swaps.matched_control"):
+        yield Mask(made, "swaps.matched_control has changed")
+    dropped = _dropped_engines(manifest, models)
+    yield Mask(
+        [each and each.engine in dropped for each in made],
+        "their engine is no longer in models.fallback_engines",
+    )
+    failing = [each and gate_failure(each, thresholds) for each in made]
+    yield Mask(failing, "their scores fail the thresholds")
+    # Where a row does not name its recipe, any could be it.
+    asked = {recipe.name for recipe in find_recipes(settings.swaps.recipes)}
+    made_by = ([name] if name else manifest.setting("swaps.recipes") for name in recipe_names(rows))
+    yield Mask(
+        [
+            twin and not asked.issuperset(own)
+            for twin, own in zip(are_twins(rows), made_by, strict=True)
+        ],
+        "a recipe is no longer in swaps.recipes",
+    )
 
-    def why(record: RowRecord) -> str | None:
-        if (splice := record.splice) is None:
-            return None
-        if why_all:
-            return why_all
-        if splice.engine in dropped:
-            return "their engine is no longer in models.fallback_engines"
-        if gate_failure(splice, thresholds):
-            return "their scores fail the thresholds"
-        # Where a row does not name its recipe, or the log its voice, any could be it.
-        made_by = [record.recipe] if record.recipe else released.setting("swaps.recipes")
-        if record.swap and not recipes.issuperset(made_by):
-            return "a recipe is no longer in swaps.recipes"
-        voices = [voice] if (voice := cloned.get(take_of(record))) else provenance.voices_in(record)
-        if any(each in unclonable for each in _as_listed(voices, provenance.recordings_in(record))):
-            return "their voice may no longer be cloned"
-        return None
 
-    return why
+def by_cloned_voice(
+    rows: pa.Table, provenance: Provenance, lists: Restrictions, takes: Mapping[TakeKey, LogLine]
+) -> Iterator[Mask]:
+    """`takes` are those that passed. Where the log lacks a row's, any of its voices could be it."""
+    hits = []
+    for ids, splice in zip(columns(rows, "clip_id", "question_id"), splices(rows), strict=True):
+        line = splice and takes.get(take_of(ids[0], splice))
+        voices = [line.to_voice] if line else provenance.voices_in(*ids)
+        listed = _as_listed(voices, provenance.recordings_in(*ids))
+        hits.append(splice and any(each in lists.do_not_clone for each in listed))
+    yield Mask(hits, "their voice may no longer be cloned")
+
+
+def as_whole_pairs(rows: pa.Table, gone: Mapping[str, str]) -> Iterator[Mask]:
+    """Twins go with their original, and an original with its last twin.
+
+    `rows` are all that were released, and `gone` has the reasons of those that go, by id.
+    """
+    ids, partners = column(rows, "question_id"), {}
+    for group, places in places_by(group_ids(rows)).items():
+        original, *twins = (gone.get(ids[place]) for place in places)
+        partners[group] = original or (twins and all(twins) and twins[-1])
+    staying = [
+        partners[group]
+        for name, group in zip(ids, group_ids(rows), strict=True)
+        if name not in gone
+    ]
+    for reason in dict.fromkeys(filter(None, staying)):
+        yield Mask([own == reason for own in staying], str(reason))
+
+
+def is_lowered(manifest: Manifest, settings: Settings) -> bool:
+    """Whether the settings now bound the size more tightly."""
+    now = {"target_rows": settings.target_rows, "limit_clips": settings.limit_clips}
+    now["target_negatives"] = settings.target_negatives
+    now["questions.per_clip"] = settings.questions.per_clip
+    return any(value and value < (manifest.setting(name) or inf) for name, value in now.items())
+
+
+def why_no_take_stays(manifest: Manifest, settings: Settings, models: ModelChoice) -> str | None:
+    """Another model or gate that the user has asked for. A new default rules nothing out."""
+    now, asked = public_settings(settings)["models"], {"set", *settings.models.model_fields_set}
+    changed = {
+        name for name in asked & now.keys() if now[name] != manifest.setting(f"models.{name}")
+    }
+    for role, entry in model_entries(models).items():
+        names = {"set", *_SETTINGS_OF_MODEL[role]}
+        # A folder's path is in no manifest, so only its hashes tell that it is another.
+        is_asked = names & changed or (names & asked - {"set"} and entry.name == LOCAL_FILES)
+        if is_asked and not entry.is_same_model(manifest.models[role]):
+            return f"another {role} is asked for"
+    passed = {plugin.sha256 for plugin in manifest.plugins}
+    for plugin in map(load_plugin, settings.plugins):
+        if plugin.names("gate") and plugin.sha256 not in passed:
+            return f"they have not met the gate {plugin.names('gate')[0]}"
+    return None
+
+
+def _dropped_engines(manifest: Manifest, models: ModelChoice) -> set[str]:
+    """The release's fallback engines whose names now stand for another model, or for none."""
+    now = dict(zip(models.engine_names, map(ModelEntry.of, models.engines), strict=True))
+    before = manifest.fallback_engines
+    return {name for name in before if name not in now or not now[name].is_same_model(before[name])}

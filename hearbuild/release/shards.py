@@ -1,21 +1,25 @@
-"""Dividing rows among parquet shards, and writing one shard."""
+"""Parquet shards: dividing rows among them, and writing or reading one."""
 
+import hashlib
+import io
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hearbuild.audio.io import RATE, Samples
-from hearbuild.errors import BuildError
-from hearbuild.release.layout import AUDIO, data_schema
+from hearbuild.audio.io import RATE, Samples, stated_md5
+from hearbuild.errors import BuildError, UnreadableError
+from hearbuild.release.layout import AUDIO, OPTION_AUDIO_COLUMNS, data_schema, text_columns
 from hearbuild.settings.base import Preset
 from hearbuild.storage.cache import Cache
-from hearbuild.storage.files import replacing
+from hearbuild.storage.files import MEBIBYTE, replacing
 from hearbuild.storage.hashing import file_sha256
 from hearbuild.synthesis.fit import FITTED_STAGE
+from hearbuild.table import column
 
 SHARD_VERSION = 1
 """Raise it when the same rows would give other bytes, as after a change of the announcements."""
@@ -26,89 +30,172 @@ _ROW_GROUP_BYTES = 16_000_000
 
 Cell = dict[str, Any]
 """A row's values, by column."""
+Flacs = Sequence[bytes]
+"""A row's prompt, and then any option voices."""
 
 
-class Described(Protocol):
-    """The record of a row, of any preset."""
-
-    @property
-    def question_id(self) -> str: ...
-
-    @property
-    def pair_id(self) -> str | None: ...
-
-    @property
-    def has_take(self) -> bool: ...
-
-    def model_dump(self, *, mode: str = ..., include: Any = ...) -> dict[str, Any]: ...
-
-
-class ShardRow(Protocol):
-    """A record, and where its audio comes from. The rows of one shard are of one class."""
-
-    @property
-    def record(self) -> Described: ...
+class AudioSource(Protocol):
+    """Where one row's audio comes from. The sources of one shard are of one class."""
 
     @property
     def estimated_bytes(self) -> float: ...
 
     @staticmethod
-    def key(rows: Sequence[Any]) -> object:
-        """All that decides the bytes of a shard with these rows, as JSON values."""
+    def key(rows: pa.Table, sources: Sequence[Any]) -> object:
+        """All that decides the audio of these rows, as JSON values."""
 
     @staticmethod
-    def render(rows: Sequence[Any], cache: Cache, threads: int) -> Iterator[Cell]: ...
-
-
-_Row = TypeVar("_Row", bound=ShardRow)
+    def render(
+        rows: pa.Table, sources: Sequence[Any], cache: Cache, threads: int
+    ) -> Iterator[Flacs]: ...
 
 
 @dataclass(frozen=True)
 class Shard:
-    """A job for a worker. `cache` is the work folder's."""
+    """A job for a worker. `sources` has one for each row, and `cache` is the work folder's."""
 
     path: Path
     preset: Preset
-    rows: Sequence[ShardRow]
+    rows: pa.Table
+    sources: Sequence[AudioSource]
     cache: Path
     threads: int = 1
 
 
-def divide(rows: Iterable[_Row], shard_bytes: float) -> Iterator[list[_Row]]:
-    """No shard is empty, and none parts a pair."""
-    shard: list[_Row] = []
-    size = 0.0
-    for row in rows:
-        pair = row.record.pair_id
-        if shard and size >= shard_bytes and not (pair and pair == shard[-1].record.pair_id):
-            yield shard
-            shard, size = [], 0.0
-        shard.append(row)
-        size += row.estimated_bytes
-    if shard:
-        yield shard
+class StoredShard(NamedTuple):
+    """A shard on disk, which is the source of a released row's audio."""
+
+    path: Path
+    sha256: str
+    md5s: dict[str, str]  # of each row's prompt, by question id
+    estimated_bytes: float  # of one row
+
+    @classmethod
+    def read(cls, path: Path) -> "StoredShard":
+        """Hashes the file and looks at its audio in one pass."""
+        with opened_parquet(path) as footer, _HashedFile(path) as file:
+            parquet = pq.ParquetFile(file, metadata=footer.metadata, pre_buffer=False)
+            rows = _rows_in(parquet, ["question_id", "audio"])
+            md5s = {row["question_id"]: stated_md5(flac_in(row["audio"]) or b"") for row in rows}
+            return cls(path, file.sha256(), md5s, path.stat().st_size / max(len(md5s), 1))
+
+    @staticmethod
+    def key(rows: pa.Table, sources: Sequence["StoredShard"]) -> object:
+        return [source.sha256 for source in sources]
+
+    @staticmethod
+    def render(
+        rows: pa.Table, sources: Sequence["StoredShard"], cache: Cache, threads: int
+    ) -> Iterator[Flacs]:
+        wanted = iter(column(rows, "question_id"))
+        name = next(wanted, None)
+        for path in dict.fromkeys(source.path for source in sources):
+            for row in shard_rows(path):
+                if row["question_id"] == name:
+                    cells = (row.get(each) for each in ("audio", *OPTION_AUDIO_COLUMNS))
+                    yield [cell["bytes"] for cell in cells if cell]
+                    name = next(wanted, None)
 
 
-def write_shard(shard: Shard) -> tuple[Path, str]:
-    """Returns the file and its SHA-256."""
-    rendered = shard.rows[0].render(shard.rows, Cache(shard.cache), shard.threads)
-    schema = data_schema(shard.preset)
+class _HashedFile(io.FileIO):
+    """Hashes what a reader takes and what it skips, as long as the reader only moves forward."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._hash, self._hashed = hashlib.sha256(), 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        self._hash_up_to(start := self.tell())
+        self.seek(start)
+        data = super().read(size)
+        self._take_in(data[self._hashed - start :])
+        return data
+
+    def sha256(self) -> str:
+        self._hash_up_to(self.seek(0, io.SEEK_END))
+        return self._hash.hexdigest()
+
+    def _hash_up_to(self, position: int) -> None:
+        self.seek(self._hashed)
+        while data := super().read(min(max(0, position - self._hashed), MEBIBYTE)):
+            self._take_in(data)
+
+    def _take_in(self, data: bytes) -> None:
+        self._hash.update(data)
+        self._hashed += len(data)
+
+
+@contextmanager
+def opened_parquet(file: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(file, pre_buffer=False) as parquet:
+            yield parquet
+    except (pa.ArrowException, OSError, LookupError, UnicodeDecodeError) as error:
+        raise UnreadableError(
+            f"{file}: is not readable parquet ({error}). If it is a Git LFS pointer, download the "
+            "file."
+        ) from error
+
+
+def shard_rows(file: Path, columns: list[str] | None = None) -> Iterator[Cell]:
+    """One row group in memory at a time."""
+    with opened_parquet(file) as parquet:
+        yield from _rows_in(parquet, columns)
+
+
+def _rows_in(parquet: pq.ParquetFile, columns: list[str] | None) -> Iterator[Cell]:
+    for group in range(parquet.num_row_groups):
+        yield from parquet.read_row_group(group, columns, use_threads=False).to_pylist()
+
+
+def flac_in(cell: Cell | None) -> bytes | None:
+    """Of an audio column."""
+    return None if cell is None else cell["bytes"]
+
+
+def divide(rows: pa.Table, sources: Sequence[AudioSource], shard_bytes: float) -> Iterator[slice]:
+    """Each shard's rows. No shard is empty, and none parts a pair."""
+    pairs, first, size = column(rows, "pair_id"), 0, 0.0
+    for place, (pair, source) in enumerate(zip(pairs, sources, strict=True)):
+        if place > first and size >= shard_bytes and not (pair and pair == pairs[place - 1]):
+            yield slice(first, place)
+            first, size = place, 0.0
+        size += source.estimated_bytes
+    if pairs:
+        yield slice(first, len(pairs))
+
+
+def write_shard(shard: Shard) -> StoredShard:
+    schema, texts = data_schema(shard.preset), text_columns(shard.preset)
     audio_columns = [field.name for field in schema if field.type == AUDIO]
-    text_columns = [name for name in schema.names if name not in audio_columns]
+    flacs = shard.sources[0].render(shard.rows, shard.sources, Cache(shard.cache), shard.threads)
+    rows = zip(shard.rows.select(texts).to_pylist(), flacs, strict=True)
     # FLAC neither compresses further nor has useful statistics.
-    options = {"compression": "none", "use_dictionary": False, "write_statistics": text_columns}
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": texts}
     options["write_batch_size"] = 1  # or a row group's audio is gathered into one huge page
+    md5s: dict[str, str] = {}
     with replacing(shard.path) as temporary:
         with pq.ParquetWriter(temporary, schema, **options) as writer:
-            for group in _row_groups(rendered, audio_columns):
+            for group in _row_groups((_with_audio(*row) for row in rows), audio_columns):
                 writer.write_table(pa.Table.from_pylist(group, schema))
-        sha256 = file_sha256(temporary)
-    return shard.path, sha256
+                md5s |= {row["question_id"]: stated_md5(row["audio"]["bytes"]) for row in group}
+        sha256, size = file_sha256(temporary), temporary.stat().st_size
+    return StoredShard(shard.path, sha256, md5s, size / len(md5s))
 
 
-def stored_take(cache: Cache, fitted_key: str, question_id: str) -> Samples:
+def _with_audio(text: Cell, flacs: Flacs) -> Cell:
+    name, (prompt, *options) = text["question_id"], flacs
+    row = text | {"audio": {"bytes": prompt, "path": f"{name}.flac"}}
+    for each, option in zip(OPTION_AUDIO_COLUMNS, options, strict=False):
+        row[each] = {"bytes": option, "path": f"{name}_{each[-1]}.flac"}
+    if options:
+        row["answer_audio"] = row[OPTION_AUDIO_COLUMNS[text["answer_idx"]]]
+    return row
+
+
+def stored_take(cache: Cache, fitted_key: str) -> Samples:
     if (take := cache.read_audio(FITTED_STAGE, fitted_key)) is None:
-        raise BuildError(f"A take of {question_id} left the cache. Run the build again.")
+        raise BuildError("A take of a chosen row has left the cache. Run the build again.")
     return take
 
 

@@ -7,21 +7,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from hearbuild.audio.io import RATE, Samples, decode_flac, sample_at
 from hearbuild.audio.loudness import FRAME, active_among, frame_decibels
-from hearbuild.errors import InputError
 from hearbuild.evaluation.audit import AuditReport
-from hearbuild.planning.records import RowRecord
-from hearbuild.release.reading import find_release, prompts
+from hearbuild.planning.records import RowRecord, are_twins
+from hearbuild.release.layout import AUDIO_MD5
+from hearbuild.release.reading import Release
+from hearbuild.storage.files import write_bytes
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.fit import slot_of
+from hearbuild.table import column, columns, records_in, rows_at
 from hearbuild.timeline import Turn
 
 Features = NDArray[np.float64]
@@ -39,6 +42,8 @@ _EDGE_FRAMES = 6
 _CLICK_SAMPLES = 16
 _FOLDS = 5
 _MIN_SWAPS, _MAX_SWAPS = 20, 500
+_FEATURES_VERSION = 1  # raise it when `slot_features` changes
+_REMEMBERED = TypeAdapter(dict[str, tuple[list[float], list[float]]])
 
 
 def slot_features(clip: Samples, slot: slice, around: Features | None = None) -> Features:
@@ -142,19 +147,14 @@ class Audit(AuditReport):
         return super().as_dict() | {"splice_detector": detected}
 
 
-class _Twin(NamedTuple):
-    question_id: str
-    pair_id: str | None
+class _Splice(NamedTuple):
+    """A twin and its original, by their ids."""
+
+    ids: tuple[str, str]  # the original first
+    key: str | None  # of both rows' audio, where the records have its hashes
     recording: str
     slot: slice
     clip_samples: int
-
-    @classmethod
-    def of(cls, record: RowRecord, utterance: int) -> "_Twin":
-        slot = slot_of(Turn(**vars(record.timeline[utterance])))
-        recording = f"{record.source_corpus}/{record.recording_id}"
-        samples = sample_at(record.clip_end - record.clip_start)
-        return cls(record.question_id, record.pair_id, recording, slot, samples)
 
     def heard_in(self, flac: bytes, margin: int) -> tuple[Samples, slice]:
         """The audio round the slot, and where the slot is in it."""
@@ -163,47 +163,73 @@ class _Twin(NamedTuple):
         return heard, slice(self.slot.start - start, self.slot.stop - start)
 
 
-def detect_at(path: Path, records: Sequence[object]) -> Detection | None:
+def detect_at(release: Release) -> Detection | None:
     """None where there is no splice to hear: in a plan, or records without their release."""
-    twins = [record for record in records if isinstance(record, RowRecord)]
-    with suppress(InputError):
-        if any(record.swap and record.swap.engine for record in twins):
-            return detect_in_release(find_release(path), twins)
-    return None
+    if release.is_benchmark or not (release.shards and any(column(release.rows, "swap.engine"))):
+        return None
+    return detect_in_release(release, release.rows)
 
 
-def detect_in_release(release: Path, records: Sequence[RowRecord]) -> Detection:
-    originals: dict[str | None, str] = {}
-    # The questions that a swap serves share its audio, so one pair stands for them all.
-    by_swap: dict[str, _Twin] = {}
-    for record in records:
-        if (swap := record.swap) is None:
-            originals[record.pair_id] = record.question_id
-        else:
-            key = digest(record.clip_id, swap.utterance, swap.to_speaker)
-            by_swap[key] = _Twin.of(record, swap.utterance)
-    paired = (by_swap[key] for key in sorted(by_swap) if by_swap[key].pair_id in originals)
-    sample = list(islice(paired, _MAX_SWAPS))
-    recordings = [twin.recording for twin in sample]
+def detect_in_release(release: Release, rows: pa.Table, memory: Path | None = None) -> Detection:
+    """The file `memory` keeps what is heard, so that the next build need not open old shards."""
+    sample = _sample(rows)
+    recordings = [each.recording for each in sample]
     if len(sample) < _MIN_SWAPS or len(set(recordings)) < 2:
         return Detection(len(sample), None)
-
-    wanted: dict[str, list[_Twin]] = defaultdict(list)
-    for twin in sample:
-        for question_id in (originals[twin.pair_id], twin.question_id):
-            wanted[question_id].append(twin)
-    features: dict[tuple[bool, str], Features] = {}
-    around: dict[str, Features] = {}
-    for question_id, flac in prompts(release, wanted):
-        for twin in wanted[question_id]:
-            name = twin.question_id
-            heard, slot = twin.heard_in(flac, MOMENT if name in around else CONTEXT)
-            if name not in around:
-                around[name] = surroundings(heard, slot)
-            features[question_id == name, name] = slot_features(heard, slot, around[name])
-    if len(features) < 2 * len(sample):
+    known: dict[str, tuple[list[float], list[float]]] = {}
+    with suppress(OSError, ValueError):
+        known = _REMEMBERED.validate_json(memory.read_bytes()) if memory else {}
+    heard = _listen(release, [each for each in sample if each.key not in known])
+    found = [known.get(each.key or "") or heard.get(each.ids) for each in sample]
+    if not all(found):
         return Detection(0, None)  # the records came without their shards
-    plain, swapped = (
-        [features[is_twin, twin.question_id] for twin in sample] for is_twin in (False, True)
-    )
+    if memory:
+        keyed = {each.key: own for each, own in zip(sample, found, strict=True) if each.key and own}
+        write_bytes(memory, _REMEMBERED.dump_json(keyed))
+    plain, swapped = ([np.array(own[side]) for own in found if own] for side in (0, 1))
     return Detection(len(sample), detector_auc(plain, swapped, recordings))
+
+
+def _sample(rows: pa.Table) -> list[_Splice]:
+    named = columns(rows, "question_id", "pair_id", AUDIO_MD5)
+    swaps = columns(rows, "clip_id", "swap.utterance", "swap.to_speaker")
+    originals, by_swap = {}, {}
+    for place, is_twin in enumerate(are_twins(rows)):
+        if is_twin:  # The questions that a swap serves share its audio, so one stands for them all.
+            by_swap[digest(*swaps[place])] = place
+        else:
+            originals[named[place][1]] = place
+    places = [by_swap[key] for key in sorted(by_swap) if named[by_swap[key]][1] in originals]
+    places, sample = places[:_MAX_SWAPS], []
+    for place, twin in zip(places, records_in(rows_at(rows, places), RowRecord), strict=True):
+        (original, _, one), other = named[originals[twin.pair_id]], named[place][2]
+        slot = slot_of(Turn(**vars(twin.timeline[swaps[place][1]])))
+        sample.append(
+            _Splice(
+                ids=(original, twin.question_id),
+                key=one and digest(_FEATURES_VERSION, one, other, slot.start, slot.stop),
+                recording=f"{twin.source_corpus}/{twin.recording_id}",
+                slot=slot,
+                clip_samples=sample_at(twin.clip_end - twin.clip_start),
+            )
+        )
+    return sample
+
+
+def _listen(
+    release: Release, splices: Sequence[_Splice]
+) -> dict[tuple[str, str], tuple[list[float], list[float]]]:
+    """The features of the original and of the twin, by their ids."""
+    wanted: dict[str, list[_Splice]] = defaultdict(list)
+    for each in splices:
+        for question_id in each.ids:
+            wanted[question_id].append(each)
+    features: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(dict)
+    around: dict[tuple[str, str], Features] = {}
+    for question_id, flac in release.audio(wanted):
+        for each in wanted[question_id]:
+            heard, slot = each.heard_in(flac, MOMENT if each.ids in around else CONTEXT)
+            if each.ids not in around:
+                around[each.ids] = surroundings(heard, slot)
+            features[each.ids][question_id] = slot_features(heard, slot, around[each.ids]).tolist()
+    return {ids: (own[ids[0]], own[ids[1]]) for ids, own in features.items() if len(own) == 2}

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from hearbuild.corpora.restrictions import check_no_takedown_is_open
 from hearbuild.errors import InputError
-from hearbuild.release.reading import refuse_benchmark, work_folder_of
+from hearbuild.release.reading import Release, work_folder_of
 from hearbuild.storage.workfolder import WorkFolder
 
 REVIEW_FORMAT_VERSION = 1
@@ -18,6 +17,7 @@ class ReviewFolder:
         self.queue = work.root / "review" / "queue.jsonl"
         self.decisions = work.root / "review" / "decisions"
         self.hashes = work.root / "review" / "hashes"
+        self.released_hashes = work.root / "review" / "released-hashes"
 
 
 def existing_work_folder(path: Path) -> WorkFolder:
@@ -25,8 +25,9 @@ def existing_work_folder(path: Path) -> WorkFolder:
     work = work_folder_of(path)
     if work is None:
         raise InputError(f"{path}: is not a hearbuild work folder. Name the --out of a build.")
-    refuse_benchmark(path)
-    check_no_takedown_is_open(work.root)
+    release = Release.of(work)
+    release.refuse_benchmark()
+    release.check_takedowns()
     return work
 
 

@@ -7,28 +7,26 @@ as after a takedown, has its release reviewed. `ReviewState` joins the rows with
 import io
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
-from itertools import chain, groupby
+from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import soundfile
 from pydantic import BaseModel
 
 from hearbuild.audio.io import decode_flac, sample_at, to_pcm
 from hearbuild.errors import InputError
 from hearbuild.evaluation.listener.results import Listening
-from hearbuild.planning.records import RowRecord, TurnRecord
-from hearbuild.release.clip_rows import PackedRow, prompt_samples
-from hearbuild.release.layout import OPTION_AUDIO_COLUMNS
-from hearbuild.release.manifest import MANIFEST_FILE, read_manifest
-from hearbuild.release.reading import read_records, shard_files
+from hearbuild.planning.records import RowRecord, TurnRecord, are_twins, group_ids
+from hearbuild.release.clip_rows import ClipMix
+from hearbuild.release.layout import AUDIO_MD5, OPTION_AUDIO_COLUMNS
+from hearbuild.release.manifest import MANIFEST_FILE
+from hearbuild.release.reading import Release
 from hearbuild.review.clips import (
     ClipReview,
     ClipSize,
@@ -44,74 +42,58 @@ from hearbuild.review.lineups import KnownVoices, VoiceIndex
 from hearbuild.storage.cache import Arrays, Cache
 from hearbuild.storage.files import write_jsonl
 from hearbuild.storage.hashing import digest, file_sha256
-from hearbuild.storage.spill import Spill, Spilled
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.requests import Speech
+from hearbuild.table import column, columns, places_by, records_in, rows_at
 from hearbuild.timeline import Track
-
-_COLUMNS = ["question_id", "audio", *OPTION_AUDIO_COLUMNS]
 
 _CLIPS_KEPT_RENDERED = 6
 
 
-class ReleasedAudio:
-    """Reads just the row groups that hold the rows asked for."""
-
-    def __init__(self, release: Path) -> None:
-        self._release = release
-
-    def prompts(self, question_ids: Collection[str]) -> dict[str, Prompt]:
-        if missing := [name for name in question_ids if name not in self._row_groups]:
-            raise InputError(f"{self._release}: no longer holds {missing[0]}. Run the build again.")
-        shared: dict[bytes, Prompt] = {}
-        prompts = {}
-        for file, group in {self._row_groups[name] for name in question_ids}:
-            with pq.ParquetFile(file) as parquet:
-                table = parquet.read_row_group(group, _COLUMNS)
-            own = [name in question_ids for name in table["question_id"].to_pylist()]
-            for row in table.filter(own).to_pylist():
-                flac = row["audio"]["bytes"]
-                if flac not in shared:
-                    options = (row[name]["bytes"] for name in OPTION_AUDIO_COLUMNS if row[name])
-                    lengths = tuple(soundfile.info(io.BytesIO(data)).frames for data in options)
-                    shared[flac] = Prompt(to_pcm(decode_flac(flac)), lengths)
-                prompts[row["question_id"]] = shared[flac]
-        return prompts
-
-    @cached_property
-    def _row_groups(self) -> dict[str, tuple[Path, int]]:
-        found: dict[str, tuple[Path, int]] = {}
-        for file in shard_files(self._release):
-            # A damaged shard must not keep the other rows from their review.
-            with suppress(pa.ArrowException, OSError), pq.ParquetFile(file) as parquet:
-                for group in range(parquet.num_row_groups):
-                    ids = parquet.read_row_group(group, ["question_id"])[0].to_pylist()
-                    found |= dict.fromkeys(ids, (file, group))
-        return found
+def _released_prompts(release: Release, question_ids: Collection[str]) -> dict[str, Prompt]:
+    shared: dict[bytes | None, Prompt] = {}
+    prompts = {}
+    for name, (flac, *options) in release.cells(question_ids, ["audio", *OPTION_AUDIO_COLUMNS]):
+        if flac not in shared:
+            lengths = tuple(soundfile.info(io.BytesIO(data)).frames for data in options if data)
+            shared[flac] = Prompt(to_pcm(decode_flac(flac or b"")), lengths)
+        prompts[name] = shared[flac]
+    if missing := [name for name in question_ids if name not in prompts]:
+        raise InputError(f"{release.folder}: no longer holds {missing[0]}. Run the build again.")
+    return prompts
 
 
 class ReleasedQueue:
-    """`records` are rows of the folder's release."""
+    """`rows` are of the folder's release."""
 
-    def __init__(self, work: WorkFolder, records: Sequence[RowRecord]) -> None:
-        self._stamp = file_sha256(work.release / MANIFEST_FILE)
-        self._voices, self._audio = VoiceIndex(work), ReleasedAudio(work.release)
-        self._records: dict[str, list[RowRecord]] = defaultdict(list)
-        for record in records:
-            self._records[record.clip_id].append(record)
-        self.sizes = {clip_id: ClipSize.of(own) for clip_id, own in self._records.items()}
+    def __init__(self, work: WorkFolder, rows: pa.Table) -> None:
+        self._release, self._rows, self._voices = Release.of(work), rows, VoiceIndex(work)
+        self._manifest = file_sha256(work.release / MANIFEST_FILE)
+        self._places = places_by(column(rows, "clip_id"))
+        groups, twins = group_ids(rows), are_twins(rows)
+        self.sizes = {
+            clip_id: ClipSize(
+                len({groups[n] for n in own}), len({groups[n] for n in own if twins[n]})
+            )
+            for clip_id, own in self._places.items()
+        }
 
     def clip(self, clip_id: str) -> QueuedClip:
-        records = tuple(self._records[clip_id])
-        ids = [record.question_id for record in records]
-        stamp, render = digest(self._stamp, ids), partial(self._audio.prompts, ids)
+        rows = rows_at(self._rows, self._places[clip_id])
+        records = tuple(records_in(rows, RowRecord))
+        # By what the rows hold, so that the next version of the release has the same stamp.
+        held = columns(rows, "question_id", "question", "options", "answer_idx", AUDIO_MD5)
+        stamp = digest(held, None if all(column(rows, AUDIO_MD5)) else self._manifest)
+        render = partial(_released_prompts, self._release, column(rows, "question_id"))
         return QueuedClip(clip_id, records, self._voices.of(records), stamp, render)
 
     def records(self) -> Iterator[RowRecord]:
-        return chain.from_iterable(self._records.values())
+        return records_in(self._rows, RowRecord)
 
 
-class _Row(BaseModel):
+class _Entry(BaseModel):
+    """What the queue's file says of a row."""
+
     record: dict[str, Any]  # without its timeline, which the clip's rows share
     is_released: bool = False  # then its audio is read from the release
     fitted_key: str | None = None
@@ -128,45 +110,33 @@ class _Clip(_Heading):
     tracks: tuple[Track, ...]
     timeline: tuple[TurnRecord, ...]  # the original's
     voices: dict[str, KnownVoices]
-    rows: list[_Row]
+    rows: list[_Entry]
 
 
-def write_queue(
-    folder: ReviewFolder, released: Iterable[RowRecord], new: Iterable[PackedRow]
-) -> None:
-    """`new` comes clip by clip."""
-    index, kept = VoiceIndex(folder.work), defaultdict[str, list[RowRecord]](list)
-    for record in released:
-        kept[record.clip_id].append(record)
-
-    def clips() -> Iterator[_Clip]:
-        for clip_id, own in groupby(new, key=lambda row: row.record.clip_id):
-            yield _stored(kept.pop(clip_id, []), list(own), index)
-        yield from (_stored(own, [], index) for own in kept.values())
-
-    lines = (clip.model_dump(mode="json", exclude_defaults=True) for clip in clips())
+def write_queue(folder: ReviewFolder, rows: pa.Table, mixes: Mapping[str, ClipMix]) -> None:
+    """`mixes` has the audio of the rows that are not released, by id."""
+    index = VoiceIndex(folder.work)
+    by_clip = (rows_at(rows, places) for places in places_by(column(rows, "clip_id")).values())
+    clips = (_stored(list(records_in(own, RowRecord)), mixes, index) for own in by_clip)
+    lines = (clip.model_dump(mode="json", exclude_defaults=True) for clip in clips)
     write_jsonl(folder.queue, chain([{"format_version": REVIEW_FORMAT_VERSION}], lines))
 
 
-def _stored(released: Sequence[RowRecord], new: Sequence[PackedRow], index: VoiceIndex) -> _Clip:
-    records = [*released, *(row.record for row in new)]
-    rows = [_Row(record=r.model_dump(exclude={"timeline"}), is_released=True) for r in released]
-    rows += (
-        _Row(
-            record=row.record.model_dump(exclude={"timeline"}),
-            fitted_key=row.fitted_key,
-            reference_voice=row.reference_voice,
-            option_voices=row.option_voices,
-        )
-        for row in new
-    )
+def _stored(records: Sequence[RowRecord], mixes: Mapping[str, ClipMix], index: VoiceIndex) -> _Clip:
+    entries, tracks = [], tuple[Track, ...]()
+    for record in records:
+        entry = _Entry(record=record.model_dump(exclude={"timeline"}), is_released=True)
+        if mix := mixes.get(record.question_id):
+            entry.is_released, entry.fitted_key, tracks = False, mix.fitted_key, mix.tracks
+            entry.reference_voice, entry.option_voices = mix.reference_voice, mix.option_voices
+        entries.append(entry)
     return _Clip(
         clip_id=records[0].clip_id,
         size=ClipSize.of(records),
-        tracks=new[0].tracks if new else (),
+        tracks=tracks,
         timeline=records[0].timeline,
         voices=index.of(records),
-        rows=rows,
+        rows=entries,
     )
 
 
@@ -174,79 +144,83 @@ class StoredQueue:
     """Renders a new row's audio from the corpus and the cache, as packing does."""
 
     def __init__(self, folder: ReviewFolder) -> None:
-        self._work, self._released = folder.work, ReleasedAudio(folder.work.release)
+        self._work, self._release = folder.work, Release.of(folder.work)
         self.sizes: dict[str, ClipSize] = {}
-        self._lines: dict[str, Spilled] = {}  # a copy, since a rebuild replaces the file
-        spill = Spill()
+        self._lines: dict[str, bytes] = {}  # a copy, since a rebuild replaces the file
         try:
             with folder.queue.open("rb") as lines:
                 check_format(json.loads(lines.readline())["format_version"], folder.queue)
                 for line in lines:
                     heading = _Heading.model_validate_json(line)
                     self.sizes[heading.clip_id] = heading.size
-                    self._lines[heading.clip_id] = spill.put(line.rstrip())
+                    self._lines[heading.clip_id] = line.rstrip()
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{folder.queue}: is damaged. Run the build again.") from error
 
     def clip(self, clip_id: str) -> QueuedClip:
-        line = bytes(self._lines[clip_id])
+        line = self._lines[clip_id]
         clip = _Clip.model_validate_json(line)
-        rows = [_packed(clip, row) for row in clip.rows]
-        voices = [v for row in rows for v in (row.reference_voice, *row.option_voices) if v]
-        files = {track.path for track in (*clip.tracks, *(t for v in voices for t in v.tracks))}
-        released = [row.record["question_id"] for row in clip.rows if row.is_released]
+        records = tuple(_record_of(clip, entry) for entry in clip.rows)
+        mixes = {
+            record.question_id: ClipMix.of(
+                record, clip.tracks, entry.fitted_key, entry.reference_voice, entry.option_voices
+            )
+            for record, entry in zip(records, clip.rows, strict=True)
+            if not entry.is_released
+        }
+        released = [record.question_id for record in records if record.question_id not in mixes]
+        files = {path for mix in mixes.values() for path in mix.files}
         files |= {self._work.release / MANIFEST_FILE} if released else set()
-        new = [row for row in rows if row.record.question_id not in released]
         return QueuedClip(
             id=clip_id,
-            records=tuple(row.record for row in rows),
+            records=records,
             voices=clip.voices,
             stamp=digest(line.decode(), [file_stamp(file) for file in sorted(files)]),
-            render=lambda: self._released.prompts(released) | _render(new, self._work.cache),
+            render=lambda: (
+                _released_prompts(self._release, released) | _render(mixes, self._work.cache)
+            ),
         )
 
     def records(self) -> Iterator[RowRecord]:
-        for clip in map(_Clip.model_validate_json, map(bytes, self._lines.values())):
-            yield from (_packed(clip, row).record for row in clip.rows)
+        for clip in map(_Clip.model_validate_json, self._lines.values()):
+            yield from (_record_of(clip, entry) for entry in clip.rows)
 
 
-def _packed(clip: _Clip, row: _Row) -> PackedRow:
+def _record_of(clip: _Clip, entry: _Entry) -> RowRecord:
     timeline = list(clip.timeline)
-    if swap := row.record["swap"]:
+    if swap := entry.record["swap"]:
         turn = timeline[swap["utterance"]]
         timeline[swap["utterance"]] = turn.model_copy(update={"speaker": swap["to_speaker"]})
-    return PackedRow(
-        record=RowRecord.model_validate(row.record | {"timeline": timeline}),
-        tracks=clip.tracks,
-        fitted_key=row.fitted_key,
-        reference_voice=row.reference_voice,
-        option_voices=row.option_voices,
-        estimated_bytes=0,
-    )
+    return RowRecord.model_validate(entry.record | {"timeline": timeline})
 
 
-def _render(rows: Sequence[PackedRow], cache: Path) -> dict[str, Prompt]:
-    shared: dict[object, Prompt] = {}
-    prompts = {}
-    for row in rows:
-        key = (row.fitted_key, row.reference_voice, row.option_voices)
-        if key not in shared:
-            lengths = tuple(
-                sum(sample_at(span.end) - sample_at(span.start) for span in voice.spans)
-                for voice in row.option_voices
-            )
-            shared[key] = Prompt(prompt_samples(row, cache), lengths)
-        prompts[row.record.question_id] = shared[key]
-    return prompts
+def _render(mixes: Mapping[str, ClipMix], cache: Path) -> dict[str, Prompt]:
+    def prompt(mix: ClipMix) -> Prompt:
+        lengths = tuple(
+            sum(sample_at(span.end) - sample_at(span.start) for span in voice.spans)
+            for voice in mix.option_voices
+        )
+        return Prompt(mix.samples(cache), lengths)
+
+    shared = {mix: prompt(mix) for mix in dict.fromkeys(mixes.values())}
+    return {name: shared[mix] for name, mix in mixes.items()}
 
 
 class ReviewState:
     """A work folder's queue joined with its decisions."""
 
-    def __init__(self, folder: ReviewFolder, released: Sequence[RowRecord] | None = None) -> None:
-        """Given `released` rows, it is about those, whatever the queue holds."""
+    def __init__(
+        self,
+        folder: ReviewFolder,
+        released: pa.Table | None = None,
+        clips: Container[str] | None = None,
+    ) -> None:
+        """Given `released` rows, it is about those, whatever the queue holds.
+
+        Given the ids of `clips`, only the decisions on those count.
+        """
         self._folder = folder
-        self._released = released
+        self._released, self._clips = released, clips
         self._hashes = Cache(folder.hashes.parent)
         self._rendered = lru_cache(_CLIPS_KEPT_RENDERED)(self._render)
         self._reviews: dict[str, ClipReview] = {}
@@ -288,7 +262,8 @@ class ReviewState:
 
     def reviews(self) -> Iterator[ClipReview]:
         """Of the clips that have decisions, so no other is rendered."""
-        return (self.review(name) for name in self.journal.by_clip if name in self.queue.sizes)
+        decided = (name for name in self.journal.by_clip if name in self.queue.sizes)
+        return (self.review(name) for name in decided if self._clips is None or name in self._clips)
 
     def statuses(self) -> dict[str, Status]:
         """By pair id, or else question id. A question that is not listed is open."""
@@ -324,7 +299,9 @@ class ReviewState:
         def compute() -> Arrays:
             return {"hashes": np.array(self._rendered(clip.id)[1])}
 
-        stored = self._hashes.fetch(self._folder.hashes.name, clip.stamp, (), compute)
+        is_released = isinstance(self.queue, ReleasedQueue)
+        folder = self._folder.released_hashes if is_released else self._folder.hashes
+        stored = self._hashes.fetch(folder.name, clip.stamp, (), compute)
         return [(row, take) for row, take in stored["hashes"].tolist()]
 
     def _render(self, clip_id: str) -> tuple[Mapping[str, Prompt], list[tuple[str, str]]]:
@@ -342,7 +319,6 @@ class ReviewState:
             return ReleasedQueue(work, self._released)
         if self._folder.queue.is_file():
             return StoredQueue(self._folder)
-        if (work.release / MANIFEST_FILE).is_file():
-            read_manifest(work.release)
-            return ReleasedQueue(work, read_records(work.release))
+        if (release := Release.of(work)).has_manifest and release.manifest:
+            return ReleasedQueue(work, release.whole_rows)
         raise InputError(f"{work.root}: has no rows with audio yet. Run `hearbuild build` first.")

@@ -227,6 +227,10 @@ class Settings(Section):
     def is_transfer(self) -> bool:
         return self.preset in BENCHMARKS
 
+    def with_choices(self) -> dict[str, Any]:
+        """Every value, from which the same settings are loaded again with the same choices."""
+        return self.model_dump() | {CHOSEN: self.chosen}
+
     def for_saving(self) -> dict[str, Any]:
         """As JSON, with the user's choices, and the corpora found again from any folder."""
         folders = {name: str(expand_home(path).resolve()) for name, path in self.corpora.items()}

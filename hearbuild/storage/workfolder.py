@@ -13,7 +13,7 @@ from hearbuild.storage.files import MEBIBYTE, TEMPORARY_NAMES, expand_home, read
 WORK_FORMAT_VERSION = 1
 
 _MARKER = {"format_version": WORK_FORMAT_VERSION}
-_WHOLE = "the whole folder"
+WHOLE_FOLDER = "the whole folder"
 
 
 @dataclass(unsafe_hash=True)
@@ -37,6 +37,7 @@ class WorkFolder:
         self.funnel = self.root / "funnel.json"
         self.timing = self.root / "timing.json"
         self.listening = self.root / "listener.json"
+        self.splices = self.root / "splices.json"
         self.shards = self.root / "shards"
         self.cache = self.root / "cache"
         self.packing = self.root / ".packing"  # finished shards, until the release is whole
@@ -92,7 +93,7 @@ class WorkFolder:
             raise InputError(f"{path}: is damaged. Run the build again.") from error
 
     @contextmanager
-    def locked(self, scope: str = _WHOLE) -> Iterator[None]:
+    def locked(self, scope: str = WHOLE_FOLDER) -> Iterator[None]:
         """Holders of different scopes work side by side; the default scope excludes all others.
 
         Raises `InputError` if a live build conflicts. A killed one is taken over.
@@ -101,10 +102,10 @@ class WorkFolder:
         from hearbuild.storage.leases import lease
 
         def is_rival(other: str) -> bool:
-            return _WHOLE in (scope, other) or scope == other
+            return WHOLE_FOLDER in (scope, other) or scope == other
 
         with lease(self.root, scope, is_rival) as after_crash:
-            if after_crash and scope == _WHOLE:
+            if after_crash and scope == WHOLE_FOLDER:
                 self._remove_half_written_files()
             yield
 

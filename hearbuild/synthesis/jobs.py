@@ -32,6 +32,15 @@ class Runner(Protocol):
         """Results in the order in which they finish."""
 
 
+@dataclass(frozen=True)
+class Workers:
+    """Where a build's jobs run."""
+
+    models: ModelChoice  # with the device that these workers have
+    with_models: Runner
+    without_models: Runner
+
+
 class _NotStoredError(Exception):
     pass
 

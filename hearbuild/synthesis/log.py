@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from hearbuild.gates.gate import Scores
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.records import SwapRecord
 from hearbuild.storage.files import read_jsonl, write_jsonl
 from hearbuild.synthesis.requests import Speech
 from hearbuild.synthesis.swaps import SwapResult
@@ -58,10 +58,9 @@ class LogLine:
         return self.swap_id, self.engine, self.to_voice
 
 
-def take_of(record: RowRecord) -> TakeKey:
-    """Finds the log's line for a row that has a splice."""
-    assert record.splice is not None
-    return record.clip_id, record.splice.utterance, record.splice.seed, record.splice.similarity
+def take_of(clip_id: str, splice: SwapRecord) -> TakeKey:
+    """Finds the log's line for a row's splice."""
+    return clip_id, splice.utterance, splice.seed, splice.similarity
 
 
 def passed_takes(lines: Iterable[LogLine]) -> dict[TakeKey, LogLine]:

@@ -8,19 +8,22 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from hearbuild.errors import BuildError
 from hearbuild.gates.chain import gate_of
 from hearbuild.settings import Settings
 from hearbuild.synthesis.attempts import Take
-from hearbuild.synthesis.jobs import Batch, Runner, SynthesisSetup, make_takes, recall_takes
+from hearbuild.synthesis.jobs import Batch, SynthesisSetup, Workers, make_takes, recall_takes
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
 
 Report = Callable[[float, float, str], None]
 """Takes the work done, all the work, and a few words on it."""
+
+Packing = Literal["whole", "partial"]
+"""A release of what partitions have stored: with the takes that they left, or without."""
 
 _TRIED_BEFORE_JUDGING = 60
 
@@ -122,27 +125,21 @@ class Rounds(ABC, Generic[Request, Result]):
 class TakeScheduler:
     """Hands each round to the workers, and counts their model calls.
 
-    `runner` has the models, and `cpu_runner` looks up what is stored. With `recall_first`, as when
-    packing partitions, only what is not stored goes to `runner`, or fails if there is none.
+    While `packing`, only what is not stored goes to the models, and if it is partial, nothing does.
     """
 
     def __init__(
-        self,
-        settings: Settings,
-        setup: SynthesisSetup,
-        runner: Runner | None,
-        cpu_runner: Runner,
-        *,
-        recall_first: bool = False,
+        self, settings: Settings, workers: Workers, cache: Path, packing: Packing | None = None
     ) -> None:
-        self.setup = setup
-        self._runner, self._cpu_runner, self._recall_first = runner, cpu_runner, recall_first
+        self.setup = SynthesisSetup.of(settings, workers.models, cache)
+        self._runner = None if packing == "partial" else workers.with_models
+        self._cpu_runner, self._recall_first = workers.without_models, packing is not None
         # Stored takes have been paid for, whatever their pass rate.
-        self._floor = 0 if recall_first else settings.swaps.min_pass_rate
+        self._floor = 0 if packing else settings.swaps.min_pass_rate
         self._deadline = time.monotonic() + 3600 * (settings.max_hours or math.inf)
         self.calls: Counter[str] = Counter()
         self.model_seconds = 0.0  # of all workers together
-        self.missing = 0  # requests that were not stored, with `recall_first`
+        self.missing = 0  # requests that were not stored, while packing
         self.stopped_note: str | None = None
 
     def run(self, rounds: Rounds[Any, Any], log: Path, report: Report, *, restore: bool) -> None:

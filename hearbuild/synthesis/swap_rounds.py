@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hearbuild.planning.planner import ClipPlan, Plan
 from hearbuild.planning.ranking import SoFar, ranked_again
+from hearbuild.planning.released import NONE_RELEASED, ReleasedGroups
 from hearbuild.planning.rows import Row, Swap
 from hearbuild.planning.selection import clips_to_build, next_swap
 from hearbuild.recipes.profiles import VoiceKey
@@ -39,6 +40,7 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         released_clips: Their passed takes stay in the log, for review and `verify --regate`.
         engines: Their names, in the order in which they get a swap.
         chances: Gives, for the clips that want a swap, each target's chance at the speaker gate.
+        released: The questions that stay. They need no take.
     """
 
     unit = "swaps"
@@ -53,9 +55,10 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         released_clips: Container[str] = (),
         engines: Sequence[str] = ("",),
         chances: Callable[[Sequence[ClipPlan]], Mapping[VoiceKey, float | None]] = lambda _: {},
+        released: ReleasedGroups = NONE_RELEASED,
     ) -> None:
         self._plan, self._own, self._chances = plan, own, chances
-        self._recordings = recordings
+        self._recordings, self._released = recordings, released
         self._earlier, self._released_clips = earlier, released_clips
         self._requests = SwapRequests(recordings, plan.settings.swaps.matched_control)
         self._planned = [(row.clip, row.swap) for row in planned if self._is_own(row.clip)]
@@ -70,7 +73,7 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
 
     def run(self, attempt: _Attempt) -> Iterator[SwapResult]:
         """A swap that `attempt` leaves out is lost."""
-        while clips := clips_to_build(self._plan, self.outcomes):
+        while clips := clips_to_build(self._plan, self.outcomes, self._released):
             own = map(self._next, self._ranked([c for c in clips if self._is_own(c.clip)]))
             requests = self._voices.ration({each.swap_id: each for each in own if each}.values())
             # A spare serves fewer questions than the swap that it replaces, so more may be needed.

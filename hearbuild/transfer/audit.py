@@ -11,8 +11,9 @@ from hearbuild.errors import InputError
 from hearbuild.evaluation.audit import CONFIDENCE, LEARNED, AuditReport, AuditResult, SolverScore
 from hearbuild.evaluation.audit.solvers import FeatureTable, hand_written, learned
 from hearbuild.questions.features import Features
+from hearbuild.release.records import ItemRecord
 from hearbuild.storage.hashing import seed_for
-from hearbuild.transfer.records import ItemRecord, is_well_formed
+from hearbuild.transfer.records import is_well_formed
 
 MARGIN = 0.05
 

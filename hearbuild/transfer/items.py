@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from hearbuild.release.records import ItemRecord, ItemTurn
 from hearbuild.settings.base import Benchmark
 from hearbuild.settings.transfer import Condition
 from hearbuild.storage.hashing import digest, rng_for
 from hearbuild.transfer.fts import rewordings
-from hearbuild.transfer.records import ItemRecord, ItemTurn, answer, instruction
+from hearbuild.transfer.records import answer, instruction
 from hearbuild.transfer.script import Script
 from hearbuild.transfer.voices import Speaker
 

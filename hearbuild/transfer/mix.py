@@ -6,37 +6,40 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
+import pyarrow as pa
 
 from hearbuild.audio.io import Samples, decode_flac, encode_flac, sample_at
-from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Cell, stored_take
+from hearbuild.release.records import ItemRecord
+from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Flacs, stored_take
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.hashing import seed_for
+from hearbuild.table import records_in
 from hearbuild.transfer.lines import SPEECH_LEVEL
-from hearbuild.transfer.records import ItemRecord
 
 
 @dataclass(frozen=True)
-class SpokenRow:
-    """A record, and the cache's key for the take of each turn."""
+class SpokenTurns:
+    """The source of a row's audio: the cache's key for the take of each turn."""
 
-    record: ItemRecord
     fitted_keys: tuple[str, ...]
+    seconds: float
 
     @property
     def estimated_bytes(self) -> float:
-        return self.record.seconds * FLAC_BYTES_A_SECOND
+        return self.seconds * FLAC_BYTES_A_SECOND
 
     @staticmethod
-    def key(rows: Sequence["SpokenRow"]) -> object:
-        return [(row.record.model_dump_json(), row.fitted_keys) for row in rows]
+    def key(rows: pa.Table, sources: Sequence["SpokenTurns"]) -> object:
+        return rows.to_pylist(), [source.fitted_keys for source in sources]
 
     @staticmethod
-    def render(rows: Sequence["SpokenRow"], cache: Cache, threads: int) -> Iterator[Cell]:
-        for row in rows:
-            record = row.record
-            takes = [stored_take(cache, key, record.question_id) for key in row.fitted_keys]
-            audio = {"bytes": encode_flac(mix(record, takes)), "path": f"{record.question_id}.flac"}
-            yield record.model_dump(exclude={"turns"}) | {"audio": audio}
+    def render(
+        rows: pa.Table, sources: Sequence["SpokenTurns"], cache: Cache, threads: int
+    ) -> Iterator[Flacs]:
+        for record, source in zip(records_in(rows, ItemRecord), sources, strict=True):
+            yield [
+                encode_flac(mix(record, [stored_take(cache, key) for key in source.fitted_keys]))
+            ]
 
 
 def mix(record: ItemRecord, takes: Sequence[Samples]) -> Samples:

@@ -9,6 +9,7 @@ from typing import cast
 
 from hearbuild.corpora.restrictions import Names, Withdrawals, listed, suggestion
 from hearbuild.errors import InputError
+from hearbuild.release.records import ItemRecord
 from hearbuild.settings import Settings
 from hearbuild.settings.base import Benchmark
 from hearbuild.settings.transfer import Condition
@@ -18,7 +19,6 @@ from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.transfer.exam import SHIPPED_SCRIPTS, exam_scripts
 from hearbuild.transfer.fts import fts_scripts
 from hearbuild.transfer.items import Item, LineRequest
-from hearbuild.transfer.records import ItemRecord
 from hearbuild.transfer.script import CastScripts
 from hearbuild.transfer.voices import Bank, Speaker, read_bank, stock_bank
 from hearbuild.transfer.wdyl import wdyl_scripts

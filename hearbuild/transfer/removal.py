@@ -14,12 +14,12 @@ from hearbuild.corpora.restrictions import (
     rights_folder,
 )
 from hearbuild.errors import InputError
-from hearbuild.release.dataset import Removal
-from hearbuild.release.released import Released
+from hearbuild.release.kept import Kept
+from hearbuild.release.kind import TAKEN_DOWN, Removal
 from hearbuild.release.rights.purge import cache_labels, check_found
 from hearbuild.storage.files import drop_lines
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.transfer.records import ItemRecord
+from hearbuild.table import Mask, column
 from hearbuild.transfer.voices import Bank
 
 
@@ -49,11 +49,11 @@ def note_speakers(work: WorkFolder, bank: Bank) -> list[str]:
 
 def find_removal(
     work: WorkFolder,
-    released: Released[ItemRecord],
+    released: Kept,
     withdrawals: Withdrawals,
     speakers: Sequence[str],
     recordings: Sequence[str],
-) -> Removal[ItemRecord]:
+) -> Removal:
     """Also covers the takedowns in `withdrawals` that are not finished."""
     if recordings:
         raise InputError("A transfer benchmark has no recordings. Name a voice with --speaker.")
@@ -69,7 +69,8 @@ def find_removal(
     new = tuple(Names(found).other_than(withdrawals.speakers))
     request = Withdrawal(speakers=new, fingerprints=tuple(sorted(voices))) if new else None
     # Twins have the same cast, so a pair goes whole.
-    kept = [r for r in released.records if voices.isdisjoint(turn.speaker for turn in r.turns)]
+    casts = ({turn["speaker"] for turn in turns} for turns in column(released.rows, "turns"))
+    left = released.without([Mask([cast & voices for cast in casts], TAKEN_DOWN)])
     files = [
         Path(file)
         for file, labels in cache_labels(work).items()
@@ -80,4 +81,4 @@ def find_removal(
         drop_lines(work.takes, lambda line: line["speaker"] in voices)
         drop_lines(work.plan, lambda line: any(turn["speaker"] in voices for turn in line["turns"]))
 
-    return Removal(request, found, kept, kept, files, prune)
+    return Removal(request, found, left, files, prune)

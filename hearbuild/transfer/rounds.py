@@ -8,19 +8,23 @@ from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from hearbuild.gates.chain import stored_rejection
 from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.models.protocols import Embedding
+from hearbuild.release.layout import ITEM_SCHEMA
+from hearbuild.release.records import ItemRecord
 from hearbuild.storage.files import JsonLine, write_jsonl
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.attempts import Take
 from hearbuild.synthesis.jobs import MAX_BATCH, Batch, SynthesisSetup
 from hearbuild.synthesis.rounds import Funnel, Rounds, Tally, count_takes
+from hearbuild.table import table_of
 from hearbuild.transfer.items import Item, LineRequest
 from hearbuild.transfer.lines import LineResult, speak_lines
-from hearbuild.transfer.mix import SpokenRow
+from hearbuild.transfer.mix import SpokenTurns
 from hearbuild.transfer.plan import TransferPlan
-from hearbuild.transfer.records import ItemRecord
 from hearbuild.transfer.script import chunks
 from hearbuild.transfer.voices import Speaker
 
@@ -76,7 +80,7 @@ class LineRounds(Rounds[LineRequest, LineResult]):
         plan: TransferPlan,
         voices: Mapping[Speaker, Embedding],
         thresholds: Thresholds,
-        released: Sequence[ItemRecord] = (),
+        released: Iterable[ItemRecord] = (),
         earlier: Sequence[JsonLine] = (),
     ) -> None:
         self._plan, self._voices, self._thresholds = plan, voices, thresholds
@@ -140,10 +144,14 @@ class LineRounds(Rounds[LineRequest, LineResult]):
         ]
         write_jsonl(path, sorted(lines, key=lambda line: (line["speaker"], line["text"])))
 
-    def rows(self) -> list[SpokenRow]:
-        """Of the new items that are whole."""
-        whole = filter(self._is_spoken, self._hopeful())
-        return [self._spoken(*row) for row in self._plan.rows(whole, after=len(self._released))]
+    def rows(self) -> tuple[pa.Table, dict[str, SpokenTurns]]:
+        """Of the new items that are whole, and each one's audio by id."""
+        whole, records, sources = filter(self._is_spoken, self._hopeful()), [], {}
+        for record, lines in self._plan.rows(whole, after=len(self._released)):
+            records.append(self._scored(record, lines))
+            keys = tuple(str(self._winner(line).fitted_key) for line in lines)
+            sources[record.question_id] = SpokenTurns(keys, record.seconds)
+        return table_of(records, ITEM_SCHEMA), sources
 
     def are_distinct(self, first: Speaker, second: Speaker) -> bool:
         """The speaker gate would not take one for the other."""
@@ -231,11 +239,9 @@ class LineRounds(Rounds[LineRequest, LineResult]):
         margin = (self._thresholds.gated(scores) or 0) - nearest
         return replace(scores, source_similarity=nearest, margin=margin)
 
-    def _spoken(self, record: ItemRecord, lines: Sequence[LineRequest]) -> SpokenRow:
+    def _scored(self, record: ItemRecord, lines: Sequence[LineRequest]) -> ItemRecord:
         turns = tuple(
             turn.model_copy(update={"scores": self._scores(line, lines)})
             for turn, line in zip(record.turns, lines, strict=True)
         )
-        record = record.model_copy(update={"turns": turns, "closest_voices": self._closest(lines)})
-        keys = tuple(str(self._winner(line).fitted_key) for line in lines)
-        return SpokenRow(record, keys)
+        return record.model_copy(update={"turns": turns, "closest_voices": self._closest(lines)})

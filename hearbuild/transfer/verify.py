@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,15 @@ from hearbuild.gates.chain import stored_rejection
 from hearbuild.gates.gate import Scores
 from hearbuild.release.layout import RECORDS_FILE
 from hearbuild.release.manifest import Manifest
+from hearbuild.release.reading import Release
+from hearbuild.release.records import ItemRecord
 from hearbuild.release.verify.records import SAFE_ID
 from hearbuild.release.verify.shards import check_rows
 from hearbuild.storage.cache import audio_digest
+from hearbuild.table import records_in
 from hearbuild.transfer.fts import word_of_clue
 from hearbuild.transfer.mix import noise_level, rms
-from hearbuild.transfer.records import ItemRecord, answer, instruction, is_well_formed
+from hearbuild.transfer.records import answer, instruction, is_well_formed
 
 _MAY_DIFFER_IN_TWINS: dict[str, Any] = {
     **dict.fromkeys(("question_id", "variant", "answer_idx", "answer", "closest_voices"), True),
@@ -28,13 +30,12 @@ _MAY_DIFFER_IN_TWINS: dict[str, Any] = {
 _LEVEL_TOLERANCE = 10 ** (3 / 20)
 
 
-def check_benchmark(
-    release: Path, records: Sequence[ItemRecord], manifest: Manifest, plugins: Sequence[str]
-) -> Iterator[str]:
+def check_benchmark(release: Release, plugins: Sequence[str]) -> Iterator[str]:
+    records, manifest = list(records_in(release.rows, ItemRecord)), release.manifest
     for record in records:
         yield from (f"{record.question_id}: {each}" for each in _check_row(record, manifest))
     yield from check_pairs(records)
-    yield from check_rows(release, records, manifest, _Audio().check)
+    yield from check_rows(release, ItemRecord, _Audio().check)
 
 
 def _check_row(record: ItemRecord, manifest: Manifest) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 import tempfile
 from pathlib import Path
 
@@ -78,7 +79,9 @@ def with_sorted_marks(written):
 
 
 def check(recording):
-    written = RECORDING.dump_json(pickle.loads(pickle.dumps(recording)), warnings="error")
+    copy = pickle.loads(pickle.dumps(recording))
+    plain = tuple(replace(each, words=tuple(each.words)) for each in copy.utterances)
+    written = RECORDING.dump_json(replace(copy, utterances=plain), warnings="error")
     again = RECORDING.dump_json(RECORDING.validate_json(written))
     assert with_sorted_marks(again) == with_sorted_marks(written)
     starts = [utterance.start for utterance in recording.utterances]

@@ -11,12 +11,12 @@ import hearbuild
 from hearbuild.evaluation.listener import DOUBTS
 from hearbuild.evaluation.listener.ears import Embeddings, Hearings, Utterance
 from hearbuild.evaluation.listener.results import NOT_RUN
+from hearbuild.kinds import take_down_in
 from hearbuild.models import registry
-from hearbuild.pipeline.launch import take_down_in
-from hearbuild.release.reading import read_records
 from hearbuild.review.service import ReviewService
 from tests.fakes import ToneModels, fake_build, tone
 from tests.release.editing import edit_rows, reseal
+from tests.releases import read_records
 from tests.review.reviewing import FIRST, copy_of, state_of
 
 

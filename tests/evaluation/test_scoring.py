@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hearbuild import InputError
-from hearbuild.evaluation.scoring import Average, score_release
+from hearbuild import score as score_release
+from hearbuild.evaluation.scoring import Average
 from hearbuild.evaluation.scoring.predictions import parse_reply, read_predictions
-from hearbuild.release.reading import read_records
 from tests.evaluation.coverage import coverage
+from tests.releases import read_records
 
 
 @pytest.mark.parametrize(

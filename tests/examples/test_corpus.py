@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from hearbuild.errors import InputError
-from hearbuild.release.reading import read_records
 from tests.fakes import fake_build, write_tone_corpus
+from tests.releases import read_records
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "debates_corpus.py"

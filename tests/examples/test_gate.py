@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from hearbuild import BuildError, InputError, verify
-from hearbuild.release.reading import read_records
 from hearbuild.synthesis.log import read_log
 from tests.conftest import ROOT
 from tests.fakes import NOUNS, ToneModels, fake_build
+from tests.releases import read_records
 from tests.transfer.tones import tone_benchmark, write_tone_bank
 
 EXAMPLE = ROOT / "examples/levels_gate.py"

@@ -15,17 +15,17 @@ from pathlib import Path
 import pytest
 
 from hearbuild import InputError, Settings, load_settings, plan, verify
+from hearbuild.kinds import take_down_in
 from hearbuild.pipeline import partitions
-from hearbuild.pipeline.launch import take_down_in
-from hearbuild.pipeline.partitions import Partition, settings_to_pack
+from hearbuild.pipeline.partitions import settings_to_pack
 from hearbuild.pipeline.regenerate import Regeneration, forecast
 from hearbuild.recipes import Recipe
 from hearbuild.recipes.table import find_recipes
 from hearbuild.release.manifest import read_manifest
-from hearbuild.release.reading import read_records
 from tests.faked_processes import faked_environment
-from tests.fakes import build_of, fake_build, faked
+from tests.fakes import fake_build, faked, one_partition, run_driver
 from tests.pipeline.test_regenerating import regenerate
+from tests.releases import read_records
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "long_turns_recipe.py"
@@ -115,10 +115,11 @@ def test_an_object_serves_partitions_and_is_asked_for_where_it_is_gone(
     recipe = ToSpeaker("S2")
     with faked(tone_corpus, SMALL) as (base, choice):
         for number in range(2):
-            build = build_of(with_recipes(base, recipe), tmp_path, choice)
-            build.run_partition(Partition(number, 2))
+            run_driver(
+                with_recipes(base, recipe), tmp_path, choice, driver=one_partition(number, 2)
+            )
         settings = settings_to_pack(tmp_path, False, ())
-        release = build_of(settings, tmp_path, choice).pack(partial=False).release
+        release = run_driver(settings, tmp_path, choice, packing="whole").release
     assert recipe.calls and {swap.to_speaker for swap in twins_of(release)} == {"S2"}
     assert read_manifest(release).settings["swaps"]["recipes"] == ["to_speaker"]
     assert not any(recipe.secret in file.read_text() for file in tmp_path.rglob("*.json"))

@@ -6,26 +6,24 @@ from pathlib import Path
 
 import pytest
 
-from hearbuild import InputError, load_settings, verify
+from hearbuild import InputError, export, load_settings, verify
+from hearbuild import score as score_release
 from hearbuild.evaluation.audit import audit
-from hearbuild.evaluation.scoring import score_release
-from hearbuild.pipeline.launch import take_down_in
+from hearbuild.kinds import take_down_in
 from hearbuild.planning import planner
 from hearbuild.planning.records import RowRecord
-from hearbuild.planning.released import rebalanced
 from hearbuild.planning.selection import choose_rows
 from hearbuild.questions import answer, is_consistent
 from hearbuild.questions.tasks import TASKS
 from hearbuild.release.card import cells_of
-from hearbuild.release.export import export
-from hearbuild.release.manifest import RowSummary, read_manifest
-from hearbuild.release.reading import read_records
+from hearbuild.release.manifest import read_manifest
 from hearbuild.release.verify.records import check_records
 from hearbuild.review.report import write_report
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import fake_build
 from tests.pipeline.test_regenerating import regenerate
 from tests.planning.plans import meetings, plan_of
+from tests.releases import as_table, read_records, rebalanced
 from tests.review.reviewing import FIRST, judge, pairs_of, state_of, status_of
 
 ROOT = Path(__file__).parents[2]
@@ -88,9 +86,13 @@ def test_the_release_has_twins_and_verifies_only_with_the_plug_in(built):
     assert verify(built, [str(EXAMPLE)]).problems == ()
     with pytest.raises(InputError, match="--plugin"):
         verify(built)
-    assert "neither shipped nor in a --plugin" in next(check_records(own(records), manifest))
+    assert "neither shipped nor in a --plugin" in next(
+        check_records(as_table(own(records)), manifest)
+    )
     wrong = twins[0].model_copy(update={"answer_idx": originals[twins[0].pair_id].answer_idx})
-    assert "its timeline gives answer_idx" in next(check_records([wrong], manifest, [str(EXAMPLE)]))
+    assert "its timeline gives answer_idx" in next(
+        check_records(as_table([wrong]), manifest, [str(EXAMPLE)])
+    )
 
 
 def test_audit_score_export_and_report_need_no_plug_in(without_plugin, tmp_path):
@@ -108,7 +110,7 @@ def test_audit_score_export_and_report_need_no_plug_in(without_plugin, tmp_path)
 
 def test_the_cards_table_counts_its_rows(without_plugin):
     records, manifest = read_records(without_plugin), read_manifest(without_plugin / "release")
-    cells = cells_of(list(map(RowSummary.of, records)), manifest.settings, {})
+    cells = cells_of(as_table(records), manifest.settings, {})
     assert sum(cell.rows for cell in cells if cell.overlap == "all") == len(records)
 
 
@@ -146,7 +148,7 @@ def test_it_is_balanced_and_can_be_balanced_again_from_its_records():
     skewed = {record.pair_id for record in fair if not record.swap and record.answer_idx < 2}
     skewed = [record for record in fair if record.pair_id in skewed]
     assert not audit(skewed).passed
-    assert audit(kept := rebalanced(skewed, 0)).passed
+    assert audit(kept := rebalanced(skewed)).passed
     assert kept
 
 
@@ -199,7 +201,7 @@ def test_a_task_with_no_twins_can_offer_counts(tmp_path):
     assert all(is_consistent(row.question, row.timeline) for row in rows)
     records = list(map(RowRecord.of, rows))
     assert f"QR1 and {NAME}, 40%" in audit(records).as_text()
-    assert rebalanced(records, 0) == records
+    assert rebalanced(records) == records
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from hearbuild.models.protocols import Line
 from hearbuild.models.registry import find_models, find_transcriber, load
 from hearbuild.settings.models import ModelSettings
 from hearbuild.storage.hashing import file_sha256
-from tests.fakes import build_of
+from tests.fakes import run_driver
 from tests.models.checkpoints import write_ecapa, write_whisper, write_xtts
 
 pytestmark = pytest.mark.models
@@ -83,9 +83,9 @@ def test_a_full_build_on_random_weights_stops_at_the_sound_check(folders, tone_c
     settings = load_settings(
         flags={"models": folders, "corpora.voxmm": tone_corpus, "split": "all"}
     )
-    build = build_of(settings, tmp_path, find_models(settings.models))
+    models = find_models(settings.models)
     with pytest.raises(BuildError, match="failed its sound check"):
-        build.run()
+        run_driver(settings, tmp_path, models)
 
 
 def test_a_damaged_checkpoint_is_named(tmp_path):

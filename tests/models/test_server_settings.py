@@ -7,7 +7,7 @@ import pytest
 
 from hearbuild import InputError, load_settings
 from hearbuild.models.registry import find_engine
-from hearbuild.pipeline.launch import build_step
+from hearbuild.pipeline.launch import refuse_an_unused_server
 from hearbuild.settings.addresses import without_addresses
 
 URL = "http://private.invalid:8091/v1"  # never connected to
@@ -54,9 +54,9 @@ def test_a_mistake_is_named_and_its_value_is_not(assignment, said):
 
 def test_a_build_that_would_ignore_its_server_is_refused():
     with pytest.raises(InputError, match=r"engine is piper\. Add --set models\.engine=server"):
-        build_step(load_settings(assignments=["models=lite", *SERVER[1:]]), None)
+        refuse_an_unused_server(load_settings(assignments=["models=lite", *SERVER[1:]]))
     for choice in ("models.engine=piper", "models.fallback_engines=server"):
-        assert build_step(load_settings(assignments=[*SERVER[1:], choice]), None)
+        refuse_an_unused_server(load_settings(assignments=[*SERVER[1:], choice]))
 
 
 def test_the_environment_gives_the_address_unless_a_setting_does(monkeypatch):

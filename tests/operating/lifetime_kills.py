@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import sklearn.ensemble  # noqa: F401  Or each fork would import it.
 
-from hearbuild.pipeline.launch import publish_from, take_down_in
+from hearbuild.kinds import publish_from, take_down_in
 from hearbuild.release.publishing import sending  # noqa: F401
 from tests.publishing.conftest import CONTACT, files_in
 from tests.rights.calls import build_calls, write_calls

@@ -12,10 +12,10 @@ import pytest
 import yaml
 
 from hearbuild import verify
-from hearbuild.release.reading import read_records
 from tests.faked_processes import TESTS, faked_environment, running, takes_spoken, wait_until
 from tests.operating.conftest import SETTINGS, content, free_port
 from tests.publishing.conftest import CONTACT
+from tests.releases import read_records
 
 pytestmark = pytest.mark.slow
 

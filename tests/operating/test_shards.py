@@ -9,18 +9,18 @@ from hearbuild.pipeline.partitions import Partition, settings_to_pack
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import read_log
 from tests.faked_processes import TESTS, faked_environment, running
-from tests.fakes import fake_build
+from tests.fakes import fake_build, one_partition
 from tests.operating.conftest import SETTINGS, content
 
 
 def run_shard(unbroken, out, shard, *more):
     part = Partition.parse(shard)
-    return fake_build(unbroken.corpus, out, *SETTINGS, *more, step=lambda b: b.run_partition(part))
+    return fake_build(unbroken.corpus, out, *SETTINGS, *more, driver=one_partition(*part))
 
 
 def pack(unbroken, out, *more, partial=False, **how):
     return fake_build(
-        unbroken.corpus, out, *SETTINGS, *more, step=lambda b: b.pack(partial=partial), **how
+        unbroken.corpus, out, *SETTINGS, *more, packing="partial" if partial else "whole", **how
     )
 
 

@@ -15,7 +15,7 @@ from hearbuild.models.tts.speech_server import ServerEngine, patience
 from hearbuild.pipeline.partitions import Partition, settings_to_pack
 from hearbuild.synthesis.log import read_log
 from tests.faked_processes import faked_environment
-from tests.fakes import ToneModels, build_of, faked
+from tests.fakes import ToneModels, faked, one_partition, run_driver
 from tests.operating.conftest import content
 from tests.speech_server import MODEL, PASSING_FAULTS, error, serving
 
@@ -26,14 +26,14 @@ SETTINGS = (
 )
 
 
-def build(corpus, out, server, *more, step=lambda build: build.run()):
+def build(corpus, out, server, *more, **options):
     given = [*SETTINGS, *([f"models.engine_url={server.url}"] if server else []), *more]
     with faked(corpus, given) as (settings, choice), pytest.MonkeyPatch.context() as patch:
         weights, fake = registry.find_engine(settings.models), registry.load
         engine = ServerEngine(weights.server)
         patch.setattr(registry, "load", lambda found, *_: engine if found.server else fake())
         patch.setattr(patience, "_BACKOFF", lambda _: 0.02)
-        return step(build_of(settings, out, replace(choice, engine=weights)))
+        return run_driver(settings, out, replace(choice, engine=weights), **options)
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def test_faults_an_outage_and_a_new_address_change_no_row(tone_corpus, untrouble
 def test_partitions_with_servers_of_their_own_pack(tone_corpus, untroubled, tmp_path, monkeypatch):
     def run(shard, server, *more):
         part = Partition.parse(shard)
-        build(tone_corpus, tmp_path, server, *more, step=lambda b: b.run_partition(part))
+        build(tone_corpus, tmp_path, server, *more, driver=one_partition(*part))
 
     with serving(ToneModels()) as first, serving(ToneModels()) as second:
         run("0/2", first, "models.engine_requests=2")
@@ -79,7 +79,7 @@ def test_partitions_with_servers_of_their_own_pack(tone_corpus, untroubled, tmp_
         assert settings_to_pack(tmp_path, False, ()).models.engine_url is None
         monkeypatch.delenv("HEARBUILD_ENGINE_URL")
         assert settings_to_pack(tmp_path, False, ()).models.engine_url == second.url
-        packed = build(tone_corpus, tmp_path, second, step=lambda b: b.pack(partial=True))
+        packed = build(tone_corpus, tmp_path, second, packing="partial")
     assert content(packed.release) == content(untroubled.release)
 
 

@@ -5,12 +5,11 @@ from collections import Counter
 
 import pytest
 
-from hearbuild import BuildError, InputError, verify
+from hearbuild import BuildError, InputError, kinds, verify
 from hearbuild.models.protocols import EngineFailedError
-from hearbuild.pipeline import corpus_dataset as clips
-from hearbuild.release.reading import read_records
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import InProcess, ToneModels, fake_build
+from tests.releases import read_records
 
 AS_BUILT = ("limit_clips=4", "release.shard_megabytes=20")
 
@@ -116,7 +115,7 @@ def test_the_earlier_release_survives_a_failure_while_packing(tone_corpus, finis
     def disk_full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(clips, "render_card", disk_full)
+    monkeypatch.setattr(kinds, "render_card", disk_full)
     with pytest.raises(BuildError, match="the disk is full"):
         fake_build(tone_corpus, finished, "limit_clips=1")
     assert verify(finished / "release").passed

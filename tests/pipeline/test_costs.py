@@ -5,20 +5,20 @@ import pytest
 from hearbuild import BuildError, verify
 from hearbuild.pipeline.calibrate import run_pilot
 from hearbuild.synthesis import rounds, swap_rounds
-from tests.fakes import ToneModels, build_of, fake_build, faked
+from tests.fakes import ToneModels, fake_build, faked, run_driver
 
 
 def test_a_pilot_reports_on_the_gates_and_the_build_reuses_its_takes(tone_corpus, tmp_path):
     models = ToneModels()
     with faked(tone_corpus, ["limit_clips=4"], models) as (settings, choice):
-        pilot = run_pilot(build_of(settings, tmp_path, choice), swaps=3)
+        pilot = run_driver(settings, tmp_path, choice, driver=run_pilot, swaps=3)
     assert (pilot.same_speaker.above_threshold, pilot.other_speaker.above_threshold) == (1, 0)
     assert sum(band.swaps[1] for band in pilot.bands) == 3
     takes = len(models.spoken) - 1  # less the sound check
     assert sum(band.gates["speaker gate"][0] for band in pilot.bands) == takes
     assert sum(band.gates["word gate"][0] for band in pilot.bands) == 3
-    assert pilot.projection.swaps_passed == pilot.projection.swaps_wanted == 4
-    assert pilot.projection.hours > 0
+    assert pilot.price.swaps_passed.low == pilot.price.gated_takes == 4
+    assert pilot.price.outlook.is_timed
 
     built = fake_build(tone_corpus, tmp_path, "limit_clips=4", models=models)
     assert built.model_calls["takes"] == built.funnel.takes - takes

@@ -10,8 +10,8 @@ import pytest
 
 from hearbuild.audio.io import decode_flac, encode_flac, sample_at, stated_md5
 from hearbuild.release.layout import AUDIO_MD5, RECORDS_FILE
-from hearbuild.release.reading import prompts, read_records
 from tests.release.editing import edit_rows, reseal
+from tests.releases import prompts, read_records
 
 pytestmark = pytest.mark.models
 

@@ -11,11 +11,11 @@ from hearbuild.models import registry
 from hearbuild.pipeline.calibrate import run_pilot
 from hearbuild.pricing.rates import Outlook
 from hearbuild.release.manifest import read_manifest
-from hearbuild.release.reading import read_records
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis import rounds
 from hearbuild.synthesis.log import read_log
-from tests.fakes import NOUNS, ToneModels, build_of, faked
+from tests.fakes import NOUNS, ToneModels, faked, run_driver
+from tests.releases import read_records
 
 FALLBACK = "models.fallback_engines=voxcpm"
 
@@ -32,13 +32,13 @@ class Deaf(ToneModels):
         return super().speak(line, {"hertz": 2600 if self.misses(hertz) else hertz})
 
 
-def run(corpus, out, first, second, *assignments, step=lambda build: build.run()):
+def run(corpus, out, first, second, *assignments, **options):
     with faked(corpus, assignments) as (settings, choice), pytest.MonkeyPatch.context() as patch:
         models = {"piper": first, "voxcpm": second}
         patch.setattr(registry, "load", lambda weights, *_: models.get(weights.kind, first))
         named = (each.engine for each in settings.models.fallback_engines)
         choice = replace(choice, fallbacks=tuple(replace(choice.engine, kind=n) for n in named))
-        return step(build_of(settings, out, choice))
+        return run_driver(settings, out, choice, **options)
 
 
 def good():
@@ -112,9 +112,7 @@ def test_a_build_at_the_floor_gives_the_scores_and_the_next_command(
 
 def test_a_pilot_compares_the_engines_on_the_same_swaps(tone_corpus, tmp_path):
     first, second = Deaf(), good()
-    pilot = run(
-        tone_corpus, tmp_path, first, second, FALLBACK, step=lambda build: run_pilot(build, 3)
-    )
+    pilot = run(tone_corpus, tmp_path, first, second, FALLBACK, driver=run_pilot, swaps=3)
     best, worst = pilot.engines
     assert (best.engine, best.swaps_passed, best.takes_a_swap) == ("voxcpm", 3, 1)
     assert (worst.swaps_tried, worst.swaps_passed, worst.lost_most_to) == (3, 0, "speaker gate")

@@ -1,4 +1,4 @@
-from hearbuild.pipeline import progress
+from hearbuild import progress
 
 
 def test_time_left_leaves_out_what_came_before_the_first_report(monkeypatch, capsys):

@@ -9,10 +9,10 @@ from hearbuild import BuildError, InputError, load_settings, plan, verify
 from hearbuild.audio.io import RATE, decode_flac
 from hearbuild.models.protocols import Transcription
 from hearbuild.recipes.table import find_recipes
-from hearbuild.release.reading import prompts, read_records
 from hearbuild.synthesis.fit import slot_of
 from tests.fakes import ToneModels, fake_build
 from tests.pipeline.made_meeting import HERTZ, SPEAKERS, write_meeting
+from tests.releases import prompts, read_records
 
 PITCH = {SPEAKERS[agent]: hertz for agent, hertz in HERTZ.items()}
 

@@ -8,18 +8,18 @@ from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.planning.frozen import Frozen
 from hearbuild.planning.planner import make_plan
 from hearbuild.planning.records import RowRecord
-from hearbuild.planning.released import pinned
+from hearbuild.planning.released import ReleasedGroups
 from hearbuild.planning.selection import choose_rows
-from hearbuild.release.reading import read_records
 from hearbuild.storage.hashing import file_sha256
-from tests.fakes import ToneModels, build_of, faked
+from tests.fakes import ToneModels, faked, run_driver
 from tests.planning.plans import meetings, plan_of
+from tests.releases import as_table, read_records
 
 
 def regenerate(first, out, recipes, *assignments, new_questions=False, models=None):
     regeneration = Regeneration.of(first, recipes, new_questions, assignments)
     with faked("unused", [], models) as (_, choice):
-        return build_of(regeneration.settings, out, choice, regeneration=regeneration).run()
+        return run_driver(regeneration.settings, out, choice, regeneration=regeneration)
 
 
 def originals(release):
@@ -97,8 +97,10 @@ def test_without_matched_controls_a_change_of_speaker_stays_and_loses_its_twins(
 def test_released_twins_of_a_change_of_speaker_stay_without_controls():
     chosen = ("preset=cash", "questions.mix={VCD_change: 1}", "questions.balance=false")
     rows = choose_rows(plan_of(*chosen, "swaps.matched_control=true"), None).rows
-    plan, _ = pinned(plan_of(*chosen), list(map(RowRecord.of, rows)))
-    paired = {group.id for group in choose_rows(plan, None).groups if group.twins}
+    released = ReleasedGroups(as_table(map(RowRecord.of, rows)))
+    paired = {
+        group.id for group in choose_rows(plan_of(*chosen), None, released).groups if group.twins
+    }
     assert set() != paired == {row.pair_id for row in rows if row.swap}
 
 

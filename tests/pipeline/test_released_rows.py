@@ -12,11 +12,11 @@ from hearbuild import BuildError, load_settings, verify
 from hearbuild.evaluation.audit import audit
 from hearbuild.gates import words
 from hearbuild.release import clip_rows
-from hearbuild.release.reading import read_records
 from hearbuild.synthesis.log import passed_takes, read_log, take_of
 from tests import fakes
 from tests.fakes import ToneModels, fake_build, write_tone_corpus
 from tests.pipeline.test_regenerating import regenerate
+from tests.releases import read_records
 from tests.review.reviewing import FIRST, judge, pairs_of, state_of, status_of
 from tests.transfer.tones import Mumbling, records_in, tone_benchmark, write_tone_bank
 
@@ -90,7 +90,9 @@ def test_rows_stay_under_other_gates_and_mixing_with_no_cache(hear, monkeypatch)
     hear.build()
     assert not hear.gone
     logged = set(passed_takes(read_log(hear.work / "takes.jsonl")))
-    assert {take_of(record) for record in read_records(hear.release) if record.swap} <= logged
+    assert {
+        take_of(record.clip_id, record.swap) for record in read_records(hear.release) if record.swap
+    } <= logged
 
 
 def test_a_target_that_is_met_costs_no_take_and_a_higher_one_adds_rows(hear):
@@ -211,7 +213,11 @@ def test_a_voice_that_may_no_longer_be_cloned_loses_only_its_twins(cash, name):
         voices = {
             k: n.to_voice for k, n in passed_takes(read_log(cash.work / "takes.jsonl")).items()
         }
-        return {r.question_id: voices[take_of(r)] for r in read_records(cash.release) if r.swap}
+        return {
+            r.question_id: voices[take_of(r.clip_id, r.swap)]
+            for r in read_records(cash.release)
+            if r.swap
+        }
 
     before = clones()
     speaker = max(before.values()).split("/")[1]

@@ -8,15 +8,14 @@ import pytest
 
 from hearbuild import verify
 from hearbuild.audio.io import decode_flac
-from hearbuild.pipeline.launch import take_down_in
-from hearbuild.pipeline.progress import Stages
+from hearbuild.kinds import take_down_in
 from hearbuild.pipeline.regenerate import Regeneration
-from hearbuild.release.reading import prompts, read_records
 from hearbuild.review.lineups import VoiceIndex, lineup
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.fit import slot_of
 from hearbuild.synthesis.log import passed_takes, read_log, take_of
-from tests.fakes import ToneModels, build_of, fake_build, faked
+from tests.fakes import ToneModels, fake_build, faked, run_driver
+from tests.releases import prompts, read_records
 from tests.review.reviewing import PROGRAM, judge, state_of
 
 CASH = ("preset=cash", "questions.mix={Reasoning: 1}")
@@ -56,20 +55,19 @@ def test_clips_that_share_a_take_hold_the_same_samples(built):
             turn = by_id[name].as_timeline()[by_id[name].swap.utterance]
             slots.add(decode_flac(flac)[slot_of(turn)].tobytes())
         assert len(slots) == 1
-        assert len({id(logged[take_of(record)]) for record in records}) == 1
+        assert len({id(logged[take_of(record.clip_id, record.swap)]) for record in records}) == 1
         assert all(lineup(record, index.of([record])) for record in records)
 
 
 def test_more_swaps_are_wanted_once_spares_replace_the_best(tone_corpus, tmp_path):
     lines = []
 
-    def watched(build):
-        build.stages = Stages(lambda _stage, _share, words: lines.append(words))
-        build.run()
+    def watch(_stage, _share, words):
+        lines.append(words)
 
     models = ToneModels(garbles=lambda _: len(models.spoken) <= 12)
     settings = (*CASH, "target_negatives=30", "swaps.max_takes=1")
-    fake_build(tone_corpus, tmp_path, *settings, models=models, step=watched)
+    fake_build(tone_corpus, tmp_path, *settings, models=models, watcher=watch)
     counts = [tuple(map(int, pair)) for pair in re.findall(r"(\d+) of (\d+) wanted", str(lines))]
     assert all(passed <= wanted for passed, wanted in counts)
     assert counts[-1][1] > counts[0][1]
@@ -91,7 +89,9 @@ def test_a_higher_target_adds_to_the_rows_and_a_lower_one_trims_them(tone_corpus
 
 def test_a_takedown_of_the_target_removes_the_take_from_every_clip(work):
     records = shared(work)[0]
-    voice = passed_takes(read_log(work / "takes.jsonl"))[take_of(records[0])].to_voice
+    voice = passed_takes(read_log(work / "takes.jsonl"))[
+        take_of(records[0].clip_id, records[0].swap)
+    ].to_voice
     take_down_in(work, [voice], [])
     assert records[0].swap.take_id not in {record.swap.take_id for record in twins(work)}
     assert voice not in (work / "takes.jsonl").read_text()
@@ -113,7 +113,7 @@ def test_a_no_to_the_voice_in_one_clip_removes_the_take_from_every_clip(cli, ton
 def test_regenerating_keeps_the_questions_and_shares_takes_again(tone_corpus, work, tmp_path):
     with faked(tone_corpus, ()) as (_, choice):
         again = Regeneration.of(work, [], False, ())
-        build_of(again.settings, tmp_path / "again", choice, regeneration=again).run()
+        run_driver(again.settings, tmp_path / "again", choice, regeneration=again)
     assert {r.pair_id for r in twins(tmp_path / "again")} <= {r.pair_id for r in twins(work)}
     assert len(twins(tmp_path / "again")) > 20 and shared(tmp_path / "again")
     assert verify(tmp_path / "again" / "release").passed

@@ -5,11 +5,10 @@ import pytest
 
 from hearbuild.audio.io import RATE
 from hearbuild.models.protocols import unit_length
-from hearbuild.pipeline.partitions import Partition
 from hearbuild.release.rights.purge import cache_labels
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import read_log
-from tests.fakes import InProcess, ToneModels, fake_build, pitch_of
+from tests.fakes import InProcess, ToneModels, fake_build, one_partition, pitch_of
 
 SETTINGS = ("limit_clips=4", "clips.max_seconds=40", "questions.per_task=1")
 
@@ -58,10 +57,10 @@ def test_a_finished_build_scores_no_voice_again(tone_corpus, ranked):
 def test_partitions_and_pack_try_the_swaps_of_a_whole_build(tone_corpus, ranked, tmp_path):
     def partition(number):
         how = {"runner": InProcess(3, backwards=True)}
-        build(tone_corpus, tmp_path, step=lambda b: b.run_partition(Partition(number, 2)), **how)
+        build(tone_corpus, tmp_path, driver=one_partition(number, 2), **how)
 
     def pack(partial):
-        build(tone_corpus, tmp_path, object(), step=lambda b: b.pack(partial=partial))
+        build(tone_corpus, tmp_path, object(), packing="partial" if partial else "whole")
         return tried(tmp_path).keys()
 
     partition(0)

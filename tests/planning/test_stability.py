@@ -72,10 +72,3 @@ print(bias.fit_weights(questions)._costs.tolist())"""
         return subprocess.check_output(command, env=os.environ | variables)
 
     assert fitted(OPENBLAS_CORETYPE="Nehalem") == fitted()
-
-
-def test_rows_can_be_indexed_as_well_as_iterated():
-    rows = choose_rows(plan_of("questions.mix=all", "preset=cash"), None).rows
-    listed = list(rows)
-    assert [rows[index] for index in range(len(rows))] == listed
-    assert (rows[-1], rows[3:9]) == (listed[-1], tuple(listed[3:9]))

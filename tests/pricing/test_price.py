@@ -9,8 +9,8 @@ import pytest
 import soundfile
 
 from hearbuild import load_settings
+from hearbuild.pipeline import planning
 from hearbuild.pipeline.calibrate import run_pilot
-from hearbuild.pipeline.corpus_dataset import CorpusDataset
 from hearbuild.pipeline.planning import write_plan
 from hearbuild.planning.rows import Swap
 from hearbuild.pricing.disk import Disk
@@ -19,17 +19,19 @@ from hearbuild.pricing.price import Price
 from hearbuild.pricing.ranges import Range
 from hearbuild.pricing.rates import Outlook, Rates
 from hearbuild.pricing.takes import TakeDemand
-from hearbuild.release.reading import shard_files, shard_rows
+from hearbuild.release.shards import shard_rows
 from hearbuild.storage.files import write_bytes
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import ToneModels, fake_build, faked
+from tests.releases import shard_files
 
 SMALL = "limit_clips=4"
 
 
 def price_of(corpus, out, *assignments):
     with faked(corpus, [SMALL, *assignments]) as (settings, _):
-        return CorpusDataset.preview(settings, WorkFolder.open(out), lambda *_: None).price
+        work = WorkFolder.open(out)
+        return planning.price_of(write_plan(settings, work, need_audio=False), work)
 
 
 def bases(price):
@@ -59,10 +61,10 @@ def test_after_a_pilot_the_price_is_that_of_the_build(tone_corpus, tmp_path, cho
         models = ToneModels(garbles=lambda line: line.attempt == 0)
         return fake_build(tone_corpus, tmp_path, SMALL, chosen, models=models, **how)
 
-    pilot = run(step=lambda build: run_pilot(build, 2))
+    pilot = run(driver=run_pilot, swaps=2)
     price = price_of(tone_corpus, tmp_path, chosen)
     assert price == pilot.price == Price.read(WorkFolder(tmp_path))
-    assert json.loads(json.dumps(asdict(pilot)))["projection"]["takes"] == price.takes.high
+    assert json.loads(json.dumps(asdict(pilot)))["price"]["takes"] == list(price.takes)
     assert "assumed" not in bases(price).values()
     built = run()
     assert price.gated_takes == built.funnel.swaps_passed > 1

@@ -13,10 +13,10 @@ from fsspec.implementations.local import LocalFileSystem
 import hearbuild
 from hearbuild import HearbuildError, InputError, publish, verify
 from hearbuild.cli.app import app
-from hearbuild.pipeline.launch import take_down_in
-from hearbuild.release.reading import read_records
+from hearbuild.kinds import take_down_in
 from tests.operating.conftest import free_port
 from tests.publishing.conftest import CONTACT, files_in
+from tests.releases import read_records
 from tests.rights.calls import HERTZ, build_calls, rows_with
 
 

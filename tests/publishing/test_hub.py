@@ -4,7 +4,7 @@ import pytest
 from huggingface_hub import constants, get_session
 
 from hearbuild import HearbuildError, InputError, publish, verify
-from hearbuild.pipeline.launch import take_down_in
+from hearbuild.kinds import take_down_in
 from tests.publishing.conftest import CONTACT, files_in
 from tests.publishing.hub_server import REPOSITORY, serving_hub
 from tests.rights.calls import build_calls

@@ -11,11 +11,11 @@ import fsspec
 import pytest
 
 from hearbuild import publish, verify
-from hearbuild.pipeline.launch import take_down_in
-from hearbuild.release.reading import read_records
+from hearbuild.kinds import take_down_in
 from tests.faked_processes import wait_until
 from tests.operating.conftest import free_port
 from tests.publishing.conftest import CONTACT, files_in
+from tests.releases import read_records
 from tests.rights.calls import HERTZ, build_calls, rows_with
 
 pytestmark = pytest.mark.slow

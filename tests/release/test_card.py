@@ -6,8 +6,8 @@ from markdown_it import MarkdownIt
 from hearbuild.evaluation.audit import audit
 from hearbuild.release.card import render_card
 from hearbuild.release.manifest import read_manifest
-from hearbuild.release.reading import read_records
 from hearbuild.release.splice_audit import Detection
+from tests.releases import as_table, read_records
 
 
 @pytest.fixture
@@ -17,7 +17,9 @@ def built(tone_builds):
 
 
 def card_of(manifest, records, voices=None):
-    return render_card(manifest, records, Detection(0, None), voices or {}, audit(records), "")
+    return render_card(
+        manifest, as_table(records), Detection(0, None), voices or {}, audit(records), ""
+    )
 
 
 def confirmed(record):
@@ -121,5 +123,5 @@ def test_it_warns_of_twins_whose_splice_gives_the_answer_away(built):
     records.append(twin.model_copy(update={"subtaxonomy": "VCD", "task_name": "change"}))
     for has_control in (False, True):
         manifest.settings["swaps"]["matched_control"] = has_control
-        card = render_card(manifest, records, Detection(0, None), {}, "", "")
+        card = render_card(manifest, as_table(records), Detection(0, None), {}, "", "")
         assert ("In 1 `VCD_change` twins the splice gives the answer away" in card) != has_control

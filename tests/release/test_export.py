@@ -12,9 +12,10 @@ import soundfile
 from hearbuild import InputError, export
 from hearbuild.planning.records import TurnRecord
 from hearbuild.release.export.prompts import transcript
-from hearbuild.release.reading import read_records, shard_files, shard_rows
+from hearbuild.release.shards import shard_rows
 from hearbuild.rewards import gold_reply, reward
 from tests.release.editing import edit_rows, reseal
+from tests.releases import read_records, shard_files
 
 
 @pytest.fixture

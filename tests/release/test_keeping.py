@@ -110,7 +110,5 @@ def test_a_prompts_samples_are_those_of_its_shard(tone_corpus, out, monkeypatch)
     built = fake_build(tone_corpus, out, *SMALL_SHARDS, AFRESH)
     table = pq.read_table(built.release / "data", columns=["question_id", "audio"])
     shipped = {row["question_id"]: row["audio"]["bytes"] for row in table.to_pylist()}
-    assert len(rows) == len(shipped)
-    for row in rows:
-        decoded = to_pcm(decode_flac(shipped[row.record.question_id]))
-        assert (clip_rows.prompt_samples(row, out / "cache") == decoded).all()
+    for mix, flac in zip(rows, shipped.values(), strict=True):
+        assert (mix.samples(out / "cache") == to_pcm(decode_flac(flac))).all()

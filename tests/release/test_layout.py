@@ -11,8 +11,9 @@ from hearbuild import load_settings
 from hearbuild.audio.io import RATE, decode_flac
 from hearbuild.release.card import ran_published_gates
 from hearbuild.release.manifest import public_settings, read_manifest
-from hearbuild.release.reading import read_records, shard_files, shard_rows
+from hearbuild.release.shards import shard_rows
 from tests.fakes import pitch_of
+from tests.releases import read_records, shard_files
 
 SHARED = [
     *("question_id", "clip_id", "source_corpus", "taxonomy", "subtaxonomy", "task_name"),

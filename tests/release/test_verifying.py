@@ -7,9 +7,11 @@ import pytest
 
 from hearbuild import InputError, verify
 from hearbuild.audio.io import decode_flac, encode_flac, sample_at, to_pcm
-from hearbuild.release.reading import prompts, read_records, recorded_md5s, shard_files, shard_rows
+from hearbuild.release.shards import shard_rows
+from hearbuild.table import columns
 from tests.fakes import fake_build
 from tests.release.editing import edit_manifest, edit_rows, reseal
+from tests.releases import opened, prompts, read_records, shard_files
 
 DATA, RECORDS, BOTH = "data/*.parquet", "meta/*.parquet", "*/*.parquet"
 
@@ -169,7 +171,7 @@ def test_audio_that_is_sound_but_another_rows_is_caught(tone_builds, tmp_path, e
 
 
 def test_a_records_md5_is_that_of_its_samples(release):
-    md5s = recorded_md5s(release)
+    md5s = dict(columns(opened(release).rows, "question_id", "audio_md5"))
     assert md5s == {
         name: hashlib.md5(to_pcm(decode_flac(flac)).astype("<i2")).hexdigest()
         for name, flac in prompts(release, md5s)

@@ -6,11 +6,11 @@ import shutil
 import pytest
 
 from hearbuild import InputError, verify
-from hearbuild.pipeline.launch import take_down_in
+from hearbuild.kinds import take_down_in
 from hearbuild.release.manifest import read_manifest
-from hearbuild.release.reading import read_records, shard_files
 from tests.fakes import fake_build
 from tests.release.editing import edit_manifest
+from tests.releases import read_records, shard_files
 
 SMALL = ("questions.mix={IR: 2, CVA: 1}", "questions.per_task=1", "limit_clips=2")
 

@@ -2,7 +2,7 @@
 
 from hearbuild.pipeline.partitions import settings_to_pack
 from hearbuild.pipeline.regenerate import Regeneration
-from tests.fakes import build_of, fake_build, faked
+from tests.fakes import fake_build, faked, run_driver
 from tests.released.user import CORPUS_SETTINGS, TRANSFER_PRESETS, TRANSFER_SETTINGS
 from tests.transfer.tones import tone_benchmark
 
@@ -19,13 +19,13 @@ def resume(root, preset, work, *more, models):
 def pack(work, models):
     settings = settings_to_pack(work, False, ())
     with faked("unused", [], models) as (_, choice):
-        return build_of(settings, work, choice).pack(partial=False)
+        return run_driver(settings, work, choice, packing="whole")
 
 
 def regenerate(source, out, recipes, models):
     regeneration = Regeneration.of(source, recipes, False, ())
     with faked("unused", [], models) as (_, choice):
-        return build_of(regeneration.settings, out, choice, regeneration=regeneration).run()
+        return run_driver(regeneration.settings, out, choice, regeneration=regeneration)
 
 
 def served():

@@ -4,10 +4,10 @@ import pytest
 import soundfile
 
 from hearbuild import BuildError, verify
-from hearbuild.pipeline.launch import take_down_in
-from hearbuild.release.reading import read_records
+from hearbuild.kinds import take_down_in
 from hearbuild.review.service import ReviewService
 from tests.pipeline.test_regenerating import regenerate
+from tests.releases import read_records
 from tests.review.reviewing import (
     FIRST,
     PROGRAM,

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from hearbuild import verify
-from hearbuild.release.reading import read_records
 from tests.browsing import chromium, watched_page
+from tests.releases import read_records
 from tests.review.at_the_page import (
     answer_all,
     press,

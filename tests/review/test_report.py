@@ -10,13 +10,13 @@ from hearbuild import BuildError, InputError, load_settings, plan, verify
 from hearbuild.gates.chain import _LABELS, meaning_of
 from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.questions.tasks import TASKS
-from hearbuild.release.reading import read_records
 from hearbuild.review.report import histograms, write_report
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import LogLine
 from tests.browsing import chromium, watched_page
 from tests.fakes import ToneModels
 from tests.release.editing import edit_rows
+from tests.releases import read_records
 from tests.review.reviewing import (
     FIRST,
     HOSTILE,

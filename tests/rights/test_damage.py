@@ -7,10 +7,11 @@ import shutil
 import pytest
 
 from hearbuild import InputError, export, verify
-from hearbuild.pipeline.launch import take_down_in
+from hearbuild.kinds import take_down_in
 from hearbuild.release import packing
-from hearbuild.release.reading import shard_files, shard_rows
+from hearbuild.release.shards import shard_rows
 from tests.release.editing import edit_rows, reseal
+from tests.releases import shard_files
 from tests.rights.calls import build_calls, files_with, rows_with
 from tests.rights.test_takedown import ZELDA, assert_gone, version
 
@@ -77,7 +78,7 @@ def test_a_takedown_that_a_full_disk_stops_says_so_and_fails_verify(work, cli, m
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch:
-        patch.setattr(packing, "_write_records", full)
+        patch.setattr(packing, "write_records", full)
         run = cli("takedown", work, "--speaker", "Zelda")
     assert run.returncode == 1
     assert "The takedown is unfinished" in run.stderr and "No space left" in run.stderr

@@ -7,9 +7,9 @@ from hearbuild.corpora import read_corpora
 from hearbuild.corpora.analysis import pending_jobs
 from hearbuild.corpora.restrictions import listed
 from hearbuild.pipeline.calibrate import run_pilot
-from hearbuild.release.reading import read_records
 from hearbuild.settings import load_settings
-from tests.fakes import build_of, faked
+from tests.fakes import faked, run_driver
+from tests.releases import read_records
 from tests.rights.calls import HERTZ, build_calls, files_with, rows_with
 
 
@@ -88,7 +88,7 @@ def test_cloning_a_users_own_corpus_needs_their_word(calls, tmp_path):
         build_calls(calls, tmp_path, "rights.may_clone_custom=false")
     with faked(calls, [], corpus_name="custom") as (settings, models):
         with pytest.raises(InputError, match=refusal):
-            run_pilot(build_of(settings, tmp_path, models), 1)
+            run_driver(settings, tmp_path, models, driver=run_pilot, swaps=1)
         assert not (tmp_path / "cache").exists()
         assert plan(settings, tmp_path).is_file()
     no_twins = ("rights.may_clone_custom=false", "preset=hear")

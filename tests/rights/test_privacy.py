@@ -4,10 +4,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from hearbuild import verify
-from hearbuild.pipeline.launch import take_down_in
-from hearbuild.release.fingerprints import public_id
-from hearbuild.release.reading import read_records
+from hearbuild.corpora.aliases import alias_for
+from hearbuild.kinds import take_down_in
 from hearbuild.timeline import Recording, Utterance
+from tests.releases import read_records
 from tests.rights.calls import HERTZ, build_calls
 
 
@@ -55,4 +55,4 @@ def test_a_release_of_a_users_corpus_names_no_speaker_and_no_path(calls, tmp_pat
 )
 def test_a_recording_that_is_named_after_a_speaker_gets_an_alias(name, speakers, is_kept):
     recording = Recording("custom", name, 1, [Utterance(each, 0, 1, "hi") for each in speakers])
-    assert (public_id(recording) == name) == is_kept
+    assert (alias_for(recording) is None) == is_kept

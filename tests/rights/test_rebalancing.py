@@ -2,10 +2,9 @@ import pytest
 
 from hearbuild import plan
 from hearbuild.evaluation.audit import audit
-from hearbuild.planning.released import rebalanced
-from hearbuild.release.reading import read_records
 from hearbuild.settings import load_settings
 from tests.fakes import write_tone_corpus
+from tests.releases import read_records, rebalanced
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +16,7 @@ def records(tmp_path_factory):
 
 
 def test_a_release_in_balance_loses_nothing(records):
-    assert rebalanced(records, 0) == records
+    assert rebalanced(records) == records
 
 
 def test_a_shortcut_that_a_removal_opens_is_closed(records):
@@ -25,5 +24,5 @@ def test_a_shortcut_that_a_removal_opens_is_closed(records):
     skewed = [record for record in voices if record.answer_idx == 0]
     skewed += [record for record in voices if record.answer_idx][:5]
     assert not audit(skewed).passed
-    assert audit(kept := rebalanced(skewed, 0)).passed
+    assert audit(kept := rebalanced(skewed)).passed
     assert kept

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from hearbuild import BuildError, InputError, verify
-from hearbuild.pipeline.launch import take_down_in
-from hearbuild.release.export import export
-from hearbuild.release.reading import read_records
+from hearbuild import BuildError, InputError, export, verify
+from hearbuild.kinds import take_down_in
 from hearbuild.release.rights import removal, takedown
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import fake_build
 from tests.pipeline import made_meeting
 from tests.pipeline.test_regenerating import contents, regenerate
+from tests.releases import read_records
 from tests.rights.calls import HERTZ, build_calls, files_with, rows_with
 
 ZELDA = HERTZ["Zelda"]
@@ -151,7 +150,7 @@ def test_a_build_that_died_while_packing_does_not_hide_who_is_in_the_release(
 ):
     lose_corpus(work)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("hearbuild.pipeline.corpus_dataset.render_card", lambda *_: 1 / 0)
+        patch.setattr("hearbuild.kinds.render_card", lambda *_: 1 / 0)
         build_calls(calls, work, "limit_clips=2", "seed=4")
     assert take_down_in(work, ["Zelda"], []).notes == []
     assert ids(work) == spared

@@ -9,12 +9,12 @@ import pytest
 from hearbuild import BuildError, InputError, plan, verify
 from hearbuild.audio.io import decode_flac, sample_at
 from hearbuild.audio.loudness import speech_level
-from hearbuild.release.reading import prompts
 from hearbuild.transfer.lines import SPEECH_LEVEL
 from hearbuild.transfer.mix import rms
 from hearbuild.transfer.voices import read_bank
 from tests.faked_processes import faked_environment
 from tests.fakes import InProcess, pitch_of
+from tests.releases import prompts
 from tests.transfer.tones import (
     SPEAKERS,
     Mumbling,
@@ -203,6 +203,7 @@ def test_a_folder_holds_one_kind_of_build(built, tmp_path):
     out = shutil.copytree(built["wdyl"], tmp_path / "copy")
     with pytest.raises(InputError, match="build of a transfer benchmark"):
         plan(settings_for("hear", f"corpora.ami={tmp_path}"), out)
+    shutil.rmtree(out / "release")
     (out / "settings.used.json").write_text('{"preset": "hear"}')
     with pytest.raises(InputError, match="build of a corpus"):
         plan(settings_for("wdyl"), out)

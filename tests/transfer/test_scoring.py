@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from hearbuild.evaluation.scoring import score_release
+from hearbuild import score as score_release
 from hearbuild.evaluation.scoring.predictions import parse_reply
 from tests.transfer.tones import records_in
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from hearbuild import InputError, verify
-from hearbuild.pipeline.launch import take_down_in
+from hearbuild.kinds import take_down_in
 from hearbuild.release.rights import takedown
 from hearbuild.release.rights.purge import cache_labels
 from hearbuild.storage.workfolder import WorkFolder

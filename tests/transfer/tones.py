@@ -7,10 +7,9 @@ import soundfile
 
 from hearbuild.audio.io import RATE
 from hearbuild.models import registry
-from hearbuild.release.reading import read_as, records_file
 from hearbuild.settings import load_settings
-from hearbuild.transfer.records import ItemRecord
-from tests.fakes import ToneModels, build_of, tone, tone_choice
+from tests.fakes import ToneModels, run_driver, tone, tone_choice
+from tests.releases import read_items
 
 SPEAKERS = {f"Private Person {n}": ("female" if n < 6 else "male", 300 + 250 * n) for n in range(9)}
 
@@ -43,8 +42,8 @@ def tone_benchmark(preset, bank, out, *assignments, models=None, runner=None):
     models = models or Mumbling()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(registry, "load", lambda *_: models)
-        return build_of(settings, out, tone_choice(), runner).run()
+        return run_driver(settings, out, tone_choice(), runner)
 
 
 def records_in(folder):
-    return read_as(ItemRecord, records_file(folder))
+    return read_items(folder)

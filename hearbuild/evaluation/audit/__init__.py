@@ -8,19 +8,19 @@ from typing import Any, Literal, Self
 from hearbuild.errors import InputError
 from hearbuild.evaluation.audit.solvers import (
     MIN_ROWS_TO_LEARN,
-    BlindRow,
     FeatureTable,
-    blind_row,
     hand_written,
     learned,
+    seen_blind,
 )
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.records import UNRECORDED, RowRecord
 from hearbuild.questions.question import LETTERS, Task, is_well_formed
 from hearbuild.questions.tasks import TASKS, in_order, meanings
-from hearbuild.storage.spill import DiskList
 
 CONFIDENCE = 0.99
 LEARNED = "learned"
+
+_Columns = dict[str, list[Any]]
 
 # For hand-written solvers, and for the learned one.
 LIMITS = (0.25, 0.30)
@@ -189,23 +189,30 @@ class RecipeResult(TaskResult):
 
 def audit(records: Iterable[RowRecord], seed: int = 0) -> AuditReport:
     """`seed` decides the learned solver's folds."""
-    by_task: dict[str, DiskList[BlindRow]] = defaultdict(DiskList)
+    by_task: dict[str, _Columns] = defaultdict(lambda: defaultdict(list))
     tasks, recipes = dict(TASKS.shipped), set()
     for record in records:
         tasks[record.task] = record.as_task(tasks)  # a plug-in's rows must all be like its first
         _check(record, tasks)
-        by_task[record.task].append(blind := blind_row(record))
-        recipes.add(blind.recipe)
+        recipes.add(recipe := record.recipe or UNRECORDED if record.swap else None)
+        labels = {
+            "ids": (record.clip_id, record.question_id),
+            "pair": record.pair_id,
+            "recipe": recipe,
+        }
+        for name, value in (seen_blind(record) | labels).items():
+            by_task[record.task][name].append(value)
     results: list[TaskResult] = []
     by_recipe: list[RecipeResult] = []
     for task in [tasks[name] for name in in_order(by_task)]:
-        rows = _in_memory(by_task.pop(task.name))
-        results.append(_judge(task, "all", rows, seed))
-        originals = [row for row in rows if not row.is_twin]
+        seen = by_task.pop(task.name)
+        rows = sorted(range(len(seen["ids"])), key=seen["ids"].__getitem__)
+        results.append(_judge(task, "all", FeatureTable.of(seen, rows), seed))
+        originals = [row for row in rows if not seen["recipe"][row]]
         if 0 < len(originals) < len(rows):
-            results.append(_judge(task, "originals", originals, seed))
+            results.append(_judge(task, "originals", FeatureTable.of(seen, originals), seed))
         if len(recipes - {None}) > 1:
-            by_recipe += _judge_recipes(task, rows, seed)
+            by_recipe += _judge_recipes(task, seen, rows, seed)
     counting = " and ".join(in_order(name for name in tasks if tasks[name].options == "counts"))
     legend = (
         f"Chance is 20%. Intervals are {CONFIDENCE:.0%}. A task is over the limit when a whole "
@@ -213,13 +220,6 @@ def audit(records: Iterable[RowRecord], seed: int = 0) -> AuditReport:
         f"for the counting tasks, {counting}, {COUNT_LIMITS[0]:.0%} or {COUNT_LIMITS[1]:.0%}."
     )
     return AuditReport(results, legend, by_recipe, meanings(each.task for each in results))
-
-
-def _in_memory(rows: Sequence[BlindRow]) -> list[BlindRow]:
-    """In order. They share their features' names, which outweigh the values."""
-    names = rows[0].features.names
-    shared = (row._replace(features=row.features._replace(names=names)) for row in rows)
-    return sorted(shared, key=lambda row: row.ids)
 
 
 def _check(record: RowRecord, tasks: Mapping[str, Task]) -> None:
@@ -235,16 +235,20 @@ def _check(record: RowRecord, tasks: Mapping[str, Task]) -> None:
         )
 
 
-def _judge_recipes(task: Task, rows: Sequence[BlindRow], seed: int) -> Iterator[RecipeResult]:
+def _judge_recipes(
+    task: Task, seen: _Columns, rows: Sequence[int], seed: int
+) -> Iterator[RecipeResult]:
     """With their originals, since the limits are for pairs and not for twins alone."""
-    for recipe in sorted({row.recipe for row in rows if row.recipe}):
-        pairs = {row.pair_id for row in rows if row.recipe == recipe}
-        own = [row for row in rows if row.pair_id in pairs and row.recipe in (None, recipe)]
-        yield RecipeResult(**vars(_judge(task, "pairs", own, seed)), recipe=recipe)
+    pair_of, recipe_of = seen["pair"], seen["recipe"]
+    for recipe in sorted(set(filter(None, recipe_of))):
+        pairs = {pair_of[row] for row in rows if recipe_of[row] == recipe}
+        own = [row for row in rows if pair_of[row] in pairs and recipe_of[row] in (None, recipe)]
+        result = _judge(task, "pairs", FeatureTable.of(seen, own), seed)
+        yield RecipeResult(**vars(result), recipe=recipe)
 
 
-def _judge(task: Task, view: str, rows: Sequence[BlindRow], seed: int) -> TaskResult:
-    table, count = FeatureTable.of(rows), len(rows)
+def _judge(task: Task, view: str, table: FeatureTable, seed: int) -> TaskResult:
+    count = len(table.answers)
     limit, learned_limit = COUNT_LIMITS if task.options == "counts" else LIMITS
     scores = [
         SolverScore.of(name, right, count, limit) for name, right in hand_written(table).items()

@@ -4,18 +4,18 @@ Each solver gives how many rows it gets right, with ties shared out evenly.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from string import ascii_uppercase
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from hearbuild.planning.chance import chance_heard
-from hearbuild.planning.records import UNRECORDED, RowRecord
+from hearbuild.planning.records import RowRecord
 from hearbuild.questions.features import (
     Features,
     Indexes,
@@ -43,23 +43,6 @@ _PERSONS = {"I": ("i", "i'm", "i'll", "i've", "my"), "you": ("you", "you're", "y
 _PERSONS |= {"we": ("we", "we're", "we'll", "we've", "our")}
 
 
-class BlindRow(NamedTuple):
-    """One row, without its speakers or times."""
-
-    ids: tuple[str, str]  # its clip's id and its own
-    recording: str
-    pair_id: str | None
-    recipe: str | None  # of a twin; only to sort the rows by
-    options: tuple[str, ...]
-    answer_idx: int
-    features: Features  # tell the options apart
-    context: tuple[float, ...]  # the same for every option
-
-    @property
-    def is_twin(self) -> bool:
-        return self.recipe is not None
-
-
 @dataclass(frozen=True)
 class FeatureTable:
     """The rows of one task."""
@@ -71,20 +54,20 @@ class FeatureTable:
     recordings: Indexes
 
     @classmethod
-    def of(cls, rows: Sequence[BlindRow]) -> "FeatureTable":
+    def of(cls, seen: Mapping[str, Sequence[Any]], places: Sequence[int]) -> "FeatureTable":
+        """Of the rows at these places, in columns of what `seen_blind` gives."""
+        own = {name: [values[place] for place in places] for name, values in seen.items()}
         return cls(
-            features=Features(
-                rows[0].features.names, np.concatenate([r.features.values for r in rows])
-            ),
-            context=np.array([row.context for row in rows], np.float32),
-            options=[row.options for row in rows],
-            answers=np.array([row.answer_idx for row in rows]),
-            recordings=np.unique([row.recording for row in rows], return_inverse=True)[1],
+            features=Features(own["feature_names"][0], np.concatenate(own["features"])),
+            context=np.array(own["context"], np.float32),
+            options=own["options"],
+            answers=np.array(own["answer_idx"]),
+            recordings=np.unique(own["recording"], return_inverse=True)[1],
         )
 
 
-def blind_row(record: RowRecord) -> BlindRow:
-    """What a solver that hears nothing can know of the row."""
+def seen_blind(record: RowRecord) -> dict[str, Any]:
+    """What a solver that hears nothing can know of the row, by column."""
     transcript = transcript_from(tuple([turn.text for turn in record.timeline]))
     context = [
         *count_features(transcript, None).values(),
@@ -96,16 +79,21 @@ def blind_row(record: RowRecord) -> BlindRow:
     if record.phrase is not None:
         context += [*count_features(transcript, record.phrase).values(), len(record.phrase)]
         context.append(len(record.phrase.split()))
-    return BlindRow(
-        (record.clip_id, record.question_id),
-        f"{record.source_corpus}/{record.recording_id}",
-        record.pair_id,
-        record.recipe or UNRECORDED if record.swap else None,
-        record.options,
-        record.answer_idx,
-        _features(record, transcript),
-        tuple(context),
-    )
+    features = _features(record, transcript)
+    return {
+        "recording": f"{record.source_corpus}/{record.recording_id}",
+        "options": record.options,
+        "answer_idx": record.answer_idx,
+        "feature_names": _once(features.names),
+        "features": features.values,  # tell the options apart
+        "context": np.array(context, np.float32),  # the same for every option
+    }
+
+
+@cache
+def _once(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Or each row's own copy of the names would outweigh its values."""
+    return names
 
 
 def _features(record: RowRecord, transcript: ClipText) -> Features:

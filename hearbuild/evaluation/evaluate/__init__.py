@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 from hearbuild.audio.io import RATE, Samples
-from hearbuild.corpora.restrictions import check_no_takedown_is_open
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.evaluation.evaluate.journal import Journal, open_journal
 from hearbuild.evaluation.evaluate.models import (
@@ -22,8 +21,8 @@ from hearbuild.evaluation.evaluate.models import (
 from hearbuild.evaluation.evaluate.prompts import instruction, with_transcript
 from hearbuild.evaluation.scoring import Score, score_release
 from hearbuild.parallel import in_background
-from hearbuild.release.pairs import Row, read_rows
-from hearbuild.release.reading import find_release, shard_files, work_folder_of
+from hearbuild.release.pairs import Row, askable_rows
+from hearbuild.release.reading import Release
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.rounds import Report
 
@@ -64,14 +63,11 @@ def open_model(
         yield server
 
 
-def evaluate_release(path: Path, model: Model, out: Path, report: Report) -> Evaluation:
+def evaluate_release(release: Release, model: Model, out: Path, report: Report) -> Evaluation:
     """Rows that `out` has replies to are not asked again."""
-    release, out = find_release(path).resolve(), out.resolve()
-    if out.is_relative_to(release) and (release / "manifest.json").exists():
+    if (out := out.resolve()).is_relative_to(release.folder.resolve()) and release.has_manifest:
         raise InputError(f"--out {out}: is inside the release. Name a file outside it.")
-    if work := work_folder_of(release):
-        check_no_takedown_is_open(work.root)
-    rows = {row.question_id: row for row in read_rows(release)}
+    rows = {row.question_id: row for row in askable_rows(release)}
     run = {"release": _fingerprint(release, list(rows.values())), **model.settings}
     with open_journal(out, run, list(rows)) as journal:
         # Failures come last, oldest first, so that rows which always fail hold up no others.
@@ -83,9 +79,9 @@ def evaluate_release(path: Path, model: Model, out: Path, report: Report) -> Eva
     return Evaluation(out, score, len(waiting), failed, _notes(journal, len(rows) - len(waiting)))
 
 
-def _fingerprint(release: Path, rows: Sequence[Row]) -> str:
+def _fingerprint(release: Release, rows: Sequence[Row]) -> str:
     """Two builds may give one id to different takes. Their FLAC then differs in size."""
-    sizes = [file.stat().st_size for file in shard_files(release)]
+    sizes = [file.stat().st_size for file in release.shards]
     return digest(sizes, [(row.question_id, row.question, row.options) for row in rows], length=12)
 
 

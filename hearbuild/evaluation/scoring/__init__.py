@@ -9,7 +9,7 @@ from typing import Any
 
 from hearbuild.errors import InputError
 from hearbuild.evaluation.intervals import Accuracy
-from hearbuild.evaluation.scoring.gold import Gold, read_gold
+from hearbuild.evaluation.scoring import gold
 from hearbuild.evaluation.scoring.marks import (
     Mark,
     accuracy,
@@ -20,6 +20,8 @@ from hearbuild.evaluation.scoring.marks import (
     units_of,
 )
 from hearbuild.evaluation.scoring.predictions import Predictions, read_predictions
+from hearbuild.release.pairs import Row
+from hearbuild.release.reading import Release
 
 _PAPER_ORDER = ("VC", "VL", "VCD", "CVA", "VCA", "IR", "QR", "TR")
 ALL = "All"
@@ -70,28 +72,28 @@ class Score:
         return {k: v for k, v in asdict(replace(self, rows=[])).items() if k != "rows"}
 
 
-def score_release(release: Path, predictions_file: Path, column: str | None = None) -> Score:
+def score_release(release: Release, predictions_file: Path, column: str | None = None) -> Score:
     """`column` names the field that holds the prediction, where that cannot be guessed."""
-    gold = read_gold(release)
-    options = {row.question_id: row.options for row in gold}
+    asked = gold.read_gold(release)
+    options = {row.question_id: row.options for row in asked}
     predictions = read_predictions(predictions_file, column, options)
     choices, failed = predictions.choices, predictions.failed
     if options.keys().isdisjoint(choices.keys() | failed):
         raise InputError(
-            f"{predictions_file}: none of its ids is in {release}, whose first is "
-            f"{gold[0].question_id}. Check that they belong together."
+            f"{predictions_file}: none of its ids is in {release.folder}, whose first is "
+            f"{asked[0].question_id}. Check that they belong together."
         )
-    unasked = {row.unit for row in gold if row.question_id in failed}
+    unasked = {gold.unit(row) for row in asked if row.question_id in failed}
     rows = [
         Mark(row, choices.get(row.question_id) == row.answer_idx)
-        for row in gold
-        if row.unit not in unasked
+        for row in asked
+        if gold.unit(row) not in unasked
     ]
     if not rows:
         raise InputError(f"{predictions_file}: every question has a failed request. Ask again.")
     units, table = units_of(rows), _sub_dimensions(rows)
-    reasoning = [row for row in rows if row.gold.axis == "Reasoning"]
-    results = [_result(row, predictions) for row in gold]
+    reasoning = [mark for mark in rows if gold.axis(mark.row) == "Reasoning"]
+    results = [_result(row, predictions) for row in asked]
 
     def ids_of(outcome: str) -> tuple[str, ...]:
         return tuple(row["question_id"] for row in results if row["outcome"] == outcome)
@@ -99,16 +101,16 @@ def score_release(release: Path, predictions_file: Path, column: str | None = No
     return Score(
         ver_a=accuracy(units),
         per_row=accuracy(rows),
-        reasoning_per_item=_if_any([row for row in reasoning if not row.gold.is_twin]),
+        reasoning_per_item=_if_any([mark for mark in reasoning if not mark.row.is_twin]),
         reasoning_pair_strict=_if_any(pairs_among(reasoning)),
         sub_dimensions=table,
         averages=_averages(table.values()),
-        by_axis=accuracy_by(units, lambda row: row.axis),
+        by_axis=accuracy_by(units, gold.axis),
         by_task=accuracy_by(units, lambda row: row.task),
-        by_overlap=accuracy_by(units, lambda row: row.overlap),
-        by_corpus=accuracy_by(units, lambda row: row.corpus),
+        by_overlap=accuracy_by(units, gold.overlap),
+        by_corpus=accuracy_by(units, gold.corpus),
         by_recipe={name: accuracy(units_of(own)) for name, own in rows_by_recipe(rows).items()},
-        by_condition=accuracy_by(units, lambda row: row.condition),
+        by_condition=accuracy_by(units, gold.condition),
         column=predictions.column,
         missing=ids_of("missing"),
         unreadable=ids_of("unreadable"),
@@ -123,11 +125,13 @@ def _if_any(marks: Sequence[Mark]) -> Accuracy | None:
 
 
 def _sub_dimensions(rows: Sequence[Mark]) -> dict[str, SubDimension]:
-    groups = grouped(rows, lambda row: row.sub_dimension)
+    groups = grouped(rows, gold.sub_dimension)
     return {
-        name: SubDimension(items[0].gold.axis, accuracy(items), _if_any(pairs_among(groups[name])))
+        name: SubDimension(
+            gold.axis(items[0].row), accuracy(items), _if_any(pairs_among(groups[name]))
+        )
         for name in dict.fromkeys((*_PAPER_ORDER, *groups))
-        if (items := [row for row in groups.get(name, ()) if not row.gold.is_twin])
+        if (items := [mark for mark in groups.get(name, ()) if not mark.row.is_twin])
     }
 
 
@@ -143,7 +147,7 @@ def _averages(table: Iterable[SubDimension]) -> dict[str, Average]:
     return averages
 
 
-def _result(row: Gold, predictions: Predictions) -> dict[str, Any]:
+def _result(row: Row, predictions: Predictions) -> dict[str, Any]:
     choice = predictions.choices.get(row.question_id)
     if row.question_id not in predictions.choices:
         outcome = "failed" if row.question_id in predictions.failed else "missing"
@@ -151,5 +155,6 @@ def _result(row: Gold, predictions: Predictions) -> dict[str, Any]:
         outcome = "unreadable"
     else:
         outcome = "right" if choice == row.answer_idx else "wrong"
-    groups = {name: value for name, value in vars(row).items() if name != "options"}
-    return groups | {"predicted_idx": choice, "outcome": outcome}
+    own = {name: getattr(row, name) for name in ("question_id", "answer_idx", "task", "is_twin")}
+    groups = {group.__name__: group(row) for group in gold.GROUPS}
+    return own | groups | {"predicted_idx": choice, "outcome": outcome}

@@ -5,26 +5,27 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from hearbuild.evaluation.intervals import Accuracy
-from hearbuild.evaluation.scoring.gold import Gold
+from hearbuild.evaluation.scoring import gold
+from hearbuild.release.pairs import Row
 
-Key = Callable[[Gold], str | None]
+Key = Callable[[Row], str | None]
 
 
 class Mark(NamedTuple):
     """A row, or a unit of rows under its first."""
 
-    gold: Gold
+    row: Row
     right: bool
 
 
 def accuracy(marks: Iterable[Mark]) -> Accuracy:
-    return Accuracy.of((mark.gold.recording, mark.right) for mark in marks)
+    return Accuracy.of((gold.recording(mark.row), mark.right) for mark in marks)
 
 
 def grouped(marks: Iterable[Mark], key: Key) -> dict[str, list[Mark]]:
     groups = defaultdict(list)
     for mark in marks:
-        if (name := key(mark.gold)) is not None:
+        if (name := key(mark.row)) is not None:
             groups[name].append(mark)
     return dict(sorted(groups.items()))
 
@@ -33,21 +34,21 @@ def accuracy_by(marks: Iterable[Mark], key: Key) -> dict[str, Accuracy]:
     return {name: accuracy(group) for name, group in grouped(marks, key).items()}
 
 
-def units_of(rows: Iterable[Mark]) -> list[Mark]:
+def units_of(marks: Iterable[Mark]) -> list[Mark]:
     """One mark for each question, which is right if all its twins are too."""
-    members = grouped(rows, lambda gold: gold.unit).values()
-    return [Mark(unit[0].gold, all(row.right for row in unit)) for unit in members]
+    members = grouped(marks, gold.unit).values()
+    return [Mark(unit[0].row, all(mark.right for mark in unit)) for unit in members]
 
 
-def pairs_among(rows: Sequence[Mark]) -> list[Mark]:
-    paired = {row.gold.unit for row in rows if row.gold.is_twin}
-    return units_of(row for row in rows if row.gold.unit in paired)
+def pairs_among(marks: Sequence[Mark]) -> list[Mark]:
+    paired = {gold.unit(row) for row, _ in marks if row.is_twin}
+    return units_of(mark for mark in marks if gold.unit(mark.row) in paired)
 
 
-def rows_by_recipe(rows: Sequence[Mark]) -> dict[str, list[Mark]]:
+def rows_by_recipe(marks: Sequence[Mark]) -> dict[str, list[Mark]]:
     """Each recipe's twins, with their originals."""
-    originals = {row.gold.unit: row for row in rows if not row.gold.is_twin}
+    originals = {gold.unit(mark.row): mark for mark in marks if not mark.row.is_twin}
     return {
-        recipe: [*(originals[u] for u in {t.gold.unit: t for t in twins} if u in originals), *twins]
-        for recipe, twins in grouped(rows, lambda gold: gold.recipe).items()
+        recipe: [*(originals[u] for u in grouped(twins, gold.unit) if u in originals), *twins]
+        for recipe, twins in grouped(marks, gold.recipe).items()
     }

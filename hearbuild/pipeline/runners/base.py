@@ -1,22 +1,13 @@
 """What the local runner and the Dask runner have in common."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Generic
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 
-from hearbuild.models.registry import ModelChoice
-from hearbuild.synthesis.jobs import Job, Result, Runner
-
-
-@dataclass(frozen=True)
-class Workers:
-    models: ModelChoice  # with the device that these workers have
-    with_models: Runner
-    without_models: Runner
+from hearbuild.synthesis.jobs import Job, Result
 
 
 class JobCall(Generic[Job, Result]):

@@ -18,11 +18,11 @@ from hearbuild import __version__
 from hearbuild.errors import BuildError, InputError
 from hearbuild.models.devices import suits_cpu
 from hearbuild.models.registry import ModelChoice
-from hearbuild.pipeline.runners.base import JobCall, Workers, a_few_at_a_time, as_task
+from hearbuild.pipeline.runners.base import JobCall, a_few_at_a_time, as_task
 from hearbuild.pipeline.server.embedded import is_reachable_from
 from hearbuild.settings import Settings
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.jobs import Job, Result
+from hearbuild.synthesis.jobs import Job, Result, Workers
 
 _GPU = "GPU"
 _CONNECT_SECONDS = 15

@@ -21,10 +21,10 @@ from hearbuild.errors import BuildError
 from hearbuild.models.devices import Gpu, slow_on_cpu, suits_cpu, usable_gpus, use_gpu
 from hearbuild.models.registry import ModelChoice
 from hearbuild.parallel import start_as_child, usable_cores
-from hearbuild.pipeline.runners.base import JobCall, Workers, a_few_at_a_time, as_task
+from hearbuild.pipeline.runners.base import JobCall, a_few_at_a_time, as_task
 from hearbuild.settings import Settings
 from hearbuild.storage.files import MEBIBYTE
-from hearbuild.synthesis.jobs import Job, Result
+from hearbuild.synthesis.jobs import Job, Result, Workers
 
 _BYTES_A_WORKER = 2e9
 # Weights are stored in half precision, and loading holds two copies for a moment.

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow as pa
 import soundfile
 
-from hearbuild.errors import InputError
+from hearbuild.errors import InputError, UnreadableError
 from hearbuild.release.export.annotations import write_annotations
 from hearbuild.release.export.folder import WRITTEN, check_destination, start_export
 from hearbuild.release.export.harness import write_harness
@@ -15,14 +14,14 @@ from hearbuild.release.export.prompts import REPLY_FORMATS, ReplyFormat
 from hearbuild.release.export.rows import AUDIO_FOLDER, Rows
 from hearbuild.release.export.split import hold_out
 from hearbuild.release.export.training import SCRIPT_FILE, write_grpo, write_supervised
-from hearbuild.release.history import check_takedowns_are_applied
 from hearbuild.release.layout import CARD_FILE, RECORDS_FILE
-from hearbuild.release.manifest import Manifest, check_unchanged, read_manifest
-from hearbuild.release.reading import find_release, read_records, shard_files, work_folder_of
+from hearbuild.release.manifest import Manifest, check_unchanged
+from hearbuild.release.reading import Release
 from hearbuild.release.rights.takedown import note_copy
 from hearbuild.release.verify.records import SAFE_ID
 from hearbuild.settings.reading import PUBLIC_CORPORA
 from hearbuild.storage.files import expand_home
+from hearbuild.table import column
 
 _WRITERS = {
     "annotations": write_annotations,
@@ -45,7 +44,7 @@ class Export:
 
 
 def export(
-    folder: Path,
+    release: Release,
     form: str,
     out: Path,
     relative_paths: bool = False,
@@ -56,16 +55,15 @@ def export(
     if form not in _WRITERS:
         raise InputError(f"--format {form}: choose {', '.join(_WRITERS)}.")
     replies, share = _reply_format(form, reply_format), _share(form, validation_share)
-    release, out = find_release(expand_home(folder)).resolve(), expand_home(out).resolve()
-    manifest = read_manifest(release)
-    if work := work_folder_of(release):
-        check_takedowns_are_applied(work, manifest)
-    check_unchanged(release, manifest, _copied_files(release, manifest, form))
-    records = read_records(release)
-    if unsafe := [r.question_id for r in records if not SAFE_ID.fullmatch(r.question_id)]:
-        raise InputError(f"{release}: the id {unsafe[0]!r} is not safe as a file name.")
-    validation, notes = hold_out(records, share)
-    check_destination(out, release, form, bool(validation))
+    folder, out = release.folder.resolve(), expand_home(out).resolve()
+    manifest, work = release.manifest, release.work
+    release.refuse_benchmark()
+    check_unchanged(folder, manifest, _copied_files(release, form))
+    rows = release.rows
+    if unsafe := [name for name in column(rows, "question_id") if not SAFE_ID.fullmatch(name)]:
+        raise InputError(f"{folder}: the id {unsafe[0]!r} is not safe as a file name.")
+    validation, notes = hold_out(rows, share)
+    check_destination(out, folder, form, bool(validation))
     if work:
         notes += note_copy(work, "export", out)
     else:
@@ -74,21 +72,19 @@ def export(
         ]
     start_export(out, form, bool(validation), manifest.release_version)
     try:
-        _WRITERS[form](Rows(release, manifest, records, relative_paths, replies, validation), out)
-    except (pa.ArrowException, soundfile.SoundFileError, KeyError) as error:
-        raise InputError(
-            f"{release}: a shard is damaged. `hearbuild verify` says which."
-        ) from error
+        _WRITERS[form](Rows(release, relative_paths, replies, validation), out)
+    except (UnreadableError, soundfile.SoundFileError) as error:
+        raise InputError(f"{folder}: a shard is damaged. `hearbuild verify` says which.") from error
     script = out / SCRIPT_FILE if SCRIPT_FILE in WRITTEN[form] else None
     notes += _cautions(form, manifest)
-    return Export(out / WRITTEN[form][0], len(records), len(validation), script, notes)
+    return Export(out / WRITTEN[form][0], len(rows), len(validation), script, notes)
 
 
-def _copied_files(release: Path, manifest: Manifest, form: str) -> list[str]:
+def _copied_files(release: Release, form: str) -> list[str]:
     if AUDIO_FOLDER not in WRITTEN[form]:
         return [RECORDS_FILE]
-    present = (f"data/{file.name}" for file in shard_files(release))
-    return sorted({*manifest.files, *present} - {CARD_FILE})
+    present = (f"data/{file.name}" for file in release.shards)
+    return sorted({*release.manifest.files, *present} - {CARD_FILE})
 
 
 def _reply_format(form: str, name: str | None) -> ReplyFormat:

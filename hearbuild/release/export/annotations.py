@@ -17,7 +17,9 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def write_annotations(rows: Rows, out: Path) -> None:
-    write_bytes(out / "README.md", render("export/annotations.md.jinja", rows.manifest).encode())
+    write_bytes(
+        out / "README.md", render("export/annotations.md.jinja", rows.release.manifest).encode()
+    )
     # Without the byte order mark, Excel reads UTF-8 as another encoding.
     with (
         replacing(out / "annotations.csv") as temporary,
@@ -25,11 +27,12 @@ def write_annotations(rows: Rows, out: Path) -> None:
     ):
         table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         table.writerow([*_CSV_FIELDS, *(f"option_{letter}" for letter in LETTERS)])
-        for record in rows.records:
+        for record in rows.release.records():
             cells = (*(getattr(record, name) for name in _CSV_FIELDS), *record.options)
             table.writerow(map(_as_text, cells))
     write_jsonl(
-        out / "annotations.jsonl", (record.model_dump(mode="json") for record in rows.records)
+        out / "annotations.jsonl",
+        (record.model_dump(mode="json") for record in rows.release.records()),
     )
 
 

@@ -27,7 +27,7 @@ def write_harness(rows: Rows, out: Path) -> None:
             "instruction": instruction_of(record),
             "audio_path": audio[record.question_id],
         }
-        for record in rows.records
+        for record in rows.release.records()
     )
     write_jsonl(out / "harness.jsonl", lines)
 

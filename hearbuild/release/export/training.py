@@ -37,9 +37,9 @@ def write_supervised(rows: Rows, out: Path) -> None:
             ],
         }
 
-    if rows.validation:
-        write_jsonl(out / VALIDATION_FILE, map(line, rows.validation))
-    write_jsonl(out / "training.jsonl", map(line, rows.training))
+    if rows.held_out:
+        write_jsonl(out / VALIDATION_FILE, map(line, rows.validation()))
+    write_jsonl(out / "training.jsonl", map(line, rows.training()))
 
 
 def write_grpo(rows: Rows, out: Path) -> None:
@@ -61,7 +61,9 @@ def write_grpo(rows: Rows, out: Path) -> None:
     for source in _REWARD_SOURCES:
         write_bytes(out / REWARDS_FOLDER / source, (files("hearbuild") / source).read_bytes())
     for name in (PLUGIN_FILE, SCRIPT_FILE):
-        values = {"weights": WEIGHTS, "has_validation": bool(rows.validation)}
-        write_bytes(out / name, render(f"export/{name}.jinja", rows.manifest, **values).encode())
-    write_jsonl(out / VALIDATION_FILE, map(line, rows.validation))
-    write_jsonl(out / "train.jsonl", map(line, rows.training))
+        values = {"weights": WEIGHTS, "has_validation": bool(rows.held_out)}
+        write_bytes(
+            out / name, render(f"export/{name}.jinja", rows.release.manifest, **values).encode()
+        )
+    write_jsonl(out / VALIDATION_FILE, map(line, rows.validation()))
+    write_jsonl(out / "train.jsonl", map(line, rows.training()))

@@ -5,13 +5,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from hearbuild.corpora.restrictions import check_no_takedown_is_open
 from hearbuild.errors import HearbuildError, InputError
-from hearbuild.release.dataset import ReleaseKind
 from hearbuild.release.history import History
-from hearbuild.release.manifest import MANIFEST_FILE, Version, read_manifest
+from hearbuild.release.kind import ReleaseKind
+from hearbuild.release.manifest import MANIFEST_FILE, Version
 from hearbuild.release.publishing.addresses import open_store
 from hearbuild.release.publishing.bucket import Bucket
 from hearbuild.release.publishing.changes import find_change
@@ -21,12 +20,11 @@ from hearbuild.release.publishing.store import (
     Store,
     explaining_failures,
 )
-from hearbuild.release.reading import find_release, work_folder_of
+from hearbuild.release.reading import Release, work_folder_of
 from hearbuild.release.rights.takedown import note_copy
 from hearbuild.release.verify import verify_release
 from hearbuild.storage.disk import restore_folder
 from hearbuild.storage.hashing import file_sha256
-from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.rounds import Report
 
 _ADVICE = "Check the address and your credentials. The same command then goes on where it stopped."
@@ -67,7 +65,7 @@ def destination(address: str | PathLike[str], beside: Path, squash_history: bool
 
 
 def publish(
-    kind: ReleaseKind[Any],
+    kind: ReleaseKind,
     path: Path,
     address: str | PathLike[str],
     plugins: Sequence[str] = (),
@@ -77,11 +75,12 @@ def publish(
 ) -> Publication:
     """See `hearbuild.publish`."""
     work = work_folder_of(path)
-    release = work.release if work else find_release(path).resolve()
-    store = destination(address, work.root if work else release, squash_history)
+    folder = work.release if work else Release.open(path).folder.resolve()
+    store = destination(address, work.root if work else folder, squash_history)
     with work.locked() if work else nullcontext(), explaining_failures(store.address, _ADVICE):
-        versions, files = _contents(release, work)
-        change = find_change(store, release, versions, files, replace)
+        release = Release(folder, work)  # under the lock, so that no build replaces it
+        versions, files = _contents(release)
+        change = find_change(store, folder, versions, files, replace)
         if files:
             report(0, 1, "verifying")
             _verify(kind, release, plugins)
@@ -98,28 +97,29 @@ def publish(
     return Publication(store.address, versions[-1].number, versions[-1].rows, *counts, sent, notes)
 
 
-def _contents(release: Path, work: WorkFolder | None) -> tuple[list[Version], dict[str, Content]]:
+def _contents(release: Release) -> tuple[list[Version], dict[str, Content]]:
     """The release's versions and files. It has no files if a takedown has left no row."""
-    if work:
+    folder = release.folder
+    if work := release.work:
         check_no_takedown_is_open(work.root)
-        restore_folder(release)
+        restore_folder(folder)
         versions = History.of(work).versions
-        if versions and not (versions[-1].rows or release.exists()):
+        if versions and not (versions[-1].rows or folder.exists()):
             return versions, {}
-    manifest = read_manifest(find_release(release))
+    manifest = release.manifest
     saved = f" --config {work.released_settings} --out {work.root}" if work else ""
     check_contact(
         manifest.settings["release"].get("contact"),
         f"Add it, which makes no new take: hearbuild build{saved} --set release.contact=ADDRESS",
     )
-    hashes = manifest.files | {MANIFEST_FILE: file_sha256(release / MANIFEST_FILE)}
-    present = (name for name in hashes if (release / name).is_file())  # `_verify` names the rest
-    return manifest.versions, {n: Content(hashes[n], (release / n).stat().st_size) for n in present}
+    hashes = manifest.files | {MANIFEST_FILE: file_sha256(folder / MANIFEST_FILE)}
+    present = (name for name in hashes if (folder / name).is_file())  # `_verify` names the rest
+    return manifest.versions, {n: Content(hashes[n], (folder / n).stat().st_size) for n in present}
 
 
-def _verify(kind: ReleaseKind[Any], release: Path, plugins: Sequence[str]) -> None:
+def _verify(kind: ReleaseKind, release: Release, plugins: Sequence[str]) -> None:
     if problems := verify_release(kind, release, plugins).problems:
         raise HearbuildError(
-            f"{release} failed its checks, so nothing was sent. Problems: {len(problems):,}, "
-            f"which `hearbuild verify` lists. The first: {problems[0]}"
+            f"{release.folder} failed its checks, so nothing was sent. Problems: "
+            f"{len(problems):,}, which `hearbuild verify` lists. The first: {problems[0]}"
         )

@@ -7,7 +7,6 @@ from hearbuild.corpora.restrictions import listed, rights_folder
 from hearbuild.errors import BuildError, InputError
 from hearbuild.planning.drafter import twinned_tasks
 from hearbuild.recipes.table import find_recipes
-from hearbuild.release.fingerprints import public_id
 from hearbuild.release.rights.contamination import Blocklist, OtherRelease
 from hearbuild.release.rights.provenance import Provenance
 from hearbuild.settings import Settings
@@ -97,7 +96,7 @@ class RightsCheck:
         release = self._settings.release
         if self._settings.rights.blocklist:
             yield f"No recording used is among the blocklist's {self._blocklist.size} entries."
-        if renamed := sum(public_id(recording) != recording.id for recording in used):
+        if renamed := sum(bool(recording.alias) for recording in used):
             yield f"{renamed} recordings get an alias, since their names hold a speaker's."
         lacking = [] if release.contact or release.synthetic_source else ["release.contact"]
         if any(recording.corpus == "custom" for recording in used):

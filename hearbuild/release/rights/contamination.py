@@ -8,19 +8,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from hearbuild.corpora.restrictions import Names, Withdrawals, listed
 from hearbuild.corpora.table import wanted_sources
 from hearbuild.errors import InputError
 from hearbuild.release.fingerprints import SourceFingerprint, sources_of
-from hearbuild.release.manifest import MANIFEST_FILE, read_manifest
-from hearbuild.release.reading import shard_files, work_folder_of
+from hearbuild.release.manifest import MANIFEST_FILE
+from hearbuild.release.reading import NoReleaseError, Release, work_folder_of
 from hearbuild.release.rights.provenance import Provenance
 from hearbuild.settings import Settings
 from hearbuild.settings.reading import PUBLIC_CORPORA
-from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.table import column
 from hearbuild.timeline import Recording
 
 _MEETING = re.compile(r"(?<![a-z0-9])(b[a-z]{2}\d{3}|(?:e[ns]|i[bns]|ts)\d{4}[a-z]?)(?![a-z0-9])")
@@ -40,17 +37,19 @@ class OtherRelease:
 
     @classmethod
     def at(cls, path: Path) -> "OtherRelease":
-        for folder in (WorkFolder(path).release, path):
-            if (folder / MANIFEST_FILE).is_file():
-                sources = read_manifest(folder).sources
-                names = {name for s in sources for name in _names(s.corpus, s.recording_id)}
-                return cls(path, frozenset(names), sources)
-            if shards := shard_files(folder) or sorted(folder.glob("[!.]*.parquet")):
-                return cls(path, frozenset(name for file in shards for name in _id_starts(file)))
-        raise InputError(
-            f"--disjoint-from {path}: holds no release. Name a finished build, its release, or "
-            "a folder with HEAR's parquet files."
-        )
+        """Only names are read, so a takedown that is still open there does no harm."""
+        try:
+            release = Release.open(path, check_takedowns=False)
+        except NoReleaseError as error:
+            raise InputError(
+                f"--disjoint-from {path}: holds no release. Name a finished build, its release, or "
+                "a folder with HEAR's parquet files."
+            ) from error
+        if not release.has_manifest:
+            return cls(path, frozenset(_id_starts(release)))
+        sources = release.manifest.sources
+        names = {name for each in sources for name in _names(each.corpus, each.recording_id)}
+        return cls(path, frozenset(names), sources)
 
     def shared(self, recordings: Sequence[Recording], work: Path) -> dict[str, str]:
         """Each shared recording's key, and how it was known."""
@@ -93,22 +92,14 @@ def _names(corpus: str, recording_id: str) -> set[str]:
     return {name} if corpus in PUBLIC_CORPORA else set(_MEETING.findall(name))
 
 
-def _id_starts(shard: Path) -> Iterator[str]:
+def _id_starts(release: Release) -> Iterator[str]:
     """`Bmr019` of `Bmr019_c3_VC`. A video's name may hold an underscore itself."""
-    try:
-        parquet = pq.ParquetFile(shard)
-        columns = [
-            name for name in ("question_id", "clip_id") if name in parquet.schema_arrow.names
-        ]
-        ids = {str(name) for column in parquet.read(columns) for name in column.to_pylist()}
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(
-            f"{shard}: is not readable parquet. If it is a Git LFS pointer, download the file."
-        ) from error
+    columns = [name for name in ("question_id", "clip_id") if name in release.rows.column_names]
+    ids = {str(name) for each in columns for name in column(release.rows, each)}
     if not columns or any(map(_OUR_CLIP.match, ids)):
         raise InputError(
-            f"{shard}: its ids do not name their recordings. Name a whole release, with its "
-            f"{MANIFEST_FILE}."
+            f"{release.folder}: its ids do not name their recordings. Name a whole release, "
+            f"with its {MANIFEST_FILE}."
         )
     for name in map(str.casefold, ids):
         parts = name.split("_")

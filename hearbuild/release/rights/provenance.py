@@ -1,23 +1,23 @@
 """The private record of whose voices, and which recordings, each row of the release holds."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field
+import pyarrow as pa
+from pydantic import BaseModel, Field
 
 from hearbuild.audio import sphere
+from hearbuild.corpora.aliases import public_keys
 from hearbuild.corpora.restrictions import RightsFile, read_stored, rights_folder, speakers_in
-from hearbuild.planning.records import RowRecord
 from hearbuild.planning.rows import Row
-from hearbuild.release.fingerprints import SourceFingerprint, public_keys
+from hearbuild.release.fingerprints import SourceFingerprint
 from hearbuild.release.manifest import MANIFEST_FILE
 from hearbuild.settings.reading import PUBLIC_CORPORA
-from hearbuild.storage.compact import compact
 from hearbuild.storage.files import JsonLine, read_jsonl
 from hearbuild.storage.hashing import file_sha256
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.table import column, columns
 from hearbuild.timeline import Clip, Recording
 
 SpeakerKey = tuple[str, str]  # a `Recording.key`, and the corpus's id of a speaker in it
@@ -65,13 +65,7 @@ class RowSources(BaseModel, frozen=True):
     ) -> "RowSources":
         voices = {recordings[key].voice_id(speaker) for key, speaker in speakers}
         keys = {key for key, _ in speakers}
-        return _shared(cls(voices=tuple(sorted(voices)), recordings=tuple(sorted(keys))))
-
-
-@lru_cache(maxsize=4096)
-def _shared(sources: RowSources) -> RowSources:
-    """Most rows hold the same few voices as their neighbours."""
-    return compact(sources)
+        return cls(voices=tuple(sorted(voices)), recordings=tuple(sorted(keys)))
 
 
 class Provenance(RightsFile):
@@ -79,7 +73,7 @@ class Provenance(RightsFile):
 
     recordings: dict[str, RecordingVoices] = Field(default_factory=dict)  # those that were read
     clips: dict[str, ClipSources] = Field(default_factory=dict)
-    rows: dict[str, Annotated[RowSources, AfterValidator(_shared)]] = Field(default_factory=dict)
+    rows: dict[str, RowSources] = Field(default_factory=dict)
 
     @classmethod
     def read(cls, work: WorkFolder) -> "Provenance":
@@ -107,11 +101,11 @@ class Provenance(RightsFile):
         self.write(_path(work))
         _replaced_path(work).unlink(missing_ok=True)
 
-    def only(self, records: Sequence[RowRecord]) -> "Provenance":
+    def only(self, rows: pa.Table) -> "Provenance":
         return Provenance(
             recordings=self.recordings,
-            clips={record.clip_id: self.clips[record.clip_id] for record in records},
-            rows={record.question_id: self.rows[record.question_id] for record in records},
+            clips={name: self.clips[name] for name in column(rows, "clip_id")},
+            rows={name: self.rows[name] for name in column(rows, "question_id")},
         )
 
     def joined(self, other: "Provenance") -> "Provenance":
@@ -122,27 +116,32 @@ class Provenance(RightsFile):
             rows=_joined(self.rows, other.rows),
         )
 
-    def covering(self, records: Sequence[RowRecord], work: WorkFolder) -> "Provenance":
-        """With an entry for each record. A row that has none could hold any voice."""
-        if not (lacking := [r for r in records if r.question_id not in self.rows]):
+    def covering(self, rows: pa.Table, work: WorkFolder) -> "Provenance":
+        """With an entry for each row. One that has none could hold any voice."""
+        named = columns(rows, "question_id", "clip_id", "source_corpus", "recording_id")
+        if not (lacking := [each for each in named if each[0] not in self.rows]):
             return self
         mapped = {line["clip_id"]: line for line in read_jsonl(work.speakers)}
         guessed = Provenance()
-        for record in lacking:
-            key = f"{record.source_corpus}/{record.recording_id}"
-            line = mapped.get(record.clip_id, {"recording": key, "speakers": {}})
-            guessed.rows[record.question_id] = RowSources(unknown=True)
-            guessed.clips[record.clip_id] = ClipSources(
+        for question_id, clip_id, corpus, public_id in lacking:
+            line = mapped.get(clip_id, {"recording": f"{corpus}/{public_id}", "speakers": {}})
+            guessed.rows[question_id] = RowSources(unknown=True)
+            guessed.clips[clip_id] = ClipSources(
                 recording=line["recording"], speakers=voices_of_clip(line), others=[]
             )
         return guessed.joined(self)
 
-    def voices_in(self, record: RowRecord) -> list[str]:
-        clip = self.clips[record.clip_id]
-        return [*clip.speakers, *clip.others, *self.rows[record.question_id].voices]
+    def voices_in(self, clip_id: str, question_id: str) -> list[str]:
+        clip = self.clips[clip_id]
+        return [*clip.speakers, *clip.others, *self.rows[question_id].voices]
 
-    def recordings_in(self, record: RowRecord) -> list[str]:
-        return [self.clips[record.clip_id].recording, *self.rows[record.question_id].recordings]
+    def recordings_in(self, clip_id: str, question_id: str) -> list[str]:
+        """By their keys, which hold their private names."""
+        return [self.clips[clip_id].recording, *self.rows[question_id].recordings]
+
+    @property
+    def recording_of_clip(self) -> dict[str, str]:
+        return {name: clip.recording for name, clip in self.clips.items()}
 
     @property
     def recordings_used(self) -> list[str]:

@@ -5,18 +5,23 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from hearbuild.audio import sphere
+from hearbuild.corpora.aliases import public_keys
 from hearbuild.corpora.restrictions import Names, suggestion
 from hearbuild.errors import InputError
-from hearbuild.planning.records import RowRecord
-from hearbuild.release.fingerprints import public_keys
+from hearbuild.planning.records import group_ids
+from hearbuild.release.kind import TAKEN_DOWN
 from hearbuild.release.rights.provenance import Provenance, voices_of_clip
 from hearbuild.storage.cache import SOURCES, read_entry
 from hearbuild.storage.files import TEMPORARY_NAMES, JsonLine, drop_lines, read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.table import Mask, columns
 
 # Each result of these stages is made from just the voices that its labels name. Any other, such
 # as a fitted take with its room tone and crosstalk, may hold anyone in its recordings.
@@ -25,7 +30,7 @@ _FULLY_LABELLED = frozenset({"voices", "takes", "embeddings", "transcripts", "sc
 _DERIVED = (
     *("listen/original.flac", "listen/hallucinated.flac", "report.html", "review/queue.jsonl"),
     *("shards/*-of-*.takes.jsonl", ".release.old/**/*", ".release.new/**/*"),
-    *(".packing/**/*", "price.json", "listener.json"),
+    *(".packing/**/*", "price.json", "listener.json", "splices.json"),
     *(TEMPORARY_NAMES, f"*/{TEMPORARY_NAMES}", f"analysis/*/{TEMPORARY_NAMES}"),
 )
 _NEVER_SPHERE = ("ami", "voxmm")
@@ -41,13 +46,16 @@ class TakedownTarget:
             key in self.recordings for key in recordings
         )
 
-    def is_in_row(
-        self, record: RowRecord, provenance: Provenance, corpora: Collection[str]
-    ) -> bool:
-        """`corpora` are those in which it was found."""
-        if provenance.rows[record.question_id].unknown and record.source_corpus in corpora:
-            return True
-        return self.is_among(provenance.voices_in(record), provenance.recordings_in(record))
+    def in_rows(self, rows: pa.Table, provenance: Provenance, corpora: Collection[str]) -> Mask:
+        """The rows that hold it, with their twins. `corpora` are those in which it was found."""
+        hits = [
+            self.is_among(provenance.voices_in(clip, name), provenance.recordings_in(clip, name))
+            or (provenance.rows[name].unknown and corpus in corpora)
+            for clip, name, corpus in columns(rows, "clip_id", "question_id", "source_corpus")
+        ]
+        groups = group_ids(rows)
+        hit = set(compress(groups, hits))
+        return Mask([group in hit for group in groups], TAKEN_DOWN)
 
     def may_be_in(self, key: str, provenance: Provenance) -> bool:
         """Of a recording whose transcript was not read, that cannot be ruled out."""

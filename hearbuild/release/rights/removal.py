@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from hearbuild.corpora.aliases import public_keys
 from hearbuild.corpora.model_labels import ModelLabels
 from hearbuild.corpora.restrictions import Names, Withdrawal, Withdrawals
 from hearbuild.corpora.table import read_source, wanted_sources
 from hearbuild.errors import InputError
-from hearbuild.planning.records import RowRecord
-from hearbuild.planning.released import rebalanced
-from hearbuild.release.dataset import Removal
-from hearbuild.release.fingerprints import file_fingerprint, public_keys
-from hearbuild.release.released import Released
+from hearbuild.planning.released import unbalanced
+from hearbuild.release.fingerprints import file_fingerprint
+from hearbuild.release.kept import Kept
+from hearbuild.release.kind import UNBALANCED, Removal
 from hearbuild.release.rights.provenance import Provenance, voices_of_clip
 from hearbuild.release.rights.purge import (
     CacheSources,
@@ -25,26 +25,28 @@ from hearbuild.release.rights.purge import (
 from hearbuild.settings import load_settings
 from hearbuild.storage.files import read_jsonl
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.table import Mask, column, columns
 
 
 def find_removal(
     work: WorkFolder,
-    released: Released[RowRecord],
+    released: Kept,
     withdrawals: Withdrawals,
     speakers: Sequence[str],
     recordings: Sequence[str],
-) -> Removal[RowRecord]:
+) -> Removal:
     """Also covers the takedowns in `withdrawals` that are not finished."""
     unfinished = [each for each in withdrawals.takedowns if not each.finished]
     if not (unfinished or Names(speakers) or Names(recordings)):
         raise InputError("Name what to take down, with --speaker ID or --recording ID.")
-    records, labels = released.records, cache_labels(work)
+    rows, labels = released.rows, cache_labels(work)
     try:
-        provenance = Provenance.read(work).covering(records, work)
+        provenance = Provenance.read(work).covering(rows, work)
     except InputError:  # As if the file were lost, since a takedown must go on.
-        provenance = Provenance().covering(records, work)
+        provenance = Provenance().covering(rows, work)
     voices, keys = _known_ids(work, provenance, filter(None, labels.values()))
-    in_doubt = {r.source_corpus for r in records if provenance.rows[r.question_id].unknown}
+    named = columns(rows, "question_id", "source_corpus")
+    in_doubt = {corpus for name, corpus in named if provenance.rows[name].unknown}
     recordings = private_names(recordings, keys)
 
     new_speakers = Names(speakers).other_than(withdrawals.speakers)
@@ -61,11 +63,10 @@ def find_removal(
     found = sorted(voice for voice in voices if voice in target.speakers)
     found += sorted(key for key in keys if key in target.recordings)
     corpora = {name.partition("/")[0] for name in found} | in_doubt
-    hit = {record.group_id for record in records if target.is_in_row(record, provenance, corpora)}
-    kept = spared = [record for record in records if record.group_id not in hit]
-    if (hit or released.ruled_out) and released.setting("questions.balance"):
-        kept = rebalanced(spared, released.setting("seed"))
-    left = provenance.only(kept)
+    kept = released.without([target.in_rows(rows, provenance, corpora)])
+    if kept.reasons and released.setting("questions.balance"):
+        kept = kept.without([Mask(unbalanced(kept.rows, released.setting("seed")), UNBALANCED)])
+    left = provenance.only(kept.rows)
 
     def prune() -> None:
         prune_logs(work, target)
@@ -73,14 +74,15 @@ def find_removal(
 
     return Removal(
         request if new_speakers or new_recordings else None,
-        *(found, spared, kept),
+        found,
+        kept,
         [
             *cached_copies(work, target, provenance, labels),
             *other_copies(work, target, provenance, keys),
         ],
         prune,
         left.among(released.manifest.sources if released.manifest else []),
-        _notes(target, bool(in_doubt), records),
+        _notes(target, bool(in_doubt), any(column(rows, "model_labelled"))),
     )
 
 
@@ -103,7 +105,7 @@ def _known_ids(
 
 
 def _fingerprints(
-    names: Names, keys: Collection[str], released: Released[RowRecord], work: WorkFolder
+    names: Names, keys: Collection[str], released: Kept, work: WorkFolder
 ) -> list[str]:
     public = {alias for key in keys if key in names for alias in public_keys(key)}
     sources = released.manifest.sources if released.manifest else ()
@@ -126,14 +128,14 @@ def _in_corpus(names: Names, work: WorkFolder) -> list[str]:
         return []
 
 
-def _notes(target: TakedownTarget, is_in_doubt: bool, records: Sequence[RowRecord]) -> list[str]:
+def _notes(target: TakedownTarget, is_in_doubt: bool, is_model_labelled: bool) -> list[str]:
     notes = []
     if is_in_doubt:
         notes.append(
             "rights/heard.json does not list the voices of some rows, so each of those goes. "
             "Run the build again to get back the rows that do not hold the voice."
         )
-    if target.speakers and any(record.model_labelled for record in records):
+    if target.speakers and is_model_labelled:
         notes.append(
             "A model named some of the speakers, and may have given this voice a second name. "
             "Taking down the whole recording is safer."

@@ -5,6 +5,7 @@ build, regeneration or export starts until all have.
 """
 
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,10 +15,11 @@ from typing import Literal
 
 from hearbuild.corpora.restrictions import RightsFile, Withdrawals, read_stored, rights_folder
 from hearbuild.errors import BuildError, InputError
-from hearbuild.release.dataset import ReleaseKind, Removal
 from hearbuild.release.history import History
+from hearbuild.release.kept import Kept
+from hearbuild.release.kind import TAKEN_DOWN, UNBALANCED, ReleaseKind, Removal
 from hearbuild.release.packing import write_release
-from hearbuild.release.released import Record, Released
+from hearbuild.release.reading import Release
 from hearbuild.storage.disk import replacing_folder, restore_folder
 from hearbuild.storage.files import read_jsonl, write_jsonl
 from hearbuild.storage.hashing import digest
@@ -68,7 +70,7 @@ class Takedown:
 
 
 def take_down(
-    kind: ReleaseKind[Record],
+    kind: ReleaseKind,
     work: WorkFolder,
     speakers: Sequence[str],
     recordings: Sequence[str],
@@ -76,11 +78,12 @@ def take_down(
 ) -> Takedown:
     """The caller holds the folder's lock. With no names, finishes an interrupted takedown."""
     restore_folder(work.release)
-    withdrawals, released = Withdrawals.of(work.root), Released.read(work.release, kind.read)
+    withdrawals, released = Withdrawals.of(work.root), Kept.read(Release.of(work), kind.schema)
     removal = kind.find_removal(work, released, withdrawals, speakers, recordings)
     withdrawals.takedowns += [removal.request] if removal.request else []
-    files, kept = set(removal.files), removal.kept
-    notes = [*removal.notes, *released.notes(())]
+    files, kept = set(removal.files), removal.left.rows
+    gone = Counter(removal.left.reasons.values())
+    notes = [*removal.notes, *released.notes()]
     if released.damage:
         notes.append(
             f"The whole release goes, since its rows cannot be told apart: {released.damage} "
@@ -89,13 +92,12 @@ def take_down(
     version = History.of(work, released.manifest).next_number(len(withdrawals.takedowns))
     if not dry_run:
         if removal.request:
-            removed = len(released.records) + len(released.ruled_out) - len(kept)
-            _log(work, withdrawals, version, removed, len(kept))
+            _log(work, withdrawals, version, gone.total(), len(kept))
         withdrawals.save(work.root)
         # First, so that a release that cannot be rewritten holds up nothing else.
         for file in files:
             file.unlink(missing_ok=True)
-        notes += _replace_release(kind, work, released, removal, len(withdrawals.takedowns))
+        notes += _replace_release(kind, work, removal, len(withdrawals.takedowns))
         removal.prune_logs()
         withdrawals.takedowns = [
             each.model_copy(update={"finished": True}) for each in withdrawals.takedowns
@@ -104,8 +106,8 @@ def take_down(
         version = History.of(work).number
     return Takedown(
         found=removal.found,
-        rows_heard=len(released.records) - len(removal.spared),
-        rows_for_balance=len(removal.spared) - len(kept),
+        rows_heard=gone[TAKEN_DOWN],
+        rows_for_balance=gone[UNBALANCED],
         rows_left=len(kept),
         files=len(files),
         release=work.release if kept else None,
@@ -127,26 +129,25 @@ def explaining_an_unfinished_takedown(work: WorkFolder) -> Iterator[None]:
 
 
 def _replace_release(
-    kind: ReleaseKind[Record],
+    kind: ReleaseKind,
     work: WorkFolder,
-    released: Released[Record],
-    removal: Removal[Record],
+    removal: Removal,
     takedowns: int,
 ) -> list[str]:
     """With the rows that are kept. Gives notes."""
-    manifest, notes = released.manifest, []
+    left = removal.left
+    manifest, notes = left.manifest, []
     history = History.of(work, manifest)
-    left = released.only(removal.kept, "taken down")
-    if not (manifest and left.records):
+    if not (manifest and left.rows):
         if history.versions:
             history.with_release("", 0, takedowns).save(work)
         with replacing_folder(work.release):
             pass  # At once, so that a kill leaves no half of it.
         work.release.rmdir()  # A loader cannot open an empty one.
-    elif left.ruled_out or manifest.versions[-1].takedowns != takedowns:
+    elif left.reasons or manifest.versions[-1].takedowns != takedowns:
         manifest = manifest.model_copy(update={"sources": removal.sources})
         tasks = write_release(kind, work, manifest, left).audit.guessable
-        if tasks and left.ruled_out:
+        if tasks and left.reasons:
             notes.append(
                 f"What is left of {tasks} can be guessed without listening, as the card says. "
                 "Run the build again to make up for the lost rows."

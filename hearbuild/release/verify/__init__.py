@@ -4,16 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hearbuild.errors import InputError
+from hearbuild.errors import InputError, UnreadableError
 from hearbuild.plugins import load_plugin
-from hearbuild.release.dataset import ReleaseKind
-from hearbuild.release.history import check_takedowns_are_applied
+from hearbuild.release.kind import ReleaseKind
 from hearbuild.release.layout import CARD_FILE, RECORDS_FILE
-from hearbuild.release.manifest import MANIFEST_FILE, Manifest, read_manifest
-from hearbuild.release.reading import find_release
-from hearbuild.release.released import Record
+from hearbuild.release.manifest import MANIFEST_FILE, Manifest
+from hearbuild.release.reading import Release
 from hearbuild.storage.hashing import file_sha256
-from hearbuild.storage.workfolder import WorkFolder
 
 
 @dataclass(frozen=True)
@@ -28,21 +25,23 @@ class Verification:
 
 
 def verify_release(
-    kind: ReleaseKind[Record], path: Path, plugins: Sequence[str] = ()
+    kind: ReleaseKind, release: Release, plugins: Sequence[str] = ()
 ) -> Verification:
     """`plugins` are the user's own copies of any that the release's tasks come from."""
-    release = find_release(path)
-    manifest = read_manifest(release)
+    manifest, problems = release.manifest, []
     check_plugins(manifest, plugins)
-    problems = [*_check_takedowns(release, manifest), *_check_files(release, manifest)]
     try:
-        records = kind.read(release / RECORDS_FILE)
+        release.check_takedowns()
     except InputError as error:
+        problems.append(str(error))
+    problems += _check_files(release.folder, manifest)
+    try:
+        counts = kind.count(release.whole_rows)
+        if counts != manifest.counts:
+            problems.append(f"{MANIFEST_FILE}: its counts are not those of {RECORDS_FILE}")
+        problems += kind.check(release, plugins)
+    except UnreadableError as error:
         return Verification(0, 0, (*problems, str(error)))
-    counts = kind.count(records)
-    if counts != manifest.counts:
-        problems.append(f"{MANIFEST_FILE}: its counts are not those of {RECORDS_FILE}")
-    problems += kind.check(release, records, manifest, plugins)
     return Verification(counts.rows, counts.pairs, tuple(problems))
 
 
@@ -54,16 +53,6 @@ def check_plugins(manifest: Manifest, given: Sequence[str]) -> None:
                 f"The task {missing[0]} of this release is from the plug-in {plugin.name}. If you "
                 "trust your copy of that code, name it with --plugin."
             )
-
-
-def _check_takedowns(release: Path, manifest: Manifest) -> Iterator[str]:
-    """Of the work folder around the release, if there is one."""
-    work = WorkFolder(release.resolve().parent)
-    try:
-        if work.release == release.resolve():
-            check_takedowns_are_applied(work, manifest)
-    except InputError as error:
-        yield str(error)
 
 
 def _check_files(release: Path, manifest: Manifest) -> Iterator[str]:

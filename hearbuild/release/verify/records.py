@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 
+import pyarrow as pa
+
 from hearbuild.gates.chain import stored_rejection
 from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.planning.records import RowRecord, SwapRecord, answer_text
@@ -13,6 +15,7 @@ from hearbuild.questions import answer, is_consistent
 from hearbuild.questions.question import LETTERS, Task
 from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.release.manifest import Manifest
+from hearbuild.table import column, records_in
 from hearbuild.timeline import is_talked_over, with_speaker
 
 SAFE_ID = re.compile(r"\w[\w.+-]*", re.ASCII)
@@ -21,25 +24,23 @@ _MAY_DIFFER_IN_TWINS = {
 }
 
 
-def check_records(
-    records: Sequence[RowRecord], manifest: Manifest, plugins: Sequence[str] = ()
-) -> Iterator[str]:
+def check_records(rows: pa.Table, manifest: Manifest, plugins: Sequence[str] = ()) -> Iterator[str]:
     """The problems found. `plugins` hold the code of the tasks that are not shipped."""
-    tasks = find_tasks(plugins)
-    for question_id, count in Counter(record.question_id for record in records).items():
+    tasks, sizes = find_tasks(plugins), Counter(column(rows, "pair_id"))
+    for question_id, count in Counter(column(rows, "question_id")).items():
         if count > 1:
             yield f"{question_id}: occurs {count} times"
-    pairs: dict[str, list[RowRecord]] = defaultdict(list)
-    for record in records:
+    waiting: dict[str, list[RowRecord]] = defaultdict(list)  # for the rest of their pair
+    for record in records_in(rows, RowRecord):
         for problem in (*_check_answer(record, tasks), *_check_labels(record, manifest)):
             yield f"{record.question_id}: {problem}"
         if record.splice and (reason := gate_failure(record.splice, manifest.gates)):
             yield f"{record.question_id}: its scores fail the stated gates ({reason})"
-        if record.pair_id is not None:
-            pairs[record.pair_id].append(record)
-    for pair_id, rows in pairs.items():
-        for problem in _check_pair(rows, manifest):
-            yield f"pair {pair_id}: {problem}"
+        if (pair_id := record.pair_id) is not None:
+            waiting[pair_id].append(record)
+            if len(waiting[pair_id]) == sizes[pair_id]:
+                for problem in _check_pair(waiting.pop(pair_id), manifest):
+                    yield f"pair {pair_id}: {problem}"
 
 
 def _check_answer(record: RowRecord, tasks: Mapping[str, Task]) -> Iterator[str]:

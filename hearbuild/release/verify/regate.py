@@ -17,13 +17,14 @@ from hearbuild.models.registry import (
     find_verifier,
     on_demand,
 )
-from hearbuild.release.manifest import Manifest, read_manifest
-from hearbuild.release.reading import prompts, read_records, refuse_benchmark
+from hearbuild.planning.records import RowRecord, splices
+from hearbuild.release.manifest import Manifest
+from hearbuild.release.reading import Release
 from hearbuild.storage.cache import Cache
-from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.fit import slot_of
-from hearbuild.synthesis.log import LogLine, TakeKey, passed_takes, read_log, take_of
+from hearbuild.synthesis.log import TakeKey, passed_takes, read_log, take_of
 from hearbuild.synthesis.swaps import embed_voices
+from hearbuild.table import columns, record_at
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Regating:
 
 
 def regate(
-    release: Path,
+    release: Release,
     assignments: Sequence[str],
     on_swap: Callable[[int, int], None],
     plugins: Sequence[str] = (),
@@ -44,25 +45,32 @@ def regate(
 
     The voices' references are private, so the speaker gate needs the work folder around it.
     """
-    refuse_benchmark(release)
-    manifest = read_manifest(release)
+    release.refuse_benchmark()
+    manifest, rows = release.manifest, release.rows
     models = _gate_models(manifest, assignments)
-    logged = _passed_takes(WorkFolder(release.resolve().parent))
-    spliced = [(record, record.splice) for record in read_records(release) if record.splice]
-    records = {record.question_id: record for record, splice in spliced if not splice.mixed}
-    mixed = len({(record.clip_id, splice) for record, splice in spliced if splice.mixed})
+    logged = passed_takes(read_log(release.work.takes)) if release.work else {}
+    places, heard_alone, mixed = {}, set(), set()
+    named = zip(columns(rows, "question_id", "clip_id"), splices(rows), strict=True)
+    for place, ((question_id, clip_id), splice) in enumerate(named):
+        if splice and splice.mixed:
+            mixed.add((clip_id, splice))
+        elif splice:
+            heard_alone.add((clip_id, splice))
+            places[question_id] = place
     verdicts: dict[tuple[TakeKey, int], str | None] = {}
-    total = len({(r.clip_id, r.splice) for r in records.values()})
     problems, without_reference = [], set()
     # An empty cache, since a stored score would prove nothing.
     with tempfile.TemporaryDirectory(prefix="hearbuild-regate-") as scratch:
         gates = GateChain(
             GateContext(models, manifest.gates, Cache(Path(scratch))), plugin_gates(plugins)
         )
-        for question_id, audio in prompts(release, records):
-            record = records[question_id]
+        for question_id, audio in release.audio(places):
+            record = record_at(rows, places[question_id], RowRecord)
             assert record.splice is not None
-            key, turn = take_of(record), record.as_timeline()[record.splice.utterance]
+            key, turn = (
+                take_of(record.clip_id, record.splice),
+                record.as_timeline()[record.splice.utterance],
+            )
             take = decode_flac(audio)[slot_of(turn)]
             if (heard := (key, hash(take.tobytes()))) not in verdicts:
                 line = logged.get(key)
@@ -72,17 +80,10 @@ def regate(
                     without_reference.add(key)
                     fitted = FittedTake(take, turn.text)
                 verdicts[heard] = gates.run([fitted])[0].reason
-                on_swap(len(verdicts), total)
+                on_swap(len(verdicts), len(heard_alone))
             if reason := verdicts[heard]:
                 problems.append(f"{record.question_id}: its audio fails the gates ({reason})")
-    return Regating(len(verdicts), len(without_reference), mixed, tuple(problems))
-
-
-def _passed_takes(work: WorkFolder) -> dict[TakeKey, LogLine]:
-    if not (work.marker.is_file() and work.takes.is_file()):
-        return {}
-    work.check_version()
-    return passed_takes(read_log(work.takes))
+    return Regating(len(verdicts), len(without_reference), len(mixed), tuple(problems))
 
 
 def _gate_models(manifest: Manifest, assignments: Sequence[str]) -> GateModels:

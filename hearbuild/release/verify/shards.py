@@ -3,23 +3,22 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import soundfile
 
 from hearbuild.audio.io import Samples, decode_flac, sample_at, stated_md5
-from hearbuild.planning.records import RowRecord
-from hearbuild.release.layout import AUDIO, AUDIO_MD5, OPTION_AUDIO_COLUMNS, data_schema
-from hearbuild.release.manifest import Manifest
-from hearbuild.release.reading import recorded_md5s, shard_files, shard_rows
-from hearbuild.release.released import Record
+from hearbuild.errors import UnreadableError
+from hearbuild.planning.records import RowRecord, are_twins
+from hearbuild.release.layout import AUDIO_MD5, OPTION_AUDIO_COLUMNS, data_schema, text_columns
+from hearbuild.release.reading import Release
+from hearbuild.release.shards import flac_in, opened_parquet, shard_rows
 from hearbuild.release.verify.silence import silent_parts
 from hearbuild.storage.cache import audio_digest
 from hearbuild.synthesis.fit import slot_of
+from hearbuild.table import Record, column, record_at, records_in, where
 
 _MAX_FADE = sample_at(0.05)
 # Two takes of one sentence barely correlate; a copy that was only made louder or noisier does.
@@ -35,47 +34,44 @@ class _AudioSketch(NamedTuple):
     inside: Samples
 
 
-def check_shards(release: Path, records: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
+def check_shards(release: Release) -> Iterator[str]:
     decode = lru_cache(maxsize=4)(decode_flac)  # Most questions about a clip share their audio.
-    check_audio = partial(_check_audio, twins=_Twins(records), decode=decode)
-    return check_rows(release, records, manifest, check_audio)
+    check_audio = partial(_check_audio, twins=_Twins(release.rows), decode=decode)
+    return check_rows(release, RowRecord, check_audio)
 
 
 def check_rows(
-    release: Path,
-    records: Sequence[Record],
-    manifest: Manifest,
+    release: Release,
+    model: type[Record],
     check_audio: Callable[[dict[str, Any], Record], Iterable[str]],
 ) -> Iterator[str]:
     """Each record has one row in the shards, which says the same."""
-    schema = data_schema(manifest.preset)
-    text_columns = [field.name for field in schema if field.type != AUDIO]
-    md5s = recorded_md5s(release)
-    unseen = {record.question_id: record for record in records}
-    for file in shard_files(release):
-        name = file.relative_to(release).as_posix()
+    rows, preset = release.rows, release.manifest.preset
+    schema, texts, md5s = data_schema(preset), text_columns(preset), column(rows, AUDIO_MD5)
+    unseen = {name: place for place, name in enumerate(column(rows, "question_id"))}
+    has_md5s = any(md5s)  # The first release's records have none.
+    for file in release.shards:
+        name = file.relative_to(release.folder).as_posix()
         try:
-            parquet = pq.ParquetFile(file)
-            if not parquet.schema_arrow.equals(schema) or not parquet.metadata.num_rows:
+            with opened_parquet(file) as parquet:
+                stated, size = parquet.schema_arrow, parquet.metadata.num_rows
+            if not stated.equals(schema) or not size:
                 yield f"{name}: is empty, or does not have the published columns"
                 continue
-            if parquet.schema_arrow.metadata != schema.metadata:
+            if stated.metadata != schema.metadata:
                 yield f"{name}: its metadata does not mark the audio columns"
             for row in shard_rows(file):
-                if (record := unseen.pop(row["question_id"], None)) is None:
+                if (place := unseen.pop(row["question_id"], None)) is None:
                     yield f"{row['question_id']}: has no record, or is in the shards twice"
                     continue
-                values = record.model_dump(mode="json", include=set(text_columns))
-                problems = [
-                    f"its {column} is not its record's"
-                    for column in text_columns
-                    if row[column] != values[column]
-                ]
+                record = record_at(rows, place, model)
+                values = record.model_dump(mode="json", include=set(texts))
+                problems = [f"its {n} is not its record's" for n in texts if row[n] != values[n]]
                 problems += check_audio(row, record)
-                if md5s and md5s[record.question_id] != stated_md5(_bytes(row["audio"]) or b""):
+                if has_md5s and md5s[place] != stated_md5(flac_in(row["audio"]) or b""):
                     problems.append(f"its audio is not that of its record's {AUDIO_MD5}")
-                yield from (f"{record.question_id}: {problem}" for problem in problems)
-        except (pa.ArrowException, OSError, UnicodeDecodeError):
+                yield from (f"{row['question_id']}: {problem}" for problem in problems)
+        except UnreadableError:
             yield f"{name}: is not readable parquet"
     yield from (f"{question_id}: is in no shard" for question_id in unseen)
 
@@ -83,17 +79,17 @@ def check_rows(
 def _check_audio(
     row: dict[str, Any], record: RowRecord, twins: "_Twins", decode: Callable[[bytes], Samples]
 ) -> Iterator[str]:
-    options = [_bytes(row[column]) for column in OPTION_AUDIO_COLUMNS]
+    options = [flac_in(row[name]) for name in OPTION_AUDIO_COLUMNS]
     has_options = record.option_speakers is not None
-    if any((row[column] is not None) != has_options for column in OPTION_AUDIO_COLUMNS):
+    if any((row[name] is not None) != has_options for name in OPTION_AUDIO_COLUMNS):
         yield "option audio belongs on CVA rows, and only there"
     elif has_options and len(set(options)) < len(options):
         yield "offers one voice sample twice"
     right = dict(enumerate(options)).get(record.answer_idx)
-    if "answer_audio" in row and _bytes(row["answer_audio"]) != right:
+    if "answer_audio" in row and flac_in(row["answer_audio"]) != right:
         yield "its answer_audio is not the right option's"
     try:
-        prompt = decode(_bytes(row["audio"]) or b"")
+        prompt = decode(flac_in(row["audio"]) or b"")
         voices = [decode_flac(option) for option in options if option is not None]
     except (soundfile.SoundFileError, ValueError):
         yield "its audio does not decode as 16 kHz mono"
@@ -109,10 +105,6 @@ def _check_audio(
     yield from twins.compare(record, prompt, options)
 
 
-def _bytes(cell: dict[str, Any] | None) -> bytes | None:
-    return None if cell is None else cell["bytes"]
-
-
 def _holds_in_order(appendix: Samples, voices: Sequence[Samples]) -> bool:
     data, position = appendix.tobytes(), 0
     for voice in voices:
@@ -123,10 +115,10 @@ def _holds_in_order(appendix: Samples, voices: Sequence[Samples]) -> bool:
 
 
 class _Twins:
-    def __init__(self, records: Sequence[RowRecord]) -> None:
+    def __init__(self, rows: pa.Table) -> None:
         self._of_pair: dict[str | None, list[tuple[str, slice, float]]] = defaultdict(list)
         self._waiting: dict[str, tuple[_AudioSketch, int]] = {}
-        for record in records:
+        for record in records_in(where(rows, are_twins(rows)), RowRecord):
             if record.swap and 0 <= record.swap.utterance < len(record.timeline):
                 slot = slot_of(record.as_timeline()[record.swap.utterance])
                 limit = _MAX_LIKENESS_MIXED if record.swap.mixed else _MAX_LIKENESS

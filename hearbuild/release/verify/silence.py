@@ -1,7 +1,8 @@
 """Whether a row's audio has sound wherever its question needs some."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+
+import pyarrow as pa
 
 from hearbuild.audio.io import Samples, decode_flac, sample_at
 from hearbuild.audio.loudness import speech_level
@@ -9,7 +10,8 @@ from hearbuild.audio.silence import SHORTEST_SECONDS, is_within, silences_in
 from hearbuild.planning.records import RowRecord
 from hearbuild.release.clip_rows import reference_in
 from hearbuild.release.layout import OPTION_AUDIO_COLUMNS
-from hearbuild.release.reading import cells_of
+from hearbuild.release.reading import Release
+from hearbuild.table import column, record_at
 from hearbuild.timeline import Span
 
 # Longer than a build allows, since the frames of a clip fall elsewhere than its recording's.
@@ -28,11 +30,11 @@ def silent_parts(record: RowRecord, prompt: Samples, options: Sequence[Samples])
         yield "one of its option voices is silent"
 
 
-def silent_rows(shards: Sequence[Path], records: Sequence[RowRecord]) -> set[str]:
+def silent_rows(release: Release, rows: pa.Table) -> set[str]:
     """The ids of those among these released rows that have a silent part."""
-    by_id, silent = {record.question_id: record for record in records}, set()
-    for name, cells in cells_of(shards, by_id, ["audio", *OPTION_AUDIO_COLUMNS]):
+    places, silent = {name: place for place, name in enumerate(column(rows, "question_id"))}, set()
+    for name, cells in release.cells(places, ["audio", *OPTION_AUDIO_COLUMNS]):
         prompt, *options = (decode_flac(flac) for flac in cells if flac is not None)
-        if any(silent_parts(by_id[name], prompt, options)):
+        if any(silent_parts(record_at(rows, places[name], RowRecord), prompt, options)):
             silent.add(name)
     return silent

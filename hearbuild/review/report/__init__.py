@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import jinja2
+import pyarrow as pa
 import soundfile
 
 from hearbuild.audio.io import RATE, decode_flac, encode_flac, sample_at
@@ -18,12 +19,12 @@ from hearbuild.evaluation.audit import FEW_ROWS_LEGEND, RECIPE_LEGEND, audit
 from hearbuild.evaluation.listener.results import NOT_RUN, Listening
 from hearbuild.gates.chain import gate_of, meaning_of
 from hearbuild.gates.gate import Thresholds
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.records import RowRecord, are_twins, group_ids, task_names
 from hearbuild.pricing.price import Price
 from hearbuild.questions.question import LETTERS
 from hearbuild.questions.tasks import in_order, meanings
-from hearbuild.release.manifest import MANIFEST_FILE, RowSummary, read_manifest
-from hearbuild.release.reading import prompts, read_records
+from hearbuild.release.layout import RECORD_SCHEMA
+from hearbuild.release.reading import Release
 from hearbuild.release.recipe_counts import RecipeCounts
 from hearbuild.release.splice_audit import detect_in_release
 from hearbuild.review.agreement import Summary, summarise
@@ -35,6 +36,7 @@ from hearbuild.storage.files import write_bytes
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import LogLine, read_log
+from hearbuild.table import column, columns, record_at, records_in
 
 _MARGIN_BINS = 3
 
@@ -80,12 +82,13 @@ def write_report(work: WorkFolder, pairs: int) -> Path:
 
     A folder that is only planned gets the price, the counts and the audit of its plan.
     """
-    has_release = (work.release / MANIFEST_FILE).is_file()
+    has_release = (release := Release.of(work)).has_manifest
     is_planned = not has_release and not work.takes.is_file()
     if is_planned and not work.plan.is_file():
         raise InputError(f"{work.root}: has nothing to report yet. Run `hearbuild plan` first.")
-    manifest = read_manifest(work.release) if has_release else None
-    records = read_records(work.root) if has_release or is_planned else []
+    manifest = release.manifest if has_release else None
+    release = Release(work.release, work, work.plan) if is_planned else release
+    rows = release.whole_rows if has_release or is_planned else RECORD_SCHEMA.empty_table()
     thresholds = manifest.gates if manifest else Thresholds.of(load_settings(work.settings))
     takes = _takes(work)
     reasons = Counter(sorted(take.reason for take in takes if take.reason))
@@ -109,18 +112,16 @@ def write_report(work: WorkFolder, pairs: int) -> Path:
         takes=len(takes),
         rejections=[(gate_of(r), r, n, meaning_of(r)) for r, n in reasons.most_common()],
         histograms=histograms(takes, thresholds),
-        **_counts(records, statuses),
-        audit=audit(records),
-        detection=detect_in_release(work.release, records).as_text() if has_release else "",
+        **_counts(rows, statuses),
+        audit=audit(records_in(rows, RowRecord)),
+        detection=detect_in_release(release, rows).as_text() if has_release else "",
         listening=Listening.kept_in(work, manifest) if manifest else None,
         not_listened=NOT_RUN,
         review=review,
         statuses=statuses,
-        examples=_examples(work.release, records, pairs) if has_release else [],
+        examples=_examples(release, pairs) if has_release else [],
         letters=LETTERS,
-        recipes=RecipeCounts.of(
-            map(RowSummary.of, records), manifest.settings["swaps"]["recipes"] if manifest else ()
-        ),
+        recipes=RecipeCounts.of(rows, manifest.settings["swaps"]["recipes"] if manifest else ()),
         few_rows_legend=FEW_ROWS_LEGEND,
         recipe_legend=RECIPE_LEGEND,
     )
@@ -138,23 +139,27 @@ def _takes(work: WorkFolder) -> list[LogLine]:
         raise InputError(f"{work.takes}: is damaged. Run the build again.") from error
 
 
-def _counts(records: Sequence[RowRecord], statuses: Mapping[str, Status] | None) -> dict[str, Any]:
+def _counts(rows: pa.Table, statuses: Mapping[str, Status] | None) -> dict[str, Any]:
     """Approvals are as the reviewers stand now. Without `statuses`, as the release marks them."""
-    taxonomies = {record.task: record.taxonomy for record in records}
+    tasks = task_names(rows)
+    taxonomies = dict(zip(tasks, column(rows, "taxonomy"), strict=True))
     cells: dict[str, Counter[str]] = {task: Counter() for task in in_order(taxonomies)}
-    for record in records:
-        status = (statuses or {}).get(record.group_id)
-        is_approved = record.reviewed if statuses is None else status == "approved"
-        cells[record.task].update(
-            [record.source_corpus],
+    labels = columns(rows, "source_corpus", "overlap", "reviewed")
+    for task, group, is_twin, own in zip(
+        tasks, group_ids(rows), are_twins(rows), labels, strict=True
+    ):
+        (corpus, overlap, is_marked), status = own, (statuses or {}).get(group)
+        is_approved = is_marked if statuses is None else status == "approved"
+        cells[task].update(
+            [corpus],
             rows=1,
-            twins=record.swap is not None,
-            overlap=record.overlap == "overlap",
+            twins=is_twin,
+            overlap=overlap == "overlap",
             approved=is_approved,
-            unapplied=status == "rejected" or is_approved != record.reviewed,
+            unapplied=status == "rejected" or is_approved != is_marked,
         )
     return {
-        "corpora": sorted({record.source_corpus for record in records}),
+        "corpora": sorted(set(column(rows, "source_corpus"))),
         "tasks": [(taxonomies[task], task, cells[task]) for task in cells],
         "meanings": meanings(cells),
         "totals": sum(cells.values(), Counter()),
@@ -217,14 +222,16 @@ def _histogram(
     return Histogram(title, f"{rule} {threshold:g}", threshold, bins)
 
 
-def _examples(release: Path, records: Sequence[RowRecord], count: int) -> list[tuple[Side, Side]]:
-    pairs = _chosen(records, count)
-    flacs = dict(prompts(release, {record.question_id for pair in pairs for record in pair}))
+def _examples(release: Release, count: int) -> list[tuple[Side, Side]]:
+    pairs = _chosen(release.rows, count)
+    flacs = dict(release.audio({record.question_id for pair in pairs for record in pair}))
 
     def side(record: RowRecord, twin: RowRecord) -> Side:
         assert twin.swap is not None
         if record.question_id not in flacs:
-            raise InputError(f"{release}: lacks the audio of {record.question_id}. Build it again.")
+            raise InputError(
+                f"{release.folder}: lacks the audio of {record.question_id}. Build it again."
+            )
         samples, turn = decode_flac(flacs[record.question_id]), twin.timeline[twin.swap.utterance]
         start = sample_at(max(0, turn.start - _CONTEXT_SECONDS))
         end = sample_at(min(twin.clip_end - twin.clip_start, turn.end + _CONTEXT_SECONDS))
@@ -237,17 +244,22 @@ def _examples(release: Path, records: Sequence[RowRecord], count: int) -> list[t
     return [(side(original, twin), side(twin, twin)) for original, twin in pairs]
 
 
-def _chosen(records: Sequence[RowRecord], count: int) -> list[tuple[RowRecord, RowRecord]]:
+def _chosen(rows: pa.Table, count: int) -> list[tuple[RowRecord, RowRecord]]:
     """Spread over clips, corpora and tasks; otherwise at random, so never the best takes."""
-    originals = {record.pair_id: record for record in records if record.swap is None}
-    twins = sorted((r for r in records if r.swap), key=lambda record: digest(record.question_id))
+    ids, pairs, is_twin = column(rows, "question_id"), column(rows, "pair_id"), are_twins(rows)
+    kinds = list(
+        zip(column(rows, "clip_id"), column(rows, "source_corpus"), task_names(rows), strict=True)
+    )
+    originals = {pairs[place]: place for place in range(len(rows)) if not is_twin[place]}
+    twins = sorted(filter(is_twin.__getitem__, range(len(rows))), key=lambda n: digest(ids[n]))
     used: Counter[str] = Counter()
     chosen: list[tuple[RowRecord, RowRecord]] = []
     while twins and len(chosen) < count:
-        twin = min(twins, key=lambda r: (used[r.clip_id], used[r.source_corpus], used[r.task]))
-        used.update((twin.clip_id, twin.source_corpus, twin.task))
-        twins = [other for other in twins if other.pair_id != twin.pair_id]
-        chosen.append((originals[twin.pair_id], twin))
+        twin = min(twins, key=lambda place: [used[kind] for kind in kinds[place]])
+        used.update(kinds[twin])
+        twins = [other for other in twins if pairs[other] != pairs[twin]]
+        original = record_at(rows, originals[pairs[twin]], RowRecord)
+        chosen.append((original, record_at(rows, twin, RowRecord)))
     return chosen
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import hearbuild
 from hearbuild.audio.io import decode_flac
-from hearbuild.release.reading import prompts, read_records, shard_files
 from tests.evaluation.evaluate.conftest import lines_in, write_published
+from tests.releases import prompts, read_records, shard_files
 
 
 def by_pitch(text, audio):

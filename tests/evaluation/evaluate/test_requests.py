@@ -8,10 +8,10 @@ from collections import Counter
 import pytest
 
 import hearbuild
-from hearbuild.release.reading import read_records
 from hearbuild.settings.addresses import is_this_machine
 from tests.chat_server import MODEL, busy, chatting, completion, rightly
 from tests.evaluation.evaluate.conftest import lines_in, write_published
+from tests.releases import read_records
 from tests.speech_server import Reply, error
 
 

@@ -1,0 +1,94 @@
+"""The two kinds of release, and the commands that work on either without the pipeline."""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from hearbuild.errors import InputError
+from hearbuild.evaluation.audit import AuditReport, audit
+from hearbuild.evaluation.listener.results import NOT_RUN, Listening
+from hearbuild.planning.records import RowRecord
+from hearbuild.progress import Stages, Watcher
+from hearbuild.release.card import render_card
+from hearbuild.release.kind import ReleaseKind
+from hearbuild.release.layout import RECORD_SCHEMA
+from hearbuild.release.manifest import Counts, Manifest
+from hearbuild.release.reading import Release, work_folder_of
+from hearbuild.release.rights.provenance import Provenance
+from hearbuild.release.rights.removal import find_removal
+from hearbuild.release.rights.takedown import Takedown, explaining_an_unfinished_takedown, take_down
+from hearbuild.release.splice_audit import detect_in_release
+from hearbuild.release.verify.records import check_records
+from hearbuild.release.verify.shards import check_shards
+from hearbuild.review.decisions import overdue_rejections
+from hearbuild.table import records_in
+from hearbuild.transfer.kind import BENCHMARK
+
+if TYPE_CHECKING:
+    from hearbuild.release.publishing.sending import Publication
+
+
+def _audit(rows: pa.Table, seed: int) -> AuditReport:
+    return audit(records_in(rows, RowRecord), seed)
+
+
+def _card(release: Release, manifest: Manifest, rows: pa.Table, audited: AuditReport) -> str:
+    work = release.work
+    assert work is not None, "a release is written in its work folder"
+    voices = {clip_id: clip.speakers for clip_id, clip in Provenance.read(work).clips.items()}
+    detection = detect_in_release(release, rows, work.splices)
+    listening = Listening.kept_in(work, manifest)
+    listener = listening.as_markdown() if listening else NOT_RUN
+    return render_card(manifest, rows, detection, voices, audited.as_markdown(), listener)
+
+
+def _check(release: Release, plugins: Sequence[str]) -> Iterator[str]:
+    yield from check_records(release.rows, release.manifest, plugins)
+    yield from check_shards(release)
+
+
+CLIPS = ReleaseKind(
+    schema=RECORD_SCHEMA,
+    count=Counts.of,
+    audit=_audit,
+    card=_card,
+    check=_check,
+    find_removal=find_removal,
+)
+"""Of `hear` and `cash`."""
+
+
+def kind_of(release: Release) -> ReleaseKind:
+    return BENCHMARK if release.is_benchmark else CLIPS
+
+
+def take_down_in(
+    folder: Path, speakers: Sequence[str], recordings: Sequence[str], dry_run: bool = False
+) -> Takedown:
+    """Takes the speakers and recordings out of a work folder."""
+    if (work := work_folder_of(folder)) is None:
+        raise InputError(f"{folder}: is not a hearbuild work folder. Name a build's --out.")
+    with explaining_an_unfinished_takedown(work), work.locked():
+        return take_down(kind_of(Release.of(work)), work, speakers, recordings, dry_run)
+
+
+def publish_from(
+    folder: Path,
+    address: str | PathLike[str],
+    plugins: Sequence[str] = (),
+    replace: bool = False,
+    squash_history: bool = False,
+    watcher: Watcher | None = None,
+) -> "Publication":
+    """Publishes a release, or a work folder's."""
+    from hearbuild.release.publishing.sending import publish
+
+    work = work_folder_of(folder)
+    kind = kind_of(Release.of(work) if work else Release.open(folder))
+    with Stages(watcher)("Publishing") as progress:
+        done = publish(kind, folder, address, plugins, replace, squash_history, progress)
+    done.notes.extend(overdue_rejections(folder))
+    return done
