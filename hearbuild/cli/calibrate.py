@@ -74,8 +74,8 @@ def _print_calibration(calibration: "Calibration") -> None:
         ]
     )
     print_price(calibration.price)
-    if calibration.price.outlook.is_timed:
-        hours = calibration.price.worker_hours.middle / calibration.workers
+    if calibration.price.hours:
+        hours = calibration.price.hours / calibration.workers
         print(f"Hours with --workers {calibration.workers}: {hours:.2f}.")
     print(f"\n{calibration.advice}\nNext: {calibration.next_command}")
 

@@ -22,7 +22,7 @@ from hearbuild.planning.records import RowRecord, json_lines
 from hearbuild.planning.released import NONE_RELEASED, ReleasedGroups
 from hearbuild.planning.selection import Selection
 from hearbuild.planning.targets import plan_to_target
-from hearbuild.pricing.price import Price, Pricer
+from hearbuild.pricing.price import Price
 from hearbuild.questions.tasks import TASKS
 from hearbuild.recipes.profiles import profile_voices
 from hearbuild.recipes.table import find_recipes
@@ -80,8 +80,15 @@ class Planned:
 
 def price_of(planned: Planned, work: WorkFolder, settings: Settings | None = None) -> Price:
     """Saves it in the folder. `settings` may name other models than the plan's."""
-    pricer = Pricer(planned.plan, planned.first_choice, planned.recordings)
-    return pricer.price(settings or planned.settings, work)
+    price = Price.of(
+        planned.first_choice,
+        queued=len({swap.id for each in planned.plan.clips for swap in each.swaps}),
+        recordings=planned.recordings,
+        settings=settings or planned.settings,
+        work=work,
+    )
+    price.save(work)
+    return price
 
 
 def _idle_tasks(plan: Plan, first_choice: Selection) -> list[str]:

@@ -1,18 +1,26 @@
-"""How much audio a plan's rows hold, and the room that the release and the cache take."""
+"""The room that a plan's release and its cache take."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple, Self
 
 from hearbuild.audio import sphere
 from hearbuild.audio.announcements import announcement
+from hearbuild.audio.clean_speech import REFERENCE_SECONDS
 from hearbuild.audio.io import RATE, encode_flac, read_span
 from hearbuild.errors import HearbuildError
 from hearbuild.planning.rows import Row
 from hearbuild.planning.selection import Selection
-from hearbuild.pricing.assumptions import TAKE_BYTES_A_SECOND, audio_bytes_a_second
+from hearbuild.pricing.assumptions import (
+    REFERENCES_A_VOICE,
+    TAKE_BYTES_A_SECOND,
+    TAKES_A_SWAP,
+    audio_bytes_a_second,
+    voice_bytes_a_second,
+)
 from hearbuild.pricing.ranges import Range
 from hearbuild.questions.question import LETTERS
 from hearbuild.settings import Settings
@@ -38,6 +46,31 @@ class Disk(NamedTuple):
         takes = Range(take_seconds.low * least, take_seconds.high * most)
         return cls(release, Range.total([takes, voice_bytes]))
 
+    @classmethod
+    def of_plan(
+        cls,
+        planned: Selection,
+        recordings: Mapping[str, Recording],
+        settings: Settings,
+        takes_a_swap: float | None,
+    ) -> Self:
+        """`takes_a_swap` are those that a pilot drew for each gated swap, controls included."""
+        slots = {
+            twin.swap: group.clip.utterances[twin.swap.utterance].span.seconds
+            for group in planned.groups
+            for twin in group.twins
+        }
+        seconds = sum({swap.id: slots[swap] for swap in slots}.values())
+        assumed = TAKES_A_SWAP[settings.models.set].times(1 + settings.swaps.matched_control)
+        takes = Range.of([takes_a_swap]) if takes_a_swap else assumed
+        voices = len({swap.target for swap in slots if not swap.recorded})
+        voice_rate = max(voice_bytes_a_second(each.engine) for each in settings.models.engines)
+        return cls.of(
+            release=_release_bytes(planned, recordings, settings),
+            take_seconds=takes.times(seconds),
+            voice_bytes=REFERENCES_A_VOICE.times(voices * REFERENCE_SECONDS * voice_rate),
+        )
+
     @property
     def total(self) -> Range:
         return Range.total(self)
@@ -52,37 +85,24 @@ def _size(folder: Path, pattern: str) -> int:
     return sum(file.stat().st_size for file in folder.glob(pattern))
 
 
-class PlannedAudio(NamedTuple):
-    prompt_seconds: float  # of the `audio` column
-    release_bytes: Range
-    bytes_a_second: Range
-    is_measured: bool  # on the audio of every corpus
-
-    @classmethod
-    def of(
-        cls, planned: Selection, recordings: Mapping[str, Recording], settings: Settings
-    ) -> Self:
-        """Clips are counted exactly, and the voices that follow them from a sample of the rows."""
-        rows = planned.rows
-        drawn = rng_for("price").sample(range(len(rows)), min(len(rows), _ROWS_SAMPLED))
-        sample = [rows[index] for index in sorted(drawn)]
-        appended = sum(map(_appended_seconds, sample)) / len(sample)
-        in_columns = sum(_column_seconds(row, settings.preset) for row in sample) / len(sample)
-
-        by_corpus: dict[str, list[Clip]] = defaultdict(list)  # a clip for each row
-        for group in planned.groups:
-            by_corpus[group.clip.corpus] += [group.clip] * group.row_count
-        prompts, stored, sizes, is_measured = 0.0, 0.0, [], True
-        for corpus, clips in by_corpus.items():
-            own = sum(clip.span.seconds + appended for clip in clips)
-            with_columns = own + in_columns * len(clips)
-            measured = _flac_bytes_a_second(clips, recordings)
-            rate = measured or audio_bytes_a_second(corpus, settings.reading.microphone)
-            sizes.append(rate.times(with_columns))
-            prompts, stored = prompts + own, stored + with_columns
-            is_measured &= measured is not None
-        release = Range.total(sizes)
-        return cls(prompts, release, release.times(1 / stored), is_measured)
+def _release_bytes(
+    planned: Selection, recordings: Mapping[str, Recording], settings: Settings
+) -> Range:
+    """Clips are counted exactly, and the voices that follow them from a sample of the rows."""
+    rows = planned.rows
+    drawn = rng_for("price").sample(range(len(rows)), min(len(rows), _ROWS_SAMPLED))
+    voices = fmean(
+        _appended_seconds(rows[at]) + _column_seconds(rows[at], settings.preset) for at in drawn
+    )
+    by_corpus: dict[str, list[Clip]] = defaultdict(list)  # a clip for each row
+    for row in rows:
+        by_corpus[row.clip.corpus].append(row.clip)
+    sizes = []
+    for corpus, clips in by_corpus.items():
+        measured = _flac_bytes_a_second(clips, recordings)
+        rate = measured or audio_bytes_a_second(corpus, settings.reading.microphone)
+        sizes.append(rate.times(sum(clip.span.seconds + voices for clip in clips)))
+    return Range.total(sizes)
 
 
 def _appended_seconds(row: Row) -> float:

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import (
     BaseModel,
-    Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -69,10 +68,7 @@ class Pilot(BaseModel, frozen=True, allow_inf_nan=False):
     conditions: dict[str, str]
     swaps: PositiveInt
     passed: NonNegativeInt
-    controls: NonNegativeInt
-    spoken: NonNegativeInt  # swaps and controls that went to an engine
-    takes: NonNegativeInt  # of those
-    trial_share: Annotated[float, Field(ge=0, le=1)]  # of those with a choice of references
+    takes: NonNegativeInt  # that an engine drew, for swaps and their controls
     error: NonNegativeFloat  # the standard error of the takes for a gated swap, as a share
     timing: Timing | None
 
@@ -92,16 +88,11 @@ class Pilot(BaseModel, frozen=True, allow_inf_nan=False):
         spoken = [[part for part in each.parts if not part.request.recorded] for each in tried]
         takes = [sum(len(part.takes) for part in parts) for parts in spoken]
         passes = [result.winner is not None for result in tried]
-        could_try = [part for parts in spoken for part in parts if part.request.trial]
-        controls = sum(any(each.control for each in result.by_engine) for result in tried)
         return cls(
             conditions=conditions_of(settings),
             swaps=len(tried),
             passed=sum(passes),
-            controls=controls,
-            spoken=controls + sum(not result.request.recorded for result in tried),
             takes=sum(takes),
-            trial_share=sum(bool(p.tried_references) for p in could_try) / max(len(could_try), 1),
             error=_error_of_ratio(takes, passes),
             timing=timing,
         )

@@ -2,8 +2,8 @@
 
 import json
 import pickle
-from dataclasses import replace
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest

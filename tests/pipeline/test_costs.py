@@ -17,8 +17,7 @@ def test_a_pilot_reports_on_the_gates_and_the_build_reuses_its_takes(tone_corpus
     takes = len(models.spoken) - 1  # less the sound check
     assert sum(band.gates["speaker gate"][0] for band in pilot.bands) == takes
     assert sum(band.gates["word gate"][0] for band in pilot.bands) == 3
-    assert pilot.price.swaps_passed.low == pilot.price.gated_takes == 4
-    assert pilot.price.outlook.is_timed
+    assert pilot.price.gated_takes == 4 <= pilot.price.takes_to_draw and pilot.price.hours > 0
 
     built = fake_build(tone_corpus, tmp_path, "limit_clips=4", models=models)
     assert built.model_calls["takes"] == built.funnel.takes - takes

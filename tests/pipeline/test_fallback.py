@@ -9,7 +9,7 @@ import pytest
 from hearbuild import BuildError, InputError, load_settings, verify
 from hearbuild.models import registry
 from hearbuild.pipeline.calibrate import run_pilot
-from hearbuild.pricing.rates import Outlook
+from hearbuild.pricing.pilot import find_pilot
 from hearbuild.release.manifest import read_manifest
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis import rounds
@@ -122,11 +122,11 @@ def test_a_pilot_compares_the_engines_on_the_same_swaps(tone_corpus, tmp_path):
     _, command, _, config, *_ = shlex.split(pilot.next_command)
     chosen = json.loads((tmp_path / config).read_text())["models"]
     assert (command, chosen["engine"], chosen["fallback_engines"]) == ("build", "voxcpm", [])
-    assert pilot.price.engines == ("voxcpm",) and pilot.price.outlook.cases[0].swaps_passing == 1
+    assert pilot.price.engines == ("voxcpm",)
+    assert pilot.price.takes_to_draw == pilot.price.gated_takes
     # The settings as they were given pay for the first engine's failures too.
-    as_given = Outlook.of(load_settings(tmp_path / "settings.used.json"), WorkFolder(tmp_path))
-    [rates] = as_given.cases
-    assert (rates.swaps_passing, rates.takes_a_try) == (1, (worst.takes + best.takes) / 3)
+    as_given, _ = find_pilot(WorkFolder(tmp_path), load_settings(tmp_path / "settings.used.json"))
+    assert (as_given.swaps, as_given.passed, as_given.takes) == (3, 3, worst.takes + best.takes)
 
 
 def test_a_fallback_that_is_missing_is_named_before_any_work():
