@@ -14,7 +14,7 @@ from hearbuild.errors import BuildError
 from hearbuild.gates.chain import NOT_NEEDED, gate_of
 from hearbuild.pipeline.planning import price_of
 from hearbuild.pipeline.stages import plan_build
-from hearbuild.planning.selection import clips_to_build
+from hearbuild.planning.selection import swaps_to_make
 from hearbuild.pricing.pilot import Pilot, Timing, save_pilot
 from hearbuild.pricing.price import Price
 from hearbuild.progress import Stages
@@ -187,15 +187,14 @@ def run_pilot(settings: Settings, work: WorkFolder, workers: Workers, swaps: int
         check_no_takedown_is_open(work.root)
         with Stages()("Planning") as progress:
             planned = plan_build(settings, work, progress)
-        if not (clips := clips_to_build(planned.plan, {})):
+        if not (first_choices := swaps_to_make(planned.plan, {})):
             raise BuildError("The plan has no swap, so there is nothing to calibrate.")
         with Stages()("Listening"):
             trials = trials_of(planned.reading.recordings, setup)
             scores = sorted(s for found in runner.map(score_voices, trials) for s in found)
-        first_choices = [(swap, plan.clip) for plan in clips for swap in plan.swaps[: plan.wanted]]
         builder = SwapRequests(planned.recordings, settings.swaps.matched_control)
-        sample = sorted(first_choices, key=lambda choice: choice[0].id)[:swaps]  # ids are hashes
-        requests = [builder.request_for(clip, swap) for swap, clip in sample]
+        sample = sorted(first_choices, key=lambda choice: choice[1].id)[:swaps]  # ids are hashes
+        requests = [builder.request_for(clip, swap) for clip, swap in sample]
         engines = range(len(workers.models.engines))
         pilots = _cheapest_first([_try_engine(setup, runner, index, requests) for index in engines])
         useful = [each for each in pilots if each.outcome.swaps_passed] or pilots[:1]

@@ -157,8 +157,10 @@ def plan_from(
     def on_ranked(done: int, total: int) -> None:
         report(done, 2 * total, f"swaps of {done:,} of {total:,} clips")
 
-    def make(chosen: Settings, queued: bool) -> Plan:
-        plan = make_plan(reading.recordings, chosen, recipes, profiles, frozen, on_ranked, queued)
+    def make(chosen: Settings, to_target: bool) -> Plan:
+        plan = make_plan(
+            reading.recordings, chosen, recipes, profiles, frozen, on_ranked, to_target
+        )
         total = len(plan.clips)
         wanted = [(each.clip, each.swaps[: each.wanted]) for each in plan.clips]
         written = plan.drafter.write_all(wanted, functools.partial(forks_for, settings))

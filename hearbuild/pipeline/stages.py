@@ -34,7 +34,6 @@ from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import read_log
 from hearbuild.synthesis.rounds import Funnel, Report, TakeScheduler
 from hearbuild.synthesis.swap_rounds import SwapRounds
-from hearbuild.synthesis.voice_chances import VoiceChances
 from hearbuild.table import reasons_of, where
 
 # A build's time includes loading the models, which would outweigh fewer takes.
@@ -77,7 +76,6 @@ def make_swaps(
         earlier=list(read_log(work.takes)),
         released_clips=() if partition else planned.heard_before.clips,
         engines=takes.setup.models.engine_names,
-        chances=VoiceChances(planned.recordings, takes.setup, takes.make),
         released=planned.released,
     )
     log = partition.log(work) if partition else work.takes

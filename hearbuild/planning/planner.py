@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import chain, groupby
+from math import inf
 
 from hearbuild.parallel import fork_count, forked_map
 from hearbuild.planning.chance import word_chances
@@ -39,7 +39,8 @@ class ClipPlan:
 
     clip: Clip
     swaps: tuple[Swap, ...]  # best first; those after the wanted number are spares
-    wanted: int = 1
+    wanted: int
+    cap: int | None  # the most that it uses
     passed_over: bool = False  # it has swaps, but those that it does not make are not worth it
 
 
@@ -53,18 +54,18 @@ class Plan:
     settings: Settings = field(repr=False)
     drafter: Drafter = field(repr=False, compare=False)
     """Writes a swap's questions when they are first needed, so that spares cost next to nothing."""
-    shares: Shares = field(default_factory=dict)
-    queue: TakeQueue | None = field(default=None, repr=False, compare=False)
-    """Where there is one, it decides which swaps are in use, and `ClipPlan.wanted` does not."""
+    shares: Shares
+    queue: TakeQueue = field(repr=False, compare=False)
+    questions: float
+    """That the first takes of the queue should serve. Without a target only the caps limit them."""
+
+    @property
+    def goes_by_caps(self) -> bool:
+        return self.questions == inf
 
     @property
     def has_overlapping_clips(self) -> bool:
         return bool(self.settings.clips.stride or (self.settings.clips.layers or 1) > 1)
-
-    @cached_property
-    def most_swaps_a_clip(self) -> int | None:
-        is_free = self.queue and "swaps.per_clip" not in self.settings.chosen
-        return None if is_free else self.settings.swaps.per_clip
 
 
 def make_plan(
@@ -74,13 +75,13 @@ def make_plan(
     profiles: Profiles | None = None,
     frozen: Frozen | None = None,
     on_clip: Callable[[int, int], None] = lambda done, total: None,
-    queued: bool = False,
+    to_target: bool = False,
 ) -> Plan:
     """Cuts the clips, ranks their swaps, and fits the choice of distractors.
 
     `recipes` are those of the settings, if the caller has found them already. `frozen` holds
     questions that may not change. `on_clip` is told how many clips are ranked, and of how many.
-    If `queued`, the clips get the best takes that the target needs, and not a number each.
+    With `to_target`, the clips get the best takes that the target needs, and not a number each.
     """
     recipes = find_recipes(settings.swaps.recipes) if recipes is None else recipes
     shares = shares_of(recipes, settings.swaps.recipe_shares or {})
@@ -99,13 +100,14 @@ def make_plan(
 
     tasks, forks = twinned_tasks(settings), forks_for(settings, len(clips))
     had = frozen.swaps if frozen else {}
-    wanted = {clip.id: max(settings.swaps.per_clip, had.get(clip.id, 0)) for clip in clips}
+    caps = {clip.id: max(settings.swaps.per_clip, had.get(clip.id, 0)) for clip in clips}
     by_recording = [list(own) for _, own in groupby(clips, key=lambda clip: clip.recording)]
 
     def rank(index: int) -> list[tuple[dict[Swap, float], bytes]]:
         own, key = by_recording[index], by_recording[index][0].recording
         finder = SwapFinder(by_key[key], bank, profiles or Profiles(), settings)
-        ranker, saved = SwapRanker(drafter, settings, shares, key), []
+        ranker = SwapRanker(drafter, settings, shares, key, caps=None if to_target else caps)
+        saved = []
         for facts in map(drafter.facts, own):
             found = finder.swaps(facts, recipes) if tasks else {}
             if layers[facts.clip] and not frozen:
@@ -114,7 +116,7 @@ def make_plan(
                 found = {swap: found[swap] for swap in found if swap.target_speaker in near}
             ranker.add(facts, found)
             saved.append(facts.save())
-        ranked = ranker.by_take() if queued else ranker.by_clip({c.id: wanted[c.id] for c in own})
+        ranked = ranker.ranked()
         return [(ranked[clip.id], facts) for clip, facts in zip(own, saved, strict=True)]
 
     # A recipe's code may hold what no fork can use, such as a GPU or a connection.
@@ -126,14 +128,14 @@ def make_plan(
         ranked.append(served)
         drafter.put_aside(clip, saved)
         on_clip(len(ranked), len(clips))
-    queue = TakeQueue(ranked, shares) if queued else None
-    if queue is not None:
-        plans = list(_from_queue(clips, ranked, queue, settings))
+    queue = TakeQueue(ranked, shares)
+    questions = questions_to_draft(settings) if to_target else inf
+    if to_target:
+        cap = settings.swaps.per_clip if "swaps.per_clip" in settings.chosen else None
+        plans = list(_to_target(clips, ranked, queue, questions, cap))
     else:
         least = _least_worth_making(ranked, settings) if drafter.new_tasks else 0
-        plans = [
-            _of_clip(c, own, least, wanted[c.id]) for c, own in zip(clips, ranked, strict=True)
-        ]
+        plans = [_capped(c, own, least, caps[c.id]) for c, own in zip(clips, ranked, strict=True)]
     for each in plans:
         if tasks and not each.swaps and not layers[each.clip]:
             why = "whose swaps flip too little" if each.passed_over else "with no swap"
@@ -151,37 +153,48 @@ def make_plan(
     ]
     if frozen:
         # The mix chose the frozen questions once, and must not thin them again.
-        questions = settings.questions.model_copy(update={"mix": "all"})
         unsized: dict[str, object] = {
-            "questions": questions,
+            "questions": settings.questions.model_copy(update={"mix": "all"}),
             "target_rows": None,
             "target_negatives": None,
         }
         unsized["clips"] = settings.clips.model_copy(update={"layers": max(layers.values()) + 1})
         settings = settings.model_copy(update=unsized)
     shares = {name: share for name, share in shares.items() if name in used}
-    sorted_drops = dict(sorted(drops.items()))
-    return Plan(tuple(plans), sorted_drops, tuple(notes), settings, drafter, shares, queue)
+    return Plan(
+        clips=tuple(plans),
+        drops=dict(sorted(drops.items())),
+        notes=tuple(notes),
+        settings=settings,
+        drafter=drafter,
+        shares=shares,
+        queue=queue,
+        questions=questions,
+    )
 
 
-def _of_clip(clip: Clip, served: Mapping[Swap, float], least: float, wanted: int) -> ClipPlan:
+def _capped(clip: Clip, served: Mapping[Swap, float], least: float, cap: int) -> ClipPlan:
     swaps = [swap for swap in served if served[swap] >= least]
-    has_spares = len({swap.utterance for swap in swaps}) >= wanted + _ENOUGH_SPARE_SLOTS
+    has_spares = len({swap.utterance for swap in swaps}) >= cap + _ENOUGH_SPARE_SLOTS
     # A shared take must be asked for alike by all its clips.
     marked = (replace(swap, has_spares=has_spares and not swap.uses) for swap in swaps)
-    return ClipPlan(clip, tuple(marked), wanted, passed_over=bool(served) and not swaps)
+    return ClipPlan(clip, tuple(marked), cap, cap, passed_over=bool(served) and not swaps)
 
 
-def _from_queue(
-    clips: Sequence[Clip], ranked: Sequence[Iterable[Swap]], queue: TakeQueue, settings: Settings
+def _to_target(
+    clips: Sequence[Clip],
+    ranked: Sequence[Iterable[Swap]],
+    queue: TakeQueue,
+    questions: float,
+    cap: int | None,
 ) -> Iterator[ClipPlan]:
-    first = queue.first(questions_to_draft(settings), {})
+    first = queue.first(questions, {})
     has_spares = len(queue) >= _ENOUGH_QUEUED * len(first)
     for clip, own in zip(clips, ranked, strict=True):
         swaps = [replace(swap, has_spares=has_spares) for swap in own]
         swaps.sort(key=lambda swap: swap.id not in first)
-        wanted = sum(swap.id in first for swap in swaps)
-        yield ClipPlan(clip, tuple(swaps), wanted, passed_over=bool(swaps))
+        wanted = min(sum(swap.id in first for swap in swaps), cap or len(swaps))
+        yield ClipPlan(clip, tuple(swaps), wanted, cap, passed_over=bool(swaps))
 
 
 def _cut(

@@ -1,14 +1,14 @@
-"""The takes of a plan that has a target, in one order for all its clips."""
+"""The takes of a plan, in one order for all its clips."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from hearbuild.planning.rows import Outcomes, Swap
 from hearbuild.planning.shares import Shares, by_turns
 
 
 class TakeQueue:
-    """The best takes come first. Those that a target does not need are the spares.
+    """The best takes come first. Those that a target or a cap leaves out are the spares.
 
     `ranked` has, for each clip, the questions that each of its swaps should serve there.
     """
@@ -25,13 +25,6 @@ class TakeQueue:
 
     def __len__(self) -> int:
         return len(self._served)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._served)
-
-    def served_by(self, swap: Swap) -> float:
-        """The questions that its take should serve, in all its clips."""
-        return self._served.get(swap.id, 0.0)
 
     def first(self, questions: float, outcomes: Outcomes) -> set[str]:
         """The ids of the first takes that have not failed, and that should serve so many."""

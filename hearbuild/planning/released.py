@@ -112,6 +112,7 @@ class ReleasedGroups:
             room[clip, task] -= 1
             in_clip[clip] += 1
             swaps[clip].update(self._swaps_of(name))
+        caps = {each.clip.id: each.cap for each in plan.clips}
         for group in (group for group in chosen if group.id not in self):
             clip, task = group.clip.id, group.task
             own = swaps[clip] | {
@@ -120,7 +121,7 @@ class ReleasedGroups:
             if (
                 room[clip, task] > 0
                 and in_clip[clip] < (settings.questions.per_clip or inf)
-                and len(own) <= max(plan.most_swaps_a_clip or len(own), len(swaps[clip]))
+                and len(own) <= max(caps[clip] or len(own), len(swaps[clip]))
                 and (clip, task, _subject(group.question(plan.drafter.tasks[task]))) not in subjects
             ):
                 room[clip, task] -= 1

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 
@@ -13,7 +13,6 @@ from hearbuild.planning.quotas import (
     Mix,
     fit_overlap_share,
     limit_per_clip,
-    questions_to_draft,
     shortfall,
     twins_of,
 )
@@ -21,6 +20,7 @@ from hearbuild.planning.released import NONE_RELEASED, ReleasedGroups
 from hearbuild.planning.repeats import without_padding, without_repeated_questions
 from hearbuild.planning.rows import Outcomes, Row, Swap
 from hearbuild.planning.shares import notes_on_shares
+from hearbuild.timeline import Clip
 
 _LEAST_GROWTH, _MOST_GROWTH = 1.05, 3
 _QUESTIONS_OF_A_FEW_TAKES = 20
@@ -38,41 +38,24 @@ class Selection:
     groups: tuple[QuestionGroup, ...]
 
 
-def next_swap(clip_plan: ClipPlan, outcomes: Outcomes) -> Swap | None:
-    """The swap to try next; None when the clip has what it wants, or its spares are spent."""
-    hoped_for = _swaps_in_use(clip_plan, outcomes, untried_pass=True)
-    return next((swap for swap in hoped_for if swap.id not in outcomes), None)
-
-
-def clips_to_build(
+def swaps_to_make(
     plan: Plan, outcomes: Outcomes, released: ReleasedGroups = NONE_RELEASED
-) -> list[ClipPlan]:
-    """The clips whose untried swaps the release would use, were they to pass.
+) -> list[tuple[Clip, Swap]]:
+    """The untried takes that the release would use, were they to pass, each in one of its clips.
 
-    Each comes without the swaps that no row needs, and from a queue once for each of its takes.
-    Call again after building them, until empty.
+    Call again after making them, until none is left.
     """
     groups, _ = _select(plan, outcomes, released, untried_pass=True)
-    if plan.queue:
-        new = (group for group in groups if group.id not in released)
-        takes = {t.swap.id: ClipPlan(group.clip, (t.swap,)) for group in new for t in group.twins}
-        return [each for name, each in takes.items() if name not in outcomes]
-    needed, pending = _swap_ids(groups, released), []
-    for clip_plan in plan.clips:
-        hoped_for = _swaps_in_use(clip_plan, outcomes, untried_pass=True)
-        untried = [swap for swap in hoped_for if swap.id not in outcomes]
-        idle = [swap for swap in untried if swap.id not in needed]
-        if len(idle) < len(untried):
-            swaps = tuple(swap for swap in clip_plan.swaps if swap not in idle)
-            pending.append(replace(clip_plan, swaps=swaps, wanted=clip_plan.wanted - len(idle)))
-    return pending
+    new = (group for group in groups if group.id not in released)
+    takes = {twin.swap.id: (group.clip, twin.swap) for group in new for twin in group.twins}
+    return [each for name, each in takes.items() if name not in outcomes]
 
 
 def choose_rows(
     plan: Plan, outcomes: Outcomes | None, released: ReleasedGroups = NONE_RELEASED
 ) -> Selection:
     """The rows to write. With no outcomes, as if every first-choice swap passed."""
-    # A finished build gets the very rows for which `clips_to_build` had its swaps made.
+    # A finished build gets the very rows for which `swaps_to_make` had its swaps made.
     groups, notes = _select(plan, outcomes or {}, released, untried_pass=True)
     is_stopped = outcomes is not None and not _swap_ids(groups, released) <= outcomes.keys()
     if is_stopped:
@@ -93,14 +76,6 @@ def selection_of(
     return Selection(tuple(rows), tuple(notes), tuple(groups))
 
 
-def _swaps_in_use(clip_plan: ClipPlan, outcomes: Outcomes, untried_pass: bool) -> tuple[Swap, ...]:
-    passed = [swap for swap in clip_plan.swaps if outcomes.get(swap.id)]
-    untried = [swap for swap in clip_plan.swaps if untried_pass and swap.id not in outcomes]
-    # What is already paid for comes before what might pass.
-    chosen = {swap.id for swap in (passed + untried)[: clip_plan.wanted]}
-    return tuple([swap for swap in clip_plan.swaps if swap.id in chosen])
-
-
 def _swap_ids(groups: list[QuestionGroup], released: ReleasedGroups) -> set[str]:
     """Of the takes that are needed. A released row has its audio."""
     return {twin.swap.id for group in groups if group.id not in released for twin in group.twins}
@@ -110,25 +85,24 @@ def _select(
     plan: Plan, outcomes: Outcomes, released: ReleasedGroups, untried_pass: bool
 ) -> _Chosen:
     paid = {swap_id for swap_id, passed in outcomes.items() if passed}
-    if not plan.queue:
-        in_use = [_swaps_in_use(each, outcomes, untried_pass) for each in plan.clips]
-        return _choose(plan, in_use, paid, released)
-    questions, before = questions_to_draft(plan.settings), None
+    questions, before = plan.questions, None
     # More takes are drafted until the target is met, or until more add nothing.
     while True:
         takes = paid | plan.queue.first(questions, outcomes) if untried_pass else paid
-        in_use = [_first(plan, each, takes) for each in plan.clips]
+        in_use = [_in_use(each, takes, paid) for each in plan.clips]
         groups, notes = _choose(plan, in_use, paid, released)
         lack = shortfall(groups, plan.settings)
-        if not lack or (before is not None and lack >= before):
+        if not lack or plan.goes_by_caps or (before is not None and lack >= before):
             return groups, notes
         questions *= min(_MOST_GROWTH, _LEAST_GROWTH / max(1 - lack, 1e-9) ** 2)
         questions, before = questions + _QUESTIONS_OF_A_FEW_TAKES, lack
 
 
-def _first(plan: Plan, clip_plan: ClipPlan, takes: Container[str]) -> tuple[Swap, ...]:
-    swaps = tuple([swap for swap in clip_plan.swaps if swap.id in takes])
-    return swaps[: plan.most_swaps_a_clip]
+def _in_use(clip_plan: ClipPlan, takes: Container[str], paid: Container[str]) -> tuple[Swap, ...]:
+    """Of these takes, as many as its cap allows. What is paid for comes before what might pass."""
+    swaps = [swap for swap in clip_plan.swaps if swap.id in takes]
+    chosen = set(sorted(swaps, key=lambda swap: swap.id not in paid)[: clip_plan.cap])
+    return tuple([swap for swap in swaps if swap in chosen])
 
 
 def _choose(
@@ -137,9 +111,8 @@ def _choose(
     """`in_use` has each clip's swaps."""
     settings, tasks = plan.settings, plan.drafter.tasks.values()
     own_swaps = list(zip(plan.clips, in_use, strict=True))
-    if plan.queue:
-        wanted = [(each.clip, swaps) for each, swaps in own_swaps]
-        deque(plan.drafter.write_all(wanted, partial(forks_for, settings)), maxlen=0)
+    wanted = [(each.clip, swaps) for each, swaps in own_swaps]
+    deque(plan.drafter.write_all(wanted, partial(forks_for, settings)), maxlen=0)
     pool = [group for each, swaps in own_swaps for group in _clip_groups(plan, each, swaps)]
     if plan.has_overlapping_clips:
         pool = list(without_repeated_questions(pool))
@@ -170,7 +143,7 @@ def _clip_groups(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> li
     if (
         plan.settings.preset == "cash"
         and swaps != first_choice
-        and (keeps_unpaired or not plan.queue)
+        and (keeps_unpaired or plan.goes_by_caps)
     ):
         paired = {group.task for group in groups if group.twins}
         unpaired = [

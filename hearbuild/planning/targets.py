@@ -22,12 +22,12 @@ def plan_to_target(
 ) -> tuple[Plan, Selection]:
     """The first plan that meets the target, or else the nearest, with its first choice of rows.
 
-    `make` gets the settings to plan with, and whether to queue the takes. Frozen questions have
+    `make` gets the settings to plan with, and whether to plan to the target. Frozen questions have
     their size already.
     """
     nearest, least = None, 2.0
-    for deeper, queued in _depths(settings, is_frozen):
-        plan = make(deeper, queued)
+    for deeper, to_target in _depths(settings, is_frozen):
+        plan = make(deeper, to_target)
         selection = choose_rows(plan, None)
         if (lack := shortfall(selection.groups, plan.settings)) < least:
             nearest, least = (plan, selection), lack

@@ -16,7 +16,7 @@ _SLOT_SECONDS = (1.5, 12.0)
 
 
 @dataclass(frozen=True)
-class RealSpeech:
+class _RealSpeech:
     """One voice's best reference, and stretches of it as long as slots that lie outside that."""
 
     reference: Speech | None
@@ -39,7 +39,7 @@ def trials_of(recordings: Iterable[Recording], setup: SynthesisSetup) -> list[Tr
 
 def _trials(recording: Recording, setup: SynthesisSetup) -> Trials:
     clean, speakers = CleanSpeech(recording), {each.speaker for each in recording.utterances}
-    voices = [real_speech_of(recording, clean, name, setup.seed) for name in sorted(speakers)]
+    voices = [_speech_of(recording, clean, name, setup.seed) for name in sorted(speakers)]
     return Trials(
         setup,
         tuple(voice.reference for voice in voices if voice.reference),
@@ -47,7 +47,7 @@ def _trials(recording: Recording, setup: SynthesisSetup) -> Trials:
     )
 
 
-def real_speech_of(recording: Recording, clean: CleanSpeech, speaker: str, seed: int) -> RealSpeech:
+def _speech_of(recording: Recording, clean: CleanSpeech, speaker: str, seed: int) -> _RealSpeech:
     best = next(iter(clean.references(speaker, None, None)), None)
     spans = [
         span
@@ -58,7 +58,7 @@ def real_speech_of(recording: Recording, clean: CleanSpeech, speaker: str, seed:
     rng_for(seed, recording.key, speaker).shuffle(spans)
     speech = partial(Speech, recording.key, recording.voice_id(speaker), recording.audio)
     stretches = tuple(speech((span,)) for span in spans[:_TRIALS_A_VOICE])
-    return RealSpeech(speech(best.spans) if best else None, stretches)
+    return _RealSpeech(speech(best.spans) if best else None, stretches)
 
 
 def score_voices(trials: Trials) -> list[tuple[bool, float]]:

@@ -3,16 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from hearbuild.planning.planner import ClipPlan, Plan
-from hearbuild.planning.ranking import SoFar, ranked_again
+from hearbuild.planning.planner import Plan
 from hearbuild.planning.released import NONE_RELEASED, ReleasedGroups
 from hearbuild.planning.rows import Row, Swap
-from hearbuild.planning.selection import clips_to_build, next_swap
-from hearbuild.recipes.profiles import VoiceKey
+from hearbuild.planning.selection import swaps_to_make
 from hearbuild.storage.hashing import rng_for
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.jobs import MAX_BATCH, Batch, SynthesisSetup
@@ -30,7 +26,7 @@ _Attempt = Callable[[Sequence[SwapRequest]], Iterable[SwapResult]]
 
 
 class SwapRounds(Rounds[SwapRequest, SwapResult]):
-    """Each round tries the next swap of every clip that still wants one.
+    """Each round tries the swaps that the release still needs.
 
     Args:
         planned: The rows if each first-choice swap passes.
@@ -39,7 +35,6 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         earlier: The log of takes that the folder's last build left.
         released_clips: Their passed takes stay in the log, for review and `verify --regate`.
         engines: Their names, in the order in which they get a swap.
-        chances: Gives, for the clips that want a swap, each target's chance at the speaker gate.
         released: The questions that stay. They need no take.
     """
 
@@ -54,10 +49,9 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         earlier: Sequence[LogLine] = (),
         released_clips: Container[str] = (),
         engines: Sequence[str] = ("",),
-        chances: Callable[[Sequence[ClipPlan]], Mapping[VoiceKey, float | None]] = lambda _: {},
         released: ReleasedGroups = NONE_RELEASED,
     ) -> None:
-        self._plan, self._own, self._chances = plan, own, chances
+        self._plan, self._own = plan, own
         self._recordings, self._released = recordings, released
         self._earlier, self._released_clips = earlier, released_clips
         self._requests = SwapRequests(recordings, plan.settings.swaps.matched_control)
@@ -73,9 +67,9 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
 
     def run(self, attempt: _Attempt) -> Iterator[SwapResult]:
         """A swap that `attempt` leaves out is lost."""
-        while clips := clips_to_build(self._plan, self.outcomes, self._released):
-            own = map(self._next, self._ranked([c for c in clips if self._is_own(c.clip)]))
-            requests = self._voices.ration({each.swap_id: each for each in own if each}.values())
+        while needed := swaps_to_make(self._plan, self.outcomes, self._released):
+            own = (self._request(clip, swap) for clip, swap in needed if self._is_own(clip))
+            requests = self._voices.ration(filter(None, own))
             # A spare serves fewer questions than the swap that it replaces, so more may be needed.
             self._wanted = max(self._wanted, self._passed + len(requests))
             for result in _results(attempt, requests):
@@ -83,7 +77,7 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
                 yield result
             for request in requests:
                 self.outcomes.setdefault(request.swap_id, False)
-            self._guess(each for each in clips if not self._is_own(each.clip))
+            self._guess(swap for clip, swap in needed if not self._is_own(clip))
 
     def restore(self, recall: _Attempt) -> None:
         last = {line.swap_id: line for line in self._earlier}
@@ -163,29 +157,18 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
     def _is_own(self, clip: Clip) -> bool:
         return self._own is None or clip.recording in self._own
 
-    def _ranked(self, clips: Sequence[ClipPlan]) -> Iterator[ClipPlan]:
-        chances = self._chances(clips)
-        for each in clips:
-            so_far = SoFar(self.outcomes, partial(self._is_missing, each.clip))
-            yield replace(each, swaps=ranked_again(each.swaps, chances, so_far))
-
-    def _is_missing(self, clip: Clip, swap: Swap) -> bool:
-        voice = self._recordings[swap.target_recording].voice_id(swap.target_speaker)
-        return self._voices.is_missing(clip.recording, voice)
-
-    def _next(self, clip_plan: ClipPlan) -> SwapRequest | None:
-        while swap := next_swap(clip_plan, self.outcomes):
-            request = self._requests.request_for(clip_plan.clip, swap)
-            if not self._voices.is_given_up(request):
-                return self._voices.without_failing(request)
+    def _request(self, clip: Clip, swap: Swap) -> SwapRequest | None:
+        """None for a voice that is given up, whose swap is then lost."""
+        request = self._requests.request_for(clip, swap)
+        if self._voices.is_given_up(request):
             self._record(SwapResult(request, ()))
-        return None
+            return None
+        return self._voices.without_failing(request)
 
-    def _guess(self, clips: Iterable[ClipPlan]) -> None:
+    def _guess(self, swaps: Iterable[Swap]) -> None:
         pass_rate = (self._passed + 1) / (len(self.results) + 2)
-        for clip_plan in clips:
-            if swap := next_swap(clip_plan, self.outcomes):
-                self.outcomes[swap.id] = rng_for(swap.id, "guess").random() < pass_rate
+        for swap in swaps:
+            self.outcomes[swap.id] = rng_for(swap.id, "guess").random() < pass_rate
 
     def _record(self, result: SwapResult) -> None:
         request = result.request

@@ -31,11 +31,6 @@ class VoiceRecord:
     def is_given_up(self, request: SwapRequest) -> bool:
         return all(self._tries_left(engine, request) <= 0 for engine in self._engines)
 
-    def is_missing(self, recording: str, voice: str) -> bool:
-        """Whether no swap to it has passed, and one more failure would not give it up."""
-        keys = [(engine, recording, voice) for engine in self._engines]
-        return self._proven.isdisjoint(keys) and self._failed[keys[-1]] < self._limit - 1
-
     def without_failing(self, request: SwapRequest) -> SwapRequest:
         failing = (engine for engine in self._engines if self._tries_left(engine, request) <= 0)
         return replace(request, skipped_engines=frozenset(failing))

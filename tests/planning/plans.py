@@ -3,7 +3,7 @@
 from functools import cache
 
 from hearbuild.planning.planner import make_plan
-from hearbuild.planning.selection import clips_to_build, next_swap
+from hearbuild.planning.selection import swaps_to_make
 from hearbuild.settings import load_settings
 from hearbuild.storage.hashing import rng_for
 from tests.questions.meetings import meeting
@@ -21,8 +21,7 @@ def plan_of(*assignments, count=4):
 
 def run_gates(plan, pass_rate=lambda swap: 0.5):
     outcomes = {}
-    while pending := clips_to_build(plan, outcomes):
-        for clip_plan in pending:
-            while swap := next_swap(clip_plan, outcomes):
-                outcomes[swap.id] = rng_for("gate", swap.id).random() < pass_rate(swap)
+    while pending := swaps_to_make(plan, outcomes):
+        for _, swap in pending:
+            outcomes[swap.id] = rng_for("gate", swap.id).random() < pass_rate(swap)
     return outcomes

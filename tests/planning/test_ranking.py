@@ -7,16 +7,11 @@ import pytest
 from hearbuild.planning import ranking
 from hearbuild.planning.chance import chance_heard, has_rare_word, slot_chance
 from hearbuild.planning.planner import make_plan
-from hearbuild.planning.ranking import SoFar, ranked_again
 from hearbuild.settings import load_settings
 from hearbuild.timeline import Utterance
 from tests.planning.plans import meetings, plan_of
 
 PLAIN = "I think we should put it on the table"
-
-
-def by_voice(swaps, chances):
-    return ranked_again(swaps, chances, SoFar({}, lambda swap: True))
 
 
 def chance(text, seconds=None, spoken=None):
@@ -115,29 +110,7 @@ def test_swaps_are_chosen_for_the_tasks_that_the_mix_wants():
     assert for_qr["QR"] > for_tr["QR"] and for_tr["TR"] > for_qr["TR"]
 
 
-def test_a_hard_voice_moves_down_and_is_kept():
-    clips = [each for each in plan_of().clips if len({s.target for s in each.swaps}) > 2]
-    moved = 0
-    for swaps in (each.swaps for each in clips):
-        chances = {swap.target: 1.0 for swap in swaps} | {swaps[0].target: 0.3}
-        again = by_voice(swaps, chances)
-        assert set(again) == set(swaps)
-        moved += again[0].target != swaps[0].target
-    assert moved > 0.7 * len(clips) > 0
-
-
-@pytest.mark.parametrize("alike", [0.0, 0.6, 1.0, None])
-def test_voices_that_score_alike_or_not_at_all_keep_their_order(alike):
-    for swaps in (each.swaps for each in plan_of("preset=cash").clips if each.swaps):
-        chances = {swap.target: alike for swap in swaps} | {swaps[0].target: None}
-        assert by_voice(swaps, chances) == by_voice(swaps, {}) == swaps
-
-
-def test_after_a_failure_its_voice_gets_another_slot():
+def test_the_first_spare_is_mostly_another_slot():
     clips = [each.swaps for each in plan_of().clips if len(each.swaps) == 12]
-    kept = 0
-    for first, *spares in clips:
-        so_far = SoFar({first.id: False}, lambda swap, lost=first.target: swap.target == lost)
-        _, second, *_ = ranked_again((first, *spares), {}, so_far)
-        kept += second.target == first.target and second.utterance != first.utterance
-    assert kept > 0.8 * len(clips) > 0
+    other = sum(second.utterance != first.utterance for first, second, *_ in clips)
+    assert other > 0.8 * len(clips) > 0

@@ -4,7 +4,7 @@ import pytest
 
 from hearbuild.corpora import read_corpora
 from hearbuild.planning.planner import make_plan
-from hearbuild.planning.selection import choose_rows, clips_to_build, next_swap
+from hearbuild.planning.selection import choose_rows, swaps_to_make
 from hearbuild.questions import answer
 from hearbuild.settings import load_settings
 from tests.planning.plans import plan_of, run_gates
@@ -16,13 +16,18 @@ def tasks_of(rows):
 
 
 def test_spares_are_tried_in_turn_until_the_clip_has_what_it_wants():
-    clip_plan = plan_of("questions.mix=all", "preset=cash").clips[0]
+    plan = plan_of("questions.mix=all", "preset=cash", "questions.balance=false")
+    clip_plan = plan.clips[0]
     first, second, third, *_ = clip_plan.swaps
-    assert next_swap(clip_plan, {}) == first
-    assert next_swap(clip_plan, {first.id: True}) == second
-    assert next_swap(clip_plan, {first.id: True, second.id: False}) == third
-    assert next_swap(clip_plan, {second.id: True, third.id: True}) is None
-    assert next_swap(clip_plan, {swap.id: False for swap in clip_plan.swaps}) is None
+
+    def to_make(outcomes):
+        return {swap for clip, swap in swaps_to_make(plan, outcomes) if clip == clip_plan.clip}
+
+    assert to_make({}) == {first, second}
+    assert to_make({first.id: True}) == {second}
+    assert to_make({first.id: True, second.id: False}) == {third}
+    assert not to_make({second.id: True, third.id: True})
+    assert not to_make({swap.id: False for swap in clip_plan.swaps})
 
 
 @pytest.mark.parametrize("preset", ["hear", "cash"])
@@ -56,7 +61,7 @@ def test_cash_drops_an_original_that_lost_its_hard_negatives_unless_told_to_keep
 
 def test_a_target_is_topped_up_after_rejections_and_makes_no_more_swaps_than_it_needs():
     plan = plan_of("target_rows=41", "questions.mix={IR: 1, VCA: 1}", "swaps.spares=0")
-    assert len(clips_to_build(plan, {})) == 10
+    assert len(swaps_to_make(plan, {})) == 10
     outcomes = run_gates(plan, lambda swap: 0.7)
     selection = choose_rows(plan, outcomes)
     assert tasks_of(selection.rows) == {"IR": 20, "VCA": 21}

@@ -18,10 +18,10 @@ from tests.planning.plans import meetings, plan_of, run_gates
 
 @cache
 def planned(*assignments, count=2):
-    def make(settings, queued):
+    def make(settings, to_target):
         # Each allows every swap.
         recipes = [Recipe(name, lambda candidates: candidates) for name in settings.swaps.recipes]
-        return make_plan(meetings(count), settings, recipes, queued=queued)
+        return make_plan(meetings(count), settings, recipes, to_target=to_target)
 
     return plan_to_target(load_settings(None, assignments), make)
 
