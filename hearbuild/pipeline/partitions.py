@@ -15,7 +15,7 @@ from hearbuild.release.reading import Release
 from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.addresses import without_addresses
 from hearbuild.settings.loading import read_config
-from hearbuild.settings.schema import CHOSEN
+from hearbuild.settings.schema import CHOSEN, SAVED_UNDER
 from hearbuild.storage.files import MEBIBYTE, expand_home, read_text, write_json
 from hearbuild.storage.workfolder import WorkFolder
 
@@ -150,7 +150,8 @@ def _read_marker(file: Path) -> dict[str, Any]:
 def _build_of(marker: dict[str, Any]) -> tuple[int, dict[str, Any]]:
     """What all partitions of one build share. Each may have a speech server of its own."""
     settings = without_addresses(_on_any_machine(marker["settings"]))
-    settings.pop(CHOSEN, None)
+    for key in (CHOSEN, SAVED_UNDER):
+        settings.pop(key, None)
     for name in ("engine_requests", "engine_timeout", "engine_wait"):
         settings["models"].pop(name, None)
     return marker["count"], settings

@@ -39,7 +39,9 @@ _MAX_TAKES_IN_FULL = 24
 
 CHOSEN = "chosen"
 """Saved settings state every value. Under this key, they list those that the user gave."""
-# Files without that key are known by stating all of these, as nobody does by hand.
+SAVED_UNDER = "saved_under"
+"""The preset and model set whose defaults the other values are, also if someone edits those two."""
+# Files without these keys are known by stating all of these, as nobody does by hand.
 _ALWAYS_SAVED = {
     *("preset", "corpora", "split", "seed", "limit_clips", "target_rows", "workers", "max_hours"),
     *("reading", "clips", "questions", "swaps", "gates", "models", "release", "rights", "runner"),
@@ -146,8 +148,13 @@ class Settings(Section):
         """A saved value is a choice if it is listed as one, or is not the default."""
         if not (isinstance(given, dict) and is_saved(given)):
             return handler(given)
-        settings = handler({name: value for name, value in given.items() if name != CHOSEN})
-        defaults = Settings(preset=settings.preset, models=ModelSettings(set=settings.models.set))
+        values = {
+            name: value.model_copy() if isinstance(value, Section) else value  # it is changed below
+            for name, value in given.items()
+            if name not in (CHOSEN, SAVED_UNDER)
+        }
+        settings = handler(values)
+        defaults = Settings.model_validate(given.get(SAVED_UNDER) or settings._basis)
         chosen = {"preset", "models.set", *map(str, as_list(given.get(CHOSEN)))}
         if settings.models.describes_a_server:
             chosen.add("models.engine")  # or the build would have been refused
@@ -227,6 +234,10 @@ class Settings(Section):
     def is_transfer(self) -> bool:
         return self.preset in BENCHMARKS
 
+    @property
+    def _basis(self) -> dict[str, object]:
+        return {"preset": self.preset, "models": {"set": self.models.set}}
+
     def with_choices(self) -> dict[str, Any]:
         """Every value, from which the same settings are loaded again with the same choices."""
         return self.model_dump() | {CHOSEN: self.chosen}
@@ -234,7 +245,8 @@ class Settings(Section):
     def for_saving(self) -> dict[str, Any]:
         """As JSON, with the user's choices, and the corpora found again from any folder."""
         folders = {name: str(expand_home(path).resolve()) for name, path in self.corpora.items()}
-        return self.model_dump(mode="json") | {"corpora": folders, CHOSEN: self.chosen}
+        about = {"corpora": folders, CHOSEN: self.chosen, SAVED_UNDER: self._basis}
+        return self.model_dump(mode="json") | about
 
     @property
     def similarity_threshold(self) -> float:

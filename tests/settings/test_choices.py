@@ -22,7 +22,7 @@ def saved(request, tmp_path):
         values = settings_of(*assignments).for_saving()
         edit(values)
         if request.param != "today":
-            del values["chosen"]
+            del values["chosen"], values["saved_under"]
         as_yaml = request.param == "as YAML"
         file = tmp_path / f"settings.{'yaml' if as_yaml else 'json'}"
         file.write_text((yaml.safe_dump if as_yaml else json.dumps)(values))
@@ -62,6 +62,19 @@ def test_the_users_own_values_outlast_another_model_set(saved):
 def test_an_edit_to_the_file_counts(saved):
     file = saved("preset=cash", edit=lambda values: values["swaps"].update(per_clip=5))
     assert load_settings(file, ["preset=hear"]).swaps.per_clip == 5
+
+
+def test_editing_the_model_set_or_preset_in_the_file_replaces_their_defaults_too(tmp_path):
+    values = settings_of("preset=cash", "models=lite", "seed=3").for_saving()
+    values["preset"], values["models"]["set"] = "hear", "full"
+    (file := tmp_path / "settings.json").write_text(json.dumps(values))
+    assert load_settings(file) == settings_of("preset=hear", "models=full", "seed=3")
+
+
+def test_settings_made_from_others_leave_their_choices_alone():
+    first = settings_of("gates.max_wer=0")
+    assert Settings(**dict(first)) == first
+    assert first.chosen == ["gates.max_wer"]
 
 
 def test_saved_settings_load_as_they_were(saved):
