@@ -18,10 +18,6 @@ class Range(NamedTuple):
         parts = list(ranges)
         return cls(sum(part.low for part in parts), sum(part.high for part in parts))
 
-    @property
-    def middle(self) -> float:
-        return (self.low + self.high) / 2
-
     def times(self, factor: float) -> "Range":
         return Range(self.low * factor, self.high * factor)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import pyarrow as pa
 
-from hearbuild.corpora.restrictions import check_no_takedown_is_open
+from hearbuild.corpora.restrictions import Withdrawals, check_no_takedown_is_open
 from hearbuild.errors import InputError, UnreadableError
 from hearbuild.planning.records import RowRecord
 from hearbuild.release.history import check_takedowns_are_applied
@@ -126,7 +126,7 @@ class Release:
         """Of the work folder around it: that each is finished, and no newer than the release."""
         if self.work:
             check_no_takedown_is_open(self.work.root)
-            if self.has_manifest:
+            if self.has_manifest and Withdrawals.of(self.work.root).takedowns:
                 check_takedowns_are_applied(self.work, self.manifest)
 
     @cached_property

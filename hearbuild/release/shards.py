@@ -87,14 +87,18 @@ class StoredShard(NamedTuple):
     def render(
         rows: pa.Table, sources: Sequence["StoredShard"], cache: Cache, threads: int
     ) -> Iterator[Flacs]:
-        wanted = iter(column(rows, "question_id"))
-        name = next(wanted, None)
+        """Only the row groups that hold these rows are read."""
+        wanted = set(column(rows, "question_id"))
         for path in dict.fromkeys(source.path for source in sources):
-            for row in shard_rows(path):
-                if row["question_id"] == name:
-                    cells = (row.get(each) for each in ("audio", *OPTION_AUDIO_COLUMNS))
-                    yield [cell["bytes"] for cell in cells if cell]
-                    name = next(wanted, None)
+            with opened_parquet(path) as parquet:
+                for group in range(parquet.num_row_groups):
+                    ids = parquet.read_row_group(group, ["question_id"], use_threads=False)[0]
+                    if wanted.isdisjoint(ids.to_pylist()):
+                        continue
+                    for row in parquet.read_row_group(group, use_threads=False).to_pylist():
+                        if row["question_id"] in wanted:
+                            cells = (row.get(each) for each in ("audio", *OPTION_AUDIO_COLUMNS))
+                            yield [cell["bytes"] for cell in cells if cell]
 
 
 class _HashedFile(io.FileIO):

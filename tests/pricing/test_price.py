@@ -50,7 +50,7 @@ def test_after_a_pilot_the_price_is_that_of_the_build(tone_corpus, tmp_path, cho
 
     files = shard_files(built.release)
     stored = sum(file.stat().st_size for file in files)
-    assert price.disk.release.middle == pytest.approx(stored, rel=0.3)
+    assert price.disk.release.high == pytest.approx(stored, rel=0.3)
 
 
 def test_without_a_pilot_no_takes_or_hours_are_guessed(cli, tone_corpus, tmp_path):

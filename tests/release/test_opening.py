@@ -162,3 +162,18 @@ def test_a_rebuild_reads_each_shard_once_and_a_partition_none(
     )
     fake_build(tone_corpus, work, *SAME, "limit_clips=6", driver=one_partition(0, 2))
     assert set(opened) == {"rows.parquet"}
+
+
+def test_dividing_a_shard_copies_each_row_group_once(tone_corpus, work, monkeypatch, audio_read):
+    monkeypatch.setattr(shards, "_ROW_GROUP_BYTES", 1)
+    fake_build(tone_corpus, work, *SAME, "release.keep_rows=false")
+    audio_read.clear()
+    fake_build(tone_corpus, work, *SAME, "release.shard_megabytes=1")
+    assert len(Release.open(work).shards) > 2
+    assert set(audio_read.values()) == {2}  # to check it, and to copy it
+
+
+def test_a_damaged_manifest_does_not_keep_anyone_from_the_rows(work):
+    rows = Release.open(work).rows
+    (work / "release/manifest.json").write_text("{")
+    assert Release.open(work).rows == rows
