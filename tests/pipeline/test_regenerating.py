@@ -58,7 +58,7 @@ def test_the_same_questions_get_new_twins_and_the_first_build_is_untouched(first
 
 
 def test_no_model_call_of_the_first_build_is_repeated(first, tmp_path):
-    second = regenerate(first, tmp_path, ["nearest_voice"])
+    second = regenerate(first, tmp_path, ["nearest_voice", "any_participant"])
     stored = [
         {path.relative_to(work) for path in work.rglob("*.npz")} for work in (first, tmp_path)
     ]

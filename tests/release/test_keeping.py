@@ -65,7 +65,8 @@ def test_packing_goes_on_where_it_broke_off(tone_corpus, out, written):
     assert data_files(out) == earlier
     written.clear()
     built = fake_build(tone_corpus, out, *SMALL_SHARDS)
-    assert len(written) == len(data_files(out)) - 2
+    new = set(data_files(out).values()) - set(earlier.values())
+    assert len(written) == len(new) - 2 > 0
     assert verify(built.release).passed
     assert not list(out.glob(".packing/*.parquet"))
 
