@@ -1,5 +1,6 @@
 """Sharing work that needs no model among cores: by forks of this process, or by threads."""
 
+import atexit
 import gc
 import multiprocessing
 import os
@@ -114,6 +115,11 @@ def _start(work: Callable[[Any], Any]) -> None:
 
 def _run(jobs: list[Any]) -> list[Any]:
     return list(map(_work, jobs))
+
+
+def end_quickly() -> None:
+    """Spares this process a last search for garbage, which takes 2 s once torch is imported."""
+    atexit.register(gc.freeze)
 
 
 def start_as_child(should_stop: Callable[[], bool] = bool) -> None:

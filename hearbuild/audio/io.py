@@ -81,7 +81,7 @@ def read_again(tracks: tuple[Track, ...], span: Span) -> Samples:
     return _cached_span(tracks, span, states)
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=512)
 def _cached_span(tracks: tuple[Track, ...], span: Span, _states: object) -> Samples:
     return read_span(tracks, span).copy()  # a view would hold all that was decoded for it
 

@@ -8,6 +8,7 @@ import typer
 from hearbuild import __version__
 from hearbuild.cli import build, calibrate, corpus, evaluate, listen, release, review, score, setup
 from hearbuild.errors import HearbuildError, abridged
+from hearbuild.parallel import end_quickly
 
 _MOST_CHARACTERS = 4000
 
@@ -42,6 +43,7 @@ def _top_level(
 
 
 def main() -> None:
+    end_quickly()
     try:
         app(prog_name="hearbuild")
     except HearbuildError as error:

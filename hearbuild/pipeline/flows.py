@@ -30,7 +30,6 @@ from hearbuild.pipeline.launch import (
 )
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.pipeline.server.embedded import configured_server, lasting_server
-from hearbuild.release.publishing.sending import check_contact, destination
 from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.addresses import without_addresses
 from hearbuild.settings.base import Benchmark, Preset
@@ -196,6 +195,8 @@ def _run(
     """Runs a driver on workers, and shows its progress and result in the flow's run."""
     check_build(settings, work := work_at(out))
     if publish_to:  # before the hours that a build takes
+        from hearbuild.release.publishing.sending import check_contact, destination
+
         check_contact(settings.release.contact, "Add release.contact=ADDRESS to the overrides.")
         destination(publish_to, work.root)
     starting, log = workers_for(settings, work), get_run_logger()

@@ -4,7 +4,7 @@ It is told where the slot is, which no model under test is, so it errs towards f
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,10 +14,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
+from threadpoolctl import threadpool_limits
 
 from hearbuild.audio.io import RATE, Samples, decode_flac, sample_at
 from hearbuild.audio.loudness import FRAME, active_among, frame_decibels
 from hearbuild.evaluation.audit import AuditReport
+from hearbuild.parallel import threaded_map, usable_cores
 from hearbuild.planning.records import RowRecord, are_twins
 from hearbuild.release.layout import AUDIO_MD5
 from hearbuild.release.reading import Release
@@ -220,16 +222,31 @@ def _listen(
     release: Release, splices: Sequence[_Splice]
 ) -> dict[tuple[str, str], tuple[list[float], list[float]]]:
     """The features of the original and of the twin, by their ids."""
+    with threadpool_limits(1):  # or BLAS would take the cores from these threads
+        return dict(threaded_map(_features_of, _with_audio(release, splices), usable_cores()))
+
+
+def _with_audio(
+    release: Release, splices: Sequence[_Splice]
+) -> Iterator[tuple[_Splice, dict[str, bytes]]]:
+    """Each splice whose two rows the shards have, with their audio by id."""
     wanted: dict[str, list[_Splice]] = defaultdict(list)
     for each in splices:
         for question_id in each.ids:
             wanted[question_id].append(each)
-    features: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(dict)
-    around: dict[tuple[str, str], Features] = {}
+    flacs: dict[tuple[str, str], dict[str, bytes]] = defaultdict(dict)
     for question_id, flac in release.audio(wanted):
         for each in wanted[question_id]:
-            heard, slot = each.heard_in(flac, MOMENT if each.ids in around else CONTEXT)
-            if each.ids not in around:
-                around[each.ids] = surroundings(heard, slot)
-            features[each.ids][question_id] = slot_features(heard, slot, around[each.ids]).tolist()
-    return {ids: (own[ids[0]], own[ids[1]]) for ids, own in features.items() if len(own) == 2}
+            flacs[each.ids][question_id] = flac
+            if len(flacs[each.ids]) == len(each.ids):
+                yield each, flacs.pop(each.ids)
+
+
+def _features_of(
+    found: tuple[_Splice, dict[str, bytes]],
+) -> tuple[tuple[str, str], tuple[list[float], list[float]]]:
+    splice, flacs = found
+    original = splice.heard_in(flacs[splice.ids[0]], CONTEXT)
+    twin, around = splice.heard_in(flacs[splice.ids[1]], MOMENT), surroundings(*original)
+    plain, swapped = (slot_features(*heard, around).tolist() for heard in (original, twin))
+    return splice.ids, (plain, swapped)

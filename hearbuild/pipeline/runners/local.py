@@ -20,7 +20,7 @@ from prefect.task_runners import ProcessPoolTaskRunner
 from hearbuild.errors import BuildError
 from hearbuild.models.devices import Gpu, slow_on_cpu, suits_cpu, usable_gpus, use_gpu
 from hearbuild.models.registry import ModelChoice
-from hearbuild.parallel import start_as_child, usable_cores
+from hearbuild.parallel import end_quickly, start_as_child, usable_cores
 from hearbuild.pipeline.runners.base import JobCall, a_few_at_a_time, as_task
 from hearbuild.settings import Settings
 from hearbuild.storage.files import MEBIBYTE
@@ -136,5 +136,6 @@ def _start_worker(started: "Synchronized[int]", stop: Any, gpus: int, threads: i
         started.value += 1
     if gpus:
         use_gpu(index % gpus)
+    end_quickly()
     start_as_child(lambda: bool(stop.value))
     importlib.import_module("hearbuild.pipeline.flows")  # as the first task would

@@ -15,12 +15,14 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from urllib.parse import urlsplit
 
+import certifi
 import httpx
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
+    PREFECT_API_SSL_CERT_FILE,
     PREFECT_API_URL,
     get_current_settings,
     temporary_settings,
@@ -65,7 +67,7 @@ def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[Non
         }
         with (
             _server(listener, environment, "--temporary", meanwhile=meanwhile) as url,
-            _as_configured(url, password),
+            _as_configured(url, password, _one_certificate(Path(home))),
         ):
             if not had_blank:
                 keep_blank(database)
@@ -128,18 +130,30 @@ def _is_loopback(address: str) -> bool:
     return host in ("localhost", "::1") or host.startswith("127.")
 
 
+def _one_certificate(folder: Path) -> Path:
+    """Prefect would parse every authority's twice for each task, though this server has no TLS."""
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+    write_bytes(file := folder / "unused.pem", f"{first}{end}\n".encode())
+    return file
+
+
 @contextmanager
-def _as_configured(url: str, password: str | None) -> Iterator[None]:
+def _as_configured(
+    url: str, password: str | None, certificates: Path | None = None
+) -> Iterator[None]:
     # Workers read the environment as they start; without it each would start a server.
     exported = {"PREFECT_API_URL": url}
     if password:
         exported["PREFECT_API_AUTH_STRING"] = password
+    settings: dict[Any, str | None] = {PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}
+    if certificates:
+        settings[PREFECT_API_SSL_CERT_FILE] = str(certificates)
     bypass = [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]
     exported["no_proxy"] = ",".join(filter(None, bypass))  # clusters often set a web proxy
     before = {name: os.environ[name] for name in exported if name in os.environ}
     os.environ.update(exported)
     try:
-        with temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}):
+        with temporary_settings(settings):
             try:
                 yield
             finally:
