@@ -51,8 +51,7 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         engines: Sequence[str] = ("",),
         released: ReleasedGroups = NONE_RELEASED,
     ) -> None:
-        self._plan, self._own = plan, own
-        self._recordings, self._released = recordings, released
+        self._plan, self._own, self._released = plan, own, released
         self._earlier, self._released_clips = earlier, released_clips
         self._requests = SwapRequests(recordings, plan.settings.swaps.matched_control)
         self._planned = [(row.clip, row.swap) for row in planned if self._is_own(row.clip)]
