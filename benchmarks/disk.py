@@ -47,7 +47,7 @@ def queued_mixes(work):
     """The review queue says what each row's audio is made of."""
     from hearbuild.release.clip_rows import ClipMix
     from hearbuild.review.folder import ReviewFolder
-    from hearbuild.review.queue import _Clip, _record_of
+    from hearbuild.review.queue import _ClipUnderReview, _record_of
 
     lines = ReviewFolder(work).queue.read_bytes().splitlines()[1:]
     return {
@@ -58,7 +58,7 @@ def queued_mixes(work):
             reference_voice=row.reference_voice,
             option_voices=row.option_voices,
         )
-        for clip in map(_Clip.model_validate_json, lines)
+        for clip in map(_ClipUnderReview.model_validate_json, lines)
         for row in clip.rows
     }
 

@@ -33,7 +33,7 @@ from hearbuild.storage.cache import Cache
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.fit import FITTED_STAGE, splice
 from hearbuild.synthesis.jobs import SynthesisSetup
-from hearbuild.synthesis.requests import Speech, SwapRequests
+from hearbuild.synthesis.requests import SwapRequests, VoiceStretches
 from hearbuild.synthesis.swaps import make_swaps
 
 LISTED, TAKES, TAKES_FOR_PAIRS = 100, 3, 2
@@ -47,7 +47,9 @@ def seeded_list(settings):
     for key, recording in recordings.items():
         clean = CleanSpeech(recording)
         is_low = {
-            name: median_pitch(Speech.of(clean.references(name, None, None)[0], recordings).read())
+            name: median_pitch(
+                VoiceStretches.of(clean.references(name, None, None)[0], recordings).read()
+            )
             < LOW_VOICE_HERTZ
             for name in sorted({utterance.speaker for utterance in recording.utterances})
         }

@@ -252,12 +252,12 @@ def evaluate(
     are the command's flags.
     """
     from hearbuild.evaluation.evaluate import evaluate_release, open_model
-    from hearbuild.evaluation.evaluate.prompts import Prompt
+    from hearbuild.evaluation.evaluate.prompts import PromptTemplate
     from hearbuild.progress import Stages
     from hearbuild.release.publishing.fetching import local_release
     from hearbuild.release.reading import Release
 
-    replies, wording = expand_home(out), Prompt.of(prompt)
+    replies, wording = expand_home(out), PromptTemplate.of(prompt)
     options = {
         "base_url": base_url,
         "input": input,

@@ -45,7 +45,7 @@ _PLAIN_ARABIC = (
 )
 
 
-class Turn(NamedTuple):
+class TranscriptLine(NamedTuple):
     """One labelled line of a transcript."""
 
     speaker: int  # numbered by first appearance
@@ -86,23 +86,23 @@ def gold_reply(solution: str, transcript: str) -> str:
     return f"{reasoning}<answer>{json.dumps({'Answer': solution})}</answer>"
 
 
-def turns_of(transcript: str) -> list[Turn]:
+def turns_of(transcript: str) -> list[TranscriptLine]:
     """A turn runs to the next label. One without words is left out, and adds no speaker."""
     _, *pieces = _LABEL.split(transcript)
     numbers: dict[str, int] = {}
     return [
-        Turn(numbers.setdefault(label, len(numbers) + 1), words)
+        TranscriptLine(numbers.setdefault(label, len(numbers) + 1), words)
         for label, text in zip(pieces[::2], pieces[1::2], strict=True)
         if (words := _words(text))
     ]
 
 
-def cp_word_error_rate(gold: Sequence[Turn], heard: Iterable[Turn]) -> float:
+def cp_word_error_rate(gold: Sequence[TranscriptLine], heard: Iterable[TranscriptLine]) -> float:
     """`cp_word_errors` over the gold words."""
     return cp_word_errors(gold, heard) / sum(len(turn.words) for turn in gold)
 
 
-def cp_word_errors(gold: Iterable[Turn], heard: Iterable[Turn]) -> int:
+def cp_word_errors(gold: Iterable[TranscriptLine], heard: Iterable[TranscriptLine]) -> int:
     """Word errors between each speaker's joined words, under the best pairing of speakers."""
     from rapidfuzz.distance import Levenshtein
     from scipy.optimize import linear_sum_assignment
@@ -118,12 +118,12 @@ def cp_word_errors(gold: Iterable[Turn], heard: Iterable[Turn]) -> int:
     return int(sum(map(len, [*expected, *given])) - sum(savings[e][g] for e, g in pairs))
 
 
-def _speaker_count(gold: Sequence[Turn], heard: Sequence[Turn]) -> float:
+def _speaker_count(gold: Sequence[TranscriptLine], heard: Sequence[TranscriptLine]) -> float:
     fewer, more = sorted(len({turn.speaker for turn in turns}) for turns in (gold, heard))
     return fewer / more
 
 
-def _speaker_order(gold: Sequence[Turn], heard: Sequence[Turn]) -> float:
+def _speaker_order(gold: Sequence[TranscriptLine], heard: Sequence[TranscriptLine]) -> float:
     """A speaker's run of lines counts once, since no one can hear where ours break."""
     from rapidfuzz.distance import LCSseq
 
@@ -172,7 +172,7 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text.casefold().replace("\u2019", "'").replace("[unintelligible]", " "))
 
 
-def _words_by_speaker(turns: Iterable[Turn]) -> list[list[str]]:
+def _words_by_speaker(turns: Iterable[TranscriptLine]) -> list[list[str]]:
     words = defaultdict[int, list[str]](list)
     for turn in turns:
         words[turn.speaker] += turn.words

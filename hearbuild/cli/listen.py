@@ -11,7 +11,7 @@ from hearbuild.cli import options
 from hearbuild.cli.printing import print_table
 from hearbuild.settings import load_settings
 
-_MOST_LISTED = 10
+_MOST_DISPUTES_LISTED = 10
 
 
 def _with_verifier_of(models: str | None, assignments: list[str] | None) -> list[str]:
@@ -42,7 +42,9 @@ def listen_command(
     print(listening.legend)
     if disputed := listening.disputed:
         print(f"It disputes {len(disputed):,} rows (--json has every row). The surest:")
-        print_table([(row.question_id, f"{row.margin:.2f}") for row in disputed[:_MOST_LISTED]])
+        print_table(
+            [(row.question_id, f"{row.margin:.2f}") for row in disputed[:_MOST_DISPUTES_LISTED]]
+        )
 
 
 def compare_command(
@@ -65,11 +67,13 @@ def compare_command(
     for section in sides["a"]:
         a, b = sides["a"][section], sides["b"][section]
         lines += [(section, "", "")] if a or b else []
-        lines += [(f"  {n}", _cell(n, a.get(n)), _cell(n, b.get(n))) for n in a | b]
+        lines += [
+            (f"  {n}", _comparison_cell(n, a.get(n)), _comparison_cell(n, b.get(n))) for n in a | b
+        ]
     print_table(lines)
 
 
-def _cell(label: str, value: float | str | None) -> str:
+def _comparison_cell(label: str, value: float | str | None) -> str:
     if isinstance(value, float):
         return f"{value:.1%}" if label.endswith(("accuracy", "rate")) else f"{value:,.2f}"
     return "-" if value is None else f"{value:,}" if isinstance(value, int) else value

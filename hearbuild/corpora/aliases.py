@@ -31,12 +31,12 @@ class Aliases(RightsFile):
     @classmethod
     def of(cls, work: WorkFolder) -> Self:
         """It writes nothing in the folder."""
-        stored = read_stored(cls, _path(work))
+        stored = read_stored(cls, _aliases_path(work))
         return stored or cls(salt=_users_salt(), unsalted=_given_out(work))
 
     def kept_in(self, work: WorkFolder) -> "Aliases":
         """These, unless the folder has its own. Partitions may begin at the same moment."""
-        write_once(_path(work), self.model_dump_json().encode() + b"\n")
+        write_once(_aliases_path(work), self.model_dump_json().encode() + b"\n")
         return Aliases.of(work)
 
     def alias(self, key: str) -> str | None:
@@ -66,7 +66,7 @@ def with_aliases(recordings: tuple[Recording, ...], work: WorkFolder) -> tuple[R
     recordings = aliases.applied_to(recordings)
     names = aliases.names | {each.alias: each.key for each in recordings if each.alias}
     if names != aliases.names:
-        aliases.model_copy(update={"names": names}).write(_path(work))
+        aliases.model_copy(update={"names": names}).write(_aliases_path(work))
     return recordings
 
 
@@ -75,7 +75,7 @@ def tells_a_name(corpus: str, recording_id: str) -> bool:
     return corpus not in PUBLIC_CORPORA and not _SALTED.fullmatch(recording_id)
 
 
-def _path(work: WorkFolder) -> Path:
+def _aliases_path(work: WorkFolder) -> Path:
     return rights_folder(work.root) / "aliases.json"
 
 

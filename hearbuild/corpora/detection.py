@@ -42,7 +42,7 @@ class Sample(NamedTuple):
         return cls(" ".join(text[:_MOST_CHARACTERS] for text in spread), tag)
 
 
-class Verdict(NamedTuple):
+class DetectedLanguage(NamedTuple):
     name: str | None  # None where nothing but English was named or found
     others: dict[str, str]  # why each recording in another language is left out, by key
     warnings: list[str]
@@ -84,7 +84,7 @@ def _code_of(tag: str) -> str | None:
     return name and _VARIETIES.get(name, name)
 
 
-def settle(samples: Mapping[str, Sample], settings: Settings) -> Verdict:
+def settle(samples: Mapping[str, Sample], settings: Settings) -> DetectedLanguage:
     """The one language of these recordings, by key. It refuses any that cannot be built."""
     found = _by_language(samples)
     if stated := settings.language:
@@ -93,9 +93,9 @@ def settle(samples: Mapping[str, Sample], settings: Settings) -> Verdict:
             others = {k: why.format(name) for name in found if name != stated for k in found[name]}
             left_out = {name: keys for name, keys in found.items() if name != stated}
             note = f"Left out, since language is {stated}: {_listed(left_out)}."
-            return Verdict(stated, others, [note] * bool(others))
+            return DetectedLanguage(stated, others, [note] * bool(others))
         note = f"language is {stated}, but the transcripts read otherwise: {_listed(found)}."
-        return Verdict(stated, {}, [note])
+        return DetectedLanguage(stated, {}, [note])
     known = LANGUAGES.with_plugins(settings.plugins)
     if len(found) > 1:
         usable = [name for name in found if name in known] or list(found)
@@ -110,7 +110,9 @@ def settle(samples: Mapping[str, Sample], settings: Settings) -> Verdict:
             f"({', '.join(known)}): {_listed(found)}. Add that language with a --plugin (see "
             "docs/corpora.md). If they were misjudged, name theirs with --set language=CODE."
         )
-    return Verdict(None if name == ENGLISH.name else name, {}, [] if found else _doubts(samples))
+    return DetectedLanguage(
+        None if name == ENGLISH.name else name, {}, [] if found else _doubts(samples)
+    )
 
 
 def _by_language(samples: Mapping[str, Sample]) -> dict[str, list[str]]:

@@ -13,7 +13,7 @@ import numpy as np
 from hearbuild.audio.announcements import announcement, chime
 from hearbuild.audio.io import RATE, Samples, decode_flac
 from hearbuild.languages.lattice import Lattice, align
-from hearbuild.languages.patterns import Patterns, Token
+from hearbuild.languages.patterns import Patterns, WrittenForm
 from hearbuild.plugins import Extension
 from hearbuild.timeline import UNINTELLIGIBLE
 
@@ -248,10 +248,10 @@ class Language(Extension):
 
     # How two texts compare as speech. See docs/word-gate.md.
 
-    def tokens_of(self, text: str) -> list[Token]:
+    def tokens_of(self, text: str) -> list[WrittenForm]:
         """Its words, numbers and signs, each with the ways to read it aloud."""
         read = ((each, self.readings_of(each)) for each in _TOKEN.findall(self.fold(text)))
-        return [Token(each, readings) for each, readings in read if readings]
+        return [WrittenForm(each, readings) for each, readings in read if readings]
 
     def readings_of(self, written: str) -> Patterns:
         """Of a folded word, number or sign. Punctuation has none."""
@@ -298,7 +298,7 @@ class Language(Extension):
         """The words of its usual reading, in small letters."""
         return [word for word, _ in self._lattice(self.tokens_of(text)).usual]
 
-    def _lattice(self, tokens: list[Token]) -> Lattice:
+    def _lattice(self, tokens: list[WrittenForm]) -> Lattice:
         return Lattice(tokens, self.spelling, self.compound)
 
     def has_words(self, text: str) -> bool:

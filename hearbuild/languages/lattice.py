@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from hearbuild.languages.patterns import Token
+from hearbuild.languages.patterns import WrittenForm
 
 # About a second's work. An utterance needs a few thousand at most.
 _MOST_STEPS = 1_000_000
@@ -14,22 +14,24 @@ _State = tuple[int, int]  # a node of each lattice
 _Missed = tuple[int, "_Missed"] | None  # a linked list, so that paths share it
 
 
-class _Edge(NamedTuple):
+class _Arc(NamedTuple):
     words: frozenset[str]  # any one of these
     end: int
     token: int
 
 
-class _Slot(NamedTuple):
+class _Position(NamedTuple):
     words: frozenset[str]
     usual: str
     is_optional: bool
 
 
 @lru_cache(maxsize=1 << 15)
-def _slots(pattern: str, spelling: Callable[[str], str]) -> tuple[_Slot, ...]:
+def _slots(pattern: str, spelling: Callable[[str], str]) -> tuple[_Position, ...]:
     choices = (list(map(spelling, slot.split("|"))) for slot in pattern.split() or [""])
-    return tuple(_Slot(frozenset(filter(None, words)), words[0], "" in words) for words in choices)
+    return tuple(
+        _Position(frozenset(filter(None, words)), words[0], "" in words) for words in choices
+    )
 
 
 class Lattice:
@@ -37,19 +39,19 @@ class Lattice:
 
     def __init__(
         self,
-        tokens: Sequence[Token],
+        tokens: Sequence[WrittenForm],
         spelling: Callable[[str], str],
         compound: Callable[[str, str], str | None],
     ) -> None:
         self._compound = compound
         self.end = len(tokens)
-        self.edges: list[list[_Edge]] = [[] for _ in range(self.end + 1)]
+        self.edges: list[list[_Arc]] = [[] for _ in range(self.end + 1)]
         self.skips: list[list[int]] = [[] for _ in range(self.end + 1)]
         self.usual: list[tuple[str, int]] = []  # each word of the usual reading, and its token
         for n, token in enumerate(tokens):
             usual = _slots(token.readings[0], spelling)
             self.usual += [(slot.usual, n) for slot in usual if slot.usual]
-            shared: dict[tuple[int, _Slot], int] = {}  # readings that start alike share nodes
+            shared: dict[tuple[int, _Position], int] = {}  # readings that start alike share nodes
             for pattern in token.readings:
                 *first, last = _slots(pattern, spelling)
                 node = n
@@ -62,16 +64,16 @@ class Lattice:
                     node = shared[node, slot]
                 self._link(node, last, n + 1, n)
 
-    def _link(self, start: int, slot: _Slot, end: int, token: int) -> None:
+    def _link(self, start: int, slot: _Position, end: int, token: int) -> None:
         if slot.words:
-            self.edges[start].append(_Edge(slot.words, end, token))
+            self.edges[start].append(_Arc(slot.words, end, token))
         if slot.is_optional:
             self.skips[start].append(end)
 
-    def compounds(self, node: int) -> list[_Edge]:
+    def compounds(self, node: int) -> list[_Arc]:
         """The next two words as one."""
         return [
-            _Edge(frozenset([word]), second.end, first.token)
+            _Arc(frozenset([word]), second.end, first.token)
             for first in self.edges[node]
             for second in self.edges[first.end]
             for start in first.words

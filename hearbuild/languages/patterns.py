@@ -12,7 +12,7 @@ from typing import NamedTuple
 Patterns = Sequence[str]
 
 
-class Token(NamedTuple):
+class WrittenForm(NamedTuple):
     """A written word, number or sign."""
 
     text: str

@@ -57,13 +57,13 @@ class _Job:
         return digest(CHECK_VERSION, _transcript_hash(self.recording), self.audio, channels, models)
 
 
-class _Heard(NamedTuple):
+class _Checked(NamedTuple):
     recording: str
     check: Check
     seconds: float | None  # None if it was stored
 
 
-_Map = Callable[[Callable[[_Job], _Heard], Iterable[_Job]], Iterator[_Heard]]
+_Map = Callable[[Callable[[_Job], _Checked], Iterable[_Job]], Iterator[_Checked]]
 
 
 @dataclass(frozen=True)
@@ -143,9 +143,9 @@ def notes_on(reading: Reading, work: WorkFolder) -> list[str]:
     return notes
 
 
-def _hear_all(jobs: list[_Job], run: _Map, report: Report) -> list[_Heard]:
+def _hear_all(jobs: list[_Job], run: _Map, report: Report) -> list[_Checked]:
     heard = {
-        job.recording.key: _Heard(job.recording.key, _from_arrays(stored), None)
+        job.recording.key: _Checked(job.recording.key, _from_arrays(stored), None)
         for job in jobs
         if (stored := Cache(job.cache).read(CHECKS, job.key))
     }
@@ -162,7 +162,7 @@ def _hear_all(jobs: list[_Job], run: _Map, report: Report) -> list[_Heard]:
     return [heard[job.recording.key] for job in jobs]
 
 
-def _listen(job: _Job) -> _Heard:
+def _listen(job: _Job) -> _Checked:
     cache, (transcriber, verifier, device, threads, name, plugins) = Cache(job.cache), job.models
 
     def compute() -> Arrays:
@@ -171,7 +171,7 @@ def _listen(job: _Job) -> _Heard:
         return {"json": np.array(found.model_dump_json())}
 
     stored = cache.fetch(CHECKS, job.key, [f"recording:{job.recording.key}"], compute)
-    return _Heard(job.recording.key, _from_arrays(stored), cache.stage_seconds.get(CHECKS))
+    return _Checked(job.recording.key, _from_arrays(stored), cache.stage_seconds.get(CHECKS))
 
 
 def _from_arrays(stored: Arrays) -> Check:

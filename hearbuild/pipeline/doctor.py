@@ -28,13 +28,13 @@ _LITTLE_DISK_BYTES = 10e9
 
 
 @dataclass(frozen=True)
-class Check:
+class Diagnosis:
     name: str
     status: Status
     detail: str
 
 
-def examine(settings: Settings, out: Path) -> Iterator[Check]:
+def examine(settings: Settings, out: Path) -> Iterator[Diagnosis]:
     models = settings.models
     needed_to_speak: dict[str, Callable[[], _Finding]] = {
         "packages": _packages,
@@ -55,16 +55,16 @@ def examine(settings: Settings, out: Path) -> Iterator[Check]:
     if can_speak:
         yield _run("sentence", lambda: _sentence(settings))
     else:
-        yield Check("sentence", "skipped", "It needs a device and all three models.")
+        yield Diagnosis("sentence", "skipped", "It needs a device and all three models.")
 
 
-def _run(name: str, look: Callable[[], _Finding]) -> Check:
+def _run(name: str, look: Callable[[], _Finding]) -> Diagnosis:
     try:
-        return Check(name, *look())
+        return Diagnosis(name, *look())
     except HearbuildError as error:
-        return Check(name, "failed", str(error))
+        return Diagnosis(name, "failed", str(error))
     except Exception as error:  # A broken installation fails in any way, and the rest must run.
-        return Check(name, "failed", one_line(error))
+        return Diagnosis(name, "failed", one_line(error))
 
 
 def _packages() -> _Finding:

@@ -34,7 +34,7 @@ Ranked = dict[str, dict[Swap, float]]
 
 
 @dataclass
-class _Take:
+class _RankedSwap:
     chance: float
     options: list[Option] = field(default_factory=list)
     recipes: set[str] = field(default_factory=set)  # that allow it in all those clips
@@ -59,7 +59,7 @@ class SwapRanker:
         self._drafter, self._settings, self._caps = drafter, settings, caps
         self._demand = _demand(drafter.new_tasks, settings)
         self._turns = Turns(shares, settings.seed, key)
-        self._takes: dict[str, _Take] = {}
+        self._takes: dict[str, _RankedSwap] = {}
         self._wanted_voices: set[VoiceKey] = set()
         self._ranked: Ranked = defaultdict(dict)
         self._asked = Counter[Hashable]()
@@ -78,7 +78,7 @@ class SwapRanker:
                 continue
             chance = _LEAST_CHANCE + chances[swap.utterance] + _LUCK * rng.random()
             chance **= 1 if self._caps else _CHANCE_TO_A_TARGET
-            take = self._takes.setdefault(swap.take_id, _Take(chance, recipes=recipes))
+            take = self._takes.setdefault(swap.take_id, _RankedSwap(chance, recipes=recipes))
             if both := take.recipes & recipes:
                 take.recipes = both
                 take.options.append(Option(facts.clip, swap, tuple(flips)))
@@ -115,7 +115,7 @@ class SwapRanker:
                 self._ranked[each.clip.id][swap] = _served(each)
                 self._asked.update((each.clip.id, s) for flip in each.flips for s in flip.subjects)
 
-    def _uses(self, take: _Take, spares: int) -> list[Option]:
+    def _uses(self, take: _RankedSwap, spares: int) -> list[Option]:
         """The clips that it would serve, with what it would ask in each.
 
         Under a cap it mostly stands in for one that has failed, so all its questions count. Towards
@@ -140,7 +140,7 @@ class SwapRanker:
         # A little more than a new question, which costs an original too.
         return 1.01 if may_join and self._drafter.tasks[flip.topic[0]].nearly_always_flips else 0
 
-    def _worth(self, take: _Take, options: Sequence[Option]) -> float:
+    def _worth(self, take: _RankedSwap, options: Sequence[Option]) -> float:
         flips = (flip for each in options for flip in each.flips)
         return take.chance * sum([f.worth * self._demand.get(f.topic[0], 1) for f in flips])
 

@@ -21,7 +21,7 @@ from hearbuild.timeline import Recording, Span
 _ERRORS_EITHER_WAY = 1.645
 
 
-class Line(NamedTuple):
+class PriceItem(NamedTuple):
     label: str
     figure: str
     basis: Literal["plan", "pilot", "estimate"]
@@ -83,17 +83,17 @@ class Price:
             on_gpu=bool(timing and timing.on_gpu),
         )
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[PriceItem]:
         worker = "GPU" if self.on_gpu else "CPU worker"
         lines = [
-            Line("Rows", _shown(self.rows), "plan"),
-            Line("Hours of distinct audio", _shown(self.distinct_hours), "plan"),
-            Line("Gated takes needed", _shown(self.gated_takes), "plan"),
-            Line("Takes to draw", _shown(self.takes_to_draw), "pilot"),
-            Line(f"{worker} hours", _shown(self.hours), "pilot"),
-            Line("Disk", self.disk.total.as_bytes(), "estimate"),
-            Line("  release", self.disk.release.as_bytes(), "estimate"),
-            Line("  cache", self.disk.cache.as_bytes(), "estimate"),
+            PriceItem("Rows", _shown(self.rows), "plan"),
+            PriceItem("Hours of distinct audio", _shown(self.distinct_hours), "plan"),
+            PriceItem("Gated takes needed", _shown(self.gated_takes), "plan"),
+            PriceItem("Takes to draw", _shown(self.takes_to_draw), "pilot"),
+            PriceItem(f"{worker} hours", _shown(self.hours), "pilot"),
+            PriceItem("Disk", self.disk.total.as_bytes(), "estimate"),
+            PriceItem("  release", self.disk.release.as_bytes(), "estimate"),
+            PriceItem("  cache", self.disk.cache.as_bytes(), "estimate"),
         ]
         return [line for line in lines if line.figure]
 

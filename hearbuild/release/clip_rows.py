@@ -21,7 +21,7 @@ from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Flacs, stored_take
 from hearbuild.storage.cache import Cache
 from hearbuild.storage.files import file_state
 from hearbuild.synthesis.fit import splice
-from hearbuild.synthesis.requests import Speech
+from hearbuild.synthesis.requests import VoiceStretches
 from hearbuild.synthesis.swaps import SwapResult
 from hearbuild.table import table_of
 from hearbuild.timeline import Recording, Span, Track
@@ -38,8 +38,8 @@ class ClipMix:
     span: Span
     fitted_key: str | None = None
     slot_start: float | None = None  # in clip seconds, where there is a take
-    reference_voice: Speech | None = None
-    option_voices: tuple[Speech, ...] = ()
+    reference_voice: VoiceStretches | None = None
+    option_voices: tuple[VoiceStretches, ...] = ()
     language: str | None = field(default=None, repr=False)  # of the announcements
 
     @classmethod
@@ -48,8 +48,8 @@ class ClipMix:
         record: RowRecord,
         tracks: tuple[Track, ...],
         fitted_key: str | None,
-        reference_voice: Speech | None,
-        option_voices: tuple[Speech, ...],
+        reference_voice: VoiceStretches | None,
+        option_voices: tuple[VoiceStretches, ...],
     ) -> "ClipMix":
         span, splice = Span(record.clip_start, record.clip_end), record.splice
         slot_start = record.timeline[splice.utterance].start if splice else None
@@ -108,8 +108,10 @@ def built_rows(
             record,
             tracks=recordings[row.clip.recording].audio,
             fitted_key=result.winner.fitted_key if result and result.winner else None,
-            reference_voice=Speech.of(reference, recordings) if reference else None,
-            option_voices=tuple(Speech.of(voice, recordings) for voice in row.option_voices),
+            reference_voice=VoiceStretches.of(reference, recordings) if reference else None,
+            option_voices=tuple(
+                VoiceStretches.of(voice, recordings) for voice in row.option_voices
+            ),
         )
         return record
 

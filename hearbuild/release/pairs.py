@@ -25,7 +25,7 @@ _TWIN_VARIANTS = ("hallucinated", "hard_negative", "b")
 
 
 @dataclass(frozen=True)
-class Row:
+class ReleaseRow:
     """One question of a release. `columns` has its plain values, by name."""
 
     question_id: str
@@ -84,18 +84,18 @@ class Pair:
     """A question and its twins: one, or up to three in `cash`. A notebook shows their players."""
 
     pair_id: str
-    original: Row  # in a transfer benchmark, row `a`
-    twins: tuple[Row, ...]
+    original: ReleaseRow  # in a transfer benchmark, row `a`
+    twins: tuple[ReleaseRow, ...]
 
     @property
-    def rows(self) -> tuple[Row, ...]:
+    def rows(self) -> tuple[ReleaseRow, ...]:
         return (self.original, *self.twins)
 
     def _repr_html_(self) -> str:
         return "<hr>".join(row._repr_html_() for row in self.rows)
 
 
-def rows_of(release: Release, needed: Sequence[str] = ()) -> list[Row]:
+def rows_of(release: Release, needed: Sequence[str] = ()) -> list[ReleaseRow]:
     """In the order of the shards, which is the quickest in which to use their audio.
 
     Each has a value in the `needed` columns.
@@ -120,7 +120,7 @@ def rows_of(release: Release, needed: Sequence[str] = ()) -> list[Row]:
     return rows
 
 
-def askable_rows(release: Release) -> list[Row]:
+def askable_rows(release: Release) -> list[ReleaseRow]:
     """`rows_of` a release that has all that a model or a person is given."""
     if not release.shards:
         raise InputError(f"{release.folder}: has no rows in data/. Copy the whole release.")
@@ -128,7 +128,7 @@ def askable_rows(release: Release) -> list[Row]:
     return rows_of(release, ("question", "options", *(["instruction"] * release.is_benchmark)))
 
 
-def pairs_of(rows: Sequence[Row]) -> list[Pair]:
+def pairs_of(rows: Sequence[ReleaseRow]) -> list[Pair]:
     twins = defaultdict(list)
     for row in rows:
         if row.is_twin:
@@ -140,12 +140,12 @@ def pairs_of(rows: Sequence[Row]) -> list[Pair]:
     ]
 
 
-def _row(columns: dict[str, Any], release: Release, place: int) -> Row:
+def _row(columns: dict[str, Any], release: Release, place: int) -> ReleaseRow:
     question_id, benchmark = columns["question_id"], columns.get("benchmark")
     # Among the shards, only those of `cash` have a column for the pair. The others' ids tell.
     twin = (_TRANSFER_ENDING if benchmark else _ENDING).fullmatch(question_id)
     pair_id, variant = twin.groups() if twin else (None, None)
-    return Row(
+    return ReleaseRow(
         question_id=question_id,
         task=benchmark or name_of(columns["subtaxonomy"], columns.get("task_name")),
         question=columns.get("question") or "",

@@ -25,7 +25,7 @@ Opinion = Literal["approved", "rejected", "unconfirmed"]
 Status = Literal["approved", "rejected", "open"]
 
 
-class Prompt(NamedTuple):
+class PromptAudio(NamedTuple):
     samples: Pcm
     option_lengths: tuple[int, ...]  # of the voices that follow the clip, in samples
 
@@ -36,7 +36,7 @@ class QueuedClip:
     records: tuple[RowRecord, ...]  # an original directly before its twins
     voices: Mapping[str, KnownVoices]  # by `take_key`
     stamp: str  # changes when the records or the files behind their audio do
-    render: Callable[[], Mapping[str, Prompt]]  # by question id
+    render: Callable[[], Mapping[str, PromptAudio]]  # by question id
 
 
 class ClipSize(NamedTuple):
@@ -49,7 +49,7 @@ class ClipSize(NamedTuple):
         return cls(len(has_twin), sum(has_twin.values()))
 
 
-class Version(NamedTuple):
+class RowUnderReview(NamedTuple):
     """One row. A decision names its hashes, and so covers nothing else."""
 
     record: RowRecord
@@ -62,7 +62,7 @@ class ReviewItem:
     """One question with its twins, which is approved or rejected whole."""
 
     id: str
-    versions: tuple[Version, ...]  # the original first
+    versions: tuple[RowUnderReview, ...]  # the original first
 
     @property
     def record(self) -> RowRecord:
@@ -89,7 +89,9 @@ class Objection(NamedTuple):
         return f"{self.event.id}/{self.take or 'checks'}"
 
 
-def hash_rows(records: Iterable[RowRecord], prompts: Mapping[str, Prompt]) -> list[tuple[str, str]]:
+def hash_rows(
+    records: Iterable[RowRecord], prompts: Mapping[str, PromptAudio]
+) -> list[tuple[str, str]]:
     """Each row's hash, and its take's or an empty one."""
     hashes = []
     for record in records:
@@ -106,9 +108,9 @@ def hash_rows(records: Iterable[RowRecord], prompts: Mapping[str, Prompt]) -> li
 def items_of(
     records: Iterable[RowRecord], hashes: Iterable[tuple[str, str]]
 ) -> tuple[ReviewItem, ...]:
-    versions: dict[str, list[Version]] = defaultdict(list)
+    versions: dict[str, list[RowUnderReview]] = defaultdict(list)
     for record, (row, take) in zip(records, hashes, strict=True):
-        versions[record.group_id].append(Version(record, row, take or None))
+        versions[record.group_id].append(RowUnderReview(record, row, take or None))
     return tuple(ReviewItem(name, tuple(own)) for name, own in versions.items())
 
 
@@ -162,7 +164,7 @@ class ReviewerDecisions:
             return None
         return "approved" if all(map(self.picked_right, item.takes)) else "unconfirmed"
 
-    def answered_right(self, version: Version) -> bool:
+    def answered_right(self, version: RowUnderReview) -> bool:
         return self.choices.get(version.hash) == version.record.answer_idx
 
     def picked_right(self, take: str) -> bool:

@@ -11,7 +11,7 @@ from hearbuild.storage.files import read_jsonl
 from hearbuild.storage.hashing import digest, rng_for
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.log import read_log
-from hearbuild.synthesis.requests import Speech
+from hearbuild.synthesis.requests import VoiceStretches
 from hearbuild.timeline import Span, Timeline
 
 STRANGER = "stranger"
@@ -27,14 +27,14 @@ _MIN_PIECE_SECONDS = 0.6
 class KnownVoices:
     """Speech from the corpus, for voices of which the clip itself holds too little."""
 
-    target: Speech
-    replaced: Speech
-    stranger: Speech | None
+    target: VoiceStretches
+    replaced: VoiceStretches
+    stranger: VoiceStretches | None
 
 
 class LineupVoice(NamedTuple):
     label: str  # the timeline's, or `STRANGER`
-    sample: Speech | tuple[Span, ...]  # from the corpus, or in clip seconds
+    sample: VoiceStretches | tuple[Span, ...]  # from the corpus, or in clip seconds
 
 
 def take_key(splice: SwapRecord) -> str:
@@ -45,8 +45,12 @@ class VoiceIndex:
     """The real speech that the log of takes names."""
 
     def __init__(self, work: WorkFolder) -> None:
-        self._compared: dict[object, tuple[Speech, Speech]] = {}  # the target, and whom it replaces
-        self._speech: dict[str, dict[str, Speech]] = defaultdict(dict)  # by recording, then voice
+        self._compared: dict[
+            object, tuple[VoiceStretches, VoiceStretches]
+        ] = {}  # the target, and whom it replaces
+        self._speech: dict[str, dict[str, VoiceStretches]] = defaultdict(
+            dict
+        )  # by recording, then voice
         self._speakers: dict[str, tuple[str, ...]] = {}  # voice ids' endings, by clip
         for line in read_log(work.takes):
             if compared := line.compared:
@@ -68,7 +72,7 @@ class VoiceIndex:
                 known[take_key(splice)] = KnownVoices(target, replaced, stranger)
         return dict(sorted(known.items()))
 
-    def _strangers(self, clip_id: str, target: Speech) -> Iterator[Speech]:
+    def _strangers(self, clip_id: str, target: VoiceStretches) -> Iterator[VoiceStretches]:
         """Without one, a voice from outside the clip could only be the target."""
         if clip_id not in self._speakers:
             return
@@ -91,7 +95,7 @@ def lineup(record: RowRecord, voices: Mapping[str, KnownVoices]) -> list[LineupV
         speaker: _first_seconds(_alone(timeline, speaker, splice.utterance))
         for speaker in dict.fromkeys(turn.speaker for turn in timeline)
     }
-    samples: dict[str, Speech | tuple[Span, ...]] = {
+    samples: dict[str, VoiceStretches | tuple[Span, ...]] = {
         speaker: spans
         for speaker, spans in in_clip.items()
         if _seconds(spans) >= _MIN_SAMPLE_SECONDS

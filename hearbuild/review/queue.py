@@ -31,7 +31,7 @@ from hearbuild.review.clips import (
     ClipReview,
     ClipSize,
     Objection,
-    Prompt,
+    PromptAudio,
     QueuedClip,
     Status,
     hash_rows,
@@ -44,20 +44,20 @@ from hearbuild.storage.cache import Arrays, Cache
 from hearbuild.storage.files import write_jsonl
 from hearbuild.storage.hashing import digest, file_sha256
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.requests import Speech
+from hearbuild.synthesis.requests import VoiceStretches
 from hearbuild.table import column, columns, places_by, records_in, rows_at
 from hearbuild.timeline import Track
 
 _CLIPS_KEPT_RENDERED = 6
 
 
-def _released_prompts(release: Release, question_ids: Collection[str]) -> dict[str, Prompt]:
-    shared: dict[bytes | None, Prompt] = {}
+def _released_prompts(release: Release, question_ids: Collection[str]) -> dict[str, PromptAudio]:
+    shared: dict[bytes | None, PromptAudio] = {}
     prompts = {}
     for name, (flac, *options) in release.cells(question_ids, ["audio", *OPTION_AUDIO_COLUMNS]):
         if flac not in shared:
             lengths = tuple(soundfile.info(io.BytesIO(data)).frames for data in options if data)
-            shared[flac] = Prompt(to_pcm(decode_flac(flac or b"")), lengths)
+            shared[flac] = PromptAudio(to_pcm(decode_flac(flac or b"")), lengths)
         prompts[name] = shared[flac]
     if missing := [name for name in question_ids if name not in prompts]:
         raise InputError(f"{release.folder}: no longer holds {missing[0]}. Run the build again.")
@@ -98,8 +98,8 @@ class _Entry(BaseModel):
     record: dict[str, Any]  # without its timeline, which the clip's rows share
     is_released: bool = False  # then its audio is read from the release
     fitted_key: str | None = None
-    reference_voice: Speech | None = None
-    option_voices: tuple[Speech, ...] = ()
+    reference_voice: VoiceStretches | None = None
+    option_voices: tuple[VoiceStretches, ...] = ()
 
 
 class _Heading(BaseModel):
@@ -107,7 +107,7 @@ class _Heading(BaseModel):
     size: ClipSize
 
 
-class _Clip(_Heading):
+class _ClipUnderReview(_Heading):
     tracks: tuple[Track, ...]
     timeline: tuple[TurnRecord, ...]  # the original's
     voices: dict[str, KnownVoices]
@@ -123,7 +123,9 @@ def write_queue(folder: ReviewFolder, rows: pa.Table, mixes: Mapping[str, ClipMi
     write_jsonl(folder.queue, chain([{"format_version": REVIEW_FORMAT_VERSION}], lines))
 
 
-def _stored(records: Sequence[RowRecord], mixes: Mapping[str, ClipMix], index: VoiceIndex) -> _Clip:
+def _stored(
+    records: Sequence[RowRecord], mixes: Mapping[str, ClipMix], index: VoiceIndex
+) -> _ClipUnderReview:
     entries, tracks = [], tuple[Track, ...]()
     for record in records:
         entry = _Entry(record=record.model_dump(exclude={"timeline"}), is_released=True)
@@ -131,7 +133,7 @@ def _stored(records: Sequence[RowRecord], mixes: Mapping[str, ClipMix], index: V
             entry.is_released, entry.fitted_key, tracks = False, mix.fitted_key, mix.tracks
             entry.reference_voice, entry.option_voices = mix.reference_voice, mix.option_voices
         entries.append(entry)
-    return _Clip(
+    return _ClipUnderReview(
         clip_id=records[0].clip_id,
         size=ClipSize.of(records),
         tracks=tracks,
@@ -160,7 +162,7 @@ class StoredQueue:
 
     def clip(self, clip_id: str) -> QueuedClip:
         line = self._lines[clip_id]
-        clip = _Clip.model_validate_json(line)
+        clip = _ClipUnderReview.model_validate_json(line)
         records = tuple(_record_of(clip, entry) for entry in clip.rows)
         mixes = {
             record.question_id: ClipMix.of(
@@ -183,11 +185,11 @@ class StoredQueue:
         )
 
     def records(self) -> Iterator[RowRecord]:
-        for clip in map(_Clip.model_validate_json, self._lines.values()):
+        for clip in map(_ClipUnderReview.model_validate_json, self._lines.values()):
             yield from (_record_of(clip, entry) for entry in clip.rows)
 
 
-def _record_of(clip: _Clip, entry: _Entry) -> RowRecord:
+def _record_of(clip: _ClipUnderReview, entry: _Entry) -> RowRecord:
     timeline = list(clip.timeline)
     if swap := entry.record["swap"]:
         turn = timeline[swap["utterance"]]
@@ -195,13 +197,13 @@ def _record_of(clip: _Clip, entry: _Entry) -> RowRecord:
     return RowRecord.model_validate(entry.record | {"timeline": timeline})
 
 
-def _render(mixes: Mapping[str, ClipMix], cache: Path) -> dict[str, Prompt]:
-    def prompt(mix: ClipMix) -> Prompt:
+def _render(mixes: Mapping[str, ClipMix], cache: Path) -> dict[str, PromptAudio]:
+    def prompt(mix: ClipMix) -> PromptAudio:
         lengths = tuple(
             sum(sample_at(span.end) - sample_at(span.start) for span in voice.spans)
             for voice in mix.option_voices
         )
-        return Prompt(mix.samples(cache), lengths)
+        return PromptAudio(mix.samples(cache), lengths)
 
     shared = {mix: prompt(mix) for mix in dict.fromkeys(mixes.values())}
     return {name: shared[mix] for name, mix in mixes.items()}
@@ -318,7 +320,7 @@ class ReviewState:
                 questions[record.splice.take_id][record.group_id] = asked
         return questions
 
-    def prompts(self, clip_id: str) -> Mapping[str, Prompt]:
+    def prompts(self, clip_id: str) -> Mapping[str, PromptAudio]:
         """The audio that the clip's review has the hashes of."""
         prompts, hashes = self._rendered(clip_id)
         review = self.review(clip_id)
@@ -338,7 +340,7 @@ class ReviewState:
         stored = self._hashes.fetch(folder.name, clip.stamp, (), compute)
         return [(row, take) for row, take in stored["hashes"].tolist()]
 
-    def _render(self, clip_id: str) -> tuple[Mapping[str, Prompt], list[tuple[str, str]]]:
+    def _render(self, clip_id: str) -> tuple[Mapping[str, PromptAudio], list[tuple[str, str]]]:
         clip = self.queue.clip(clip_id)
         prompts = clip.render()
         return prompts, hash_rows(clip.records, prompts)

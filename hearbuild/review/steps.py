@@ -23,12 +23,19 @@ from hearbuild.questions.question import LETTERS
 from hearbuild.questions.tasks import meanings
 from hearbuild.questions.transcript import transcript_of, utterances_with
 from hearbuild.release.clip_rows import appendix, at_level
-from hearbuild.review.clips import ClipReview, Pcm, Prompt, ReviewerDecisions, ReviewItem, Version
+from hearbuild.review.clips import (
+    ClipReview,
+    Pcm,
+    PromptAudio,
+    ReviewerDecisions,
+    ReviewItem,
+    RowUnderReview,
+)
 from hearbuild.review.journal import Reviewer
 from hearbuild.review.lineups import LineupVoice, lineup
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.fit import slot_of
-from hearbuild.synthesis.requests import Speech
+from hearbuild.synthesis.requests import VoiceStretches
 
 _LEVEL = 0.06
 _GAP = np.zeros(sample_at(0.2), dtype=np.float32)
@@ -40,7 +47,9 @@ View = dict[str, Any]
 class Step:
     kind: Kind
     item: ReviewItem
-    versions: tuple[Version, ...]  # as they are shown; for a pick, the one that holds the take
+    versions: tuple[
+        RowUnderReview, ...
+    ]  # as they are shown; for a pick, the one that holds the take
     number: int  # among the clip's steps of this kind
     count: int
     locks: tuple[ReviewItem, ...] = ()  # the questions whose answers a lock makes final
@@ -94,13 +103,13 @@ def _rounds(review: ClipReview) -> list[tuple[ReviewItem, ...]]:
     return [tuple(i for i in items if i.takes), tuple(i for i in items if not i.takes)]
 
 
-def shuffled(item: ReviewItem, reviewer: Reviewer) -> tuple[Version, ...]:
+def shuffled(item: ReviewItem, reviewer: Reviewer) -> tuple[RowUnderReview, ...]:
     """By what the reviewer cannot know. A clip's pairs agree, so "version 1" keeps its sound."""
     return tuple(sorted(item.versions, key=lambda v: digest(reviewer.name, v.record.as_timeline())))
 
 
 def view_of(
-    review: ClipReview, step: Step, reviewer: Reviewer, prompts: Mapping[str, Prompt]
+    review: ClipReview, step: Step, reviewer: Reviewer, prompts: Mapping[str, PromptAudio]
 ) -> View:
     """What the page shows. A blind view is built up, never filtered down."""
     view: View = {
@@ -150,7 +159,7 @@ def view_of(
     }
 
 
-def _question(record: RowRecord, prompt: Prompt) -> View:
+def _question(record: RowRecord, prompt: PromptAudio) -> View:
     """All that is the same in twins."""
     timeline, language = record.as_timeline(), recorded_language(record.language)
     seconds = record.clip_end - record.clip_start
@@ -197,7 +206,7 @@ def _appended(
     return spans
 
 
-def _revealed(version: Version, decisions: ReviewerDecisions) -> View:
+def _revealed(version: RowUnderReview, decisions: ReviewerDecisions) -> View:
     record, take = version.record, None
     if (splice := record.splice) and version.take:
         take = {
@@ -215,13 +224,19 @@ def _revealed(version: Version, decisions: ReviewerDecisions) -> View:
     }
 
 
-def candidates(review: ClipReview, version: Version, reviewer: Reviewer) -> list[LineupVoice]:
+def candidates(
+    review: ClipReview, version: RowUnderReview, reviewer: Reviewer
+) -> list[LineupVoice]:
     found = lineup(version.record, review.clip.voices)
     return sorted(found, key=lambda voice: digest(reviewer.name, version.take, voice.label))
 
 
 def sound(
-    review: ClipReview, step: Step, reviewer: Reviewer, prompts: Mapping[str, Prompt], number: int
+    review: ClipReview,
+    step: Step,
+    reviewer: Reviewer,
+    prompts: Mapping[str, PromptAudio],
+    number: int,
 ) -> Pcm:
     """Raises IndexError for a number that the step has no audio for.
 
@@ -249,7 +264,7 @@ def wav(samples: Pcm) -> bytes:
 
 
 def _sample(candidate: LineupVoice, clip: Pcm) -> Pcm:
-    if isinstance(candidate.sample, Speech):
+    if isinstance(candidate.sample, VoiceStretches):
         return _levelled(candidate.sample.read())
     pieces = (clip[sample_at(span.start) : sample_at(span.end)] for span in candidate.sample)
     return _levelled(np.concatenate([part for piece in pieces for part in (_floats(piece), _GAP)]))

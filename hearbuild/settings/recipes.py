@@ -53,7 +53,7 @@ def labelled(value: object) -> object:
     return RecipeObject(value) if chooses or callable(value) else value
 
 
-def _from_any_folder(given: object, as_text: ValidatorFunctionWrapHandler) -> str:
+def _recipe_from_any_folder(given: object, as_text: ValidatorFunctionWrapHandler) -> str:
     if isinstance(given := labelled(given), RecipeObject):
         return given
     if not isinstance(given, str | os.PathLike):
@@ -66,4 +66,4 @@ def _from_any_folder(given: object, as_text: ValidatorFunctionWrapHandler) -> st
     return source
 
 
-RecipeSource = Annotated[str, WrapValidator(_from_any_folder)]
+RecipeSource = Annotated[str, WrapValidator(_recipe_from_any_folder)]

@@ -18,7 +18,7 @@ Spectra = NDArray[np.complex64]  # frequency by frame
 Power = NDArray[np.float32]
 
 _CONTEXT_SECONDS = 20.0
-_WINDOW, _HOP = 1024, 256
+_LEAK_WINDOW, _LEAK_HOP = 1024, 256
 # The frames of the speaker's headset that predict one of another: the path and its first echoes.
 _LAGS = (0, 1, 2)
 _MIN_FIT_SECONDS, _MAX_FIT_SECONDS = 0.5, 8.0
@@ -60,7 +60,7 @@ def rebuild_without(
         return rebuilt
 
     own = _spectra(read_span([headsets[speaker]], context))
-    times = context.start + np.arange(own.shape[1]) * _HOP / RATE
+    times = context.start + np.arange(own.shape[1]) * _LEAK_HOP / RATE
     alone = _frames_alone(times, speech.get(speaker, ()), others.values(), span)
     for track in open_tracks:
         heard = _spectra(read_span([track], context))
@@ -90,25 +90,29 @@ def _frames_alone(
         alone &= (times < start - _MARGIN_SECONDS) | (end + _MARGIN_SECONDS < times)
     frames = np.flatnonzero(alone)
     nearest = np.argsort(np.abs(times[frames] - (span.start + span.end) / 2), kind="stable")
-    return np.sort(frames[nearest[: sample_at(_MAX_FIT_SECONDS) // _HOP]])
+    return np.sort(frames[nearest[: sample_at(_MAX_FIT_SECONDS) // _LEAK_HOP]])
 
 
 def _without_crosstalk(
     heard: Spectra, own: Spectra, alone: NDArray[np.intp], slot: slice
 ) -> Samples:
-    overhang = _WINDOW // _HOP
-    first = max(0, slot.start // _HOP - overhang)
-    frames = np.arange(first, min(heard.shape[1], slot.stop // _HOP + overhang + 1))
+    overhang = _LEAK_WINDOW // _LEAK_HOP
+    first = max(0, slot.start // _LEAK_HOP - overhang)
+    frames = np.arange(first, min(heard.shape[1], slot.stop // _LEAK_HOP + overhang + 1))
     echo = scipy.signal.lfilter([1 - _ECHO_DECAY], [1, -_ECHO_DECAY], _power(own), axis=1)
     rest, leak = heard[:, frames], np.full((len(heard), 1), _ASSUMED_LEAK)
-    if len(alone) * _HOP >= sample_at(_MIN_FIT_SECONDS):
+    if len(alone) * _LEAK_HOP >= sample_at(_MIN_FIT_SECONDS):
         path, unexplained = _fit_path(heard[:, alone], _lagged(own, alone))
         rest = rest - (_lagged(own, frames) @ path)[..., 0]
         leak = _share_left(unexplained, echo[:, alone])
     residue = _OVER_SUPPRESSION * leak * echo[:, frames]
     gain = np.maximum(1 - residue / (_smoothed(_power(rest)) + _TINY), _MIN_GAIN)
-    samples = scipy.signal.istft(rest * gain, nperseg=_WINDOW, noverlap=_WINDOW - _HOP)[1]
-    return np.asarray(samples[slot.start - first * _HOP : slot.stop - first * _HOP], np.float32)
+    samples = scipy.signal.istft(
+        rest * gain, nperseg=_LEAK_WINDOW, noverlap=_LEAK_WINDOW - _LEAK_HOP
+    )[1]
+    return np.asarray(
+        samples[slot.start - first * _LEAK_HOP : slot.stop - first * _LEAK_HOP], np.float32
+    )
 
 
 def _fit_path(heard: Spectra, lagged: Spectra) -> tuple[Spectra, Power]:
@@ -138,7 +142,7 @@ def _share_left(left: Power, echo: Power) -> NDArray[np.float64]:
 
 
 def _spectra(samples: Samples) -> Spectra:
-    spectra = scipy.signal.stft(samples, nperseg=_WINDOW, noverlap=_WINDOW - _HOP)[2]
+    spectra = scipy.signal.stft(samples, nperseg=_LEAK_WINDOW, noverlap=_LEAK_WINDOW - _LEAK_HOP)[2]
     return np.asarray(spectra, dtype=np.complex64)
 
 

@@ -37,7 +37,7 @@ class Edge(Enum):
     STUB = "in a word that cannot be kept whole"
 
 
-class Verdict(NamedTuple):
+class EdgePlacement(NamedTuple):
     """What is done about one edge."""
 
     edge: Edge
@@ -56,8 +56,8 @@ class Cut:
     """What a take replaces of its slot."""
 
     around: Samples  # the slot, with `FADE` samples more on each side
-    start: Verdict
-    end: Verdict
+    start: EdgePlacement
+    end: EdgePlacement
 
     @classmethod
     def find(cls, surroundings: Samples, slot: slice, gaps: tuple[float, float]) -> "Cut":
@@ -73,7 +73,7 @@ class Cut:
         # The end is judged as the start is, backwards.
         for inward, gap, is_start in ((near, gaps[0], True), (near[::-1], gaps[1], False)):
             outside, inside = inward[:margin][::-1], inward[margin:-margin]
-            sides = (_Side(frame_decibels(side), loud, quiet) for side in (outside, inside))
+            sides = (_EdgeLevels(frame_decibels(side), loud, quiet) for side in (outside, inside))
             verdicts.append(_judge(*sides, gap=gap * RATE / FRAME, is_start=is_start))
         return cls(np.pad(surroundings, FADE)[slot.start : slot.stop + 2 * FADE], *verdicts)
 
@@ -98,7 +98,7 @@ class Cut:
         return np.asarray((wanted - self.around * old) / new, dtype=np.float32)
 
 
-class _Side(NamedTuple):
+class _EdgeLevels(NamedTuple):
     """The levels on one side of an edge, starting from it, and those of speech and of a pause."""
 
     levels: NDArray[np.float64]
@@ -122,29 +122,31 @@ class _Side(NamedTuple):
         return None
 
 
-def _judge(outside: _Side, inside: _Side, *, gap: float, is_start: bool) -> Verdict:
+def _judge(
+    outside: _EdgeLevels, inside: _EdgeLevels, *, gap: float, is_start: bool
+) -> EdgePlacement:
     """`gap` is in frames."""
     # The edge itself may lie in a soft consonant, so look on, to where the transcript has nobody.
     unclaimed = outside.levels[: outside.sound][: int(np.clip(gap - _SLACK, 0, _REACH))][_SLACK:]
     if (unclaimed > outside.loud + _NEW_SYLLABLE_DB).sum() >= _SLACK:
-        return Verdict(Edge.STUB)
+        return EdgePlacement(Edge.STUB)
     abuts = gap <= _SLACK
     touches = abuts and outside.levels[: FADE // FRAME].max() > outside.quiet
-    plain = Verdict(Edge.RUNS_ON, FADE) if touches else Verdict(Edge.CLEAR)
+    plain = EdgePlacement(Edge.RUNS_ON, FADE) if touches else EdgePlacement(Edge.CLEAR)
     if not (outside.starts_loud and inside.starts_loud):
         return plain
     if (beyond := outside.sound) is not None:
         # Too short for an utterance, so it is probably the slot's own word, sticking out.
-        return plain if beyond <= _SLACK else Verdict(Edge.STUB)
+        return plain if beyond <= _SLACK else EdgePlacement(Edge.STUB)
     within = inside.sound
     if within is None or not (inside.levels[within:] > inside.loud).any():
         # No pause shows the boundary, so only a transcript that has both words can be believed.
-        return plain if abuts else Verdict(Edge.STUB)
+        return plain if abuts else EdgePlacement(Edge.STUB)
     spill = inside.levels[:within]
     # A new syllable may be the slot's own word. And the gates refuse sound after the last word.
     only_fades = spill.max() < spill[:2].max() + _NEW_SYLLABLE_DB
     if not (only_fades and gap <= _REACH if is_start else within <= _SLACK):
-        return Verdict(Edge.STUB)
+        return EdgePlacement(Edge.STUB)
     # The cross-fade may lie over the word's decay, which leaves the take more time.
     past_loud = int(np.flatnonzero(spill > inside.loud)[-1]) + 1
-    return Verdict(Edge.SPILL, max(within * FRAME, past_loud * FRAME + FADE))
+    return EdgePlacement(Edge.SPILL, max(within * FRAME, past_loud * FRAME + FADE))

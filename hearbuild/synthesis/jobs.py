@@ -18,7 +18,7 @@ from hearbuild.synthesis.fit import FITTED_STAGE
 from hearbuild.synthesis.synthesizer import Synthesizer
 
 Job = TypeVar("Job")
-Result = TypeVar("Result")
+JobResult = TypeVar("Result")
 
 MAX_BATCH = 8
 
@@ -29,7 +29,7 @@ class Runner(Protocol):
     @property
     def workers(self) -> int: ...
 
-    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    def map(self, work: Callable[[Job], JobResult], jobs: Iterable[Job]) -> Iterator[JobResult]:
         """Results in the order in which they finish."""
 
 

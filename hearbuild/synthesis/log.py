@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from hearbuild.gates.gate import Scores
 from hearbuild.planning.records import SwapRecord
 from hearbuild.storage.files import read_jsonl, write_jsonl
-from hearbuild.synthesis.requests import Speech
+from hearbuild.synthesis.requests import VoiceStretches
 from hearbuild.synthesis.swaps import SwapResult
 
 VOICE_GIVEN_UP = "voice_given_up"
@@ -22,10 +22,10 @@ TakeKey = tuple[str, int, int | None, float | None]
 class Compared:
     """The real speech that a passed take was compared with."""
 
-    reference: Speech
-    replaced: Speech
-    held_out: Speech | None
-    rivals: tuple[Speech, ...] = ()
+    reference: VoiceStretches
+    replaced: VoiceStretches
+    held_out: VoiceStretches | None
+    rivals: tuple[VoiceStretches, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import partial
 from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.storage.hashing import rng_for
 from hearbuild.synthesis.jobs import SynthesisSetup
-from hearbuild.synthesis.requests import Speech
+from hearbuild.synthesis.requests import VoiceStretches
 from hearbuild.timeline import Recording
 
 _RECORDINGS = 12
@@ -19,8 +19,8 @@ _SLOT_SECONDS = (1.5, 12.0)
 class _RealSpeech:
     """One voice's best reference, and stretches of it as long as slots that lie outside that."""
 
-    reference: Speech | None
-    stretches: tuple[Speech, ...]
+    reference: VoiceStretches | None
+    stretches: tuple[VoiceStretches, ...]
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Trials:
     """One recording's references, and stretches of speech as long as slots that are in none."""
 
     setup: SynthesisSetup
-    references: tuple[Speech, ...]
-    stretches: tuple[Speech, ...]
+    references: tuple[VoiceStretches, ...]
+    stretches: tuple[VoiceStretches, ...]
 
 
 def trials_of(recordings: Iterable[Recording], setup: SynthesisSetup) -> list[Trials]:
@@ -56,7 +56,7 @@ def _speech_of(recording: Recording, clean: CleanSpeech, speaker: str, seed: int
         and not (best and span in best.spans)
     ]
     rng_for(seed, recording.key, speaker).shuffle(spans)
-    speech = partial(Speech, recording.key, recording.voice_id(speaker), recording.audio)
+    speech = partial(VoiceStretches, recording.key, recording.voice_id(speaker), recording.audio)
     stretches = tuple(speech((span,)) for span in spans[:_TRIALS_A_VOICE])
     return _RealSpeech(speech(best.spans) if best else None, stretches)
 

@@ -9,7 +9,7 @@ from hearbuild.audio.loudness import trim_silence
 from hearbuild.models.protocols import EngineFailedError, Line
 from hearbuild.storage.hashing import seed_for
 from hearbuild.synthesis.references import Reference
-from hearbuild.synthesis.requests import Speech, SwapRequest
+from hearbuild.synthesis.requests import SwapRequest, VoiceStretches
 from hearbuild.synthesis.synthesizer import RawTake, Synthesizer, TakeRequest
 
 _ENOUGH_TO_RANK = 3  # two are equally near their mean
@@ -20,7 +20,7 @@ class ReferenceChooser:
 
     def __init__(self, synthesizer: Synthesizer) -> None:
         self._synthesizer = synthesizer
-        self._read: dict[Speech, Reference] = {}
+        self._read: dict[VoiceStretches, Reference] = {}
 
     def read(self, request: SwapRequest, index: int) -> Reference:
         speech = request.references[index]

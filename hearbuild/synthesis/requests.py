@@ -26,7 +26,7 @@ _RECORDINGS_HELD = 4
 
 
 @dataclass(frozen=True)
-class Speech:
+class VoiceStretches:
     """Real audio of one voice, not yet read."""
 
     recording: str
@@ -35,7 +35,7 @@ class Speech:
     spans: tuple[Span, ...]
 
     @classmethod
-    def of(cls, excerpt: Excerpt, recordings: Mapping[str, Recording]) -> "Speech":
+    def of(cls, excerpt: Excerpt, recordings: Mapping[str, Recording]) -> "VoiceStretches":
         recording = recordings[excerpt.recording]
         voice = recording.voice_id(excerpt.speaker)
         return cls(recording.key, voice, recording.audio, excerpt.spans)
@@ -65,21 +65,23 @@ class SwapRequest:
     clip_id: str
     utterance: int
     text: str
-    slot: Speech
+    slot: VoiceStretches
     surroundings: Span
     gaps: tuple[float, float]  # seconds to the transcript's speech before and after the slot
-    references: tuple[Speech, ...]  # of the target, cleanest first
+    references: tuple[VoiceStretches, ...]  # of the target, cleanest first
     transcripts: tuple[Transcript, ...]  # of the references
-    held_out: Speech | None  # the target's speech that is in no reference
-    replaced: Speech  # the speaker who is replaced
-    rivals: tuple[Speech, ...] = ()  # each voice of the clip but the target
+    held_out: VoiceStretches | None  # the target's speech that is in no reference
+    replaced: VoiceStretches  # the speaker who is replaced
+    rivals: tuple[VoiceStretches, ...] = ()  # each voice of the clip but the target
     trial: tuple[str, float] | None = None  # the target's own words and their length, to try on
     also_in: tuple[tuple[str, int], ...] = ()  # other clips that share the take, and its utterance
     skipped_engines: frozenset[str] = frozenset()  # they keep failing for this voice
     has_spares: bool = False  # another swap can stand in for it
     hears_slot: bool = False  # to check that it says the text, before any take
     crosstalk: Crosstalk | None = None
-    recorded: Speech | None = None  # the target's own recording of the words, used as the take
+    recorded: VoiceStretches | None = (
+        None  # the target's own recording of the words, used as the take
+    )
     control: "SwapRequest | None" = None  # the same slot in its own voice, for the original twin
 
     def __hash__(self) -> int:
@@ -99,7 +101,7 @@ class SwapRequests:
         self._matched_control, self._hear_slots = matched_control, hear_slots
         self._clean_speech = lru_cache(_RECORDINGS_HELD)(lambda key: CleanSpeech(recordings[key]))
         # A voice's references serve many requests, all of which a build keeps.
-        self._shared: dict[Speech, Speech] = {}
+        self._shared: dict[VoiceStretches, VoiceStretches] = {}
         self._transcript = cache(self._transcript_of)
 
     def request_for(self, clip: Clip, swap: Swap) -> SwapRequest:
@@ -200,6 +202,6 @@ class SwapRequests:
         rest = Excerpt(recording, speaker, tuple(s for s in clean.spans(speaker) if s not in given))
         return rest if rest.seconds >= _MIN_HELD_OUT_SECONDS else None
 
-    def _speech(self, excerpt: Excerpt) -> Speech:
-        speech = Speech.of(excerpt, self._recordings)
+    def _speech(self, excerpt: Excerpt) -> VoiceStretches:
+        speech = VoiceStretches.of(excerpt, self._recordings)
         return self._shared.setdefault(speech, speech)

@@ -18,7 +18,7 @@ from hearbuild.synthesis.edges import Cut
 from hearbuild.synthesis.fit import FIT_VERSION, FITTED_STAGE, Slot, fit_take, within_slot
 from hearbuild.synthesis.hopeless import speaker_lead, why_hopeless
 from hearbuild.synthesis.reference_trials import ReferenceChooser
-from hearbuild.synthesis.requests import Crosstalk, Speech, SwapRequest
+from hearbuild.synthesis.requests import Crosstalk, SwapRequest, VoiceStretches
 from hearbuild.synthesis.synthesizer import Synthesizer, TakeRequest
 from hearbuild.timeline import Span
 
@@ -34,7 +34,9 @@ class SwapResult:
     control: "SwapResult | None" = None
     engine: str = ""
     before: "SwapResult | None" = None  # of the engine before, which failed
-    tried_references: tuple[Speech, ...] = ()  # each has a trial take, which other swaps share
+    tried_references: tuple[
+        VoiceStretches, ...
+    ] = ()  # each has a trial take, which other swaps share
 
     def about(self, request: SwapRequest) -> "SwapResult":
         """With this request in place of the copy that a worker sends back, which shares nothing."""
@@ -113,14 +115,14 @@ def _attempt(synthesizer: Synthesizer, requests: Sequence[SwapRequest]) -> list[
 
 def embed_voices(
     gates: GateChain,
-    reference: Speech,
-    replaced: Speech,
-    held_out: Speech | None,
-    rivals: Sequence[Speech] = (),
+    reference: VoiceStretches,
+    replaced: VoiceStretches,
+    held_out: VoiceStretches | None,
+    rivals: Sequence[VoiceStretches] = (),
 ) -> Voices:
     """The target's reference and other speech, whom it replaces, and the clip's other voices."""
 
-    def embed(speech: Speech) -> Embedding:
+    def embed(speech: VoiceStretches) -> Embedding:
         return gates.embed(speech.read(), speech.sources)
 
     return Voices(
@@ -147,7 +149,7 @@ class _SwapAttempts(Attempts):
     ) -> None:
         super().__init__(synthesizer, 1 if request.recorded else synthesizer.max_takes)
         self.request, self._chooser = request, chooser
-        self.tried_references: tuple[Speech, ...] = ()
+        self.tried_references: tuple[VoiceStretches, ...] = ()
         self._cut, self._slot = cut_for(request)
         self._voices: dict[int, Voices] = {}
         self._with_fades: dict[int, Samples] = {}  # by attempt

@@ -57,21 +57,21 @@ def decision_scripts(
     for number, entity in zip(range(0, items, settings.items_per_cast), cycle(texts.scenarios)):
         lap, place = divmod(len(groups), len(sizes))
         size = rng_for(seed, "sizes", lap).sample(sizes, len(sizes))[place]
-        cast = _Cast(digest(seed, "decisions", number), size, texts, entity)
+        cast = _MeetingSeries(digest(seed, "decisions", number), size, texts, entity)
         rngs = (rng_for(cast.key, item) for item in range(settings.items_per_cast))
         groups.append(CastScripts(size, tuple(cast.script(settings, rng) for rng in rngs)))
     return groups
 
 
 @dataclass
-class _Track:
+class _Matter:
     field_id: str
     definition: TrackField
     values: list[str] = field(default_factory=list)
     last: Move | None = None
 
 
-class _Cast:
+class _MeetingSeries:
     """Its meetings prefer the same fields, values and wordings, and so share takes.
 
     After the greetings, a line's speaker is a hash of its words and the cast. Neither the lines
@@ -111,7 +111,7 @@ class _Cast:
         self._say(lines, [each.format(topic=self._scenario.topic) for each in self._texts.agendas])
         fields, questions, latest = self._scenario.fields, dict[int, str](), None
         names = self._preferred(list(fields))[: 2 + round(seconds / _SECONDS_A_TRACK)]
-        tracks = [_Track(name, fields[name]) for name in names]
+        tracks = [_Matter(name, fields[name]) for name in names]
         for _ in range(_DRAWS):
             if sum(seconds_for(line.text) + MEAN_PAUSE_SECONDS for line in lines) >= seconds:
                 return lines, questions if sum(bool(each.last) for each in tracks) > 1 else {}
@@ -126,7 +126,7 @@ class _Cast:
                 questions[len(lines) - 1] = asked[move].format(field=track.definition.name)
         return lines, {}
 
-    def _move(self, lines: list[ScriptLine], track: _Track, rng: Random) -> Move | None:
+    def _move(self, lines: list[ScriptLine], track: _Matter, rng: Random) -> Move | None:
         """Adds the track's next event, if a wording is left for it."""
         own = track.definition
         wordings = self._texts.wordings[own.kind]

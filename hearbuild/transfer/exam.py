@@ -23,7 +23,7 @@ _FIRST_PERSON = re.compile(r"\b(i|me|my|mine|myself)\b", re.IGNORECASE)
 
 
 @dataclass
-class _Question:
+class _ExamQuestion:
     where: str
     text: str
     answers: dict[str, str] = field(default_factory=dict)  # by who asks
@@ -34,7 +34,7 @@ class _Dialogue:
     where: str
     turns: list[tuple[str, str]] = field(default_factory=list)
     speakers: dict[str, str] = field(default_factory=dict)  # as typed, by key
-    questions: list[_Question] = field(default_factory=list)
+    questions: list[_ExamQuestion] = field(default_factory=list)
 
 
 def exam_scripts(seed: int, path: Path) -> tuple[list[CastScripts], bool]:
@@ -71,7 +71,7 @@ def _dialogues(text: str, path: Path) -> list[_Dialogue]:
                     f"{where}: the question has no I, me or my, so its answer cannot depend on "
                     "who asks. Put it in the first person."
                 )
-            last.questions.append(_Question(where, words))
+            last.questions.append(_ExamQuestion(where, words))
         elif key.partition(" ")[0] == "answer":
             _add_answer(last, key.partition(" ")[2], words, where)
         else:
@@ -122,7 +122,7 @@ def _add_answer(dialogue: _Dialogue | None, asker: str, words: str, where: str) 
     answers[asker] = words
 
 
-def _script(dialogue: _Dialogue, question: _Question) -> Script:
+def _script(dialogue: _Dialogue, question: _ExamQuestion) -> Script:
     places = {key: place for place, key in enumerate(dialogue.speakers)}
     for key, name in dialogue.speakers.items():
         if key not in question.answers:

@@ -38,7 +38,7 @@ class LineResult:
         return passed_take(self.takes)
 
 
-class _Voice(NamedTuple):
+class _CastVoice(NamedTuple):
     reference: Reference  # what the engine is given: nothing, for a stock voice
     voices: Voices
 
@@ -58,14 +58,14 @@ def speak_lines(synthesizer: Synthesizer, requests: Sequence[LineRequest]) -> li
     return [LineResult(own.request, tuple(own.takes), own.embedding) for own in attempts]
 
 
-def _voice_of(synthesizer: Synthesizer, speaker: Speaker) -> _Voice:
+def _voice_of(synthesizer: Synthesizer, speaker: Speaker) -> _CastVoice:
     embed, sources = synthesizer.gates.embed, speaker.sources
     if speaker.audio is None:
         passage = stock_of(synthesizer.gates.context.language).passage
         line = Line(passage, seconds_for(passage), 0, 0)
         nothing = Reference(_SILENCE[:0], (), sources)
         voice = embed(synthesizer.speak(line, nothing), sources)
-        return _Voice(nothing, Voices(voice, None, voice))
+        return _CastVoice(nothing, Voices(voice, None, voice))
     longest = min(audio_seconds(speaker.audio), REFERENCE_SECONDS + _HELD_OUT_SECONDS[1])
     speech = read_span([Track(speaker.audio)], Span(0, longest))
     samples, rest = np.split(speech, [sample_at(REFERENCE_SECONDS)])
@@ -74,11 +74,11 @@ def _voice_of(synthesizer: Synthesizer, speaker: Speaker) -> _Voice:
         raise InputError(f"{speaker.audio}: the verifier finds no speech in it. Replace it.")
     has_rest = len(rest) >= sample_at(_HELD_OUT_SECONDS[0])
     held_out = embed(rest, sources) if has_rest else None
-    return _Voice(Reference(samples, (), sources), Voices(voice, None, held_out))
+    return _CastVoice(Reference(samples, (), sources), Voices(voice, None, held_out))
 
 
 class _LineAttempts(Attempts):
-    def __init__(self, synthesizer: Synthesizer, request: LineRequest, voice: _Voice) -> None:
+    def __init__(self, synthesizer: Synthesizer, request: LineRequest, voice: _CastVoice) -> None:
         super().__init__(synthesizer, synthesizer.max_takes)
         self.request, self._voice = request, voice
         self.embedding: Embedding | None = None

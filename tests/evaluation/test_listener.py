@@ -9,7 +9,7 @@ import pytest
 
 import hearbuild
 from hearbuild.evaluation.listener import DOUBTS
-from hearbuild.evaluation.listener.ears import Embeddings, Hearings, Utterance
+from hearbuild.evaluation.listener.ears import Embeddings, Hearings, UnlabelledUtterance
 from hearbuild.evaluation.listener.results import NOT_RUN
 from hearbuild.kinds import take_down_in
 from hearbuild.models import registry
@@ -106,10 +106,10 @@ def test_review_starts_with_a_disputed_row(work):
 def test_a_remark_over_another_is_a_different_speakers(model):
     clip = np.concatenate([tone(300, 3), tone(900, 3)])
     utterances = [
-        Utterance(0, 3, "a"),
-        Utterance(1, 1.4, "b"),
-        Utterance(3, 6, "c"),
-        Utterance(9, 11, "beyond the audio"),
+        UnlabelledUtterance(0, 3, "a"),
+        UnlabelledUtterance(1, 1.4, "b"),
+        UnlabelledUtterance(3, 6, "c"),
+        UnlabelledUtterance(9, 11, "beyond the audio"),
     ]
     hearings = Hearings.of(utterances, clip, {}, Embeddings(model), DOUBTS["ge2e"])
     assert all(a.speaker != b.speaker == c.speaker for a, b, c, _ in hearings.timelines)

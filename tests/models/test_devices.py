@@ -41,7 +41,7 @@ def test_an_unusable_gpu_is_refused_before_any_download(
     monkeypatch.setattr(weights, "_from_hub", lambda *_: pytest.fail("downloaded"))
     with pytest.raises(InputError, match=f"{named}.*models.device=cpu") as refusal:
         models_for(settings(f"preset={preset}", "models.accept_xtts_licence=true"))
-    assert device_check() == doctor.Check("device", "failed", str(refusal.value))
+    assert device_check() == doctor.Diagnosis("device", "failed", str(refusal.value))
     assert choose_device(settings("models.device=cpu").models) == "cpu"
 
 

@@ -95,12 +95,12 @@ def test_the_code_that_stands_in_for_the_prefix_counts_as_a_repeat(model, engine
 
 
 def test_latents_and_audio_from_a_batch_are_the_librarys(model, engine, voices):
-    from hearbuild.models.tts.xtts.vocoder import Speech
+    from hearbuild.models.tts.xtts.vocoder import Latents
 
     lines, voices, speeds = LINES[2:5], voices[2:5], [1.0, 0.8, 1.3]
     drawn = sample(engine, lines, voices)
     speeches = [
-        Speech(take.latents, own["embedding"], 1) for take, own in zip(drawn, voices, strict=True)
+        Latents(take.latents, own["embedding"], 1) for take, own in zip(drawn, voices, strict=True)
     ]
     takes = engine.vocoder.at_speeds(speeches, speeds, batch_size=3)
     said = [library_take(model, *each) for each in zip(lines, voices, speeds, strict=True)]
@@ -135,7 +135,7 @@ def test_a_take_is_vocoded_again_only_if_its_silence_was_misjudged(
 ):
     import torch
 
-    from hearbuild.models.tts.xtts.vocoder import Speech
+    from hearbuild.models.tts.xtts.vocoder import Latents
 
     vocoder, calls = engine.vocoder, []
 
@@ -146,7 +146,7 @@ def test_a_take_is_vocoded_again_only_if_its_silence_was_misjudged(
 
     monkeypatch.setattr(vocoder, "_waves", waves)
     latents = (torch.arange(50) * vocoder.seconds_a_code >= silence).float()[:, None]
-    [take] = vocoder.vocode([Speech(latents, None, 1.8)], batch_size=4)
+    [take] = vocoder.vocode([Latents(latents, None, 1.8)], batch_size=4)
     assert len(trim_silence(take)) / RATE == pytest.approx(1.8, rel=0.03)
     assert len(calls) == passes
 

@@ -3,7 +3,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from hearbuild.errors import InputError
 from hearbuild.review.agreement import cohens_kappa, summarise
-from hearbuild.review.clips import ReviewerDecisions, ReviewItem, Version
+from hearbuild.review.clips import ReviewerDecisions, ReviewItem, RowUnderReview
 from hearbuild.review.journal import Reviewer, Verdict
 from hearbuild.review.service import OutOfTurnError, ReviewService
 from tests.review.reviewing import (
@@ -64,7 +64,7 @@ def test_a_verdict_on_a_group_whose_hard_negatives_change(solvable, rows_now, co
     verdict = Verdict(
         question_id="q", rows=tuple("abc"), voice_preserved={}, overlap=None, comment="", **checks
     )
-    item = ReviewItem("q", tuple(Version(None, row, None) for row in rows_now))
+    item = ReviewItem("q", tuple(RowUnderReview(None, row, None) for row in rows_now))
     assert (ReviewerDecisions(verdicts=[verdict]).verdict(item) is not None) == covered
 
 
@@ -98,7 +98,7 @@ def test_an_approval_that_was_taken_back_never_returns(rows_now, rejected):
     common |= {"one_answer": True, "options_match": True}
     approval = Verdict(rows=tuple("abcd"), solvable=True, **common)
     rejection = Verdict(rows=tuple("abc"), solvable=False, **common)
-    item = ReviewItem("q", tuple(Version(None, row, None) for row in rows_now))
+    item = ReviewItem("q", tuple(RowUnderReview(None, row, None) for row in rows_now))
     assert ReviewerDecisions(verdicts=[approval, rejection]).verdict(item) == (
         rejection if rejected else None
     )

@@ -85,14 +85,14 @@ def _as_list(item: Any) -> Any:
 _AlignedWord = Annotated[tuple[str, _Offset, _Offset], BeforeValidator(_as_list)]
 
 
-class _AudioSource(_JsonObject):
+class _LhotseSource(_JsonObject):
     type: str
     source: str
 
 
 class _LhotseRecording(_JsonObject):
     id: str
-    sources: list[_AudioSource]
+    sources: list[_LhotseSource]
     transforms: list[dict[str, Any]] | None = None
 
 
@@ -106,7 +106,7 @@ class _Supervision(_JsonObject):
     alignment: dict[str, list[_AlignedWord]] | None = None
 
 
-class _Cut(_JsonObject):
+class _LhotseCut(_JsonObject):
     start: Seconds
     duration: Seconds
     recording: _LhotseRecording
@@ -124,7 +124,7 @@ def _parse_manifest(items: list[Any], path: Path) -> Transcript:
             _add_recording(transcript, checked(_LhotseRecording, item, where), where)
         elif "supervisions" in keys:
             transcript.has_cuts = True
-            cut = checked(_Cut, item, where)
+            cut = checked(_LhotseCut, item, where)
             _add_recording(transcript, cut.recording, where)
             covered = Span(cut.start, round(cut.start + cut.duration, 3))
             transcript.session(cut.recording.id).covered.append(covered)

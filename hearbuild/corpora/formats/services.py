@@ -18,7 +18,7 @@ _Channels = list[list[_Item]]
 _ASSEMBLYAI_KEYS = {"audio_duration", "audio_url", "acoustic_model", "speech_model", "status"}
 
 
-class _Word(BaseModel):
+class _ServiceWord(BaseModel):
     """Under any service's names for its fields."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
@@ -90,20 +90,22 @@ def parse_service(tree: _Item, path: Path) -> Transcript | None:
     return transcript
 
 
-def _words(items: list[_Item], channel: int, path: Path) -> list[_Word]:
-    words: list[_Word] = []
+def _words(items: list[_Item], channel: int, path: Path) -> list[_ServiceWord]:
+    words: list[_ServiceWord] = []
     for number, item in enumerate(items, start=1):
         where = f"{path}, word {number}"
         if item.get("type") == "punctuation":
             for word in words[-1:]:
-                word.text += checked(_Word, item | {"start": 0, "end": 0, "channel": 0}, where).text
+                word.text += checked(
+                    _ServiceWord, item | {"start": 0, "end": 0, "channel": 0}, where
+                ).text
         elif item.get("type") != "spacing":
-            words.append(checked(_Word, {"channel": channel} | item, where))
+            words.append(checked(_ServiceWord, {"channel": channel} | item, where))
             span_at(words[-1].start, words[-1].end, where)
     return words
 
 
-def _name_by_channel(words: list[_Word], path: Path) -> None:
+def _name_by_channel(words: list[_ServiceWord], path: Path) -> None:
     """Without speakers each channel is one, and with them each channel may count from 0 again."""
     if len({word.channel for word in words}) < 2:
         return
@@ -121,9 +123,9 @@ def _name_by_channel(words: list[_Word], path: Path) -> None:
             word.speaker = f"channel {word.channel} speaker {word.speaker}"
 
 
-def _sentences(words: list[_Word]) -> Iterator[list[_Word]]:
+def _sentences(words: list[_ServiceWord]) -> Iterator[list[_ServiceWord]]:
     """Short runs, so that a word that clips must avoid takes few others with it."""
-    run: list[_Word] = []
+    run: list[_ServiceWord] = []
     for word in words:
         if run and (
             (run[-1].speaker, run[-1].type) != (word.speaker, word.type)
@@ -136,7 +138,7 @@ def _sentences(words: list[_Word]) -> Iterator[list[_Word]]:
     yield from [run] if run else ()
 
 
-def _segment(run: list[_Word]) -> Segment:
+def _segment(run: list[_ServiceWord]) -> Segment:
     span = Span(run[0].start, max(word.end for word in run))
     if run[0].type == "audio_event":
         return Segment(run[0].speaker, span, " ".join(f"[{w.text.strip('()[] ')}]" for w in run))

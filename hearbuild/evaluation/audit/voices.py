@@ -20,7 +20,7 @@ from hearbuild.timeline import Timeline
 RAREST_VOICE = "rarest voice"
 
 
-class HeardRow(NamedTuple):
+class VoicedRow(NamedTuple):
     """A row as these solvers know it."""
 
     contends: Values  # by option
@@ -30,7 +30,7 @@ class HeardRow(NamedTuple):
     is_certain: bool
 
 
-def heard(question: Question, cast: Cast, answer_idx: int) -> HeardRow | None:
+def heard(question: Question, cast: Cast, answer_idx: int) -> VoicedRow | None:
     """None if the question is about no one speaker."""
     task = question.task
     proposal, items = as_proposal(question, cast.samples, [answer_idx])
@@ -43,7 +43,7 @@ def heard(question: Question, cast: Cast, answer_idx: int) -> HeardRow | None:
         voices = len(offered | _quotable_voices(cast.timeline, cast.language))
         most = len(LETTERS) if voices >= len(LETTERS) else max(voices - 1, 1)
     is_certain = bool(is_given_away(*found, answer_idx))
-    return HeardRow(contends, found[1].values[0].copy(), answer_idx, 1 / most, is_certain)
+    return VoicedRow(contends, found[1].values[0].copy(), answer_idx, 1 / most, is_certain)
 
 
 @lru_cache(maxsize=8)
@@ -53,7 +53,9 @@ def _quotable_voices(timeline: Timeline, language: Language) -> set[str]:
     return {timeline[index].speaker for index in quotable}
 
 
-def judge_by_voice(task: Task, view: str, rows: Sequence[HeardRow], has_twins: bool) -> VoiceResult:
+def judge_by_voice(
+    task: Task, view: str, rows: Sequence[VoicedRow], has_twins: bool
+) -> VoiceResult:
     contends, features, answers, floors, are_certain = map(np.array, zip(*rows, strict=True))
     contends[~contends.any(axis=1)] = True
 

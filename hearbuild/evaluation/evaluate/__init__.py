@@ -9,19 +9,19 @@ from pathlib import Path
 
 from hearbuild.audio.io import RATE, Samples
 from hearbuild.errors import HearbuildError, InputError
-from hearbuild.evaluation.evaluate.journal import Journal, open_journal
+from hearbuild.evaluation.evaluate.journal import ReplyFile, open_journal
 from hearbuild.evaluation.evaluate.models import (
     Function,
     FunctionModel,
-    Model,
     Options,
     RequestFailedError,
+    Respondent,
 )
-from hearbuild.evaluation.evaluate.prompts import Prompt, with_transcript
+from hearbuild.evaluation.evaluate.prompts import PromptTemplate, with_transcript
 from hearbuild.evaluation.scoring import Score, score_at
 from hearbuild.evaluation.scoring.tracks import TrackScore
 from hearbuild.parallel import in_background
-from hearbuild.release.pairs import Row, askable_rows
+from hearbuild.release.pairs import ReleaseRow, askable_rows
 from hearbuild.release.reading import Release
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.rounds import Report
@@ -46,7 +46,7 @@ class Evaluation:
     notes: list[str]
 
 
-def open_model(model: str | Function, name: str | None, flags: Mapping[str, object]) -> Model:
+def open_model(model: str | Function, name: str | None, flags: Mapping[str, object]) -> Respondent:
     """Makes every check that needs no release and no connection."""
     options = Options.of(flags)
     if callable(model) != (options.base_url is None):
@@ -61,7 +61,7 @@ def open_model(model: str | Function, name: str | None, flags: Mapping[str, obje
 
 
 def evaluate_release(
-    release: Release, model: Model, prompt: Prompt, out: Path, report: Report
+    release: Release, model: Respondent, prompt: PromptTemplate, out: Path, report: Report
 ) -> Evaluation:
     """Rows that `out` has replies to are not asked again."""
     if (out := out.resolve()).is_relative_to(release.folder.resolve()) and release.has_manifest:
@@ -83,18 +83,18 @@ def evaluate_release(
     return Evaluation(out, score, len(waiting), failed, _notes(journal, len(rows) - len(waiting)))
 
 
-def _fingerprint(release: Release, rows: Sequence[Row]) -> str:
+def _fingerprint(release: Release, rows: Sequence[ReleaseRow]) -> str:
     """Two builds may give one id to different takes. Their FLAC then differs in size."""
     sizes = [file.stat().st_size for file in release.shards]
     return digest(sizes, [(row.question_id, row.question, row.options) for row in rows], length=12)
 
 
-def _report(report: Report, journal: Journal, total: int, failures: int) -> None:
+def _report(report: Report, journal: ReplyFile, total: int, failures: int) -> None:
     done = len(journal.replies)
     report(done + failures, total, f"{done:,} of {total:,} rows, {failures:,} failed")
 
 
-def _notes(journal: Journal, earlier: int) -> list[str]:
+def _notes(journal: ReplyFile, earlier: int) -> list[str]:
     notes, replies = [], journal.replies.values()
     if earlier:
         notes.append(f"{earlier:,} replies are from an earlier run.")
@@ -112,7 +112,11 @@ class _Requests:
     """
 
     def __init__(
-        self, model: Model, prompt: Prompt, journal: Journal, report: Callable[[int], None]
+        self,
+        model: Respondent,
+        prompt: PromptTemplate,
+        journal: ReplyFile,
+        report: Callable[[int], None],
     ) -> None:
         self._model, self._prompt, self._journal, self._report = model, prompt, journal, report
         self._flying: set[Future[RequestFailedError | None]] = set()
@@ -122,7 +126,7 @@ class _Requests:
         probed = (line for line in journal.replies.values() if _HEARS_ALL in line)
         self._probe = next(({_HEARS_ALL: line[_HEARS_ALL]} for line in probed), {})
 
-    def send(self, rows: Sequence[Row]) -> None:
+    def send(self, rows: Sequence[ReleaseRow]) -> None:
         concurrency = self._model.options.concurrency
         self._report(0)
         try:
@@ -143,7 +147,7 @@ class _Requests:
         if not self._journal.replies:
             raise self._stopped()
 
-    def _request(self, row: Row) -> Callable[[], RequestFailedError | None]:
+    def _request(self, row: ReleaseRow) -> Callable[[], RequestFailedError | None]:
         if self._model.options.input == "transcript":
             return partial(self._ask, row.question_id, with_transcript(row, self._prompt), None)
         audio = row.audio

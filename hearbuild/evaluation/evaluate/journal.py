@@ -17,7 +17,7 @@ _LINE_START = '{"id": '
 _NAME_ANOTHER = "Name another --out, or delete the file."
 
 
-class Journal:
+class ReplyFile:
     """`run` is what every reply in the file must share: the model, the input and the release."""
 
     def __init__(self, lines: Sequence[JsonLine], run: JsonLine) -> None:
@@ -61,7 +61,7 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: Path, run: JsonLine, ids: Sequence[str]) -> Iterator[Journal]:
+def open_journal(path: Path, run: JsonLine, ids: Sequence[str]) -> Iterator[ReplyFile]:
     """Leaves the file as it is unless it is an earlier part of this same run."""
     if path.exists() and not path.is_file():
         raise InputError(f"--out {path}: is not a file. Name one, such as predictions.jsonl.")
@@ -73,7 +73,7 @@ def open_journal(path: Path, run: JsonLine, ids: Sequence[str]) -> Iterator[Jour
     except OSError as error:
         raise InputError(f"--out {path}: cannot be written ({error.strerror}).") from error
     try:
-        journal = Journal(_read(path, run, set(ids)), run)
+        journal = ReplyFile(_read(path, run, set(ids)), run)
         with journal.appending(path, ids):
             yield journal
     finally:

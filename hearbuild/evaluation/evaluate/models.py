@@ -52,7 +52,7 @@ class RequestFailedError(Exception):
     """One row got no reply. The message is fit for the file of predictions."""
 
 
-class Model(ABC):
+class Respondent(ABC):
     """On a server, or a function. `settings` has its name, and all else that decides a reply."""
 
     def __init__(self, options: Options, settings: JsonLine) -> None:
@@ -67,7 +67,7 @@ class Model(ABC):
         return None
 
 
-class FunctionModel(Model):
+class FunctionModel(Respondent):
     def __init__(self, function: Function, name: str | None, options: Options) -> None:
         name = name or getattr(function, "__name__", "<lambda>")
         if name == "<lambda>":  # One cannot be told from another, so none may resume.

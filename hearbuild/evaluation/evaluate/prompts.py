@@ -20,7 +20,7 @@ from hearbuild.release.export.prompts import (
 )
 from hearbuild.release.layout import DEFINITIONS_FILE
 from hearbuild.release.manifest import check_unchanged
-from hearbuild.release.pairs import Row
+from hearbuild.release.pairs import ReleaseRow
 from hearbuild.release.reading import Release
 from hearbuild.storage.files import MEBIBYTE, JsonLine, expand_home, read_text
 from hearbuild.storage.hashing import digest
@@ -32,7 +32,7 @@ _DEFAULT_TOKENS, _TOKENS_FOR_TRACKS = 2048, 8192
 
 
 @dataclass(frozen=True)
-class Prompt:
+class PromptTemplate:
     """An export's prompt by its name, or a user's template under a hash of it."""
 
     name: str
@@ -74,7 +74,7 @@ class Prompt:
         """For the file of replies, which names no prompt where it is the default."""
         return {} if self.name == _DEFAULT else {"prompt": self.name}
 
-    def text(self, row: Row) -> str:
+    def text(self, row: ReleaseRow) -> str:
         if self.template:
             values = {"question": _question(row), "options": _lettered(row)}
             return _PLACEHOLDER.sub(lambda found: values[found[1]], self.template)
@@ -86,23 +86,23 @@ class Prompt:
         )
 
 
-def _instructions(row: Row) -> Instructions:
+def _instructions(row: ReleaseRow) -> Instructions:
     return instructions_in((row.record or {}).get("language"))
 
 
-def _question(row: Row) -> str:
+def _question(row: ReleaseRow) -> str:
     """A transfer benchmark's is mostly spoken, so its instruction stands in."""
     if "benchmark" in row.columns:
         return str(row.columns["instruction"]).removesuffix(f"\n{_lettered(row)}")
     return row.question
 
 
-def _lettered(row: Row) -> str:
+def _lettered(row: ReleaseRow) -> str:
     lettered = zip(ascii_uppercase, row.options, strict=False)
     return "\n".join(f"({letter}) {option}" for letter, option in lettered)
 
 
-def _as_record(row: Row) -> RowRecord:
+def _as_record(row: ReleaseRow) -> RowRecord:
     kind = row.columns["subtaxonomy"]
     # The published HEAR has no records, but no plug-in's task either.
     published = {"option_speakers": kind == "CVA", "reference_speaker": kind in ("VL", "VCA")}
@@ -110,7 +110,7 @@ def _as_record(row: Row) -> RowRecord:
     return RowRecord.model_construct(**fields)
 
 
-def with_transcript(row: Row, prompt: Prompt) -> str:
+def with_transcript(row: ReleaseRow, prompt: PromptTemplate) -> str:
     """The same for both twins: no speaker is named, or decides the order of the lines."""
     if (record := row.record) is None:
         raise InputError(

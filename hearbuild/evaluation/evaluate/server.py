@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field
 from hearbuild.audio.announcements import announcement
 from hearbuild.audio.io import RATE, Samples, encode_wav
 from hearbuild.errors import HearbuildError, InputError
-from hearbuild.evaluation.evaluate.models import Model, Options, Reply, RequestFailedError
+from hearbuild.evaluation.evaluate.models import Options, Reply, RequestFailedError, Respondent
 from hearbuild.models.servers import TOO_LARGE, bounded, key_in, message_in, quoted, unlogged
 from hearbuild.release.card import AGREEMENT
 from hearbuild.settings.addresses import checked_address, is_this_machine
@@ -34,25 +34,25 @@ _ONLY_TEXT = {"modalities": ["text"]}
 _PROBE_TEXT = "Two letters are spoken in this audio. Reply with those letters."
 
 
-class _Message(BaseModel):
+class _ChatMessage(BaseModel):
     content: Any = None  # pydantic's `str` refuses a lone surrogate
     refusal: str | None = None
 
 
-class _Choice(BaseModel):
-    message: _Message
+class _ChatChoice(BaseModel):
+    message: _ChatMessage
     finish_reason: str | None = None
 
 
-class _Usage(BaseModel):
+class _ChatUsage(BaseModel):
     prompt_tokens: int | None = None
 
 
 class _Completion(BaseModel):
     """The library checks nothing of a reply, and would pass on a web page or an error as one."""
 
-    choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
+    choices: list[_ChatChoice] = Field(min_length=1)
+    usage: _ChatUsage | None = None
 
 
 class _BoundedClient(httpx2.AsyncClient):
@@ -77,7 +77,7 @@ class _BoundedClient(httpx2.AsyncClient):
         )
 
 
-class ServerModel(Model):
+class ServerModel(Respondent):
     """Makes no connection until it is asked for a reply."""
 
     def __init__(self, name: str, options: Options) -> None:

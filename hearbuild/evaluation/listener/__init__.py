@@ -12,12 +12,12 @@ from hearbuild.evaluation.listener.ears import (
     Doubt,
     Embeddings,
     Hearings,
-    Utterance,
+    UnlabelledUtterance,
     without_speakers,
 )
 from hearbuild.evaluation.listener.results import Figures, HeardRow, Listening, content_of
 from hearbuild.evaluation.scoring import gold
-from hearbuild.evaluation.scoring.marks import Mark, grouped, pairs_among, rows_by_recipe
+from hearbuild.evaluation.scoring.marks import MarkedRow, grouped, pairs_among, rows_by_recipe
 from hearbuild.languages import Language, find_language, recorded_language
 from hearbuild.models.devices import choose_device
 from hearbuild.models.registry import find_verifier, on_demand
@@ -62,9 +62,9 @@ def listen_to(
         raise InputError(
             f"{release.folder}: lacks the audio of {min(lacking)}. Copy the release again."
         )
-    marks = [Mark(row, choices[row.question_id].pick == row.answer_idx) for row in rows]
+    marks = [MarkedRow(row, choices[row.question_id].pick == row.answer_idx) for row in rows]
 
-    def figures_of(groups: Mapping[str, Sequence[Mark]]) -> dict[str, Figures]:
+    def figures_of(groups: Mapping[str, Sequence[MarkedRow]]) -> dict[str, Figures]:
         return {name: _figures(own, choices) for name, own in groups.items()}
 
     return Listening(
@@ -117,11 +117,11 @@ def _hear(
     voices = {letter: decode_flac(flac) for letter, flac in options if flac}
     if record.reference_speaker:
         voices[REFERENCE] = reference_in(prompt[end:], recorded_language(record.language))
-    utterances = [Utterance(turn.start, turn.end, turn.text) for turn in record.timeline]
+    utterances = [UnlabelledUtterance(turn.start, turn.end, turn.text) for turn in record.timeline]
     return Hearings.of(utterances, prompt[:end], voices, embeddings, doubt)
 
 
-def _figures(marks: Sequence[Mark], choices: Mapping[str, Choice]) -> Figures:
+def _figures(marks: Sequence[MarkedRow], choices: Mapping[str, Choice]) -> Figures:
     pairs = pairs_among(marks)
     margins = (choices[row.question_id].margin * (1 if right else -1) for row, right in marks)
     return Figures(

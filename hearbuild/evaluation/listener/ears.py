@@ -27,7 +27,7 @@ _SHORTEST = sample_at(0.25)
 _Matrix = NDArray[np.float64]
 
 
-class Utterance(NamedTuple):
+class UnlabelledUtterance(NamedTuple):
     start: float
     end: float
     text: str
@@ -79,7 +79,7 @@ class Hearings:
     @classmethod
     def of(
         cls,
-        utterances: Sequence[Utterance],
+        utterances: Sequence[UnlabelledUtterance],
         clip: Samples,
         voices: dict[str, Samples],
         embeddings: Embeddings,
@@ -125,11 +125,13 @@ def without_speakers(question: Question) -> Question:
     )
 
 
-def _overlap(one: Utterance, other: Utterance) -> bool:
+def _overlap(one: UnlabelledUtterance, other: UnlabelledUtterance) -> bool:
     return one is not other and one.start < other.end and other.start < one.end
 
 
-def _clearest(clip: Samples, utterance: Utterance, utterances: Sequence[Utterance]) -> Samples:
+def _clearest(
+    clip: Samples, utterance: UnlabelledUtterance, utterances: Sequence[UnlabelledUtterance]
+) -> Samples:
     """The part that nobody talks over, if there is enough of it."""
     first = sample_at(utterance.start)
     whole = clip[first : sample_at(utterance.end)]

@@ -11,7 +11,7 @@ from hearbuild.errors import InputError
 from hearbuild.evaluation.intervals import Accuracy
 from hearbuild.evaluation.scoring import gold
 from hearbuild.evaluation.scoring.marks import (
-    Mark,
+    MarkedRow,
     accuracy,
     accuracy_by,
     grouped,
@@ -28,7 +28,7 @@ from hearbuild.evaluation.scoring.subset import Subset
 from hearbuild.evaluation.scoring.tracks import TrackScore, gold_files_in, score_tracks
 from hearbuild.release.layout import gold_name
 from hearbuild.release.manifest import check_unchanged
-from hearbuild.release.pairs import Row
+from hearbuild.release.pairs import ReleaseRow
 from hearbuild.release.reading import NoReleaseError, Release
 from hearbuild.rewards import cp_word_errors, transcript_in, turns_of
 
@@ -143,7 +143,7 @@ def score_release(release: Release, predictions_file: Path, column: str | None =
     asked = [row for row in released if row.question_id in wanted]
     unasked = {gold.unit(row) for row in asked if row.question_id in failed}
     rows = [
-        Mark(row, choices.get(row.question_id) == row.answer_idx)
+        MarkedRow(row, choices.get(row.question_id) == row.answer_idx)
         for row in asked
         if gold.unit(row) not in unasked
     ]
@@ -181,11 +181,11 @@ def score_release(release: Release, predictions_file: Path, column: str | None =
     )
 
 
-def _if_any(marks: Sequence[Mark]) -> Accuracy | None:
+def _if_any(marks: Sequence[MarkedRow]) -> Accuracy | None:
     return accuracy(marks) if marks else None
 
 
-def _sub_dimensions(rows: Sequence[Mark]) -> dict[str, SubDimension]:
+def _sub_dimensions(rows: Sequence[MarkedRow]) -> dict[str, SubDimension]:
     groups = grouped(rows, gold.sub_dimension)
     return {
         name: SubDimension(
@@ -208,7 +208,7 @@ def _averages(table: Iterable[SubDimension]) -> dict[str, Average]:
     return averages
 
 
-def _word_errors(rows: Sequence[Row], replies: Mapping[str, str]) -> dict[str, Transcripts]:
+def _word_errors(rows: Sequence[ReleaseRow], replies: Mapping[str, str]) -> dict[str, Transcripts]:
     """Of each reply that holds a transcript, where the release has the timeline."""
     found = {}
     for row in rows:
@@ -224,7 +224,9 @@ def _pooled(own: Sequence[Transcripts]) -> Transcripts | None:
     return Transcripts(errors / words, errors, words, replies=len(own)) if own else None
 
 
-def _result(row: Row, predictions: Predictions, transcript: Transcripts | None) -> dict[str, Any]:
+def _result(
+    row: ReleaseRow, predictions: Predictions, transcript: Transcripts | None
+) -> dict[str, Any]:
     choice = predictions.choices.get(row.question_id)
     if row.question_id not in predictions.choices:
         outcome = "failed" if row.question_id in predictions.failed else "missing"

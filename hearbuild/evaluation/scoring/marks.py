@@ -6,23 +6,23 @@ from typing import NamedTuple
 
 from hearbuild.evaluation.intervals import Accuracy
 from hearbuild.evaluation.scoring import gold
-from hearbuild.release.pairs import Row
+from hearbuild.release.pairs import ReleaseRow
 
-Key = Callable[[Row], str | None]
+Key = Callable[[ReleaseRow], str | None]
 
 
-class Mark(NamedTuple):
+class MarkedRow(NamedTuple):
     """A row, or a unit of rows under its first."""
 
-    row: Row
+    row: ReleaseRow
     right: bool
 
 
-def accuracy(marks: Iterable[Mark]) -> Accuracy:
+def accuracy(marks: Iterable[MarkedRow]) -> Accuracy:
     return Accuracy.of((gold.recording(mark.row), mark.right) for mark in marks)
 
 
-def grouped(marks: Iterable[Mark], key: Key) -> dict[str, list[Mark]]:
+def grouped(marks: Iterable[MarkedRow], key: Key) -> dict[str, list[MarkedRow]]:
     groups = defaultdict(list)
     for mark in marks:
         if (name := key(mark.row)) is not None:
@@ -30,22 +30,22 @@ def grouped(marks: Iterable[Mark], key: Key) -> dict[str, list[Mark]]:
     return dict(sorted(groups.items()))
 
 
-def accuracy_by(marks: Iterable[Mark], key: Key) -> dict[str, Accuracy]:
+def accuracy_by(marks: Iterable[MarkedRow], key: Key) -> dict[str, Accuracy]:
     return {name: accuracy(group) for name, group in grouped(marks, key).items()}
 
 
-def units_of(marks: Iterable[Mark]) -> list[Mark]:
+def units_of(marks: Iterable[MarkedRow]) -> list[MarkedRow]:
     """One mark for each question, which is right if all its twins are too."""
     members = grouped(marks, gold.unit).values()
-    return [Mark(unit[0].row, all(mark.right for mark in unit)) for unit in members]
+    return [MarkedRow(unit[0].row, all(mark.right for mark in unit)) for unit in members]
 
 
-def pairs_among(marks: Sequence[Mark]) -> list[Mark]:
+def pairs_among(marks: Sequence[MarkedRow]) -> list[MarkedRow]:
     paired = {gold.unit(row) for row, _ in marks if row.is_twin}
     return units_of(mark for mark in marks if gold.unit(mark.row) in paired)
 
 
-def rows_by_recipe(marks: Sequence[Mark]) -> dict[str, list[Mark]]:
+def rows_by_recipe(marks: Sequence[MarkedRow]) -> dict[str, list[MarkedRow]]:
     """Each recipe's twins, with their originals."""
     originals = {gold.unit(mark.row): mark for mark in marks if not mark.row.is_twin}
     return {

@@ -37,7 +37,7 @@ _NUMBER = re.compile(r"([0-9]{1,6})(?:[.,]0+)?")
 _Entry = tuple[str, Mapping[str, object]]  # where it stands, and its values by column
 
 
-class _Reply(NamedTuple):
+class _Prediction(NamedTuple):
     where: str
     question_id: str
     value: object
@@ -130,7 +130,7 @@ def read_predictions(
         if (reply := values.get(reply_column)) in (None, "") and values.get("error"):
             failed.add(question_id)
         else:
-            replies.append(_Reply(where, question_id, reply, options.get(question_id, ())))
+            replies.append(_Prediction(where, question_id, reply, options.get(question_id, ())))
     if are_indexes := _are_indexes(replies):
         _refuse_counting_from_one(replies, path)
     choices: dict[str, int | None] = {}
@@ -179,7 +179,7 @@ def _are_counts(options: Sequence[str]) -> bool:
     return any(option.isdigit() for option in options)
 
 
-def _are_indexes(replies: Sequence[_Reply]) -> bool:
+def _are_indexes(replies: Sequence[_Prediction]) -> bool:
     """The rows whose options are not counts show how the file names an option."""
     if telling := [reply for reply in replies if not _are_counts(reply.options)]:
         return sum(_number(reply.value) is not None for reply in telling) * 2 > len(telling)
@@ -213,7 +213,7 @@ def _reply_column(columns: list[str], wanted: str | None, path: Path) -> str:
     return found[0]
 
 
-def _refuse_counting_from_one(replies: Sequence[_Reply], path: Path) -> None:
+def _refuse_counting_from_one(replies: Sequence[_Prediction], path: Path) -> None:
     numbers = {_number(reply.value) for reply in replies}
     most = max(len(reply.options or LETTERS) for reply in replies)
     if most in numbers and 0 not in numbers:

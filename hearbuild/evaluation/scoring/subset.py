@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from hearbuild.errors import InputError
 from hearbuild.evaluation.scoring import gold
-from hearbuild.release.pairs import Row
+from hearbuild.release.pairs import ReleaseRow
 from hearbuild.storage.hashing import digest
 
 
@@ -22,7 +22,7 @@ class Subset(BaseModel, frozen=True):
     def _in_one_spelling(cls, tasks: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(sorted({name.strip().lower() for each in tasks for name in each.split(",")}))
 
-    def of(self, rows: Sequence[Row]) -> list[Row]:
+    def of(self, rows: Sequence[ReleaseRow]) -> list[ReleaseRow]:
         """In their order. A larger sample with the same seed holds the smaller one."""
         if self.tasks:
             known = {name.lower() for row in rows for name in _names(row)}
@@ -37,5 +37,5 @@ class Subset(BaseModel, frozen=True):
         return list(rows)
 
 
-def _names(row: Row) -> list[str]:
+def _names(row: ReleaseRow) -> list[str]:
     return list(filter(None, (row.task, gold.sub_dimension(row), gold.axis(row))))

@@ -28,7 +28,7 @@ _ANSWER_OPENING = re.compile(r'\{\s*"(?:tracks|sample_id)"')
 _MOST_OPENINGS = 20
 
 
-class _Event(BaseModel):
+class _TrackEvent(BaseModel):
     """Its id and its predecessor's are left out: the order says the same."""
 
     action: Literal["start", "advance", "hold", "settle"]
@@ -56,10 +56,10 @@ class _Event(BaseModel):
 
 
 class _Cycle(BaseModel):
-    events: list[_Event]
+    events: list[_TrackEvent]
 
 
-class _Track(BaseModel):
+class _DecisionTrack(BaseModel):
     entity_id: str
     field_id: str
     cycles: list[_Cycle]
@@ -76,7 +76,7 @@ class _Track(BaseModel):
 
 
 class _Gold(BaseModel):
-    tracks: list[_Track]
+    tracks: list[_DecisionTrack]
 
 
 @dataclass(frozen=True)
@@ -131,14 +131,14 @@ def score_tracks(gold: Mapping[str, Path], replies: TrackReplies) -> TrackScore:
     )
 
 
-def _read_gold(file: Path) -> list[_Track]:
+def _read_gold(file: Path) -> list[_DecisionTrack]:
     try:
         return _Gold.model_validate_json(read_text(file, _MAX_GOLD_BYTES)).tracks
     except ValidationError as error:
         raise InputError(f"{file}: is not a gold file ({first_fault(error)}).") from error
 
 
-def _result(name: str, gold: Sequence[_Track], replies: TrackReplies) -> dict[str, Any]:
+def _result(name: str, gold: Sequence[_DecisionTrack], replies: TrackReplies) -> dict[str, Any]:
     predicted = _tracks_in(replies.answers.get(name))
     if name not in replies.answers:
         outcome = "failed" if name in replies.failed else "missing"
@@ -154,7 +154,7 @@ def _result(name: str, gold: Sequence[_Track], replies: TrackReplies) -> dict[st
     }
 
 
-def _tracks_in(answer: object) -> list[_Track | None] | None:
+def _tracks_in(answer: object) -> list[_DecisionTrack | None] | None:
     """Of a reply in words, the last object with tracks: a model may think aloud before it.
 
     A malformed track is None. If all are, the answer is unreadable.
@@ -171,14 +171,16 @@ def _tracks_in(answer: object) -> list[_Track | None] | None:
     return read if any(read) or not read else None
 
 
-def _as_track(given: object) -> _Track | None:
+def _as_track(given: object) -> _DecisionTrack | None:
     with suppress(ValidationError):
-        return _Track.model_validate(given)
+        return _DecisionTrack.model_validate(given)
     return None
 
 
 def _f1(
-    predicted: Sequence[_Track | None] | None, gold: Sequence[_Track], by_speaker: bool
+    predicted: Sequence[_DecisionTrack | None] | None,
+    gold: Sequence[_DecisionTrack],
+    by_speaker: bool,
 ) -> float:
     """A gold track is found once at most. A malformed track counts as a wrong one."""
     if not (predicted and gold):

@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from hearbuild.languages.language import Instructions, Language
-from hearbuild.languages.patterns import Token, table, word_set
+from hearbuild.languages.patterns import WrittenForm, table, word_set
 
 # Once letters are taken apart, this has the diacritics, every hamza, the madda and the tatweel.
 _UNSCORED = re.compile("[\u0610-\u061a\u0621\u0640\u064b-\u065f\u0670\u06d6-\u06ed]")
@@ -93,7 +93,7 @@ class Arabic(Language):
         letters = (map(re.escape, stem[0] + re.sub("[اوي]", "", stem[1:])) for stem in stems)
         return r"\S*\s*\S*".join("[اوي]*".join(own) for own in letters)
 
-    def tokens_of(self, text: str) -> list[Token]:
+    def tokens_of(self, text: str) -> list[WrittenForm]:
         return super().tokens_of(_DECIMAL.sub("·", self.fold(text).replace("·", " ")))
 
     def spelled(self, number: int) -> str:

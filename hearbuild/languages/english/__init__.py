@@ -8,7 +8,7 @@ from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import Samples
 from hearbuild.languages.english import readings, vocabulary, words
 from hearbuild.languages.language import WORD, Language
-from hearbuild.languages.patterns import Token, word_set
+from hearbuild.languages.patterns import WrittenForm, word_set
 from hearbuild.timeline import UNINTELLIGIBLE
 
 _SILENT_E = re.compile(r"(?<=[^aeiouy])(?<![^aeiouy]l)(?:e|(?<![cghsxz])es|(?<![dt])ed)$")
@@ -105,7 +105,7 @@ class English(Language):
     def announcement(self, name: str) -> Samples:
         return announcement(name)
 
-    def tokens_of(self, text: str) -> list[Token]:
+    def tokens_of(self, text: str) -> list[WrittenForm]:
         return readings.tokens_of(text)
 
     def spelling(self, word: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from hearbuild.languages.english import numbers
 from hearbuild.languages.english.vocabulary import word_readings
-from hearbuild.languages.patterns import Patterns, Token, chain, inflect, table
+from hearbuild.languages.patterns import Patterns, WrittenForm, chain, inflect, table
 
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u2018\u2019\u02bc`\u00b4", "'")
@@ -113,12 +113,12 @@ _TOKEN = re.compile(
 _IS_DAY, _IS_MONTH = re.compile(_DAY).fullmatch, re.compile(_MONTH).fullmatch
 
 
-def tokens_of(text: str) -> list[Token]:
+def tokens_of(text: str) -> list[WrittenForm]:
     """Brackets and other punctuation are silent, but the words inside them are kept."""
     text = _tidied(text)
     # A few capitals are an acronym; a sentence of them is just how some corpora write.
     in_capitals = text.isupper() and sum(len(word) > 1 for word in text.split()) > 3
-    tokens: list[Token] = []
+    tokens: list[WrittenForm] = []
     for match in _TOKEN.finditer(text):
         if match.lastgroup == "word":
             readings = _word(match, in_capitals)
@@ -126,7 +126,7 @@ def tokens_of(text: str) -> list[Token]:
             readings = _day(match)
         else:
             readings = _READERS[str(match.lastgroup)](match)
-        tokens.append(Token(match[0], readings))
+        tokens.append(WrittenForm(match[0], readings))
     return tokens
 
 

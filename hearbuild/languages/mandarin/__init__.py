@@ -9,7 +9,7 @@ from typing import Any
 
 from hearbuild.languages.characters import HAN, has_characters
 from hearbuild.languages.language import Instructions, Language
-from hearbuild.languages.patterns import Patterns, Token, chain, word_set
+from hearbuild.languages.patterns import Patterns, WrittenForm, chain, word_set
 from hearbuild.timeline import UNINTELLIGIBLE
 
 # Traditional forms that OpenCC leaves, since Simplified text has them too.
@@ -160,9 +160,9 @@ class Mandarin(Language):
         syllables = list(map(re.escape, spelled.split()))
         return rf"\b(?:{'|'.join(map(' '.join, pairwise(syllables))) or ''.join(syllables)})\b"
 
-    def tokens_of(self, text: str) -> list[Token]:
+    def tokens_of(self, text: str) -> list[WrittenForm]:
         found = _TOKEN.finditer(self.fold(text))
-        return [Token(each[0], readings) for each in found if (readings := self._read(each))]
+        return [WrittenForm(each[0], readings) for each in found if (readings := self._read(each))]
 
     def _read(self, found: re.Match[str]) -> Patterns:
         if found["hours"]:

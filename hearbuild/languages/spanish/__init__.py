@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from hearbuild.languages.language import Instructions, Language
-from hearbuild.languages.patterns import Patterns, Token, word_set
+from hearbuild.languages.patterns import Patterns, WrittenForm, word_set
 
 # These accents tell words apart on paper, and not by ear. Others move the stress: hablo, habló.
 _ONLY_WRITTEN = word_set(
@@ -131,14 +131,14 @@ class Spanish(Language):
     def root(self, word: str) -> str:
         return min(super().root(word), re.sub("(?<=...)[aeo]s?$", "", word), key=len)
 
-    def tokens_of(self, text: str) -> list[Token]:
+    def tokens_of(self, text: str) -> list[WrittenForm]:
         text = _THOUSANDS.sub(lambda found: re.sub("[. ]", "", found[0]), self.fold(text))
         text = _DECIMAL.sub("·", _SIGN_FIRST.sub(r"\2 \1", text.replace("·", " ")))
         text = _CLOCK.sub(lambda found: "∶".join(filter(None, found.groups())), text)
         tokens = super().tokens_of(_MINUS.sub("menos ", text))
         for n, (before, token) in enumerate(pairwise(tokens), start=1):
             if before.text == "∶" and token.text in _PAST_THE_HOUR:
-                tokens[n] = Token(token.text, [*token.readings, _PAST_THE_HOUR[token.text]])
+                tokens[n] = WrittenForm(token.text, [*token.readings, _PAST_THE_HOUR[token.text]])
         return tokens
 
     def readings_of(self, written: str) -> Patterns:

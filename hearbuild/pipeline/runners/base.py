@@ -7,13 +7,13 @@ from typing import Any, Generic
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 
-from hearbuild.synthesis.jobs import Job, Result
+from hearbuild.synthesis.jobs import Job, JobResult
 
 
-class JobCall(Generic[Job, Result]):
+class JobCall(Generic[Job, JobResult]):
     """No dataclass or tuple, since Dask and Prefect take those apart in search of futures."""
 
-    def __init__(self, work: Callable[[Job], Result], job: Job) -> None:
+    def __init__(self, work: Callable[[Job], JobResult], job: Job) -> None:
         self.work, self.job = work, job
 
 
@@ -25,9 +25,9 @@ def as_task(work: Callable[..., Any], name: str) -> Task[..., Any]:
 def a_few_at_a_time(
     jobs: Iterable[Job],
     submit: Callable[[Job], object],
-    next_finished: Callable[[], Result],
+    next_finished: Callable[[], JobResult],
     limit: Callable[[], int],
-) -> Iterator[Result]:
+) -> Iterator[JobResult]:
     """A short queue, so that a failure stops the build soon."""
     waiting, running = iter(jobs), 0
 

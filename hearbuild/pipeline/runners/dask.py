@@ -22,7 +22,7 @@ from hearbuild.pipeline.runners.base import JobCall, a_few_at_a_time, as_task
 from hearbuild.pipeline.server.embedded import is_reachable_from
 from hearbuild.settings import Settings
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.jobs import Job, Result, Workers
+from hearbuild.synthesis.jobs import Job, JobResult, Workers
 
 _GPU = "GPU"
 _CONNECT_SECONDS = 15
@@ -97,7 +97,7 @@ class _DaskRunner:
     def workers(self) -> int:
         return len(self.cluster.addresses(self.gpu) or self.cluster.addresses(None)) or 1
 
-    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    def map(self, work: Callable[[Job], JobResult], jobs: Iterable[Job]) -> Iterator[JobResult]:
         task = as_task(_run, work.__name__) if self.as_prefect_tasks else _run
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         running = set()

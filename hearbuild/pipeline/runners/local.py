@@ -24,14 +24,14 @@ from hearbuild.parallel import end_quickly, start_as_child, usable_cores
 from hearbuild.pipeline.runners.base import JobCall, a_few_at_a_time, as_task
 from hearbuild.settings import Settings
 from hearbuild.storage.files import MEBIBYTE
-from hearbuild.synthesis.jobs import Job, Result, Workers
+from hearbuild.synthesis.jobs import Job, JobResult, Workers
 
 _BYTES_A_WORKER = 2e9
 # Weights are stored in half precision, and loading holds two copies for a moment.
 _MEMORY_PER_STORED_BYTE = 2
 
 
-def _run(call: JobCall[Job, Result]) -> Result:
+def _run(call: JobCall[Job, JobResult]) -> JobResult:
     return call.work(call.job)
 
 
@@ -45,7 +45,7 @@ class _PoolRunner:
         for _ in range(self.workers):
             self.pool.submit(as_task(_run, "start_worker"), {"call": JobCall(bool, None)})
 
-    def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    def map(self, work: Callable[[Job], JobResult], jobs: Iterable[Job]) -> Iterator[JobResult]:
         task = as_task(_run, work.__name__)
         finished: SimpleQueue[Any] = SimpleQueue()
 

@@ -21,7 +21,7 @@ _REWARD_SOURCES = ("rewards.py", "errors.py")
 _READER_FOLDER = "evaluation/replies"
 
 
-class _Reply(NamedTuple):
+class _TrainingExample(NamedTuple):
     question_id: str
     pair_id: str
     variant: str
@@ -57,7 +57,7 @@ def write_preferences(rows: Rows, out: Path) -> None:
     """In ms-swift's layout. Each reply is as often chosen as rejected, so only the audio tells."""
     audio = rows.write_audio(out)
 
-    def line(chosen: _Reply, rejected: _Reply) -> dict[str, object]:
+    def line(chosen: _TrainingExample, rejected: _TrainingExample) -> dict[str, object]:
         return {
             "messages": [
                 {"role": "user", "content": f"<audio>{chosen.prompt}"},
@@ -75,7 +75,9 @@ def write_preferences(rows: Rows, out: Path) -> None:
         originals, twins, form = {}, [], rows.reply_format
         for record in records:
             prompt, text = (without_media(part(record)) for part in (form.prompt, form.reply))
-            reply = _Reply(record.question_id, record.group_id, record.variant, prompt, text)
+            reply = _TrainingExample(
+                record.question_id, record.group_id, record.variant, prompt, text
+            )
             if record.swap:
                 twins.append(reply)
             else:

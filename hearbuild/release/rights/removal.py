@@ -24,7 +24,7 @@ from hearbuild.release.rights.purge import (
     private_names,
     prune_logs,
 )
-from hearbuild.release.rights.traces import Heard, heard_today, reach, remembered, trace_of
+from hearbuild.release.rights.traces import SourceReading, heard_today, reach, remembered, trace_of
 from hearbuild.settings import load_settings
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.table import Mask, column, columns
@@ -157,7 +157,7 @@ def _traces(
 ) -> tuple[Trace, ...]:
     """From what builds have remembered, else from the corpus, else from the manifest."""
 
-    def of(recordings: Iterable[Heard]) -> Iterator[Trace]:
+    def of(recordings: Iterable[SourceReading]) -> Iterator[Trace]:
         for each in recordings:
             voices = [voice for voice in each.stretches if voice in target.speakers]
             if (is_whole := each.key in target.recordings) or voices:
@@ -182,7 +182,7 @@ def _traces(
     return tuple(dict.fromkeys(traces))
 
 
-def _in_corpus(is_wanted: Callable[[str], bool], work: WorkFolder) -> Iterator[Heard]:
+def _in_corpus(is_wanted: Callable[[str], bool], work: WorkFolder) -> Iterator[SourceReading]:
     """A takedown must go on without the corpus."""
     with suppress(InputError, OSError):
         settings = load_settings(work.settings)

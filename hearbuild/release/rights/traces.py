@@ -37,12 +37,12 @@ TAKEN_DOWN_COPY = "taken_down"
 _MEETINGS = ("ami", "icsi")  # two of their names are never one recording
 _WINDOW = 20 * ENVELOPE_RATE
 _PIECES = 4  # that an edited copy may be in
-_SAME_CORRELATION = 0.8
+_SAME_ENVELOPE_CORRELATION = 0.8
 _ENOUGH_SECONDS = 120  # or half of the shorter recording; a shared jingle is less
 _MARGIN_SECONDS, _SHORTEST_SECONDS = 0.2, 0.5
 
 
-class Heard(RightsFile):
+class SourceReading(RightsFile):
     """A recording as one build read it."""
 
     key: str
@@ -85,9 +85,9 @@ def trace_of(key: str, source: SourceFingerprint, *, is_whole: bool) -> Trace:
     return Trace(recording=key, is_whole=is_whole, **prints)
 
 
-def heard_today(recordings: Sequence[Recording], work: WorkFolder) -> Iterator[Heard]:
+def heard_today(recordings: Sequence[Recording], work: WorkFolder) -> Iterator[SourceReading]:
     audible = [each for each in recordings if each.audio]
-    return map(Heard.of, audible, sources_of(audible, work.root))
+    return map(SourceReading.of, audible, sources_of(audible, work.root))
 
 
 def remember(recordings: Sequence[Recording], work: WorkFolder) -> None:
@@ -98,10 +98,10 @@ def remember(recordings: Sequence[Recording], work: WorkFolder) -> None:
             each.write(path)
 
 
-def remembered(work: WorkFolder) -> Iterator[Heard]:
+def remembered(work: WorkFolder) -> Iterator[SourceReading]:
     for path in sorted(_folder(work).glob("*.json")):
         with suppress(InputError):
-            yield from filter(None, [read_stored(Heard, path)])
+            yield from filter(None, [read_stored(SourceReading, path)])
 
 
 def _folder(work: WorkFolder) -> Path:
@@ -144,7 +144,7 @@ def without_withdrawn(reading: Reading, work: WorkFolder) -> Reading:
     return replace(reading, recordings=tuple(recordings)).without(copies, notes)
 
 
-def reach(traces: Iterable[Trace], heard: Heard, is_named: Callable[[str], bool]) -> Reach:
+def reach(traces: Iterable[Trace], heard: SourceReading, is_named: Callable[[str], bool]) -> Reach:
     """`is_named` tells the voices that are out already."""
     named, hers = [voice for voice in heard.stretches if is_named(voice)], []
     for trace in traces:
@@ -176,7 +176,7 @@ def _not_under(spans: Iterable[Span], others: Iterable[Span]) -> list[Span]:
     return [gap for gap in gaps if gap.seconds >= _SHORTEST_SECONDS]
 
 
-def _shared(trace: Trace, heard: Heard) -> list[tuple[Span, float]]:
+def _shared(trace: Trace, heard: SourceReading) -> list[tuple[Span, float]]:
     """Each part of the recording that is of the traced one, and how much later it lies there."""
     source, corpora = heard.source, {key.partition("/")[0] for key in (trace.recording, heard.key)}
     if trace.recording != heard.key and corpora.issubset(_MEETINGS):
@@ -223,6 +223,6 @@ def _pieces(
                 heard[start : start + window],
                 traced[start - shift : start - shift + window],
             )
-            if one @ other > _SAME_CORRELATION * np.sqrt((one @ one) * (other @ other)):
+            if one @ other > _SAME_ENVELOPE_CORRELATION * np.sqrt((one @ one) * (other @ other)):
                 part = Span(start / ENVELOPE_RATE, (start + window) / ENVELOPE_RATE)
                 yield part, shift / ENVELOPE_RATE

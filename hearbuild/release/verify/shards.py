@@ -57,7 +57,7 @@ class _RowGroups(NamedTuple):
 
 
 def check_shards(release: Release) -> Iterator[str]:
-    return check_rows(release, RowRecord, _ClipAudio(release.rows).check)
+    return check_rows(release, RowRecord, _AudioChecker(release.rows).check)
 
 
 def check_rows(
@@ -160,7 +160,7 @@ class _SlotSketch(Sketch):
             yield "is the same as its twin inside the slot"
 
 
-class _Prompt:
+class _DecodedPrompt:
     """Decoded and sketched once for all the rows that have it."""
 
     def __init__(self, flac: bytes, pcm: Pcm) -> None:
@@ -178,7 +178,7 @@ class _Prompt:
         return self._sketches[key]
 
 
-class _ClipAudio:
+class _AudioChecker:
     def __init__(self, rows: pa.Table) -> None:
         self._timelines = rows["timeline"]
         self._twins: dict[str | None, list[tuple[int, str, int, bool | None]]] = defaultdict(list)
@@ -186,15 +186,15 @@ class _ClipAudio:
         for place, (pair_id, question_id, utterance, mixed) in enumerate(named):
             if utterance is not None:
                 self._twins[pair_id].append((place, question_id, utterance, mixed))
-        self._decoder, self._prompts = PromptDecoder(), deque[_Prompt](maxlen=_PROMPTS_KEPT)
+        self._decoder, self._prompts = PromptDecoder(), deque[_DecodedPrompt](maxlen=_PROMPTS_KEPT)
         self._voice = lru_cache(_VOICES_KEPT)(decode_pcm)
 
-    def _prompt(self, flac: bytes) -> _Prompt:
+    def _prompt(self, flac: bytes) -> _DecodedPrompt:
         """`lru_cache` would hash each row's megabytes, and unequal ones differ in their header."""
         for prompt in self._prompts:
             if prompt.flac == flac:
                 return prompt
-        self._prompts.append(_Prompt(flac, self._decoder.decode(flac)))
+        self._prompts.append(_DecodedPrompt(flac, self._decoder.decode(flac)))
         return self._prompts[-1]
 
     def check(self, row: Cell, record: RowRecord) -> Iterator[Finding]:
@@ -223,7 +223,9 @@ class _ClipAudio:
                 yield "its prompt does not hold its option voices in order"
         yield from self._sketches(record, prompt, hash(tuple(options)))
 
-    def _sketches(self, record: RowRecord, prompt: _Prompt, options: int) -> Iterator[Sketch]:
+    def _sketches(
+        self, record: RowRecord, prompt: _DecodedPrompt, options: int
+    ) -> Iterator[Sketch]:
         """One for a twin, and for an original one for each of its twins."""
         for place, twin_id, utterance, mixed in self._twins.get(record.pair_id, ()):
             if record.swap and record.question_id != twin_id:

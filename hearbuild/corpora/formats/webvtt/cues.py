@@ -27,7 +27,7 @@ class Cue(NamedTuple):
     speaker: str | None = None
 
 
-class _Written(NamedTuple):
+class _CueBlock(NamedTuple):
     where: str
     identifier: str
     times: tuple[str, str]
@@ -47,7 +47,7 @@ def read_cues(text: str, path: Path) -> list[Cue]:
     return [Cue(span_at(*c.times, c.where), "\n".join(c.lines), c.identifier) for c in written]
 
 
-def _counts_milliseconds(cues: list[_Written]) -> bool:
+def _counts_milliseconds(cues: list[_CueBlock]) -> bool:
     """Older Teams exports pad no field of a time, so that 0:0:3.70 is 3 s and 70 ms."""
     clocks = [(m, cue) for cue in cues for time in cue.times if (m := _CLOCK.fullmatch(time))]
     fields = [field for clock, _ in clocks for field in clock.groups()[1:]]
@@ -70,9 +70,9 @@ def _padded(time: str) -> str:
     return f"{clock[1]}.{clock[4]:0>3}" if clock else time
 
 
-def _written_cues(text: str, path: Path) -> list[_Written]:
+def _written_cues(text: str, path: Path) -> list[_CueBlock]:
     text = _PLACEMENT.sub("", text)
-    cues: list[_Written] = []
+    cues: list[_CueBlock] = []
     is_in_cue = False
     for block, is_after_empty_line in _blocks(text):
         timings = [index for index, (_, line) in enumerate(block) if "-->" in line]
@@ -93,7 +93,7 @@ def _written_cues(text: str, path: Path) -> list[_Written]:
             if not (timing := _TIMING.fullmatch(line)):
                 raise InputError(f"{where}: write a cue's times as 00:01.000 --> 00:02.500.")
             lines = [line for _, line in block[first + 1 : stop]]
-            cues.append(_Written(where, identifier, (timing[1], timing[2]), lines))
+            cues.append(_CueBlock(where, identifier, (timing[1], timing[2]), lines))
             # The next cue's number, where no empty line parts them.
             is_numbered = stop < len(block) and lines and re.fullmatch(r'\d+( ".*)?', lines[-1])
             identifier = lines.pop() if is_numbered else ""

@@ -16,8 +16,8 @@ from hearbuild.audio.io import RATE, Samples, resample
 from hearbuild.models.batching import ShrinkingBatches, free_memory
 from hearbuild.models.protocols import EngineFailedError, Line, Voice
 from hearbuild.models.tts.xtts import CONDITIONING_SECONDS
-from hearbuild.models.tts.xtts.sampler import Prompt, Sampler
-from hearbuild.models.tts.xtts.vocoder import FASTEST, Speech, Vocoder
+from hearbuild.models.tts.xtts.sampler import CodeRequest, Sampler
+from hearbuild.models.tts.xtts.vocoder import FASTEST, Latents, Vocoder
 
 _REFERENCE_RATE = 22_050
 _CPU_BATCH, _GPU_BATCH = 16, 128
@@ -78,7 +78,7 @@ class XttsEngine(ShrinkingBatches):
         self, lines: Sequence[Line], voices: Sequence[Voice]
     ) -> list[Samples | EngineFailedError]:
         """As many of the first lines as memory holds."""
-        asked: list[tuple[Prompt, Line, Voice]] = []
+        asked: list[tuple[CodeRequest, Line, Voice]] = []
         for line, voice in list(zip(lines, voices, strict=True))[: self.batch_size]:
             prompt = self.prompt(line, voice)
             if len(prompt.tokens) >= self._model.args.gpt_max_text_tokens:
@@ -90,14 +90,14 @@ class XttsEngine(ShrinkingBatches):
         fitting = self.sampler.count_within([prompt for prompt, _, _ in asked], room)
         return self.run_first_batch(self._speak_together, asked[: max(1, fitting)])
 
-    def prompt(self, line: Line, voice: Voice) -> Prompt:
+    def prompt(self, line: Line, voice: Voice) -> CodeRequest:
         text = (
             re.sub(r'["“”«»「」『』]', "", line.text).strip().lower()
         )  # It babbles on quotation marks.
         # A take that runs on from here cannot be made to fit, and would hold up its batch.
         longest = line.seconds * FASTEST / MIN_STRETCH + _SPARE_SECONDS
         codes = math.ceil(longest / self.vocoder.seconds_a_code)
-        return Prompt(
+        return CodeRequest(
             tokens=self._model.tokenizer.encode(text, lang=self._language),
             style=voice["latents"][0],
             seed=line.seed,
@@ -105,11 +105,11 @@ class XttsEngine(ShrinkingBatches):
         )
 
     def _speak_together(
-        self, asked: Sequence[tuple[Prompt, Line, Voice]]
+        self, asked: Sequence[tuple[CodeRequest, Line, Voice]]
     ) -> list[Samples | EngineFailedError]:
         drawn = self.sampler.sample([prompt for prompt, _, _ in asked])
         speeches = [
-            Speech(take.latents, voice["embedding"], line.seconds)
+            Latents(take.latents, voice["embedding"], line.seconds)
             for take, (_, line, voice) in zip(drawn, asked, strict=True)
         ]
         # On a CPU one take already keeps the vocoder's convolutions busy.

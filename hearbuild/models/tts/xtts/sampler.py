@@ -21,7 +21,7 @@ _ALIGNMENT = 16  # CUDA's attention would copy a mask whose rows are not aligned
 _PREFIX_ID = 1  # The library stands this code in for the prefix, so it counts as a repeat.
 
 
-class Prompt(NamedTuple):
+class CodeRequest(NamedTuple):
     """What decides a take's codes."""
 
     tokens: list[int]
@@ -54,20 +54,20 @@ class Sampler:
             block.attn.to(dtype)
             block.mlp.to(dtype)
 
-    def count_within(self, prompts: Sequence[Prompt], memory: float) -> int:
+    def count_within(self, prompts: Sequence[CodeRequest], memory: float) -> int:
         """How many of the first prompts have room for their keys and values in so many bytes."""
         column = 2 * self._gpt.layers * self._gpt.model_dim * self.dtype.itemsize
         counts = range(1, len(prompts) + 1)
         return sum(count * _columns(prompts[:count]) * column <= memory for count in counts)
 
-    def sample(self, prompts: Sequence[Prompt]) -> list[Drawn]:
+    def sample(self, prompts: Sequence[CodeRequest]) -> list[Drawn]:
         with torch.inference_mode(), sdpa_kernel(_ATTENTION):
             return self._sample(prompts)
 
-    def _sample(self, prompts: Sequence[Prompt]) -> list[Drawn]:
+    def _sample(self, prompts: Sequence[CodeRequest]) -> list[Drawn]:
         gpt, rules = self._gpt, _sampling_rules(self._config)
         streams = [torch.Generator().manual_seed(prompt.seed) for prompt in prompts]
-        batch = _Batch(gpt, prompts, self.dtype)
+        batch = _OpenTakes(gpt, prompts, self.dtype)
         drawn: dict[int, Drawn] = {}
         while batch.takes:
             chances = rules(batch.history, gpt.mel_head(batch.advance())).softmax(dim=-1)
@@ -100,15 +100,15 @@ def _sampling_rules(config: Any) -> Any:
     return transformers.LogitsProcessorList(rules)
 
 
-def _columns(prompts: Sequence[Prompt]) -> int:
+def _columns(prompts: Sequence[CodeRequest]) -> int:
     needed = max(prompt.length for prompt in prompts) + max(prompt.max_codes for prompt in prompts)
     return needed + -needed % _ALIGNMENT
 
 
-class _Batch:
+class _OpenTakes:
     """The takes that have not ended. Each tensor has a row for each, in the order of `takes`."""
 
-    def __init__(self, gpt: Any, prompts: Sequence[Prompt], dtype: Any) -> None:
+    def __init__(self, gpt: Any, prompts: Sequence[CodeRequest], dtype: Any) -> None:
         self._gpt, self._dtype = gpt, dtype
         self._device = device = gpt.mel_head.weight.device
         self.takes, self.steps = list(range(len(prompts))), 0
@@ -165,7 +165,7 @@ class _Batch:
         self._keys_and_values = list(map(closed_up, self._keys_and_values))
         return drawn
 
-    def _prefix(self, prompt: Prompt) -> Any:
+    def _prefix(self, prompt: CodeRequest) -> Any:
         gpt = self._gpt
         tokens = [gpt.start_text_token, *prompt.tokens, gpt.stop_text_token]
         text = gpt.text_embedding(torch.tensor(tokens, device=self._device))

@@ -21,7 +21,7 @@ _SHORTEST_AIM = 0.1  # seconds
 _FRAME_STEP = 32  # cuDNN plans anew for each shape, so there should be few.
 
 
-class Speech(NamedTuple):
+class Latents(NamedTuple):
     """What the vocoder makes a take from."""
 
     latents: Any  # one for each code
@@ -36,7 +36,7 @@ class Vocoder:
         self._decoder = decoder
         self.seconds_a_code: float = decoder.ar_mel_length_compression / decoder.input_sample_rate
 
-    def vocode(self, speeches: Sequence[Speech], batch_size: int) -> list[Samples]:
+    def vocode(self, speeches: Sequence[Latents], batch_size: int) -> list[Samples]:
         """Only audio shows how much of a take is silence, so one that misses is made again."""
         speeds = [
             _speed(len(speech.latents) * self.seconds_a_code - _GUESSED_SILENCE, speech)
@@ -55,7 +55,7 @@ class Vocoder:
         return takes
 
     def at_speeds(
-        self, speeches: Sequence[Speech], speeds: Sequence[float], batch_size: int
+        self, speeches: Sequence[Latents], speeds: Sequence[float], batch_size: int
     ) -> list[Samples]:
         by_length = sorted(range(len(speeches)), key=lambda n: len(speeches[n].latents) / speeds[n])
         takes: dict[int, Samples] = {}
@@ -89,7 +89,7 @@ class Vocoder:
         return [resample(wave[: n * hop], rate) for wave, n in zip(waves, lengths, strict=True)]
 
 
-def _speed(natural_seconds: float, speech: Speech) -> float:
+def _speed(natural_seconds: float, speech: Latents) -> float:
     return float(np.clip(natural_seconds / max(speech.seconds, _SHORTEST_AIM), SLOWEST, FASTEST))
 
 
