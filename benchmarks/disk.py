@@ -46,7 +46,7 @@ def audio_bytes(release):
 def queued_mixes(work):
     """The review queue says what each row's audio is made of."""
     from hearbuild.release.clip_rows import ClipMix
-    from hearbuild.review.folder import ReviewFolder
+    from hearbuild.review.journal import ReviewFolder
     from hearbuild.review.queue import _ClipUnderReview, _record_of
 
     lines = ReviewFolder(work).queue.read_bytes().splitlines()[1:]
@@ -68,7 +68,7 @@ def measure(source, scratch, rounds):
     import datasets
 
     import hearbuild
-    from hearbuild.kinds import CLIPS
+    from hearbuild.pipeline.kinds import CLIPS
     from hearbuild.release.kept import Kept
     from hearbuild.release.packing import NewRows, write_release
     from hearbuild.release.reading import Release

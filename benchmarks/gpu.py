@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hearbuild import InputError
-from hearbuild.models.devices import usable_gpus
+from hearbuild.models.runtime import usable_gpus
 
 TARGET_SECONDS = 600
 # Each path, and the checkpoint that it needs.

@@ -14,11 +14,10 @@ from hearbuild.audio.io import RATE
 from hearbuild.models.asr import faster_whisper
 from hearbuild.models.asr.checkpoint import converted_folder
 from hearbuild.models.asr.openai_whisper import LongFormWhisper
-from hearbuild.models.devices import current_gpu, gpu_count
 from hearbuild.models.diarization import Diarizer, OverlapDetector, diarizer_files, overlap_files
 from hearbuild.models.registry import Weights, on_demand
-from hearbuild.models.runtime import precision, release_memory
-from hearbuild.models.speaker.verifiers import ecapa_files, ge2e_files
+from hearbuild.models.runtime import current_gpu, gpu_count, precision, release_memory
+from hearbuild.models.speaker import ecapa_files, ge2e_files
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.models import checkpoints
@@ -101,7 +100,7 @@ def xtts(folder, device, half, full):
     """Random takes have no silence at their ends, so nearly all are vocoded twice."""
     from xtts_batch import fixed_length_xtts, mixed_lines
 
-    from hearbuild.models.tts.xtts.engine import XttsEngine
+    from hearbuild.models.tts.xtts_batches import XttsEngine
 
     on_gpu, model = device != "cpu", fixed_length_xtts(folder)
     plain = copy.deepcopy(model)  # The engine would cast its weights.

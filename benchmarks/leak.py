@@ -27,7 +27,7 @@ import soundfile
 from scipy import signal
 
 from hearbuild.audio.io import RATE, Samples, sample_at
-from hearbuild.synthesis.crosstalk import rebuild_without
+from hearbuild.synthesis.splice import rebuild_without
 from hearbuild.timeline import Span, Track
 
 CLEAR_SECONDS = 0.2  # between a stretch and anyone else's word

@@ -26,16 +26,17 @@ import soundfile
 
 from hearbuild import load_settings
 from hearbuild.audio.io import RATE, read_span
-from hearbuild.audio.loudness import trim_silence
+from hearbuild.audio.measures import trim_silence
+from hearbuild.cache import Cache
 from hearbuild.corpora.formats import read_transcript
 from hearbuild.gates.gate import FittedTake, GateContext, Thresholds
 from hearbuild.gates.words import WORD_GATE
 from hearbuild.languages import find_language
 from hearbuild.models.engines import EnginePlugin
 from hearbuild.models.registry import GateModels, find_transcriber, on_demand
-from hearbuild.models.speaker.verifiers import Ge2eVerifier, ge2e_files
-from hearbuild.models.tts.kokoro import SLOWEST_SCALE, Kokoro, kokoro_files
-from hearbuild.storage.cache import Cache
+from hearbuild.models.speaker import Ge2eVerifier, ge2e_files
+from hearbuild.models.tts.onnx_speakers import SLOWEST_SCALE
+from hearbuild.models.tts.onnx_speakers import Kokoro, kokoro_files
 from hearbuild.timeline import Span, Track
 
 VOICES = ("zf_xiaoxiao", "zf_xiaoyi", "zm_yunjian", "zm_yunxi")

@@ -24,24 +24,24 @@ from processes import own_process, peak_megabytes
 from hearbuild import load_settings
 from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS
 from hearbuild.audio.io import RATE, read_span
+from hearbuild.cache import Cache
 from hearbuild.corpora import read_corpora
 from hearbuild.gates.gate import Scores
-from hearbuild.kinds import CLIPS
 from hearbuild.models.registry import ModelChoice, Weights
+from hearbuild.pipeline.kinds import CLIPS
 from hearbuild.pipeline.planning import read, write_plan
 from hearbuild.release.clip_rows import built_rows
-from hearbuild.release.fingerprints import sources_of
 from hearbuild.release.kept import Kept
 from hearbuild.release.manifest import Manifest
 from hearbuild.release.packing import NewRows, write_release
-from hearbuild.release.rights.provenance import Provenance
 from hearbuild.release.shards import write_shard
-from hearbuild.storage.cache import Cache
+from hearbuild.rights.provenance import Provenance
+from hearbuild.rights.traces import sources_of
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.attempts import Take
-from hearbuild.synthesis.fit import FITTED_STAGE
 from hearbuild.synthesis.requests import SwapRequests
+from hearbuild.synthesis.splice import FITTED_STAGE
 from hearbuild.synthesis.swaps import SwapResult
+from hearbuild.synthesis.takes import Take
 from hearbuild.timeline import Span
 
 LENGTH_STEP_SECONDS = 300

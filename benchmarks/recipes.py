@@ -20,8 +20,8 @@ from hearbuild.pipeline.build import build
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.recipes.table import SHIPPED
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.fit import stretch
-from hearbuild.synthesis.jobs import Workers
+from hearbuild.synthesis.rounds import Workers
+from hearbuild.synthesis.splice import stretch
 
 IDS = {"john": "MEE1", "bryce": "MEE2", "kristin": "FEE3", "cori": "FEE4", "norman": "MEE5"}
 REFRAIN = "That sounds like a very good plan to me."

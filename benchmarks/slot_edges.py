@@ -11,12 +11,12 @@ from collections import Counter
 from hearbuild import load_settings
 from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.audio.io import read_span, sample_at
-from hearbuild.audio.loudness import sounding_range
+from hearbuild.audio.measures import sounding_range
 from hearbuild.corpora import read_corpora
 from hearbuild.planning.swaps import swappable
 from hearbuild.questions.facts import ClipFacts
 from hearbuild.recipes.table import SHIPPED
-from hearbuild.synthesis.edges import Cut, Edge, gaps_around
+from hearbuild.synthesis.splice import Cut, Edge, gaps_around
 from hearbuild.timeline import Clip, Span
 
 SHIFTS = (0.1, 0.2, 0.4)

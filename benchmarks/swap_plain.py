@@ -19,16 +19,15 @@ from hearbuild import word_error_rate
 from hearbuild.audio.io import read_span, to_pcm
 from hearbuild.gates.gate import Scores
 from hearbuild.gates.speaker import SPEAKER_GATE
-from hearbuild.gates.tail import tail_seconds
-from hearbuild.gates.words import WORD_GATE
+from hearbuild.gates.words import WORD_GATE, tail_seconds
 from hearbuild.languages import ENGLISH
+from hearbuild.models import Line, Transcription
 from hearbuild.models.asr.checkpoint import keeping_threads, load_whisper, tokenizer_for
-from hearbuild.models.protocols import Line, Transcription
-from hearbuild.models.speaker.verifiers import Ge2eVerifier
+from hearbuild.models.speaker import Ge2eVerifier
 from hearbuild.models.tts.lite import LiteEngine
 from hearbuild.storage.hashing import seed_for
-from hearbuild.synthesis.fit import MisfitError, Slot, fit_take, within_slot
-from hearbuild.synthesis.synthesizer import at_full_scale
+from hearbuild.synthesis.splice import MisfitError, Slot, fit_take, within_slot
+from hearbuild.synthesis.takes import at_full_scale
 
 
 class PlainLoop:

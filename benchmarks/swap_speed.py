@@ -20,14 +20,14 @@ from pathlib import Path
 from hearbuild import load_settings
 from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.gates.chain import gate_of
-from hearbuild.models.protocols import Line
+from hearbuild.models import Line
 from hearbuild.models.registry import find_models
 from hearbuild.parallel import usable_cores
 from hearbuild.pipeline.planning import plan_transcripts
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.jobs import SynthesisSetup
 from hearbuild.synthesis.requests import SwapRequests
+from hearbuild.synthesis.rounds import SynthesisSetup
 from hearbuild.synthesis.swap_rounds import SwapRounds
 
 TARGET = 4

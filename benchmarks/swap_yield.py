@@ -18,22 +18,21 @@ import numpy as np
 from hearbuild import load_settings
 from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.audio.io import read_span, sample_at
-from hearbuild.audio.pitch import median_pitch
+from hearbuild.audio.measures import median_pitch
+from hearbuild.cache import Cache
 from hearbuild.corpora import read_corpora
 from hearbuild.models.registry import find_models
-from hearbuild.planning.chance import slot_chance
 from hearbuild.planning.clips import cut_clips
+from hearbuild.planning.ranking import slot_chance
 from hearbuild.planning.rows import Swap
 from hearbuild.planning.swaps import swappable
 from hearbuild.questions.facts import ClipFacts
-from hearbuild.recipes.profiles import LOW_VOICE_HERTZ
-from hearbuild.recipes.table import SHIPPED
+from hearbuild.recipes.table import LOW_VOICE_HERTZ, SHIPPED
 from hearbuild.release.splice_audit import detector_auc, slot_features
-from hearbuild.storage.cache import Cache
 from hearbuild.storage.hashing import digest
-from hearbuild.synthesis.fit import FITTED_STAGE, splice
-from hearbuild.synthesis.jobs import SynthesisSetup
 from hearbuild.synthesis.requests import SwapRequests, VoiceStretches
+from hearbuild.synthesis.rounds import SynthesisSetup
+from hearbuild.synthesis.splice import FITTED_STAGE, splice
 from hearbuild.synthesis.swaps import make_swaps
 
 LISTED, TAKES, TAKES_FOR_PAIRS = 100, 3, 2

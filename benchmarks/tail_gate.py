@@ -16,16 +16,15 @@ import numpy as np
 
 from hearbuild import load_settings, word_error_rate
 from hearbuild.audio.io import RATE, read_span
-from hearbuild.audio.loudness import FRAME, active_frames, frame_decibels, speech_level
+from hearbuild.audio.measures import FRAME, active_frames, frame_decibels, speech_level
+from hearbuild.cache import Cache
 from hearbuild.corpora import read_corpora
 from hearbuild.gates.gate import FittedTake, GateContext, Thresholds
-from hearbuild.gates.tail import tail_seconds
-from hearbuild.gates.words import transcribe
+from hearbuild.gates.words import tail_seconds, transcribe
 from hearbuild.languages import ENGLISH
 from hearbuild.models.registry import GateModels, find_transcriber, on_demand
-from hearbuild.storage.cache import Cache
 from hearbuild.storage.files import read_jsonl
-from hearbuild.synthesis.fit import FITTED_STAGE, room_tone, within_slot
+from hearbuild.synthesis.splice import FITTED_STAGE, room_tone, within_slot
 
 PAUSES = (0, 0, 0.05, 0.1, 0.2, 0.35)
 

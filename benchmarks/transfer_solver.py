@@ -17,9 +17,9 @@ from scipy.optimize import linear_sum_assignment
 from hearbuild.audio.io import decode_flac, sample_at
 from hearbuild.models.registry import find_verifier, load
 from hearbuild.release.reading import Release
-from hearbuild.release.records import ItemRecord
+from hearbuild.release.shards import ItemRecord
+from hearbuild.settings.groups import Condition
 from hearbuild.settings.models import ModelSettings
-from hearbuild.settings.transfer import Condition
 from hearbuild.table import records_in
 from hearbuild.transfer.fts import word_of_clue
 

@@ -14,14 +14,14 @@ from functools import partial
 from pathlib import Path
 
 from hearbuild import load_settings
+from hearbuild.cache import Cache
 from hearbuild.gates.gate import FittedTake, GateContext, Thresholds
 from hearbuild.gates.words import WORD_GATE
 from hearbuild.models.registry import GateModels, find_transcriber, on_demand
 from hearbuild.parallel import usable_cores
-from hearbuild.storage.cache import Cache
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.fit import FITTED_STAGE, within_slot
-from hearbuild.synthesis.log import read_log
+from hearbuild.synthesis.splice import FITTED_STAGE, within_slot
+from hearbuild.synthesis.yields import read_log
 
 
 def judge_again(work, weights, thresholds, line):

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import torch
 
-from hearbuild.models.protocols import Line
+from hearbuild.models import Line
 from hearbuild.models.tts.xtts import XTTS_FILES
-from hearbuild.models.tts.xtts.engine import XttsEngine, load_xtts
+from hearbuild.models.tts.xtts_batches import XttsEngine, load_xtts
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.models.checkpoints import write_xtts

@@ -11,16 +11,16 @@ from hearbuild.storage.files import expand_home
 from hearbuild.storage.workfolder import WorkFolder
 
 if TYPE_CHECKING:
+    from hearbuild.evaluation.asking import Function
     from hearbuild.evaluation.evaluate import Evaluation
-    from hearbuild.evaluation.evaluate.models import Function
-    from hearbuild.evaluation.listener.results import Listening
+    from hearbuild.evaluation.listener import Listening
     from hearbuild.evaluation.scoring import Score
-    from hearbuild.evaluation.scoring.tracks import TrackScore
+    from hearbuild.evaluation.tracks import TrackScore
     from hearbuild.pipeline.build import BuildResult
     from hearbuild.pipeline.comparison import Figures
     from hearbuild.release.export import Export
-    from hearbuild.release.pairs import Pair
-    from hearbuild.release.publishing.sending import Publication
+    from hearbuild.release.publish import Publication
+    from hearbuild.release.reading import Pair
     from hearbuild.release.splice_audit import Audit
     from hearbuild.release.verify import Verification
 
@@ -30,7 +30,7 @@ def plan(settings: Settings, out: str | PathLike[str]) -> Path:
     from hearbuild.pipeline.launch import check_kind
     from hearbuild.pipeline.planning import plan_transcripts, price_of
     from hearbuild.pipeline.rights import in_force
-    from hearbuild.transfer.stages import plan_items
+    from hearbuild.pipeline.transfer import plan_items
 
     work = WorkFolder.open(Path(out))
     with work.locked():
@@ -122,7 +122,7 @@ def audit(plan_or_release: str | PathLike[str], seed: int = 0) -> "Audit":
 
     `seed` decides the folds of the learned solver.
     """
-    from hearbuild.kinds import kind_of
+    from hearbuild.pipeline.kinds import kind_of
     from hearbuild.release.reading import Release
     from hearbuild.release.splice_audit import Audit, detect_at
 
@@ -139,8 +139,8 @@ def verify(release: str | PathLike[str], plugins: Sequence[str] = ()) -> "Verifi
 
     `plugins` are the `.py` files or modules of any tasks in it that are not hearbuild's own.
     """
-    from hearbuild.kinds import kind_of
-    from hearbuild.release.publishing.fetching import local_release
+    from hearbuild.pipeline.kinds import kind_of
+    from hearbuild.release.publish import local_release
     from hearbuild.release.reading import Release
     from hearbuild.release.verify import verify_release
 
@@ -164,7 +164,7 @@ def publish(
     `squash_history`, the Hub's history becomes one commit, for good. `plugins` are as in `verify`.
     A release that fails its audit is sent only `despite_audit`.
     """
-    from hearbuild.kinds import publish_from
+    from hearbuild.pipeline.kinds import publish_from
 
     sources = list(map(str, plugins))
     return publish_from(
@@ -183,7 +183,7 @@ def listen(
     The speaker model is the gate's, unless `assignments` such as `models.verifier=ecapa` name
     another. `threshold` is the cosine similarity above which two voices are one speaker's.
     """
-    from hearbuild.pipeline.listening import listen_at
+    from hearbuild.pipeline.comparison import listen_at
 
     return listen_at(expand_home(release), assignments, threshold, list(map(str, plugins)))
 
@@ -215,7 +215,7 @@ def score(
     Decision tracks give a `TrackScore`. For them, `release` may also be a folder of gold.
     """
     from hearbuild.evaluation.scoring import score_at
-    from hearbuild.release.publishing.fetching import local_release
+    from hearbuild.release.publish import local_release
 
     with local_release(release, with_audio=False) as path:
         return score_at(path, expand_home(predictions), column)
@@ -251,10 +251,10 @@ def evaluate(
     `tracks` asks for decision tracks. `sample` questions of `tasks` are drawn by `seed`. The rest
     are the command's flags.
     """
+    from hearbuild.evaluation.asking import PromptTemplate
     from hearbuild.evaluation.evaluate import evaluate_release, open_model
-    from hearbuild.evaluation.evaluate.prompts import PromptTemplate
     from hearbuild.progress import Stages
-    from hearbuild.release.publishing.fetching import local_release
+    from hearbuild.release.publish import local_release
     from hearbuild.release.reading import Release
 
     replies, wording = expand_home(out), PromptTemplate.of(prompt)
@@ -284,8 +284,7 @@ def read_pairs(release: str | PathLike[str]) -> "list[Pair]":
 
     Each has its `original` and `twins`. A row's `audio` and `record` are read when they are used.
     """
-    from hearbuild.release.pairs import askable_rows, pairs_of
-    from hearbuild.release.reading import Release
+    from hearbuild.release.reading import Release, askable_rows, pairs_of
 
     return pairs_of(askable_rows(Release.open(release)))
 

@@ -15,8 +15,8 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from .errors import InputError
-from .evaluation.replies import stated_letter
-from .evaluation.replies.turns import first_turn
+from .replies import stated_letter
+from .replies.turns import first_turn
 
 WEIGHTS = {"answer": 1.0, "format": 0.2, "cpwer": 0.5, "speaker_count": 0.5, "speaker_order": 0.5}
 

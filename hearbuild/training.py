@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, pairwise, zip_longest
 from os import PathLike
 from random import Random
@@ -12,19 +12,41 @@ import soundfile
 
 from hearbuild.audio.io import RATE, decode_flac
 from hearbuild.errors import InputError
-from hearbuild.models.batches import collate
-from hearbuild.planning.records import RowRecord, group_ids
+from hearbuild.planning.rows import RowRecord, group_ids
 from hearbuild.questions.question import LETTERS
 from hearbuild.release.export import cautions
-from hearbuild.release.export.prompts import reply_format_named, transcript
-from hearbuild.release.export.rows import own_audio
-from hearbuild.release.export.split import Splitting
+from hearbuild.release.export.rows import Splitting, own_audio, reply_format_named, transcript
 from hearbuild.release.layout import RECORDS_FILE
-from hearbuild.release.manifest import MANIFEST_FILE, check_unchanged, read_manifest
+from hearbuild.release.manifest import check_unchanged, read_manifest
 from hearbuild.release.reading import Release
 from hearbuild.review.decisions import check_no_rejection_is_due
 from hearbuild.storage.hashing import rng_for
+from hearbuild.storage.workfolder import MANIFEST_FILE
 from hearbuild.table import column, places_by, record_at, rows_at
+
+# MERGED models.batches
+# A dataset's items as one batch of tensors.
+
+
+def collate(items: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """A `collate_fn` for `ReleaseDataset`.
+
+    `audio` is padded with zeros at its end, to rows by samples. It, `audio_lengths` and
+    `answer_idx` are tensors, `sampling_rate` is one number, and the rest are lists.
+    """
+    import torch
+
+    batch = {name: [item[name] for item in items] for name in items[0]}
+    audio = [torch.as_tensor(samples) for samples in batch["audio"]]
+    return batch | {
+        "audio": torch.nn.utils.rnn.pad_sequence(audio, batch_first=True),
+        "audio_lengths": torch.tensor([len(samples) for samples in audio]),
+        "answer_idx": torch.tensor(batch["answer_idx"]),
+        "sampling_rate": items[0]["sampling_rate"],
+    }
+
+
+# MERGED training
 
 __all__ = ["PairSampler", "ReleaseDataset", "collate"]
 

@@ -12,11 +12,10 @@ import numpy as np
 
 from hearbuild.audio import announcements
 from hearbuild.audio.io import RATE, encode_flac
-from hearbuild.audio.loudness import trim_silence
+from hearbuild.audio.measures import trim_silence
 from hearbuild.languages import find_language
 from hearbuild.languages.language import ANNOUNCEMENT_SECONDS
-from hearbuild.models.tts.kokoro import Kokoro, kokoro_files
-from hearbuild.models.tts.piper import PiperSpeaker, piper_files
+from hearbuild.models.tts.onnx_speakers import Kokoro, PiperSpeaker, kokoro_files, piper_files
 from hearbuild.settings.models import KOKORO_HUB_NAME
 
 KOKORO_NARRATORS = {"es": "ef_dora", "zh": "zf_xiaoxiao"}

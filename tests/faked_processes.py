@@ -13,7 +13,7 @@ TESTS = Path(__file__).parent
 
 
 def install_fakes():
-    from hearbuild.models import devices, registry
+    from hearbuild.models import registry, runtime
     from hearbuild.storage.hashing import digest
     from tests.fakes import ToneModels, script_the_audio_check, tone_choice
 
@@ -35,7 +35,7 @@ def install_fakes():
 
     registry.load = lambda weights, *how: real_load(weights, *how) if weights.server else models
     registry.find_models = find_models
-    devices.usable_gpus = list
+    runtime.usable_gpus = list
     script_the_audio_check(models)
 
 

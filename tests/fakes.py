@@ -13,8 +13,7 @@ import pytest
 import soundfile
 
 from hearbuild.audio.io import RATE
-from hearbuild.models import registry
-from hearbuild.models.protocols import Transcription, unit_length
+from hearbuild.models import Transcription, registry, unit_length
 from hearbuild.models.registry import ModelChoice, Weights
 from hearbuild.settings import load_settings
 from hearbuild.storage.files import write_bytes
@@ -177,7 +176,7 @@ def run_driver(settings, out, choice, runner=None, driver=None, **options):
     # Imported here: they are slow, and not needed by every faked process.
     from hearbuild.pipeline.build import build, build_benchmark
     from hearbuild.pipeline.launch import check_build
-    from hearbuild.synthesis.jobs import Workers
+    from hearbuild.synthesis.rounds import Workers
 
     work, runner = WorkFolder.open(out), runner or InProcess()
     check_build(settings, work)

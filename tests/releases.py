@@ -3,7 +3,7 @@
 from hearbuild.planning.released import unbalanced
 from hearbuild.release.layout import RECORD_SCHEMA
 from hearbuild.release.reading import Release
-from hearbuild.release.records import ItemRecord
+from hearbuild.release.shards import ItemRecord
 from hearbuild.table import records_in, table_of
 
 

@@ -22,8 +22,8 @@ import soundfile
 from pydantic import BaseModel, Field
 
 from hearbuild.audio.io import RATE, resample
-from hearbuild.models.protocols import Line
-from hearbuild.storage.cache import audio_digest
+from hearbuild.cache import audio_digest
+from hearbuild.models import Line
 
 MODEL = "loopback/speaker"
 OUTPUT_RATE = 24_000

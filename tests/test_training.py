@@ -14,10 +14,10 @@ import pytest
 
 from hearbuild import InputError, export
 from hearbuild.audio.io import decode_flac
-from hearbuild.release.export.split import hold_out
+from hearbuild.release.export.rows import hold_out
 from hearbuild.release.layout import RECORD_SCHEMA
-from hearbuild.release.rights.provenance import ClipSources, Provenance, RowSources
-from hearbuild.release.speaker_groups import speaker_groups
+from hearbuild.release.packing import speaker_groups
+from hearbuild.rights.provenance import ClipSources, Provenance, RowSources
 from hearbuild.table import with_column
 from hearbuild.training import PairSampler, ReleaseDataset, collate
 from tests.releases import prompts, read_records, shard_files

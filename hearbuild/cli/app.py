@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hearbuild import __version__
-from hearbuild.cli import build, calibrate, corpus, evaluate, listen, release, review, score, setup
+from hearbuild.cli import build, corpus, evaluate, release, setup
 from hearbuild.errors import HearbuildError, abridged
 from hearbuild.parallel import end_quickly
 
@@ -19,12 +19,30 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+app.command("plan")(build.plan_command)
+app.command("build")(build.build_command)
+app.command("pack")(build.pack_command)
+app.command("regenerate")(build.regenerate_command)
+app.command("demo")(build.demo_command)
+app.command("calibrate")(build.calibrate_command)
+app.command("download")(corpus.download_command)
+app.command("inspect")(corpus.inspect_command)
+app.command("analyse")(corpus.analyse_command)
+app.command("score")(evaluate.score_command)
+app.command("evaluate")(evaluate.evaluate_command)
+app.command("listen")(evaluate.listen_command)
+app.command("compare")(evaluate.compare_command)
+app.command("verify")(release.verify_command)
+app.command("audit")(release.audit_command)
+app.command("export")(release.export_command)
+app.command("publish")(release.publish_command)
+app.command("takedown")(release.takedown_command)
+app.command("review")(release.review_command)
+app.command("report")(release.report_command)
+app.command("settings")(setup.settings_command)
+app.command("doctor")(setup.doctor_command)
+app.command("serve")(setup.serve_command)
 app.add_typer(setup.models_app, name="models")
-for module in (corpus, calibrate, build, release, listen, evaluate, score, review, setup):
-    # Each imports its heavy code inside its commands, so that `--help` is quick.
-    for name, command in vars(module).items():
-        if name.endswith("_command"):
-            app.command(name.removesuffix("_command"))(command)
 
 
 def _print_version(wanted: bool) -> None:

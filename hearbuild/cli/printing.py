@@ -15,7 +15,7 @@ from hearbuild.settings import Settings
 
 if TYPE_CHECKING:
     from hearbuild.pipeline.build import BuildResult
-    from hearbuild.pricing.price import Price
+    from hearbuild.pricing import Price
 
 
 def print_notes(notes: Iterable[str]) -> None:

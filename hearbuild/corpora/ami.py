@@ -7,20 +7,22 @@ from functools import lru_cache, partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from hearbuild.corpora import nite
+from hearbuild.corpora import documents
 from hearbuild.corpora.corpus import (
     Catalogue,
     Corpus,
     Credit,
+    FileIndex,
     MissingError,
     RemoteAudio,
     Site,
     Source,
+    corpus_root,
     safe_name,
+    tracks_of,
 )
 from hearbuild.corpora.documents import read_xml
 from hearbuild.corpora.draft import Draft
-from hearbuild.corpora.folders import FileIndex, corpus_root, tracks_of
 from hearbuild.corpora.tokens import (
     NO_TIME,
     Token,
@@ -30,7 +32,7 @@ from hearbuild.corpora.tokens import (
     place_words,
 )
 from hearbuild.errors import InputError
-from hearbuild.settings.reading import AmiPartition, Microphone, ReadingSettings
+from hearbuild.settings.groups import AmiPartition, Microphone, ReadingSettings
 from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span
 
 _OWN_FOLDERS = re.compile(
@@ -135,10 +137,10 @@ def _read_speaker(draft: Draft, speaker: str, path: Path, segments_path: Path | 
     segments = list(read_xml(segments_path)) if segments_path else []
     segments_path = segments_path or path
     said: list[Token] = []
-    for segment, elements in nite.runs(list(read_xml(path)), segments, segments_path):
-        stated = nite.span_of(segment, segments_path, "transcriber_start", "transcriber_end")
+    for segment, elements in documents.runs(list(read_xml(path)), segments, segments_path):
+        stated = documents.span_of(segment, segments_path, "transcriber_start", "transcriber_end")
         after_last = said[-1].end if said else 0.0
-        span = nite.bounds(stated, elements, path) or Span(after_last, after_last)
+        span = documents.bounds(stated, elements, path) or Span(after_last, after_last)
         tokens, sounds = _read_elements(draft, elements, said[-1] if said else None, path)
         place_words(tokens, span)
         for position, times, description in sounds:
@@ -164,8 +166,8 @@ def _read_elements(
         elif tag in ("w", "gap", "vocalsound"):
             # Most words start where the last one ended.
             follows_on = element.get("starttime") == end_text
-            start = end if follows_on else nite.time_of(element, "starttime", path)
-            end_text, end = element.get("endtime"), nite.time_of(element, "endtime", path)
+            start = end if follows_on else documents.time_of(element, "starttime", path)
+            end_text, end = element.get("endtime"), documents.time_of(element, "endtime", path)
             if tag == "vocalsound" and not (kind := element.get("type", "")).startswith("whisper"):
                 sounds.append((len(tokens), Span(start, end), kind))
                 continue

@@ -16,15 +16,14 @@ from hearbuild.corpora.model_labels import (
     ModelLabels,
     Stretch,
 )
-from hearbuild.corpora.restrictions import Restrictions
 from hearbuild.corpora.table import CORPORA, read_source, wanted_sources
 from hearbuild.errors import InputError
 from hearbuild.languages import ENGLISH
 from hearbuild.models.asr.checkpoint import whisper_files
 from hearbuild.models.asr.openai_whisper import LongFormWhisper
-from hearbuild.models.devices import choose_device
 from hearbuild.models.diarization import Diarizer, OverlapDetector, diarizer_files, overlap_files
-from hearbuild.models.runtime import release_memory, running
+from hearbuild.models.runtime import choose_device, release_memory, running
+from hearbuild.rights.lists import Restrictions
 from hearbuild.settings import Settings
 from hearbuild.timeline import Span, Track
 

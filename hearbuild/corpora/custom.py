@@ -2,26 +2,298 @@
 
 import math
 import os
-from dataclasses import replace
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import partial
+from mimetypes import MimeTypes
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
-from hearbuild.corpora.corpus import Catalogue, Corpus, Credit, Source
-from hearbuild.corpora.draft import Draft, PartialLabels, Segment
-from hearbuild.corpora.folders import (
+from hearbuild.audio.io import holds_audio
+from hearbuild.corpora.corpus import (
+    AUDIO_SUFFIXES,
+    Catalogue,
+    Corpus,
+    Credit,
     FileIndex,
+    Source,
     corpus_root,
     listed_splits,
+    plain_name,
     tracks_of,
 )
-from hearbuild.corpora.formats import rank
-from hearbuild.corpora.pairing import FileGroup, FileSession, Pairing
-from hearbuild.corpora.segments import add_segments
-from hearbuild.corpora.spans import SpanIndex
-from hearbuild.corpora.speakers import known_speaker, speaker_names
+from hearbuild.corpora.draft import (
+    Draft,
+    NotATranscriptError,
+    PartialLabels,
+    Segment,
+    Session,
+    Transcript,
+)
+from hearbuild.corpora.formats import is_transcript, rank, read_transcript, stem_of, yields
+from hearbuild.corpora.segments import add_segments, known_speaker, speaker_names
 from hearbuild.errors import InputError
-from hearbuild.settings.reading import ReadingSettings
-from hearbuild.timeline import UNINTELLIGIBLE, Span, Track
+from hearbuild.settings.groups import ReadingSettings, SpeakerFiles
+from hearbuild.timeline import UNINTELLIGIBLE, Span, SpanIndex, Track
+
+# MERGED corpora.pairing
+# Which of a user's audio files and transcripts make up each recording.
+
+_UNREAD_TRANSCRIPTS = (
+    *(".sbv", ".ass", ".ttml", ".trs", ".trn", ".ctm", ".exb"),
+    *(".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".rtf"),
+)
+_MEDIA_TYPES = MimeTypes()  # Python's own, which are the same on every machine
+_PAPERWORK = re.compile(
+    r"(read.?me|licen[cs]e|copying|notice|change(s|log))\b.*\.txt", re.IGNORECASE
+)
+
+
+class FileSession(NamedTuple):
+    """What one file says about one recording, with that file."""
+
+    transcript: Transcript
+    session: Session
+
+    @property
+    def has_words(self) -> bool:
+        return any(segment.text is not None for segment in self.session.segments)
+
+    @property
+    def has_speakers(self) -> bool:
+        return any(
+            known_speaker(name) for segment in self.session.segments for name in segment.names
+        )
+
+    @property
+    def format_rank(self) -> float:
+        # WhisperX's JSON yields to what people write, but not to its own WebVTT and TSV.
+        is_whisperx = self.transcript.model_labelled
+        return rank(Path("a.vtt")) - 0.5 if is_whisperx else rank(self.transcript.path)
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        """Lowest is best."""
+        return (not self.has_speakers, self.transcript.has_cuts, self.format_rank)
+
+
+@dataclass
+class FileGroup:
+    """The files of one recording."""
+
+    name: str
+    audio: Path | None
+    parts: list[FileSession] = field(default_factory=list)
+    manifest: FileSession | None = None  # names the audio
+    errors: dict[Path, InputError] = field(default_factory=dict)  # of its transcripts
+    fault: InputError | None = None
+    speakers: dict[str, "FileGroup"] = field(default_factory=dict)  # where each has their own files
+
+
+def _without_audio_suffix(name: str) -> str:
+    """A transcript may call its recording `talk`, `talk.wav` or `C:\\audio\\talk.wav`."""
+    path = PureWindowsPath(name)
+    return path.stem if path.suffix.lower() in AUDIO_SUFFIXES or _is_named_as_media(name) else name
+
+
+def _is_named_as_media(name: str) -> bool:
+    return (_MEDIA_TYPES.guess_type(name)[0] or "").startswith(("audio/", "video/"))
+
+
+def _nearest(folders: Collection[Path], home: Path) -> list[Path]:
+    if home in folders:
+        return [home]
+    depths = {folder: len(Path(os.path.commonpath([folder, home])).parts) for folder in folders}
+    deepest = max(depths.values())
+    return [folder for folder in folders if depths[folder] == deepest]
+
+
+class Pairing:
+    """Sorts a folder's audio and transcripts into one group for each recording."""
+
+    def __init__(self, files: FileIndex, speaker_files: SpeakerFiles | None) -> None:
+        self.files = files
+        self.groups: dict[str, FileGroup] = {}
+        self.warnings: list[str] = []
+        self._speaker_files = speaker_files
+        self._audio: dict[str, dict[Path, Path]] = defaultdict(dict)  # by name, then by folder
+        self._passed_over = dict(files.passed_over)
+        self._unread: dict[str, Path] = {}  # by name, those that may hold a recording's labels
+        self._loose_error: InputError | None = None
+        self._find_audio()
+        self._unread |= {plain_name(stem_of(p)): p for p in files.passed_over if is_transcript(p)}
+        for path in files.paths:
+            self._add_file(path)
+        for group in self.groups.values():
+            self._set_aside_yielding(group)
+        self._add_bare_audio()
+        self._check_speakers()
+        self.warnings += self._passed_over.values()
+
+    def _find_audio(self) -> None:
+        """Where its name does not say that a file is audio, its content does."""
+        paths = self.files.paths
+        found = [path for kind in AUDIO_SUFFIXES for path in paths if path.suffix.lower() == kind]
+        for path in paths:
+            if path.suffix.lower() in AUDIO_SUFFIXES or is_transcript(path):
+                continue
+            if holds_audio(path):
+                found.append(path)
+            elif _is_named_as_media(path.name):
+                self._passed_over[path] = f"{path}: holds no audio that can be decoded."
+        for path in found:
+            self._audio[plain_name(path.stem)].setdefault(path.parent, path)
+
+    def _add_file(self, path: Path) -> None:
+        if path.suffix.lower() in _UNREAD_TRANSCRIPTS:
+            self._unread[plain_name(self._stem(path))] = path
+            self._passed_over[path] = f"{path}: this format is not read. Save it as CSV or WebVTT."
+        elif is_transcript(path) and path.parent.name.lower() != "split":
+            self._add_transcript(path)
+
+    def _has_audio(self, name: str) -> bool:
+        return plain_name(name) in self._audio
+
+    def _stem(self, path: Path) -> str:
+        stem = _without_audio_suffix(stem_of(path))
+        # Subtitles and exports carry a tag: talk.en.vtt, talk.transcript.vtt.
+        untagged = stem.rpartition(".")[0]
+        return untagged if self._has_audio(untagged) and not self._has_audio(stem) else stem
+
+    def _owner(self, path: Path) -> tuple[str, str] | None:
+        """The recording and the speaker of one speaker's file."""
+        if self._speaker_files is None:
+            return None
+        stem = self._stem(path)
+        if self._speaker_files == "folder":
+            return path.parent.name, stem
+        recording, _, speaker = stem.rpartition("_" if "_" in stem else "-")
+        return (recording, speaker) if recording and speaker else None
+
+    def _speaker_group(self, owner: tuple[str, str], near: Path) -> FileGroup:
+        speakers = self._group(owner[0], near).speakers
+        return speakers.setdefault(plain_name(owner[1]), FileGroup(owner[1], None))
+
+    def _joined(self, path: Path) -> FileGroup | None:
+        """The speaker whose file it is by its name, if that recording has a file a speaker."""
+        owner = self._owner(path)
+        group = owner and self.groups.get(plain_name(self._place(owner[0], path)[0]))
+        return self._speaker_group(owner, path) if owner and group and group.speakers else None
+
+    def _add_transcript(self, path: Path) -> None:
+        stem, owner = self._stem(path), self._owner(path)
+        try:
+            transcript = read_transcript(path, is_one_speakers=bool(owner))
+        except InputError as error:
+            is_other = isinstance(error, NotATranscriptError) or path.suffix.lower() == ".txt"
+            if (is_other or yields(path)) and (owner or not self._has_audio(stem)):
+                if not _PAPERWORK.fullmatch(path.name):
+                    self._passed_over[path] = f"{error} It was not read."
+                    self._unread.setdefault(plain_name(stem), path)
+                return
+            group = self._speaker_group(owner, path) if owner else self._group(stem, path)
+            group.errors[path] = error
+            if not self._has_audio(stem):
+                self._loose_error = self._loose_error or error
+            return
+        self.warnings += transcript.warnings
+        first, *others = (FileSession(transcript, own) for own in transcript.sessions.values())
+        if owner and first.has_words and not others:
+            self._speaker_group(owner, path).parts.append(first)
+            return
+        for stated, session in transcript.sessions.items():
+            name = _without_audio_suffix(stated or stem)
+            is_renamed = len(transcript.sessions) == 1 and self._has_audio(stem)
+            group = self._group(stem if is_renamed else name, transcript.path)
+            if session.audio is not None:
+                group.manifest = FileSession(transcript, session)
+            if session.segments:
+                group.parts.append(FileSession(transcript, session))
+
+    def _set_aside_yielding(self, group: FileGroup) -> None:
+        """A tool may write one transcript in many formats, of which some are a last resort."""
+        for speaker in group.speakers.values():
+            self._set_aside_yielding(speaker)
+        parts = [part for own in (group, *group.speakers.values()) for part in own.parts]
+        if read := [p.transcript.path for p in parts if p.has_words and not p.transcript.yields]:
+            unread = [part.transcript.path for part in group.parts if part.transcript.yields]
+            unread += filter(yields, group.errors)
+            group.parts = [part for part in group.parts if not part.transcript.yields]
+            group.errors = {path: e for path, e in group.errors.items() if not yields(path)}
+            self.warnings += [
+                f"{path}: was not read, since {read[0].name} is there." for path in unread
+            ]
+
+    def _place(self, name: str, near: Path) -> tuple[str, Path | None, InputError | None]:
+        """A recording's name in full, its audio, and the error if that is in doubt."""
+        candidates = self._audio.get(plain_name(name), {})
+        if len(candidates) < 2:
+            return name, next(iter(candidates.values()), None), None
+        # Files of one name in several folders are told apart by their place.
+        audio, *others = (candidates[folder] for folder in _nearest(candidates.keys(), near.parent))
+        doubt = others and InputError(
+            f"{near}: fits both {audio} and {others[0]}. Rename or move one."
+        )
+        return audio.relative_to(self.files.folder).with_suffix("").as_posix(), audio, doubt or None
+
+    def _group(self, name: str, near: Path) -> FileGroup:
+        name, audio, error = self._place(name, near)
+        name = unicodedata.normalize("NFC", name)
+        group = self.groups.setdefault(plain_name(name), FileGroup(name, audio))
+        group.fault = group.fault or error
+        return group
+
+    def _add_bare_audio(self) -> None:
+        listed = {
+            plain_name(PureWindowsPath(name).stem)
+            for group in self.groups.values()
+            for name in (group.manifest.session.audio or () if group.manifest else ())
+        }
+        for key, candidates in self._audio.items():
+            for path in candidates.values() if key not in listed else ():
+                whole = self.groups.get(plain_name(self._place(path.stem, path)[0]))
+                if whole and (whole.parts or whole.errors or whole.speakers):
+                    continue
+                if speaker := self._joined(path):
+                    if speaker.audio:
+                        speaker.fault = InputError(
+                            f"{speaker.audio} and {path}: are both {speaker.name}'s. Keep one, or "
+                            "give their recordings names of their own."
+                        )
+                    speaker.audio = path
+                    continue
+                # Its labels may be in the file that could not be read. A model must not stand in.
+                group = self._group(path.stem, path)
+                group.fault = self._loose_error
+                if unread := self._unread.get(key):
+                    group.fault = InputError(
+                        f"{self._passed_over[unread]} Or take it out of the folder, to have a "
+                        "model label the audio."
+                    )
+
+    def _check_speakers(self) -> None:
+        """A conversation that lacks one speaker's words would give wrong answers."""
+        for path, message in self._passed_over.items():
+            if (speaker := self._joined(path)) and not speaker.parts:
+                speaker.fault = InputError(message)
+        for key, group in self.groups.items():
+            if len(group.speakers) != 1:
+                continue
+            (only,) = group.speakers.values()
+            if paths := [part.transcript.path for part in only.parts]:
+                group.fault = InputError(
+                    f"{paths[0]}: is the only speaker's file of {group.name}. Add the others, or "
+                    "rename it: with reading.speaker_files=name, the speaker follows the last _."
+                )
+                # call_ann_lee may well be the missing voice of call_bob and call_cy.
+                if (wider := self.groups.get(key.rpartition("_")[0])) and wider.speakers:
+                    wider.fault = wider.fault or group.fault
+
+
+# MERGED corpora.custom
 
 _MOST_NAMED = 5
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from hearbuild.audio.io import RATE, Samples, encode_flac, sample_at
-from hearbuild.audio.loudness import speech_level, trim_silence
-from hearbuild.models.tts.piper import PiperSpeaker, piper_files
+from hearbuild.audio.measures import speech_level, trim_silence
+from hearbuild.models.tts.onnx_speakers import PiperSpeaker, piper_files
 from hearbuild.storage.files import write_bytes, write_json
 from hearbuild.storage.hashing import digest, rng_for
 

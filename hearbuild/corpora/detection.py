@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from hearbuild.errors import InputError
 from hearbuild.languages import ENGLISH, LANGUAGES
-from hearbuild.languages.characters import pieces_of
-from hearbuild.languages.patterns import table
+from hearbuild.languages.readings import pieces_of, table
 from hearbuild.settings import Settings
 
 _MOST_UTTERANCES, _MOST_CHARACTERS = 60, 200  # of a recording, and of each

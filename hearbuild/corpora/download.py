@@ -14,10 +14,9 @@ import filelock
 import httpx
 
 from hearbuild import __version__
-from hearbuild.corpora.corpus import Site, chosen_split
-from hearbuild.corpora.folders import FileIndex
+from hearbuild.corpora.corpus import FileIndex, Site, chosen_split
 from hearbuild.errors import HearbuildError, InputError
-from hearbuild.settings.reading import ReadingSettings
+from hearbuild.settings.groups import ReadingSettings
 
 
 class RemoteFile(NamedTuple):

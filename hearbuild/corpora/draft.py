@@ -5,12 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, TypeVar
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar, overload
 
-from hearbuild.corpora.spans import SpanIndex
+import pyarrow as pa
+
 from hearbuild.corpora.tokens import NO_TIME, Token, sentences
-from hearbuild.languages.characters import has_characters, joined
+from hearbuild.errors import InputError
 from hearbuild.languages.mandarin import MANDARIN
+from hearbuild.languages.readings import has_characters, joined
+from hearbuild.storage.text import clean, name_key
 from hearbuild.timeline import (
     UNINTELLIGIBLE,
     Barrier,
@@ -18,9 +23,14 @@ from hearbuild.timeline import (
     Recording,
     Sound,
     Span,
+    SpanIndex,
     Track,
     Utterance,
+    Word,
+    many,
 )
+
+# MERGED corpora.draft
 
 Event = TypeVar("Event", Sound, Barrier)
 
@@ -215,3 +225,93 @@ def _is_mostly_silence(utterance: Utterance) -> bool:
 def _within(events: Iterable[Event], seconds: float) -> tuple[Event, ...]:
     kept = {event._replace(end=min(event.end, seconds)) for event in events}
     return tuple(sorted((e for e in kept if e.start < seconds), key=lambda e: (e.start, e.end, e)))
+
+
+# MERGED corpora.words
+# A recording's timed words as Arrow columns, in a tenth of the memory that objects take.
+
+_TYPES = (pa.string(), pa.float64(), pa.float64())
+
+
+class Words(Sequence[Word]):
+    """One utterance's part of the columns. It equals the tuple of its words."""
+
+    __slots__ = ("_columns", "_count", "_first")
+
+    def __init__(self, columns: tuple[pa.Array, ...], first: int, count: int) -> None:
+        self._columns, self._first, self._count = columns, first, count
+
+    def __iter__(self) -> Iterator[Word]:
+        own = [column.slice(self._first, self._count).to_pylist() for column in self._columns]
+        return many(Word, zip(*own, strict=True))
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> Word: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Word]: ...
+    def __getitem__(self, index: int | slice) -> Word | Sequence[Word]:
+        return tuple(self)[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Words | tuple) and tuple(self) == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Words, (self._columns, self._first, self._count)
+
+
+def with_word_columns(recording: Recording) -> Recording:
+    """An equal recording, whose utterances share one set of columns for their words."""
+    if not (words := list(chain.from_iterable(each.words for each in recording.utterances))):
+        return recording
+    columns = tuple(map(pa.array, zip(*words, strict=True), _TYPES))
+    utterances, first = [], 0
+    for u in recording.utterances:
+        own = Words(columns, first, len(u.words)) if u.words else ()
+        utterances.append(Utterance(u.speaker, u.start, u.end, u.text, own, u.marks, u.spoken))
+        first += len(own)
+    return replace(recording, utterances=tuple(utterances))
+
+
+# MERGED corpora.formats.transcript
+# What every format's parser returns.
+
+
+class NotATranscriptError(InputError):
+    """Some other table or JSON file, which may well lie among the recordings."""
+
+
+@dataclass
+class Session:
+    """What one file says about one recording."""
+
+    segments: list[Segment] = field(default_factory=list)
+    barriers: list[Barrier] = field(default_factory=list)
+    sexes: dict[str, str] = field(default_factory=dict)
+    audio: list[str] | None = None  # the audio's files as a manifest names them
+    covered: list[Span] = field(default_factory=list)  # all that was transcribed, if not the whole
+
+
+@dataclass
+class Transcript:
+    """One file, which may transcribe several recordings."""
+
+    path: Path
+    # By the recording's name, or under None in a file that names no recording.
+    sessions: dict[str | None, Session] = field(default_factory=dict)
+    model_labelled: bool = False
+    language: str | None = None  # as the file states it
+    has_cuts: bool = False  # Lhotse's, which may cover only parts of a recording
+    yields: bool = False  # to a recording's words in any format that does not
+    warnings: list[str] = field(default_factory=list)
+    _spellings: dict[str, str] = field(default_factory=dict)
+
+    def session(self, name: str | None = None) -> Session:
+        if name is not None and name not in self.sessions:
+            name = self._spellings.setdefault(name_key(name), clean(name))
+        return self.sessions.setdefault(name, Session())

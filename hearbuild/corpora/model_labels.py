@@ -10,20 +10,17 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from hearbuild.corpora.corpus import MissingError
+from hearbuild.corpora.corpus import MissingError, walk
 from hearbuild.corpora.documents import Seconds, checked, read_json
 from hearbuild.corpora.draft import Draft, PartialLabels, Segment, TimedWord, count_words
-from hearbuild.corpora.folders import walk
 from hearbuild.corpora.markup import parse_text
-from hearbuild.corpora.segments import add_segments, timed_tokens
-from hearbuild.corpora.spans import SpanIndex, union
-from hearbuild.corpora.speakers import speaker_names
+from hearbuild.corpora.segments import add_segments, speaker_names, timed_tokens
 from hearbuild.errors import InputError
 from hearbuild.languages import ENGLISH
 from hearbuild.settings import Settings
 from hearbuild.storage.files import expand_home, file_state, write_json
 from hearbuild.storage.hashing import digest, file_sha256
-from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, Track
+from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, SpanIndex, Track, union
 
 Kind = Literal["words", "speakers", "overlap"]
 Stretch = tuple[float, float, str]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
-from hearbuild.languages.characters import joined
+from hearbuild.languages.readings import joined
 from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, Utterance, Word, many
 
 NO_TIME = math.nan

@@ -8,17 +8,26 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hearbuild.corpora.corpus import Catalogue, Corpus, Credit, MissingError, Source
+from hearbuild.corpora.corpus import (
+    Catalogue,
+    Corpus,
+    Credit,
+    FileIndex,
+    MissingError,
+    Source,
+    corpus_root,
+    listed_splits,
+    plain_name,
+    tracks_of,
+)
 from hearbuild.corpora.documents import Seconds, checked, read_json, span_at
 from hearbuild.corpora.draft import Draft
-from hearbuild.corpora.folders import FileIndex, corpus_root, listed_splits, plain_name, tracks_of
-from hearbuild.corpora.markup import as_listed
-from hearbuild.corpora.notes import kind_of_note
-from hearbuild.corpora.speakers import speaker_names
-from hearbuild.corpora.text import clean
+from hearbuild.corpora.markup import as_listed, kind_of_note
+from hearbuild.corpora.segments import speaker_names
 from hearbuild.corpora.tokens import Token, add_sign, utterance_of
 from hearbuild.errors import InputError
-from hearbuild.settings.reading import ReadingSettings
+from hearbuild.settings.groups import ReadingSettings
+from hearbuild.storage.text import clean
 from hearbuild.timeline import UNINTELLIGIBLE, Mark
 
 _OWN_FOLDERS = re.compile("metadata|wav|split|video|face_track")

@@ -14,10 +14,9 @@ from hearbuild.gates.gate import (
     ScoringGate,
     Thresholds,
 )
-from hearbuild.gates.screen import WordScreen
 from hearbuild.gates.speaker import SPEAKER_GATE, embedding_of
-from hearbuild.gates.words import WORD_GATE
-from hearbuild.models.protocols import Embedding
+from hearbuild.gates.words import WORD_GATE, WordScreen
+from hearbuild.models import Embedding
 from hearbuild.plugins import Table, running
 
 # The cheapest first, since a take goes no further than the gate that rejects it.

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
 from hearbuild.audio.io import Samples
+from hearbuild.cache import Cache
 from hearbuild.languages import ENGLISH, Language
-from hearbuild.models.protocols import Embedding
+from hearbuild.models import Embedding
 from hearbuild.models.registry import GateModels
 from hearbuild.plugins import Extension
 from hearbuild.settings import Settings
-from hearbuild.storage.cache import Cache
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hearbuild.audio.io import Samples
+from hearbuild.cache import Cache, audio_digest
 from hearbuild.gates.gate import (
     FittedTake,
     GateContext,
@@ -14,9 +15,8 @@ from hearbuild.gates.gate import (
     ScoringGate,
     Thresholds,
 )
-from hearbuild.models.protocols import Embedding, Verifier
+from hearbuild.models import Embedding, Verifier
 from hearbuild.models.registry import Model
-from hearbuild.storage.cache import Cache, audio_digest
 from hearbuild.storage.hashing import digest
 
 _EMBEDDING_VERSION = 1

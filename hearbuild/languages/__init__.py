@@ -7,7 +7,7 @@ from hearbuild.languages.arabic import ARABIC
 from hearbuild.languages.english import ENGLISH
 from hearbuild.languages.language import Language
 from hearbuild.languages.mandarin import MANDARIN
-from hearbuild.languages.patterns import word_set
+from hearbuild.languages.readings import word_set
 from hearbuild.languages.spanish import SPANISH
 from hearbuild.plugins import Table
 

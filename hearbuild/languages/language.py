@@ -12,8 +12,7 @@ import numpy as np
 
 from hearbuild.audio.announcements import announcement, chime
 from hearbuild.audio.io import RATE, Samples, decode_flac
-from hearbuild.languages.lattice import Lattice, align
-from hearbuild.languages.patterns import Patterns, WrittenForm
+from hearbuild.languages.readings import Lattice, Patterns, WrittenForm, align
 from hearbuild.plugins import Extension
 from hearbuild.timeline import UNINTELLIGIBLE
 

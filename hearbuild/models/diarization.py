@@ -9,8 +9,13 @@ import numpy as np
 
 from hearbuild.audio.io import RATE, Samples
 from hearbuild.errors import InputError
-from hearbuild.models.runtime import is_out_of_memory
-from hearbuild.models.weights import causes_of, fetch_weights, one_line, require_packages
+from hearbuild.models.runtime import (
+    causes_of,
+    fetch_weights,
+    is_out_of_memory,
+    one_line,
+    require_packages,
+)
 from hearbuild.storage.files import expand_home
 from hearbuild.timeline import Span
 

@@ -1,17 +1,22 @@
 """Engines by name, and all that a plug-in needs to import. See docs/engines.md."""
 
 import importlib.util
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
+import numpy as np
+
 from hearbuild.audio.io import RATE, Samples, resample
 from hearbuild.errors import InputError
 from hearbuild.languages import ENGLISH, Language
-from hearbuild.models.protocols import Engine, EngineFailedError, Line, TranscriptEngine, Voice
-from hearbuild.models.weights import fetch_weights, one_line
+from hearbuild.models import Engine, EngineFailedError, Line, TranscriptEngine, Voice
+from hearbuild.models.runtime import fetch_weights, one_line
 from hearbuild.settings.models import ModelSettings
+
+# MERGED models.engines
 
 __all__ = [
     "RATE",
@@ -148,3 +153,23 @@ def import_plugin(target: str) -> EnginePlugin:
 
 def engine_plugin(name: str) -> EnginePlugin:
     return import_plugin(engine_target(name))
+
+
+# MERGED models.tts.prompting
+# The form in which engines that are language models get a reference and a text.
+
+# VoxCPM2 is reported to drop the last words once a reference and the take that continues it pass
+# 30 s together, and a slot lasts up to 12 s.
+MAX_REFERENCE_SECONDS = 18
+
+_REFERENCE_PEAK = 0.75
+
+
+def amplified(reference: Samples) -> Samples:
+    """Meeting audio is very quiet, and fitting sets the take's level afterwards."""
+    return reference * np.float32(_REFERENCE_PEAK / max(float(np.abs(reference).max()), 1e-6))
+
+
+def without_directions(text: str) -> str:
+    """Words in parentheses would be read as directions, and not spoken."""
+    return " ".join(re.sub(r"[()]", " ", text).split())

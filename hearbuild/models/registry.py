@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, get_args
 
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.languages import ENGLISH, Language
+from hearbuild.models import Transcriber, Verifier
 from hearbuild.models.asr.checkpoint import (
     converted_folder,
     faster_whisper_files,
@@ -18,11 +19,16 @@ from hearbuild.models.asr.checkpoint import (
 )
 from hearbuild.models.asr.faster_whisper import FasterWhisper, QuickWhisper
 from hearbuild.models.asr.openai_whisper import OpenAiWhisper
-from hearbuild.models.devices import choose_device, current_gpu
 from hearbuild.models.engines import engine_plugin, engine_target
-from hearbuild.models.protocols import Transcriber, Verifier
-from hearbuild.models.runtime import Guarded, release_memory, running
-from hearbuild.models.speaker.verifiers import (
+from hearbuild.models.runtime import (
+    Guarded,
+    choose_device,
+    current_gpu,
+    one_line,
+    release_memory,
+    running,
+)
+from hearbuild.models.speaker import (
     ECAPA_HUB_NAME,
     EcapaVerifier,
     Ge2eVerifier,
@@ -31,7 +37,6 @@ from hearbuild.models.speaker.verifiers import (
 )
 from hearbuild.models.tts.speech_server import SERVER, ServerEngine, SpeechServer
 from hearbuild.models.tts.worker.client import Worker, WorkerEngine, WorkerError
-from hearbuild.models.weights import one_line
 from hearbuild.settings import Settings
 from hearbuild.settings.models import ModelSettings, VerifierName, WhisperBackend
 from hearbuild.storage.files import expand_home

@@ -4,14 +4,86 @@ An engine's own environment imports this too, so it never imports torch itself.
 """
 
 import gc
+import importlib.util
 import re
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
-from hearbuild.errors import BuildError, HearbuildError
-from hearbuild.models.weights import causes_of
+from hearbuild.errors import BuildError, HearbuildError, InputError
+from hearbuild.settings.models import ModelSettings
+from hearbuild.storage.files import expand_home
+
+# MERGED models.weights
+# From a hub name or a folder to files on this machine.
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
+
+
+def one_line(error: BaseException) -> str:
+    """A library's error, short enough to quote in one of ours."""
+    cause = str(error).strip().partition("\n")[0][:200]
+    return f"{type(error).__name__}: {cause}"
+
+
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and then each that led to it. Libraries wrap one another's."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def require_packages(extra: str, *modules: str) -> None:
+    """Raises `InputError`, naming hearbuild's `extra`, unless all the modules are installed."""
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise InputError(
+                f"The package {module} is not installed. Install hearbuild's `{extra}` extra: "
+                f'in its checkout, pip install ".[{extra}]".'
+            )
+
+
+def fetch_weights(source: str, files: Sequence[str], setting: str) -> list[Path]:
+    """The named files of a folder or hub repository, downloaded if they are not cached.
+
+    A file in a subfolder of the repository may also lie directly in a user's folder. `setting` is
+    the name of the setting that gave `source`, for error messages.
+    """
+    folder = expand_home(source)
+    if folder.is_dir():
+        return [_in_folder(folder.resolve(), name, setting) for name in files]
+    if not _HUB_NAME.fullmatch(source):
+        raise InputError(f"{setting}={source}: there is no such folder, and it is no hub name.")
+    return [_from_hub(source, name, setting) for name in files]
+
+
+def _in_folder(folder: Path, name: str, setting: str) -> Path:
+    for path in (folder / name, folder / Path(name).name):
+        if path.is_file():
+            return path
+    raise InputError(f"{setting}={folder}: the folder has no {name}. Add that file.")
+
+
+def _from_hub(repository: str, name: str, setting: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    # The cache comes first: it works offline, and weights cannot change under a resumed build.
+    try:
+        cached = try_to_load_from_cache(repository, name)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name))
+    except Exception as error:  # The hub's errors share no base class with its HTTP client's.
+        raise InputError(
+            f"Could not get {name} of {repository} from the hub ({type(error).__name__}). "
+            f"Check the name and the connection, or set {setting} to a folder that holds it."
+        ) from error
+
+
+# MERGED models.runtime
 
 # By their words, since CTranslate2, ONNX Runtime, cuBLAS and torch's CPU allocator have no class.
 _OUT_OF_MEMORY = re.compile(
@@ -95,3 +167,168 @@ class Guarded:
         found = getattr(self._adapter, name)
         is_call = callable(found) and not name.startswith("_")
         return running(self._model_name, tf32=self._tf32)(found) if is_call else found
+
+
+# MERGED models.devices
+# Where the models run: which GPUs torch can use, and which one is this process's.
+
+_LIGHT_ENGINES = ("piper", "server")
+_OLDEST_DRIVERS = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version
+_NO_GPU = ("no NVIDIA driver", "No CUDA GPUs", "No HIP GPUs")
+_OR_THE_CPU = "To run on the CPU, far more slowly, add --set models.device=cpu."
+
+_own_gpu: int | None = None
+
+
+class Gpu(NamedTuple):
+    name: str
+    memory: int  # bytes, in all
+
+
+def suits_cpu(settings: ModelSettings) -> bool:
+    """Whether these are the small models, whose work is mostly the CPU's even beside a GPU."""
+    engines = (settings.engine, *(other.engine for other in settings.fallback_engines))
+    return settings.set == "lite" and all(engine in _LIGHT_ENGINES for engine in engines)
+
+
+def choose_device(settings: ModelSettings, *, for_labelling: bool = False) -> str:
+    """`cuda` or `cpu`. A GPU that is wanted and does not work is an error, never a slow run.
+
+    The models that label recordings gain from a GPU whatever the model set is.
+    """
+    if settings.device == "cpu":
+        return "cpu"
+    if settings.device == "auto" and suits_cpu(settings) and not for_labelling:
+        return "cpu"
+    if gpu_count():
+        return "cuda"
+    if settings.device == "cuda":
+        raise InputError("models.device=cuda, but torch finds no GPU. Set it to auto or cpu.")
+    return "cpu"
+
+
+def slow_on_cpu(settings: ModelSettings) -> str | None:
+    """The warning for a run that `choose_device` gave the CPU, unless it was meant for one."""
+    if settings.device == "cpu" or suits_cpu(settings):
+        return None
+    return (
+        "No GPU was found, and these models are very slow on a CPU. If there is one, see "
+        "docs/gpu.md: torch may be a build without CUDA."
+    )
+
+
+def gpu_count() -> int:
+    """As many as `usable_gpus` gives."""
+    return len(usable_gpus())
+
+
+def usable_gpus() -> list[Gpu]:
+    """Raises `InputError` for a GPU that this torch cannot use. It takes no memory on any."""
+    if importlib.util.find_spec("torch") is None:
+        return []
+    import torch
+
+    if not torch.backends.cuda.is_built():
+        return []
+    with warnings.catch_warnings(action="ignore"):  # torch warns of what is refused here
+        try:
+            # `device_count` counts a GPU whatever its driver, and `is_available` gives no reason.
+            torch.cuda.init()
+        except RuntimeError as error:
+            if any(words in str(error) for words in _NO_GPU):
+                return []
+            raise InputError(f"{_driver_fault(error, torch)} {_OR_THE_CPU}") from error
+        found = [torch.cuda.get_device_properties(n) for n in range(torch.cuda.device_count())]
+        built_for = torch.cuda.get_arch_list() if torch.version.cuda else []  # not for ROCm
+    for index, gpu in enumerate(found):
+        if built_for and not any(_runs_on(code, gpu.major, gpu.minor) for code in built_for):
+            raise InputError(
+                f"torch {torch.__version__} has no kernels for GPU {index}, {gpu.name} "
+                f"(sm_{gpu.major}{gpu.minor}), only for {', '.join(built_for)}. Install a build "
+                "that has (docs/gpu.md), or leave that GPU out of CUDA_VISIBLE_DEVICES. "
+                f"{_OR_THE_CPU}"
+            )
+    return [Gpu(gpu.name, gpu.total_memory) for gpu in found]
+
+
+def _driver_fault(error: RuntimeError, torch: Any) -> str:
+    too_old = re.search(r"too old \(found version (\d+)", str(error))
+    if not too_old:
+        return (
+            f"CUDA does not start ({one_line(error)}). Check the NVIDIA driver with nvidia-smi, "
+            "and see docs/gpu.md."
+        )
+    major, minor = divmod(int(too_old[1]) // 10, 100)
+    needed = str(torch.version.cuda).partition(".")[0]
+    driver = f" to {_OLDEST_DRIVERS[needed]} or later" if needed in _OLDEST_DRIVERS else ""
+    return (
+        f"The NVIDIA driver is too old: it has CUDA {major}.{minor}, and torch {torch.__version__} "
+        f"needs CUDA {needed}. Update the driver{driver}, or install a torch built for CUDA "
+        f"{major} (docs/gpu.md)."
+    )
+
+
+def _runs_on(code: str, major: int, minor: int) -> bool:
+    """A binary, `sm_80`, runs in its own generation. `compute_80` is compiled for any later GPU."""
+    kind, _, number = code.partition("_")
+    built = divmod(int(number.rstrip("af")), 10)
+    return built <= (major, minor) and (kind == "compute" or built[0] == major)
+
+
+def use_gpu(index: int) -> None:
+    """Make this the GPU on which this process will load its models."""
+    global _own_gpu
+    _own_gpu = index
+
+
+def current_gpu() -> str:
+    """This process's GPU, such as `cuda:0`. Taking it up needs memory there."""
+    import torch
+
+    if not gpu_count():
+        raise InputError(
+            "A worker that was given GPU work finds no GPU. Check its driver and "
+            "CUDA_VISIBLE_DEVICES, or set models.device=cpu."
+        )
+    if _own_gpu is not None:
+        torch.cuda.set_device(_own_gpu)
+    return f"cuda:{torch.cuda.current_device()}"
+
+
+# MERGED models.batching
+# Batches that fit in memory.
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class ShrinkingBatches:
+    """A model whose `batch_size` is halved, for good, each time that memory runs out."""
+
+    batch_size: int
+
+    def run_first_batch(
+        self, work: Callable[[Sequence[Item]], Result], items: Sequence[Item]
+    ) -> Result:
+        """`work` on as many of the first items as a batch holds. A batch of one may still fail."""
+        while True:
+            batch = items[: self.batch_size]
+            try:
+                return work(batch)
+            except (MemoryError, RuntimeError) as error:
+                if len(batch) <= 1 or not is_out_of_memory(error):
+                    raise
+            # Out here, since the exception keeps the failed batch's tensors alive.
+            self.batch_size = len(batch) // 2
+            release_memory()
+
+
+def free_memory(device: str) -> int:
+    """The bytes that torch could still fill there, with those that it holds in reserve."""
+    import psutil
+    import torch
+
+    if device == "cpu":
+        return int(psutil.virtual_memory().available)
+    free, _ = torch.cuda.mem_get_info(device)
+    return int(free + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device))

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from urllib.parse import urlsplit
 
 from hearbuild.errors import InputError
-from hearbuild.settings.addresses import HIDDEN, hide_addresses
+from hearbuild.settings.base import HIDDEN, hide_addresses
 from hearbuild.storage.files import MEBIBYTE
 
 MAX_REPLY_BYTES = 32 * MEBIBYTE

@@ -11,9 +11,8 @@ from functools import partial
 from pathlib import Path
 
 from hearbuild.corpora import Reading
-from hearbuild.kinds import CLIPS
 from hearbuild.pipeline.checking import CHECKS, Checked, check
-from hearbuild.pipeline.keeping import keep, pin
+from hearbuild.pipeline.kinds import CLIPS
 from hearbuild.pipeline.partitions import Partition, forget_partitions
 from hearbuild.pipeline.planning import price_of
 from hearbuild.pipeline.regenerate import Regeneration
@@ -21,29 +20,33 @@ from hearbuild.pipeline.rights import in_force
 from hearbuild.pipeline.stages import (
     Contents,
     contents_of,
+    keep,
     make_swaps,
+    pin,
     plan_build,
     read_for_build,
     review,
     select,
 )
-from hearbuild.pricing.disk import Disk
+from hearbuild.pipeline.transfer import keep_items, plan_items, select_items, speak_items
+from hearbuild.pricing import Disk
 from hearbuild.progress import Stages, Watcher
 from hearbuild.release.kept import Kept
-from hearbuild.release.kind import ReleaseKind
 from hearbuild.release.manifest import Manifest
-from hearbuild.release.packing import NewRows, write_release
+from hearbuild.release.packing import NewRows, ReleaseKind, write_release
 from hearbuild.release.reading import Release
 from hearbuild.release.shards import Shard, StoredShard, write_shard
 from hearbuild.settings import Settings
-from hearbuild.storage.disk import check_free_disk, explaining_a_full_disk, restore_folder
-from hearbuild.storage.files import write_json
+from hearbuild.storage.files import (
+    check_free_disk,
+    explaining_a_full_disk,
+    restore_folder,
+    write_json,
+)
 from hearbuild.storage.workfolder import WHOLE_FOLDER, WorkFolder
-from hearbuild.synthesis.jobs import Runner, Workers
-from hearbuild.synthesis.rounds import Funnel, Packing, Report, TakeScheduler
+from hearbuild.synthesis.rounds import Funnel, Packing, Report, Runner, TakeScheduler, Workers
 from hearbuild.table import column
 from hearbuild.transfer.kind import BENCHMARK
-from hearbuild.transfer.stages import keep_items, plan_items, select_items, speak_items
 
 
 @dataclass(frozen=True)

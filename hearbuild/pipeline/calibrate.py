@@ -16,18 +16,24 @@ from hearbuild.pipeline.planning import price_of
 from hearbuild.pipeline.rights import in_force
 from hearbuild.pipeline.stages import plan_build, read_for_build
 from hearbuild.planning.selection import swaps_to_make
-from hearbuild.pricing.pilot import Pilot, Timing, save_pilot
-from hearbuild.pricing.price import Price
+from hearbuild.pricing import Pilot, Price, Timing, save_pilot
 from hearbuild.progress import Stages
 from hearbuild.settings import Settings
 from hearbuild.storage.files import write_json
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.jobs import Batch, Runner, SynthesisSetup, Workers, recall_takes
-from hearbuild.synthesis.real_speech import score_voices, trials_of
 from hearbuild.synthesis.requests import SwapRequest, SwapRequests
+from hearbuild.synthesis.rounds import Batch, Runner, SynthesisSetup, Workers, recall_takes
 from hearbuild.synthesis.swap_rounds import SwapRounds
 from hearbuild.synthesis.swaps import SwapResult, make_swaps
-from hearbuild.synthesis.yields import LENGTH_BANDS, EngineYield, command, length_band, remedy
+from hearbuild.synthesis.yields import (
+    LENGTH_BANDS,
+    EngineYield,
+    command,
+    length_band,
+    remedy,
+    score_voices,
+    trials_of,
+)
 
 GATES = ("fit", "speaker gate", "word gate")
 

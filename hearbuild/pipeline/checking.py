@@ -8,21 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hearbuild.cache import Arrays, Cache
 from hearbuild.corpora import Reading
 from hearbuild.corpora.check import CHECK_VERSION, check_recording
 from hearbuild.corpora.check.findings import Check, CheckLine, lines_of, read_checks
-from hearbuild.corpora.restrictions import speakers_in
 from hearbuild.languages import find_language
-from hearbuild.models.devices import choose_device
 from hearbuild.models.registry import Weights, find_transcriber, find_verifier, on_demand
-from hearbuild.release.fingerprints import sources_of
+from hearbuild.models.runtime import choose_device
+from hearbuild.rights.lists import speakers_in
+from hearbuild.rights.traces import sources_of
 from hearbuild.settings import Settings
-from hearbuild.storage.cache import Arrays, Cache
 from hearbuild.storage.files import write_jsonl
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.jobs import Workers
-from hearbuild.synthesis.rounds import Report
+from hearbuild.synthesis.rounds import Report, Workers
 from hearbuild.timeline import Recording
 
 CHECKS = "checks"  # the cache's stage
@@ -57,13 +56,13 @@ class _Job:
         return digest(CHECK_VERSION, _transcript_hash(self.recording), self.audio, channels, models)
 
 
-class _Checked(NamedTuple):
+class _RecordingCheck(NamedTuple):
     recording: str
     check: Check
     seconds: float | None  # None if it was stored
 
 
-_Map = Callable[[Callable[[_Job], _Checked], Iterable[_Job]], Iterator[_Checked]]
+_Map = Callable[[Callable[[_Job], _RecordingCheck], Iterable[_Job]], Iterator[_RecordingCheck]]
 
 
 @dataclass(frozen=True)
@@ -143,9 +142,9 @@ def notes_on(reading: Reading, work: WorkFolder) -> list[str]:
     return notes
 
 
-def _hear_all(jobs: list[_Job], run: _Map, report: Report) -> list[_Checked]:
+def _hear_all(jobs: list[_Job], run: _Map, report: Report) -> list[_RecordingCheck]:
     heard = {
-        job.recording.key: _Checked(job.recording.key, _from_arrays(stored), None)
+        job.recording.key: _RecordingCheck(job.recording.key, _from_arrays(stored), None)
         for job in jobs
         if (stored := Cache(job.cache).read(CHECKS, job.key))
     }
@@ -162,7 +161,7 @@ def _hear_all(jobs: list[_Job], run: _Map, report: Report) -> list[_Checked]:
     return [heard[job.recording.key] for job in jobs]
 
 
-def _listen(job: _Job) -> _Checked:
+def _listen(job: _Job) -> _RecordingCheck:
     cache, (transcriber, verifier, device, threads, name, plugins) = Cache(job.cache), job.models
 
     def compute() -> Arrays:
@@ -171,7 +170,7 @@ def _listen(job: _Job) -> _Checked:
         return {"json": np.array(found.model_dump_json())}
 
     stored = cache.fetch(CHECKS, job.key, [f"recording:{job.recording.key}"], compute)
-    return _Checked(job.recording.key, _from_arrays(stored), cache.stage_seconds.get(CHECKS))
+    return _RecordingCheck(job.recording.key, _from_arrays(stored), cache.stage_seconds.get(CHECKS))
 
 
 def _from_arrays(stored: Arrays) -> Check:

@@ -1,19 +1,49 @@
 """The figures by which two releases are compared: rows, yield, cost, blind solvers and listener."""
 
+import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from hearbuild.evaluation.audit.report import AuditReport
-from hearbuild.evaluation.listener.results import Listening
-from hearbuild.kinds import kind_of
-from hearbuild.pipeline.listening import listen_at
-from hearbuild.planning.records import are_twins, recipe_names
+from hearbuild.evaluation.listener import Listening, listen_to
+from hearbuild.pipeline.kinds import kind_of
+from hearbuild.planning.rows import are_twins, recipe_names
+from hearbuild.progress import Stages
+from hearbuild.release.audit_report import AuditReport
+from hearbuild.release.card import replace_listener_section
 from hearbuild.release.manifest import Manifest
 from hearbuild.release.reading import Release
+from hearbuild.storage.files import write_bytes
 from hearbuild.storage.workfolder import WorkFolder
+
+# MERGED pipeline.listening
+# Running the listener on a release, and keeping what it finds for the card, report and review.
+
+
+def listen_at(
+    path: Path,
+    assignments: Sequence[str] = (),
+    threshold: float | None = None,
+    plugins: Sequence[str] = (),
+    keep: bool = True,
+) -> Listening:
+    """A release outside its work folder, or in one that cannot be written, stays as it is."""
+    work = (release := Release.open(path)).work
+    kept_in = work if keep and work and os.access(work.root, os.W_OK) else None
+    with kept_in.locked() if kept_in else nullcontext(), Stages()("Listening") as progress:
+        release = Release(release.folder, work)  # read under the lock, which keeps builds out
+        listening = listen_to(release, assignments, threshold, plugins, progress)
+        if kept_in:
+            write_bytes(kept_in.listening, listening.model_dump_json().encode())
+            replace_listener_section(release.folder, listening.as_markdown())
+    return listening
+
+
+# MERGED pipeline.comparison
 
 Figures = dict[str, int | float | str | None]
 """By label. A label that ends in "accuracy" or "rate" is a share, from 0 to 1."""

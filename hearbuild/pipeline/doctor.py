@@ -10,15 +10,15 @@ from typing import Literal
 
 from hearbuild import __version__
 from hearbuild.errors import HearbuildError, InputError
-from hearbuild.models import devices, registry
+from hearbuild.models import registry, runtime
 from hearbuild.models.engines import engine_plugin
+from hearbuild.models.runtime import one_line
 from hearbuild.models.tts.xtts import check_xtts_licence
-from hearbuild.models.weights import one_line
 from hearbuild.pipeline.launch import models_for
 from hearbuild.plugins import load_plugin
 from hearbuild.settings import Settings
 from hearbuild.storage.files import expand_home
-from hearbuild.synthesis.jobs import SynthesisSetup
+from hearbuild.synthesis.rounds import SynthesisSetup
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 _Finding = tuple[Status, str]
@@ -94,15 +94,15 @@ def _device(settings: Settings) -> _Finding:
     if settings.runner.dask_address:
         return "skipped", "The models run on Dask's workers. Run the doctor on one of them too."
     models = settings.models
-    if devices.choose_device(models) == "cuda":
-        gpus = devices.usable_gpus()
+    if runtime.choose_device(models) == "cuda":
+        gpus = runtime.usable_gpus()
         kinds = dict.fromkeys(f"{gpu.name} with {gpu.memory / 2**30:.0f} GiB" for gpu in gpus)
         return "ok", f"{len(gpus)} GPU: {', '.join(kinds)}"
-    if warning := devices.slow_on_cpu(models):
+    if warning := runtime.slow_on_cpu(models):
         return "warning", warning
     if models.device == "auto":
         try:
-            devices.usable_gpus()
+            runtime.usable_gpus()
         except InputError as error:
             return (
                 "warning",
@@ -142,7 +142,7 @@ def _disk(out: Path) -> _Finding:
 
 
 def _server() -> _Finding:
-    from hearbuild.pipeline.server.embedded import configured_server, prefect_server
+    from hearbuild.pipeline.server import configured_server, prefect_server
 
     if url := configured_server():
         return "ok", f"{url} answers"

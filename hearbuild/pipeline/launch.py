@@ -8,25 +8,24 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
-from hearbuild.corpora.restrictions import Withdrawals, listed
 from hearbuild.corpora.table import CORPORA, own_language
 from hearbuild.errors import InputError
 from hearbuild.gates.chain import plugin_gates
 from hearbuild.languages import ENGLISH
 from hearbuild.models.registry import ModelChoice, check_engines_speak, find_models
-from hearbuild.models.tts.stock import find_stock_models
-from hearbuild.models.weights import require_packages
+from hearbuild.models.runtime import require_packages
+from hearbuild.models.stock_voices import find_stock_models
 from hearbuild.pipeline.partitions import Partition
+from hearbuild.pipeline.rights import OtherRelease, check_permission
 from hearbuild.planning.drafter import asks_for_pairs
 from hearbuild.recipes.table import find_recipes
 from hearbuild.release.reading import Release
-from hearbuild.release.rights.checks import check_permission
-from hearbuild.release.rights.contamination import OtherRelease
+from hearbuild.rights.lists import Withdrawals, listed
 from hearbuild.settings import Settings
 from hearbuild.settings.loading import read_config
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.jobs import Workers
+from hearbuild.synthesis.rounds import Workers
 from hearbuild.transfer.plan import make_plan
 
 SERVER_NOTICE = (
@@ -93,7 +92,7 @@ def check_build(settings: Settings, work: WorkFolder) -> None:
 
 def check_publishing(settings: Settings, work: WorkFolder, address: str, remedy: str) -> None:
     """Before the hours that a build takes. `remedy` says how to give a contact."""
-    from hearbuild.release.publishing.sending import check_contact, destination
+    from hearbuild.release.publish import check_contact, destination
 
     check_contact(settings.release.contact, remedy)
     destination(address, work.root)
@@ -161,7 +160,7 @@ def refuse_an_unused_server(settings: Settings) -> None:
 def prefect_for(settings: Settings, work: WorkFolder) -> Iterator[None]:
     """The configured Prefect server or an embedded one, for work that passes the quick checks."""
     check_build(settings, work)
-    from hearbuild.pipeline.server.embedded import prefect_server
+    from hearbuild.pipeline.server import prefect_server
 
     with prefect_server(meanwhile=partial(_load_ahead, settings, work)):
         yield
@@ -181,10 +180,10 @@ def workers_for(settings: Settings, work: WorkFolder) -> AbstractContextManager[
     if any(engine.server for engine in models.engines):
         print(f"Note: {SERVER_NOTICE}", file=sys.stderr)
     if settings.runner.dask_address:
-        from hearbuild.pipeline.runners.dask import dask_workers
+        from hearbuild.pipeline.dask_runner import dask_workers
 
         return dask_workers(settings, models, work)
-    from hearbuild.pipeline.runners.local import local_workers
+    from hearbuild.pipeline.runners import local_workers
 
     return local_workers(settings, models)
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from hearbuild.corpora.analysis import pending_jobs
 from hearbuild.errors import BuildError, InputError
-from hearbuild.models.tts.speech_server.endpoint import address_in_environment
+from hearbuild.models.tts.speech_server import address_in_environment
 from hearbuild.planning.planner import Plan
 from hearbuild.release.reading import Release
 from hearbuild.settings import Settings, load_settings
-from hearbuild.settings.addresses import without_addresses
+from hearbuild.settings.base import without_addresses
 from hearbuild.settings.loading import read_config
 from hearbuild.settings.schema import CHOSEN, SAVED_UNDER
 from hearbuild.storage.files import MEBIBYTE, expand_home, read_text, write_json

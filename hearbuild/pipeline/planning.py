@@ -1,21 +1,19 @@
 """The first stage of `hear` and `cash`: read the corpora, plan, and write the plan down."""
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
 from hearbuild.audio.io import Samples
-from hearbuild.corpora import Reading, read_corpora
-from hearbuild.corpora.aliases import with_aliases
-from hearbuild.corpora.restrictions import IN_PUBLISHED_HEAR
-from hearbuild.corpora.table import NothingToReadError, Skipped
+from hearbuild.cache import Cache
+from hearbuild.corpora.check.findings import MEANINGS
+from hearbuild.corpora.table import NothingToReadError, Reading, Skipped, read_corpora
 from hearbuild.errors import BuildError, InputError
 from hearbuild.gates.speaker import embedding_of
-from hearbuild.models.devices import choose_device
-from hearbuild.models.protocols import Embedding, Verifier
+from hearbuild.models import Embedding, Verifier
 from hearbuild.models.registry import (
     Model,
     check_engines_speak,
@@ -23,26 +21,90 @@ from hearbuild.models.registry import (
     on_demand,
     unload_models,
 )
+from hearbuild.models.runtime import choose_device
 from hearbuild.pipeline.checking import notes_on, with_stored_checks
-from hearbuild.pipeline.empty_plan import listed, without_questions
 from hearbuild.pipeline.rights import in_force, usable
+from hearbuild.planning.clips import cut_clips
 from hearbuild.planning.frozen import Frozen
-from hearbuild.planning.planner import Plan, forks_for, make_plan
-from hearbuild.planning.records import RowRecord, json_lines
+from hearbuild.planning.planner import ClipPlan, Plan, forks_for, make_plan
 from hearbuild.planning.released import NONE_RELEASED, ReleasedGroups
-from hearbuild.planning.selection import Selection
-from hearbuild.planning.targets import plan_to_target
-from hearbuild.pricing.price import Price
-from hearbuild.recipes.profiles import profile_voices
-from hearbuild.recipes.table import find_recipes
-from hearbuild.release.rights.lists import keep_lists
-from hearbuild.release.rights.provenance import Provenance, speaker_lines
+from hearbuild.planning.rows import RowRecord, json_lines
+from hearbuild.planning.selection import Selection, plan_to_target
+from hearbuild.pricing import Price
+from hearbuild.recipes.table import find_recipes, profile_voices
+from hearbuild.rights.lists import IN_PUBLISHED_HEAR, keep_lists
+from hearbuild.rights.provenance import Provenance, speaker_lines, with_aliases
 from hearbuild.settings import Settings
-from hearbuild.storage.cache import Cache
 from hearbuild.storage.files import replacing, write_json, write_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.rounds import Report
 from hearbuild.timeline import Clip, Recording
+
+# MERGED pipeline.empty_plan
+# Why each recording gave no question, for a plan that has none.
+
+_MOST_NAMED = 5
+
+
+def without_questions(reading: Reading, plan: Plan, settings: Settings) -> Iterator[Skipped]:
+    clips = defaultdict(list)
+    for each in plan.clips:
+        clips[each.clip.recording].append(each)
+    for recording in reading.recordings:
+        own = clips[recording.key]
+        cause = _why_no_question(own) if own else _why_no_clip(recording, settings)
+        check = reading.checks.get(recording.key)
+        if check and check.findings and cause[0] == "no_clip":
+            found = (text for why, text in check.public().sentences(1) if why in MEANINGS)
+            cause = check.findings[0].reason, f"No clip is left. {' '.join(found)}"
+        yield Skipped(recording.key, *cause)
+
+
+def listed(causes: Sequence[Skipped], drops: Path) -> str:
+    """The first few, for a message."""
+    named = " ".join(f"{each.recording}: {each.detail}" for each in causes[:_MOST_NAMED])
+    more = len(causes) - _MOST_NAMED
+    return f"{named} The other {more:,} are in {drops}." if more > 0 else named
+
+
+def _why_no_clip(recording: Recording, settings: Settings) -> tuple[str, str]:
+    limits, utterances = settings.clips, recording.utterances
+    left_out = _counted(Counter(recording.drops), "{1:,} words as {0}")
+    if not utterances:
+        return "no_speech", f"It has no usable speech{left_out}."
+    speakers = len({utterance.speaker for utterance in utterances})
+    if speakers < limits.min_speakers:
+        may_join = recording.corpus == "custom" and speakers == 1
+        advice = " If each speaker has a file, set reading.speaker_files." * may_join
+        return "too_few_speakers", (
+            f"It has {speakers} of the {limits.min_speakers} speakers that a clip needs"
+            f"{left_out}.{advice}"
+        )
+    seconds = max(utterance.end for utterance in utterances) - utterances[0].start
+    if recording.seconds < limits.min_seconds or seconds < limits.min_seconds - 1:
+        return "too_short", f"Its talk lasts {seconds:g} s, under clips.min_seconds."
+    drops = Counter[str]()
+    if cut_clips(recording, limits, drops):
+        return "not_chosen", "None of its clips is among those that the build is limited to."
+    barriers = sorted({barrier.reason for barrier in recording.barriers})
+    parted = f" Its talk is broken up by {', '.join(barriers)}." if barriers else ""
+    return "no_clip", f"No clip can be cut{_counted(drops, '{1:,} {0}')}.{parted}"
+
+
+def _why_no_question(clips: list[ClipPlan]) -> tuple[str, str]:
+    swapped = sum(bool(each.swaps) for each in clips)
+    has = f"It has {len(clips):,} clip{'s' * (len(clips) > 1)}"
+    if swapped:
+        return "no_question", f"{has}, {swapped:,} with a swap, but no question was kept."
+    return "no_swap", f"{has}, but no swap, and no question that needs none was kept."
+
+
+def _counted(counts: Counter[str], form: str) -> str:
+    parts = [form.format(*item) for item in counts.most_common(3)]
+    return f" (left out: {', '.join(parts)})" if parts else ""
+
+
+# MERGED pipeline.planning
 
 
 @dataclass(frozen=True)

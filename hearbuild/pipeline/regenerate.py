@@ -7,23 +7,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hearbuild.corpora import read_corpora
-from hearbuild.corpora.aliases import Aliases
-from hearbuild.corpora.restrictions import Withdrawals
 from hearbuild.errors import InputError
 from hearbuild.pipeline.checking import with_stored_checks
 from hearbuild.pipeline.planning import plan_from
 from hearbuild.pipeline.rights import usable
 from hearbuild.planning.frozen import Frozen
 from hearbuild.recipes.table import find_recipes
-from hearbuild.release.history import check_takedowns_are_known
+from hearbuild.release.manifest import check_takedowns_are_known
 from hearbuild.release.reading import Release, work_folder_of
-from hearbuild.release.rights.lineage import adopt
-from hearbuild.review.folder import ReviewFolder
+from hearbuild.review.journal import ReviewFolder
+from hearbuild.rights.lineage import adopt
+from hearbuild.rights.lists import Withdrawals
+from hearbuild.rights.provenance import Aliases
 from hearbuild.settings import Settings, load_settings
-from hearbuild.storage.disk import link_or_copy
-from hearbuild.storage.files import expand_home, write_bytes
+from hearbuild.storage.files import expand_home, link_or_copy, write_bytes
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.log import read_log
+from hearbuild.synthesis.yields import read_log
 
 # They decide the clips and the voice samples, which frozen questions refer to.
 _FIXED = ("preset", "seed", "split", "limit_clips", "clips")

@@ -1,46 +1,103 @@
 """The stages that make new rows of `hear` or `cash`: questions about clips, and their twins."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from math import inf
 
 import pyarrow as pa
 
 from hearbuild.corpora import Reading
-from hearbuild.corpora.aliases import Aliases
 from hearbuild.corpora.analysis import analyse
 from hearbuild.corpora.check.findings import Check
-from hearbuild.errors import BuildError
-from hearbuild.models.registry import check_engines_speak
-from hearbuild.pipeline.losses import count_losses
+from hearbuild.errors import BuildError, InputError
+from hearbuild.models.registry import ModelChoice, check_engines_speak
 from hearbuild.pipeline.partitions import Partition
 from hearbuild.pipeline.planning import Planned, read, write_plan
 from hearbuild.pipeline.regenerate import Regeneration
+from hearbuild.pipeline.rights import RightsCheck, check_still_apart
 from hearbuild.planning.balance import balanced
 from hearbuild.planning.drafter import asks_for_pairs
-from hearbuild.planning.records import group_ids
-from hearbuild.planning.released import not_among
+from hearbuild.planning.planner import Plan
+from hearbuild.planning.ranking import has_rare_word
+from hearbuild.planning.released import (
+    ReleasedGroups,
+    beyond_layers,
+    not_among,
+    over_size,
+    pinned,
+    unbalanced,
+)
+from hearbuild.planning.rows import group_ids
 from hearbuild.planning.selection import Selection, choose_rows, selection_of
-from hearbuild.pricing.pilot import Pilot, Timing, save_pilot
+from hearbuild.pricing import Pilot, Timing, save_pilot
+from hearbuild.release import ruled_out
 from hearbuild.release.clip_rows import ClipMix, built_rows
-from hearbuild.release.fingerprints import SourceFingerprint, sources_of
-from hearbuild.release.kept import Kept
-from hearbuild.release.manifest import LossLine
-from hearbuild.release.packing import NewRows
-from hearbuild.release.rights.checks import RightsCheck
-from hearbuild.release.rights.contamination import check_still_apart
-from hearbuild.release.rights.provenance import Provenance
-from hearbuild.release.rights.traces import remember
+from hearbuild.release.kept import FEWER_ROWS, Kept
+from hearbuild.release.manifest import LossLine, Manifest
+from hearbuild.release.packing import UNBALANCED, NewRows
+from hearbuild.release.reading import Release
+from hearbuild.release.ruled_out import by_audio_check
 from hearbuild.review.decisions import REJECTED, UNAPPROVED, Decisions
-from hearbuild.review.folder import ReviewFolder
+from hearbuild.review.journal import ReviewFolder
 from hearbuild.review.queue import write_queue
+from hearbuild.rights.lists import Restrictions
+from hearbuild.rights.provenance import Aliases, Provenance
+from hearbuild.rights.traces import SourceFingerprint, remember, sources_of
 from hearbuild.settings import Settings
+from hearbuild.settings.loading import read_config
 from hearbuild.storage.files import write_json
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.log import read_log
 from hearbuild.synthesis.rounds import Funnel, Report, TakeScheduler
 from hearbuild.synthesis.swap_rounds import SwapRounds
-from hearbuild.table import reasons_of, where
+from hearbuild.synthesis.swaps import SwapResult
+from hearbuild.synthesis.yields import LENGTH_BANDS, length_band, passed_takes, read_log
+from hearbuild.table import Mask, reasons_of, where
+from hearbuild.timeline import Recording
+
+# MERGED pipeline.losses
+# Which kinds of slot and voice the ranking and the gates kept out of a release, for its card.
+
+_RARE = "Swaps with a rare word"
+_SEXES = {"f": "female", "m": "male", None: "sex not given"}
+
+
+def count_losses(
+    plan: Plan, recordings: Mapping[str, Recording], results: Mapping[str, SwapResult]
+) -> list[LossLine]:
+    """Counts only, since a speaker's id is private."""
+    offered, tried, passed = (defaultdict[str, set[str]](set) for _ in range(3))
+    for group, member, swap_id in _members(plan, recordings):
+        offered[group].add(member)
+        if (result := results.get(swap_id)) and result.takes:
+            tried[group].add(member)
+        if result and result.winner:
+            passed[group].add(member)
+    of_slots = [*(f"Swaps of {band}" for band in LENGTH_BANDS), _RARE]
+    groups = [*filter(offered.__contains__, of_slots), *sorted(offered.keys() - of_slots)]
+    return [
+        LossLine(group=g, offered=len(offered[g]), tried=len(tried[g]), passed=len(passed[g]))
+        for g in groups
+    ]
+
+
+def _members(plan: Plan, recordings: Mapping[str, Recording]) -> Iterator[tuple[str, str, str]]:
+    """Each group that a swap counts in, what it counts as there, and its id."""
+    language = plan.drafter.language
+    for each in plan.clips:
+        said = list(each.clip.utterances) if each.swaps else []
+        for swap in each.swaps:
+            slot, source = said[swap.utterance], recordings[swap.target_recording]
+            yield f"Swaps of {length_band(slot.span.seconds)}", swap.id, swap.id
+            if has_rare_word(slot, language):
+                yield _RARE, swap.id, swap.id
+            sex = _SEXES[source.sexes.get(swap.target_speaker)]
+            voice = source.voice_id(swap.target_speaker)
+            yield f"Target voices of {source.corpus}, {sex}", voice, swap.id
+
+
+# MERGED pipeline.stages
 
 # A build's time includes loading the models, which would outweigh fewer takes.
 _TAKES_WORTH_TIMING = 200
@@ -265,3 +322,97 @@ def _check_yield(
             "balancing left no pair. Add recordings."
         )
     return funnel, []
+
+
+# MERGED pipeline.keeping
+# The stages that decide which released rows of `hear` or `cash` stay, and plan round them.
+
+
+def keep(released: Kept, planned: Planned, models: ModelChoice, work: WorkFolder) -> Kept:
+    """A row that is taken out here comes back if today's plan chooses it and its take passes.
+
+    The rules that need the released audio apply only if `released` was read with it.
+    """
+    settings, provenance = planned.settings, planned.heard_before
+    if not (released.rows and (manifest := released.manifest)):
+        return released
+    kept = released.without(ruled_out.by_stricter_settings(released.rows, manifest, settings))
+    kept = kept.without(ruled_out.by_unknown_voices(kept.rows, provenance))
+    kept = kept.without(_by_settings(kept.rows, manifest, planned, models, work))
+    if planned.reading.checks:
+        same = _with_same_audio(planned, manifest, work)
+        kept = kept.without(
+            by_audio_check(kept.rows, provenance, planned.reading, manifest.audio_checks, same)
+        )
+    if kept.shards:
+        kept = kept.without(
+            ruled_out.by_silence(kept.rows, provenance, planned.reading, Release.of(work))
+        )
+    kept = kept.without(ruled_out.as_whole_pairs(released.as_read, kept.reasons))
+    kept = kept.without(by_layers(kept.rows, manifest, planned))
+    if kept.shards:
+        decisions = Decisions.on_released(work, kept.rows)
+        kept = replace(kept, rows=decisions.marked(kept.rows))
+        kept = kept.without(decisions.objections(kept.rows, settings.release.require_review))
+    if ruled_out.is_lowered(manifest, settings):
+        kept = kept.without([Mask(over_size(kept.rows, settings), FEWER_ROWS)])
+    if kept.reasons and settings.questions.balance:
+        kept = kept.without([Mask(unbalanced(kept.rows, settings.seed), UNBALANCED)])
+    return kept
+
+
+def _by_settings(
+    rows: pa.Table, manifest: Manifest, planned: Planned, models: ModelChoice, work: WorkFolder
+) -> Iterator[Mask]:
+    settings, provenance = planned.settings, planned.heard_before
+    lists, unchanged = (
+        Restrictions(settings, work.root),
+        _unchanged_corpora(manifest, settings, work),
+    )
+    yield from ruled_out.by_source(rows, provenance, lists, planned.reading, unchanged)
+    yield from ruled_out.by_task(rows, manifest, settings)
+    yield from ruled_out.by_clip(rows, manifest, settings, planned.clips)
+    yield from ruled_out.by_take(rows, manifest, settings, models)
+    if lists.do_not_clone:
+        yield from ruled_out.by_cloned_voice(
+            rows, provenance, lists, passed_takes(read_log(work.takes))
+        )
+
+
+def _with_same_audio(planned: Planned, manifest: Manifest, work: WorkFolder) -> set[str]:
+    """The recordings whose files the release was made from. Others tell nothing of its rows."""
+    released, recordings = (
+        {each.fingerprint for each in manifest.sources},
+        planned.reading.recordings,
+    )
+    today = zip(recordings, sources_of(recordings, work.root), strict=True)
+    return {each.key for each, source in today if source.fingerprint in released}
+
+
+def _unchanged_corpora(manifest: Manifest, settings: Settings, work: WorkFolder) -> set[str]:
+    """Those that are read from the same folder and split as when the release was made."""
+    split = (manifest.setting("split"), manifest.setting("reading.ami_partition"))
+    if split != (settings.split, settings.reading.ami_partition):
+        return set()
+    folders = was_in = settings.for_saving()["corpora"]
+    with suppress(InputError):
+        was_in = read_config(work.released_settings).get("corpora", folders)
+    return {name for name, folder in folders.items() if was_in.get(name) == folder}
+
+
+def by_layers(rows: pa.Table, manifest: Manifest, planned: Planned) -> Iterator[Mask]:
+    """The clips that overlap more than a stricter `clips.layers` or `clips.stride` allows."""
+    clips, was = planned.settings.clips, manifest.setting
+    is_stricter = was("clips.stride") or (clips.layers or inf) < (was("clips.layers") or inf)
+    if is_stricter and not clips.stride:
+        layers = clips.layers or planned.plan.settings.clips.layers or 1
+        beyond = beyond_layers(rows, planned.heard_before.recording_of_clip, layers, planned.clips)
+        yield Mask(beyond, "their clips overlap more than clips.layers allows")
+
+
+def pin(planned: Planned, kept: Kept) -> Planned:
+    """The plan round the kept rows: it only adds to them, from clips that do not clash."""
+    settings, recordings = planned.settings, planned.heard_before.recording_of_clip
+    plan, notes = pinned(planned.plan, kept.rows, recordings, settings.clips.layers)
+    released = ReleasedGroups(kept.rows, settings.seed)
+    return replace(planned, plan=plan, released=released, notes=(*planned.notes, *notes))

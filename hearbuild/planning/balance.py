@@ -1,16 +1,18 @@
 """Dropping whole question groups until no blind guess beats chance by more than sampling error."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, compress
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hearbuild.planning.bias import CHANCE, biases
-from hearbuild.planning.groups import QuestionGroup
+from hearbuild.planning.groups import QuestionGroup, Twin
 from hearbuild.questions.features import Values
 from hearbuild.questions.question import LETTERS, Task
+
+# MERGED planning.balance
 
 _STANDARD_ERRORS = 2.2
 _SLACK_ROWS = 1.5
@@ -170,3 +172,33 @@ def _binnings(groups: list[QuestionGroup]) -> list[Values]:
     ]
     crossed = [one * bins + other for one, other in combinations(binned, 2)]
     return [corpora * bins**2 + each for each in binned + crossed]
+
+
+# MERGED planning.repeats
+# Leaving out what would only pad a dataset.
+
+
+def without_repeated_questions(groups: Iterable[QuestionGroup]) -> Iterator[QuestionGroup]:
+    """Overlapping clips could ask the same about the same utterances, with no take to differ in."""
+    seen: set[object] = set()
+    for group in groups:
+        key = (group.clip.recording_id, group.clip.corpus, group.task, group.about)
+        if group.twins or not group.about or key not in seen:
+            seen.add(key)
+            yield group
+
+
+def without_padding(
+    groups: Iterable[QuestionGroup], released: Iterable[QuestionGroup] = ()
+) -> Iterator[QuestionGroup]:
+    """No two hard negatives share their take, their task and the utterances that they quote."""
+    seen = {_topic(group, twin) for group in released for twin in group.twins}
+    for group in groups:
+        new = [twin for twin in group.twins if _topic(group, twin) not in seen]
+        seen.update([_topic(group, twin) for twin in new])
+        if new or not group.twins:
+            yield group.with_twins(new)
+
+
+def _topic(group: QuestionGroup, twin: Twin) -> Hashable:
+    return twin.swap.take_id, twin.swap.topic(group.task, group.anchors)

@@ -15,17 +15,18 @@ from threadpoolctl import threadpool_limits
 
 from hearbuild.questions.facts import ClipFacts, Revoicing
 from hearbuild.questions.features import (
+    TALK,
+    VOICE_FEATURES,
     Indexes,
     Values,
     credit,
+    is_given_away,
     range_features,
     range_splice_features,
     splice_features,
     utterance_features,
 )
-from hearbuild.questions.question import LETTERS, Proposal, Task
-from hearbuild.questions.voices import TALK, VOICE_FEATURES, is_given_away
-from hearbuild.questions.writing import contenders
+from hearbuild.questions.question import LETTERS, Proposal, Task, contenders
 
 Ranks = NDArray[np.uint8]  # in base five: the options ruled out, those below, and those above
 

@@ -20,10 +20,8 @@ from hearbuild.planning.bias import (
 from hearbuild.planning.rows import Swap
 from hearbuild.plugins import running
 from hearbuild.questions.facts import ClipFacts, Revoicing
-from hearbuild.questions.features import Indexes
-from hearbuild.questions.question import LETTERS, Proposal, Task
-from hearbuild.questions.voices import RIGHT, Cast
-from hearbuild.questions.writing import fits_by_proposal, proposals_of
+from hearbuild.questions.features import RIGHT, Cast, Indexes
+from hearbuild.questions.question import LETTERS, Proposal, Task, fits_by_proposal, proposals_of
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
 from hearbuild.timeline import Clip

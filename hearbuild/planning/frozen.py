@@ -5,16 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from hearbuild.errors import InputError
-from hearbuild.planning.clips import clip_at
+from hearbuild.planning.clips import VoiceBank, clip_at
 from hearbuild.planning.drafter import MAX_HARD_NEGATIVES, Drafter
 from hearbuild.planning.groups import QuestionGroup, Twin, make_group
-from hearbuild.planning.records import RowRecord
-from hearbuild.planning.rows import Swap, Topic
-from hearbuild.planning.samples import VoiceBank
+from hearbuild.planning.rows import RowRecord, Swap, Topic
 from hearbuild.plugins import running
 from hearbuild.questions.facts import ClipFacts
-from hearbuild.questions.question import Question, Task, answer
-from hearbuild.questions.writing import as_proposal, is_worth_asking, proposals_of
+from hearbuild.questions.question import (
+    Question,
+    Task,
+    answer,
+    as_proposal,
+    is_worth_asking,
+    proposals_of,
+)
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import digest, rng_for
 from hearbuild.timeline import Clip, Recording, Span, Timeline

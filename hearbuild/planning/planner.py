@@ -7,23 +7,24 @@ from itertools import chain, groupby
 from math import inf
 
 from hearbuild.parallel import fork_count, forked_map
-from hearbuild.planning.chance import word_chances
-from hearbuild.planning.clips import MOST_LAYERS, TOO_FEW_SPEAKERS, TOO_MANY_SPEAKERS, cut_clips
+from hearbuild.planning.clips import (
+    MOST_LAYERS,
+    TOO_FEW_SPEAKERS,
+    TOO_MANY_SPEAKERS,
+    VoiceBank,
+    cut_clips,
+)
 from hearbuild.planning.drafter import Drafter, twinned_tasks
 from hearbuild.planning.frozen import Frozen, FrozenDrafter
-from hearbuild.planning.queue import TakeQueue
-from hearbuild.planning.quotas import questions_to_draft
-from hearbuild.planning.ranking import SwapRanker
+from hearbuild.planning.groups import Shares, questions_to_draft, shares_of
+from hearbuild.planning.ranking import SwapRanker, TakeQueue, word_chances
 from hearbuild.planning.rows import Swap
-from hearbuild.planning.samples import VoiceBank
-from hearbuild.planning.shares import Shares, shares_of
 from hearbuild.planning.swaps import SwapFinder, why_none
 from hearbuild.questions.tasks import TASKS
 from hearbuild.recipes import Recipe
-from hearbuild.recipes.profiles import Profiles
-from hearbuild.recipes.table import find_recipes, is_declared
+from hearbuild.recipes.table import Profiles, find_recipes, is_declared
 from hearbuild.settings import Settings
-from hearbuild.settings.planning import ClipSettings
+from hearbuild.settings.groups import ClipSettings
 from hearbuild.storage.hashing import digest
 from hearbuild.timeline import Clip, Recording
 

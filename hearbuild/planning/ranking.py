@@ -2,21 +2,186 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import pairwise
+from math import prod
+from random import Random
 from statistics import fmean
+from typing import NamedTuple
 
-from hearbuild.planning.chance import slot_chance
+import numpy as np
+
+from hearbuild.languages import Language
+from hearbuild.planning.distractors import proposals_by_question
 from hearbuild.planning.drafter import MAX_HARD_NEGATIVES, Drafter
-from hearbuild.planning.flips import Flip, Option, as_one_take, flips_of, share_out
-from hearbuild.planning.rows import Swap
-from hearbuild.planning.shares import Shares, Turns
-from hearbuild.questions.facts import ClipFacts
-from hearbuild.questions.question import Task
+from hearbuild.planning.groups import Shares, Turns, by_turns
+from hearbuild.planning.rows import Outcomes, Swap, Topic, Use
+from hearbuild.plugins import failure
+from hearbuild.questions.facts import ClipFacts, Revoicing
+from hearbuild.questions.question import Task, proposals_of
 from hearbuild.questions.tasks import tasks_named
-from hearbuild.recipes.profiles import VoiceKey
+from hearbuild.recipes.table import VoiceKey
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
+from hearbuild.timeline import Clip, Utterance
+
+# MERGED planning.chance
+# A slot's chance that one take passes the gates, estimated from the transcript alone.
+#
+# The figures are rules of thumb for ranking. No gate reads them, and none of them is zero.
+
+# The share of real cuts of each length that pass a speaker gate against their own speaker.
+_CUT_SECONDS, _CUTS_PASSING = (1.5, 2.5, 4.0), (0.54, 0.8, 1.0)
+_PAUSE_SECONDS = 0.4
+_SURVIVES_A_STUMBLE = 0.75
+# The chance that a word is said and heard right, by Zipf frequency: log10 of its uses in 10^9.
+_ZIPFS, _HEARD_RIGHT = (3, 4, 5), (0.85, 0.94, 0.975)
+_UNLISTED_HEARD_RIGHT = 0.55  # under one word in a million: mostly names
+
+
+def slot_chance(utterance: Utterance, language: Language) -> float:
+    """From 0 to 1: the take must sound like its target, fit the slot, and be heard right."""
+    words, seconds = language.words_of(utterance.spoken or utterance.text), utterance.span.seconds
+    enough_voice = float(np.interp(seconds, _CUT_SECONDS, _CUTS_PASSING))
+    pace, (slowest, fastest) = len(words) / seconds, language.paces
+    fits = min(pace / slowest, fastest / pace, 1.0) ** 2
+    said = [word for word in words if word not in language.fillers]
+    stumbles = len(words) - len(said) + sum(one == other for one, other in pairwise(said))
+    pauses = sum(b.start - a.end > _PAUSE_SECONDS for a, b in pairwise(utterance.words))
+    heard = chance_heard(said, language)
+    chance = enough_voice * fits * heard * _SURVIVES_A_STUMBLE ** (stumbles + pauses)
+    # Rounded, so that the last bits of a machine's arithmetic do not change the plan.
+    return round(chance, 6)
+
+
+def has_rare_word(utterance: Utterance, language: Language) -> bool:
+    words = language.words_of(utterance.spoken or utterance.text)
+    return any(
+        chance_heard([word], language) <= _UNLISTED_HEARD_RIGHT
+        for word in words
+        if word not in language.fillers
+    )
+
+
+def chance_heard(words: Iterable[str], language: Language) -> float:
+    """That an engine says, and Whisper spells, every one of these lower-case words right."""
+    listed = word_chances(language)
+    unlisted = _UNLISTED_HEARD_RIGHT if listed else _HEARD_RIGHT[-1]
+    parts = (part for word in words for part in word.split("-") if part)
+    return prod(
+        _HEARD_RIGHT[-1]
+        if part.isdigit()
+        else listed.get(part) or listed.get(part.removesuffix("'s"), unlisted)
+        for part in parts
+    )
+
+
+@cache
+def word_chances(language: Language) -> dict[str, float]:
+    """The chance of being heard right, for its commonest words: 29,000 of English."""
+    from wordfreq import available_languages, get_frequency_list
+
+    if language.name not in available_languages("small"):
+        return {}
+    # Each band of words is a hundredth of a Zipf rarer than the last.
+    bands = get_frequency_list(language.name, "small")
+    chances = np.interp(9 - np.arange(len(bands)) / 100, _ZIPFS, _HEARD_RIGHT).tolist()
+    # The commonest spelling of a word comes last, and counts.
+    rarest_first = reversed(list(zip(bands, chances, strict=True)))
+    return {language.fold(word): chance for band, chance in rarest_first for word in band}
+
+
+# MERGED planning.flips
+# What a take is expected to flip, and in which of the clips that hold its slot.
+
+MAX_CLIPS_A_TAKE = 3
+_WORTH_ANOTHER_CLIP = 0.2  # in questions
+
+
+class Flip(NamedTuple):
+    """A question that a swap should serve."""
+
+    topic: Topic
+    subjects: tuple[Hashable, ...]
+    worth: float  # about the share of a question that will outlast balancing
+
+
+class Option(NamedTuple):
+    """A take in one clip."""
+
+    clip: Clip
+    swap: Swap
+    flips: tuple[Flip, ...]
+
+
+def flips_of(
+    task: Task, facts: ClipFacts, swap: Swap, revoicing: Revoicing, per_task: int, rng: Random
+) -> Iterator[Flip]:
+    try:  # not `running`, which would cost seconds here
+        if task.grades_flips:
+            firsts = [
+                own[0] for own in proposals_by_question(task, facts, revoicing, per_task, rng)
+            ]
+        else:
+            first = next(proposals_of(task, facts, revoicing, rng), None)
+            firsts = [first] if first else []
+        for each in firsts:
+            worth = task.grade(each, revoicing) if task.grades_flips else task.flip_worth
+            subjects = tuple([(task.name, subject) for subject in task.subjects(each, facts)])
+            yield Flip(swap.topic(task.name, each.anchors), subjects, worth)
+    except Exception as error:
+        raise failure(task, error) from error
+
+
+def share_out(options: Sequence[Option], worth: Callable[[Option, Flip], float]) -> list[Option]:
+    """The few clips in which one take serves most, each with the flips that it is to ask.
+
+    A take has one hard negative on a topic, so a second clip adds only the topics that are new.
+    """
+    worths = [[(flip, worth(option, flip)) for flip in option.flips] for option in options]
+    best: dict[Topic, tuple[float, int, Flip]] = {}
+
+    def gain(number: int) -> float:
+        own = {flip.topic: value for flip, value in reversed(worths[number])}
+        return sum([max(0, value - best.get(topic, (0,))[0]) for topic, value in own.items()])
+
+    left = list(range(len(options)))
+    for _ in range(min(MAX_CLIPS_A_TAKE, len(options))):
+        most, number = max((gain(number), -number) for number in left)
+        if best and most < _WORTH_ANOTHER_CLIP:
+            break
+        left.remove(-number)
+        for flip, value in worths[-number]:
+            if value > best.get(flip.topic, (0,))[0]:
+                best[flip.topic] = value, -number, flip._replace(worth=value)
+    return [
+        options[number]._replace(flips=tuple([f for _, n, f in best.values() if n == number]))
+        for number in sorted({number for _, number, _ in best.values()})
+    ]
+
+
+def as_one_take(options: Sequence[Option]) -> list[Option]:
+    """Their swaps get one id, so that one request and one outcome serve them all."""
+    if len(options) == 1:
+        return list(options)
+    uses = tuple([Use(each.clip.id, each.swap.utterance, each.clip.span) for each in options])
+    topics = frozenset([flip.topic for each in options for flip in each.flips])
+    return [
+        each._replace(
+            swap=replace(
+                each.swap,
+                id=options[0].swap.id,
+                uses=uses,
+                asked_elsewhere=tuple(sorted(topics.difference([f.topic for f in each.flips]))),
+            )
+        )
+        for each in options
+    ]
+
+
+# MERGED planning.ranking
 
 # Added to every chance. A poor slot gets further takes, and rows count as well as takes.
 _LEAST_CHANCE = 0.25
@@ -167,3 +332,38 @@ def _demand(tasks: Sequence[Task], settings: Settings) -> dict[str, float]:
         named = tasks_named(name, tasks)
         shares |= {task.name: weight / len(named) for task in named if task.needs_twin}
     return {name: share / fmean(shares.values()) for name, share in shares.items()}
+
+
+# MERGED planning.queue
+# The takes of a plan, in one order for all its clips.
+
+
+class TakeQueue:
+    """The best takes come first. Those that a target or a cap leaves out are the spares.
+
+    `ranked` has, for each clip, the questions that each of its swaps should serve there.
+    """
+
+    def __init__(self, ranked: Iterable[Mapping[Swap, float]], shares: Shares) -> None:
+        served, swaps = defaultdict[str, float](float), dict[str, Swap]()
+        for own in ranked:
+            for swap, questions in own.items():
+                served[swap.id] += questions
+                swaps.setdefault(swap.id, swap)
+        best_first = sorted(swaps.values(), key=lambda swap: (-swap.worth, swap.id))
+        merged = by_turns(best_first, shares, lambda swap: (swap.recipe, served[swap.id]))
+        self._served = {swap.id: served[swap.id] for swap in merged}
+
+    def __len__(self) -> int:
+        return len(self._served)
+
+    def first(self, questions: float, outcomes: Outcomes) -> set[str]:
+        """The ids of the first takes that have not failed, and that should serve so many."""
+        chosen = set()
+        for name, served in self._served.items():
+            if questions <= 0:
+                break
+            if outcomes.get(name, True):
+                chosen.add(name)
+                questions -= served
+        return chosen

@@ -8,20 +8,18 @@ from math import inf
 
 import pyarrow as pa
 
-from hearbuild.planning.balance import balanced
+from hearbuild.planning.balance import balanced, without_padding
 from hearbuild.planning.frozen import FrozenQuestion, frozen_group
-from hearbuild.planning.groups import QuestionGroup, Twin
+from hearbuild.planning.groups import Mix, QuestionGroup, Twin, limit_per_clip, twins_of
 from hearbuild.planning.planner import Plan
-from hearbuild.planning.quotas import Mix, limit_per_clip, twins_of
-from hearbuild.planning.records import (
+from hearbuild.planning.rows import (
     RowRecord,
+    Swap,
     SwapRecord,
     group_ids,
     one_of_each_clip,
     task_names,
 )
-from hearbuild.planning.repeats import without_padding
-from hearbuild.planning.rows import Swap
 from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.question import Question
 from hearbuild.settings import Settings

@@ -1,27 +1,60 @@
 """Which swaps to make next, and which rows to write, given what has passed the gates."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
-from hearbuild.planning.balance import balanced, with_varying_counts
-from hearbuild.planning.groups import QuestionGroup
-from hearbuild.planning.idle_tasks import why_idle
-from hearbuild.planning.planner import ClipPlan, Plan, forks_for
-from hearbuild.planning.quotas import (
+from hearbuild.planning.balance import (
+    balanced,
+    with_varying_counts,
+    without_padding,
+    without_repeated_questions,
+)
+from hearbuild.planning.groups import (
     Mix,
+    QuestionGroup,
     fit_overlap_share,
     limit_per_clip,
+    notes_on_shares,
     shortfall,
     twins_of,
 )
+from hearbuild.planning.planner import ClipPlan, Plan, forks_for
 from hearbuild.planning.released import NONE_RELEASED, ReleasedGroups
-from hearbuild.planning.repeats import without_padding, without_repeated_questions
 from hearbuild.planning.rows import Outcomes, Row, Swap
-from hearbuild.planning.shares import notes_on_shares
+from hearbuild.settings import Settings
 from hearbuild.timeline import Clip
+
+# MERGED planning.idle_tasks
+# Why a task of the mix gives no row, in plain words.
+
+
+def why_idle(
+    plan: Plan,
+    drafted: Iterable[QuestionGroup],
+    varied: Iterable[QuestionGroup],
+    balanced: Iterable[QuestionGroup],
+) -> Iterator[tuple[str, str]]:
+    """Each task that has no group left after these three steps, with its note."""
+    steps = [{group.task for group in groups} for groups in (drafted, varied, balanced)]
+    voices = max((len(each.clip.labels) for each in plan.clips), default=0)
+    for task in plan.settings.tasks if voices else ():
+        if task.name in steps[2]:
+            continue
+        if task.name in steps[1]:
+            why = "its few questions could all be guessed without listening. Add recordings"
+        elif task.name in steps[0]:
+            why = "its answer would be the same in every clip of a corpus"
+        elif voices < task.least_voices:
+            why = f"it needs {task.least_voices} speakers in a clip, and none has over {voices}"
+        else:
+            why = f"it needs {task.needs}"
+        yield task.name, f"{task} gives no row: {why}."
+
+
+# MERGED planning.selection
 
 _LEAST_GROWTH, _MOST_GROWTH = 1.05, 3
 _QUESTIONS_OF_A_FEW_TAKES = 20
@@ -168,3 +201,67 @@ def _clip_groups(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> li
         groups = [g for g in groups if g.twins or not tasks[g.task].nearly_always_flips]
     limit = plan.settings.questions.per_clip
     return groups if limit is None else limit_per_clip(groups, limit)
+
+
+# MERGED planning.targets
+# Finding how deep a plan must go to meet `target_rows` or `target_negatives`.
+
+_FURTHER_QUESTIONS = 2
+_LIMITS = (
+    *("limit_clips", "clips.layers", "clips.stride", "swaps.per_clip", "swaps.recipes"),
+    *("swaps.matched_control", "questions.per_clip", "questions.per_task", "questions.mix"),
+)
+
+
+def plan_to_target(
+    settings: Settings, make: Callable[[Settings, bool], Plan], is_frozen: bool = False
+) -> tuple[Plan, Selection]:
+    """The first plan that meets the target, or else the nearest, with its first choice of rows.
+
+    `make` gets the settings to plan with, and whether to plan to the target. Frozen questions have
+    their size already.
+    """
+    nearest, least = None, 2.0
+    for deeper, to_target in _depths(settings, is_frozen):
+        plan = make(deeper, to_target)
+        selection = choose_rows(plan, None)
+        if (lack := shortfall(selection.groups, plan.settings)) < least:
+            nearest, least = (plan, selection), lack
+        if not (lack and selection.groups):
+            break
+    assert nearest is not None
+    plan, selection = nearest
+    if least and selection.groups:
+        plan = replace(plan, notes=(*plan.notes, _why_short(plan, selection, settings)))
+    return plan, selection
+
+
+def _depths(settings: Settings, is_frozen: bool) -> Iterator[tuple[Settings, bool]]:
+    """Each changes only what the user has not set."""
+    if is_frozen or not settings.target_negatives:
+        yield settings, False
+    yield settings, True
+    questions = settings.questions
+    if "questions.per_task" not in settings.chosen:
+        deeper = questions.model_copy(update={"per_task": questions.per_task + _FURTHER_QUESTIONS})
+        yield settings.model_copy(update={"questions": deeper}), True
+
+
+def _why_short(plan: Plan, selection: Selection, settings: Settings) -> str:
+    groups = selection.groups
+    size = f"{sum(group.row_count for group in groups):,} of the {settings.target_rows or 0:,} rows"
+    if settings.target_negatives:
+        size = f"{twins_of(groups):,} of the {settings.target_negatives:,} hard negatives"
+    slots = {
+        (each.clip.recording, each.clip.utterances[index].start)
+        for each in plan.clips
+        for index in {swap.utterance for swap in each.swaps}
+    }
+    own = [name for name in _LIMITS if name in settings.chosen]
+    under = f", under your {', '.join(own)}" if own else ""
+    return (
+        f"The corpora give only {size} asked for, even if every swap passes. Their "
+        f"{len(plan.clips):,} clips have {len(slots):,} utterances that can be swapped to some "
+        f"effect{under}. Add recordings or splits"
+        f"{', or loosen those settings' if own else ''}."
+    )

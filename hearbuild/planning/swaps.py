@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS, MAX_STRETCH, MIN_STRETCH, CleanSpeech
 from hearbuild.errors import InputError
+from hearbuild.planning.clips import VoiceBank
 from hearbuild.planning.rows import Swap
-from hearbuild.planning.samples import VoiceBank
 from hearbuild.plugins import running
 from hearbuild.questions.facts import ClipFacts
 from hearbuild.recipes import Candidate, Recipe
-from hearbuild.recipes.profiles import Profiles
+from hearbuild.recipes.table import Profiles
 from hearbuild.settings import Settings
 from hearbuild.storage.hashing import digest
 from hearbuild.timeline import (

@@ -8,18 +8,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hearbuild.languages import ENGLISH, Language
-from hearbuild.questions.activity import Activity
-from hearbuild.questions.intervals import AUDIBLE_GAP, clear_ranks, clear_seconds, speaking_times
-from hearbuild.questions.naming import PUBLISHED, Naming
-from hearbuild.questions.sentences import whole_sentences
+from hearbuild.questions.activity import (
+    AUDIBLE_GAP,
+    Activity,
+    clear_ranks,
+    clear_seconds,
+    speaking_times,
+)
+from hearbuild.questions.features import Cast
 from hearbuild.questions.transcript import (
     MIN_QUOTED_WORDS,
     near_forms_in,
     remember,
     repeated_phrases,
     transcript_of,
+    whole_sentences,
 )
-from hearbuild.questions.voices import Cast
+from hearbuild.questions.wordings import PUBLISHED, Naming
 from hearbuild.timeline import Clip, Mark, Timeline, with_speaker
 
 # A voice can be told from this much with nobody talking over it. Under another voice it takes

@@ -10,13 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearbuild.languages import Language
-from hearbuild.questions.activity import RANGE_SECONDS, Frames
+from hearbuild.questions.activity import RANGE_SECONDS, Frames, cut_to
 from hearbuild.questions.facts import ClipFacts, Revoicing
-from hearbuild.questions.intervals import cut_to
+from hearbuild.questions.features import NEITHER, RIGHT, WRONG, Cast, Fits
 from hearbuild.questions.question import LETTERS, Proposal, Question, Task, only
-from hearbuild.questions.sentences import same_breath
-from hearbuild.questions.transcript import transcript_of
-from hearbuild.questions.voices import NEITHER, RIGHT, WRONG, Cast, Fits
+from hearbuild.questions.transcript import same_breath, transcript_of
 from hearbuild.timeline import Timeline
 
 _LENGTHS_TRIED = 4

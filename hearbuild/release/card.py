@@ -3,12 +3,13 @@
 import json
 import re
 import shlex
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import jinja2
 import pyarrow as pa
@@ -17,27 +18,66 @@ from pydantic_core import to_jsonable_python
 
 from hearbuild.corpora import CORPORA, Credit
 from hearbuild.corpora.check.findings import lines_of
-from hearbuild.evaluation.audit.report import MIN_ROWS_TO_TELL, AuditReport, AuditResult
 from hearbuild.languages import ENGLISH, LANGUAGES, recorded_language
 from hearbuild.models.registry import LOCAL_FILES
-from hearbuild.models.speaker.verifiers import ECAPA_HUB_NAME
-from hearbuild.planning.records import are_twins, task_names, tasks_in
-from hearbuild.pricing.price import distinct_seconds
-from hearbuild.pricing.ranges import Range
+from hearbuild.models.speaker import ECAPA_HUB_NAME
+from hearbuild.planning.rows import UNRECORDED, are_twins, recipe_names, task_names, tasks_in
+from hearbuild.pricing import Range, distinct_seconds
 from hearbuild.questions.tasks import TASKS, meanings, tasks_named
+from hearbuild.release.audit_report import MIN_ROWS_TO_TELL, AuditReport, AuditResult
 from hearbuild.release.layout import CARD_FILE, RECORDS_FILE, text_columns
-from hearbuild.release.manifest import MANIFEST_FILE, Manifest, public_settings, read_manifest
-from hearbuild.release.recipe_counts import RecipeCounts
+from hearbuild.release.manifest import Manifest, public_settings, read_manifest
 from hearbuild.release.splice_audit import Detection
 from hearbuild.settings import load_settings
+from hearbuild.settings.groups import PUBLIC_CORPORA, ReleaseSettings
 from hearbuild.settings.loading import setting_fields
 from hearbuild.settings.models import MODEL_SETS, SIMILARITY_THRESHOLDS
-from hearbuild.settings.reading import PUBLIC_CORPORA
-from hearbuild.settings.release import ReleaseSettings
 from hearbuild.storage.files import write_bytes, write_json
 from hearbuild.storage.hashing import digest, file_sha256
+from hearbuild.storage.workfolder import MANIFEST_FILE
 from hearbuild.table import column, columns, where
 from hearbuild.timeline import Span
+
+# MERGED release.recipe_counts
+# How many twins and takes each recipe gave, for the card and the report.
+
+
+class RecipeCount(NamedTuple):
+    recipe: str
+    twins: int
+    takes: int  # distinct, since one serves several questions and overlapping clips
+
+
+@dataclass(frozen=True)
+class RecipeCounts:
+    """`used` has only the recipes that gave a twin, and `unused` the others that were asked for."""
+
+    used: list[RecipeCount]
+    unused: list[str]
+    twins: int
+    takes: int
+
+    @classmethod
+    def of(cls, rows: pa.Table, asked: Sequence[str] = ()) -> Self:
+        places = columns(rows, "clip_id", "swap.utterance", "swap.to_speaker")
+        made = zip(recipe_names(rows), places, column(rows, "swap.take_id"), strict=True)
+        twins = list(compress(made, are_twins(rows)))
+        # A row of the first release names no take, but then each swap of a clip had its own.
+        named = {place: take for _, place, take in twins if take}
+        takes = defaultdict[str, list[Hashable]](list)
+        for recipe, place, take in twins:
+            # A build takes out every twin that a recipe which is no longer asked for may have made.
+            name = recipe or (asked[0] if len(asked) == 1 else UNRECORDED)
+            takes[name].append(take or named.get(place, place))
+        return cls(
+            [RecipeCount(name, len(own), len(set(own))) for name, own in sorted(takes.items())],
+            [] if UNRECORDED in takes else [name for name in asked if name not in takes],
+            len(twins),
+            len({take for own in takes.values() for take in own}),
+        )
+
+
+# MERGED release.card
 
 FEW_VOICES = 10
 # Rounding and balancing leave a full cell a little short.

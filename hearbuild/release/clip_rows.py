@@ -10,18 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from hearbuild.audio.io import Pcm, Samples, pcm_to_flac, read_span, sample_at, to_pcm
-from hearbuild.audio.loudness import speech_level
+from hearbuild.audio.measures import speech_level
+from hearbuild.cache import Cache
 from hearbuild.languages import Language, recorded_language
 from hearbuild.parallel import threaded_map
-from hearbuild.planning.records import RowRecord, SwapRecord
-from hearbuild.planning.rows import Row, Swap
+from hearbuild.planning.rows import Row, RowRecord, Swap, SwapRecord
 from hearbuild.questions.question import LETTERS
 from hearbuild.release.layout import RECORD_SCHEMA
 from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Flacs, stored_take
-from hearbuild.storage.cache import Cache
 from hearbuild.storage.files import file_state
-from hearbuild.synthesis.fit import splice
 from hearbuild.synthesis.requests import VoiceStretches
+from hearbuild.synthesis.splice import splice
 from hearbuild.synthesis.swaps import SwapResult
 from hearbuild.table import table_of
 from hearbuild.timeline import Recording, Span, Track

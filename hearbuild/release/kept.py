@@ -11,9 +11,8 @@ from typing import Any, Self
 import pyarrow as pa
 
 from hearbuild.errors import InputError, NewerFormatError
-from hearbuild.release.history import RowChanges
 from hearbuild.release.layout import AUDIO_MD5, RECORDS_FILE, text_columns
-from hearbuild.release.manifest import Manifest, check_unchanged
+from hearbuild.release.manifest import Manifest, RowChanges, check_unchanged
 from hearbuild.release.reading import Release
 from hearbuild.release.shards import StoredShard, divide
 from hearbuild.table import Mask, column, columns, reasons_of, rows_at, with_column

@@ -4,12 +4,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import compress
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from hearbuild import __version__
 from hearbuild.corpora import Credit
@@ -18,24 +19,32 @@ from hearbuild.errors import InputError, NewerFormatError
 from hearbuild.gates.gate import Thresholds
 from hearbuild.models.engines import engine_plugin
 from hearbuild.models.registry import LOCAL_FILES, ModelChoice, Weights, public_name
-from hearbuild.models.tts.stock import stock_of
-from hearbuild.planning.records import are_twins, task_names
+from hearbuild.models.stock_voices import stock_of
+from hearbuild.planning.rows import are_twins, task_names
 from hearbuild.plugins import Plugin, load_plugin
 from hearbuild.recipes.table import find_recipes
-from hearbuild.release.fingerprints import SourceFingerprint
 from hearbuild.release.layout import RECORD_SCHEMA, RECORDS_FILE, SPLITS
+from hearbuild.rights.lists import (
+    RightsFile,
+    Withdrawals,
+    check_no_takedown_is_open,
+    read_stored,
+    rights_folder,
+)
+from hearbuild.rights.traces import SourceFingerprint
 from hearbuild.settings import Settings, load_settings
 from hearbuild.settings.base import Preset
+from hearbuild.settings.groups import SHIPPED_WORDINGS, RightsSettings
 from hearbuild.settings.loading import setting_fields
 from hearbuild.settings.models import ModelSettings
-from hearbuild.settings.planning import SHIPPED_WORDINGS
-from hearbuild.settings.release import RightsSettings
 from hearbuild.storage.files import MEBIBYTE, read_text
 from hearbuild.storage.hashing import file_sha256
+from hearbuild.storage.workfolder import MANIFEST_FILE, WorkFolder
 from hearbuild.table import column, columns
 
+# MERGED release.manifest
+
 RELEASE_FORMAT_VERSION = 1
-MANIFEST_FILE = "manifest.json"
 
 # How the build ran, and the lists that name speakers and recordings.
 _PRIVATE: dict[str, Any] = {
@@ -323,3 +332,86 @@ def read_manifest(release: Path) -> Manifest:
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"]))
         raise InputError(f"{path}: is damaged: {field} is missing or wrong.") from error
+
+
+# MERGED release.history
+# A release's versions. The work folder remembers them too, so that no number is used twice.
+
+
+class RowChanges(NamedTuple):
+    """From one version to the next."""
+
+    added: int
+    removed: int
+    changed: int  # the same id with other audio, or another record
+
+
+class History(RightsFile):
+    """Oldest first."""
+
+    versions: list[Version] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, work: WorkFolder, manifest: Manifest | None = None) -> Self:
+        """`manifest` is that of the folder's release, if it has one that can be read."""
+        known = [cls(versions=manifest.versions if manifest else [])]
+        with suppress(InputError):
+            known.append(read_stored(cls, _path(work)) or cls())
+        return max(known, key=lambda history: history.number)
+
+    def save(self, work: WorkFolder) -> None:
+        self.write(_path(work))
+
+    @property
+    def number(self) -> int:
+        """Of the last version, or 0."""
+        return self.versions[-1].number if self.versions else 0
+
+    @property
+    def takedowns(self) -> int:
+        return self.versions[-1].takedowns if self.versions else 0
+
+    def next_number(self, takedowns: int) -> int:
+        # Takedowns count even where the versions that they made are not known.
+        return 1 + max(self.number, takedowns)
+
+    def with_release(
+        self, records_sha256: str, rows: int, takedowns: int, changes: RowChanges | None = None
+    ) -> "History":
+        """Unchanged if these rows are the last version's. `changes` is None if those are lost."""
+        if self.versions and takedowns == self.takedowns:
+            is_same = records_sha256 == self.versions[-1].records_sha256
+            if is_same or changes == RowChanges(0, 0, 0):
+                return self
+        changes = changes or RowChanges(rows, self.versions[-1].rows if self.versions else 0, 0)
+        version = Version(
+            number=self.next_number(takedowns),
+            records_sha256=records_sha256,
+            rows=rows,
+            takedowns=takedowns,
+            **changes._asdict(),
+        )
+        return History(versions=[*self.versions, version])
+
+
+def check_takedowns_are_known(work: WorkFolder, manifest: Manifest | None) -> None:
+    """Before a build, which would otherwise bring a withdrawn voice back."""
+    if History.of(work, manifest).takedowns and not Withdrawals.of(work.root).takedowns:
+        raise InputError(
+            f"{work.root}: has had a takedown, and rights/withdrawn.json no longer says of whom. "
+            "Restore that file, or repeat each takedown."
+        )
+
+
+def check_takedowns_are_applied(work: WorkFolder, manifest: Manifest) -> None:
+    """Before the folder's release goes anywhere."""
+    check_no_takedown_is_open(work.root)
+    if manifest.versions[-1].takedowns < len(Withdrawals.of(work.root).takedowns):
+        raise InputError(
+            f"{work.release}: is from before a takedown in its folder, and may hold the voice. "
+            "Repeat the takedown, or run the build again."
+        )
+
+
+def _path(work: WorkFolder) -> Path:
+    return rights_folder(work.root) / "versions.json"

@@ -1,24 +1,42 @@
 """Writing a release, which appears whole or not at all: shards, records, card and manifest."""
 
+import re
 import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 
 import pyarrow as pa
 
-from hearbuild.corpora.restrictions import Withdrawals
+from hearbuild.corpora.check.findings import Check
 from hearbuild.errors import InputError
-from hearbuild.evaluation.audit.report import AuditReport
 from hearbuild.parallel import in_background
-from hearbuild.release.history import History
+from hearbuild.release.audit_report import AuditReport
+from hearbuild.release.card import AGREEMENT
 from hearbuild.release.kept import Kept
-from hearbuild.release.kind import ReleaseKind
-from hearbuild.release.layout import AUDIO_MD5, CARD_FILE, RECORDS_FILE, shard_name, text_columns
-from hearbuild.release.manifest import MANIFEST_FILE, Manifest, Version
+from hearbuild.release.layout import (
+    AUDIO_MD5,
+    CARD_FILE,
+    DEFINITIONS_FILE,
+    GOLD,
+    GOLD_FOLDER,
+    RECORDS_FILE,
+    gold_name,
+    shard_name,
+    text_columns,
+)
+from hearbuild.release.manifest import (
+    Counts,
+    History,
+    Manifest,
+    SpeakerGroup,
+    Version,
+    read_manifest,
+)
 from hearbuild.release.reading import Release
-from hearbuild.release.records import write_records
 from hearbuild.release.shards import (
     SHARD_VERSION,
     AudioSource,
@@ -26,15 +44,191 @@ from hearbuild.release.shards import (
     StoredShard,
     audio_keys,
     divide,
+    write_records,
     write_shard,
 )
-from hearbuild.release.speaker_groups import speaker_groups_in
-from hearbuild.release.users_files import keep_edited_card, users_files
-from hearbuild.storage.disk import link_or_copy, replacing_folder
-from hearbuild.storage.files import write_bytes, write_json
+from hearbuild.rights.lists import Withdrawal, Withdrawals
+from hearbuild.rights.provenance import Provenance
+from hearbuild.rights.traces import SourceFingerprint
+from hearbuild.storage.files import link_or_copy, replacing_folder, write_bytes, write_json
 from hearbuild.storage.hashing import digest, file_sha256
-from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.table import column, places_by, rows_at, with_column
+from hearbuild.storage.workfolder import MANIFEST_FILE, WorkFolder
+from hearbuild.table import column, columns, places_by, rows_at, with_column
+
+# MERGED release.users_files
+# What a user has added to a release's folder, or edited in its card. No build deletes it.
+
+_SHARD = re.compile(r"data/(train|test)-\d{5}-of-\d{5}\.parquet")
+
+
+def users_files(release: Path) -> Iterator[Path]:
+    """Each file or whole folder that hearbuild does not write."""
+    own = {CARD_FILE, MANIFEST_FILE, RECORDS_FILE}
+    with suppress(InputError):
+        own |= read_manifest(release).files.keys()
+    has_gold = DEFINITIONS_FILE in own or any(release.glob(gold_name("decisions-*")))
+    for path in sorted(release.iterdir()) if release.is_dir() else ():
+        is_shared = path.name in ("data", "meta", *[GOLD_FOLDER] * has_gold) and path.is_dir()
+        for each in sorted(path.iterdir()) if is_shared else [path]:
+            name = each.relative_to(release).as_posix()
+            if not (name in own or _SHARD.fullmatch(name) or (has_gold and GOLD.fullmatch(name))):
+                yield each
+
+
+def keep_edited_card(
+    work: WorkFolder, before: Manifest | None, new_card: Path, manifest: Manifest
+) -> list[str]:
+    """Puts the user's card in the new one's place, if hearbuild's own text has not changed.
+
+    Otherwise it would state wrong counts, so it is set aside. Gives notes.
+    """
+    manifest.unedited_card, card = None, work.release / CARD_FILE
+    if before and _is_edited(card, before) and _written(before) == file_sha256(new_card):
+        text, header = (
+            card.read_text(errors="replace"),
+            new_card.read_text().partition("\n---\n")[0],
+        )
+        # A loader needs the header's configs, and the speakers are owed the agreement.
+        needed = (*re.findall(r"path: .*", header), *AGREEMENT)
+        if all(part in text for part in needed):
+            manifest.unedited_card = _written(before)
+            link_or_copy(card, new_card)
+            return []
+    return _set_aside(work, before)
+
+
+def empty_release(work: WorkFolder, before: Manifest | None) -> list[str]:
+    """Removes hearbuild's files at once, so that a kill leaves no half of them. Gives notes."""
+    notes = _set_aside(work, before)
+    with replacing_folder(work.release, users_files(work.release)):
+        pass
+    with suppress(OSError):
+        work.release.rmdir()  # A loader cannot open an empty one.
+    return notes
+
+
+def _written(manifest: Manifest) -> str | None:
+    return manifest.unedited_card or manifest.files.get(CARD_FILE)
+
+
+def _is_edited(card: Path, before: Manifest | None) -> bool:
+    return card.is_file() and (before is None or file_sha256(card) != _written(before))
+
+
+def _set_aside(work: WorkFolder, before: Manifest | None) -> list[str]:
+    if not _is_edited(card := work.release / CARD_FILE, before):
+        return []
+    link_or_copy(card, aside := work.root / f"README.edited-{file_sha256(card)[:8]}.md")
+    return [f"The card is written anew. The one that was there, with any edits, is now {aside}."]
+
+
+# MERGED release.speaker_groups
+# Groups of recordings that share no speaker. They name nobody, so a release can carry them.
+
+
+def speaker_groups_in(work: WorkFolder, rows: pa.Table) -> list[SpeakerGroup]:
+    """Empty unless the folder knows whose voices each of the rows holds."""
+    try:
+        return speaker_groups(rows, Provenance.read(work))
+    except InputError:  # A takedown must go on.
+        return []
+
+
+def speaker_groups(rows: pa.Table, heard: Provenance) -> list[SpeakerGroup]:
+    """A clone or a voice sample joins no groups, or every CVA question would make them one."""
+    sources = (heard.rows.get(name) for name in column(rows, "question_id"))
+    if any(each is None or each.unknown for each in sources):
+        return []
+    heard = heard.only(rows)
+    group_of = _groups_by_member(heard)
+    recordings, lent_to = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    names = ("question_id", "pair_id", "clip_id", "source_corpus", "recording_id")
+    for name, pair, clip, corpus, recording in columns(rows, *names):
+        own, added = group_of[heard.clips[clip].recording], heard.rows[name]
+        recordings[own].add(f"{corpus}/{recording}")
+        for lender in {group_of.get(each, each) for each in (*added.voices, *added.recordings)} - {
+            own
+        }:
+            lent_to[lender].add(pair or name)
+    groups = [
+        SpeakerGroup(recordings=sorted(recordings[root]), lent_to=sorted(lent_to[root]))
+        for root in {*recordings, *lent_to}
+    ]
+    return sorted(groups, key=lambda group: (group.recordings, group.lent_to))
+
+
+def _groups_by_member(heard: Provenance) -> dict[str, str]:
+    """For each recording that the rows draw on, and each voice in it, its group's first member."""
+    voices = {key: set[str]() for key in heard.recordings_used}
+    for key in voices.keys() & heard.recordings.keys():
+        voices[key].update(heard.recordings[key].voices)
+    for clip in heard.clips.values():
+        voices[clip.recording].update(clip.speakers, clip.others)
+    # A speaker whose id holds only within a recording could be anyone of that corpus.
+    unsure = {_corpus(key) for key, own in voices.items() if _are_local(key, own)}
+    links = defaultdict[str, set[str]](set)
+    for key, own in voices.items():
+        for member in (key, *own, *unsure & {_corpus(key)}):
+            links[key].add(member)
+            links[member].add(key)
+    group_of: dict[str, str] = {}
+    for first in voices:
+        waiting = [first]
+        while waiting:
+            if (member := waiting.pop()) not in group_of:
+                group_of[member] = first
+                waiting += links[member]
+    return group_of
+
+
+def _are_local(recording: str, voices: Iterable[str]) -> bool:
+    return any(voice.startswith(f"{recording}/") for voice in voices)
+
+
+def _corpus(recording: str) -> str:
+    return recording.partition("/")[0]
+
+
+# MERGED release.kind
+# What differs between a release of clips and a transfer benchmark, once its rows are chosen.
+
+UNBALANCED = "without the others, they could be guessed"
+
+
+@dataclass(frozen=True)
+class Removal:
+    """All that a takedown has to remove from one work folder."""
+
+    request: Withdrawal | None  # None if every name has been taken down before
+    found: list[str]  # the full ids that the names stand for
+    left: Kept  # the other rows go as `TAKEN_DOWN` or `UNBALANCED`
+    files: Iterable[Path]  # cached and derived
+    prune_logs: Callable[[], None]
+    sources: list[SourceFingerprint] = field(default_factory=list)  # of the rows that are left
+    notes: Sequence[str] = ()
+    audio_checks: dict[str, Check] = field(default_factory=dict)  # of the recordings that stay
+
+
+@dataclass(frozen=True)
+class ReleaseKind:
+    """Writing, verifying, auditing and taking down are the same for all presets, given these."""
+
+    schema: pa.Schema
+    """Of its rows."""
+    count: Callable[[pa.Table], Counts]
+    audit: Callable[[pa.Table, int], AuditReport]
+    """Runs the blind solvers, given a seed for their folds."""
+    card: Callable[[Release, Manifest, pa.Table, AuditReport], str]
+    """Given a release that has only its shards so far."""
+    check: Callable[[Release, Sequence[str]], Iterable[str]]
+    """The problems of a release's records and shards, given the user's plug-ins."""
+    find_removal: Callable[[WorkFolder, Kept, Withdrawals, Sequence[str], Sequence[str]], Removal]
+    """Given the speakers and the recordings that a takedown names."""
+    json_files: Callable[[Manifest, pa.Table], Iterable[tuple[str, object]]] = lambda *_: ()
+    """Further files that follow from the rows, each with its name."""
+
+
+# MERGED release.packing
 
 WriteShards = Callable[[Sequence[Shard]], Iterable[StoredShard]]
 

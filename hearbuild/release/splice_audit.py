@@ -17,15 +17,15 @@ from pydantic import TypeAdapter
 from threadpoolctl import threadpool_limits
 
 from hearbuild.audio.io import RATE, Samples, decode_flac, sample_at
-from hearbuild.audio.loudness import FRAME, active_among, frame_decibels
-from hearbuild.evaluation.audit.report import AuditReport
+from hearbuild.audio.measures import FRAME, active_among, frame_decibels
 from hearbuild.parallel import threaded_map, usable_cores
-from hearbuild.planning.records import RowRecord, are_twins
+from hearbuild.planning.rows import RowRecord, are_twins
+from hearbuild.release.audit_report import AuditReport
 from hearbuild.release.layout import AUDIO_MD5
 from hearbuild.release.reading import Release
 from hearbuild.storage.files import write_bytes
 from hearbuild.storage.hashing import digest
-from hearbuild.synthesis.fit import slot_of
+from hearbuild.synthesis.splice import slot_of
 from hearbuild.table import column, columns, records_in, rows_at
 from hearbuild.timeline import Turn
 

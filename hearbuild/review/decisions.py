@@ -1,23 +1,28 @@
 """What reviewers' decisions do to the next release: marks on its rows, and masks."""
 
+import csv
 import shutil
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import pyarrow as pa
 
 from hearbuild.errors import InputError
-from hearbuild.planning.records import group_ids
+from hearbuild.planning.rows import group_ids
 from hearbuild.release.reading import Release, work_folder_of
-from hearbuild.review.clips import Status
-from hearbuild.review.folder import ReviewFolder
+from hearbuild.review.clips import ClipReview, Objection, ReviewItem, Status
+from hearbuild.review.journal import Reviewer, ReviewFolder, Verdict
 from hearbuild.review.queue import ReviewState
+from hearbuild.storage.files import replacing
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.table import Mask, column, with_column
+
+# MERGED review.decisions
 
 REJECTED = "reviewers have rejected them"
 UNAPPROVED = "release.require_review is set, and no person has approved them"
@@ -120,3 +125,265 @@ def check_no_rejection_is_due(path: Path) -> None:
     """Before a release is published or exported."""
     if notes := overdue_rejections(path):
         raise InputError(f"{notes[0]} Nothing was sent or written.")
+
+
+# MERGED review.agreement
+# How far the review has come, how well its reviewers agree, and their verdicts as CSV.
+
+_COLUMNS = (
+    *("question_id", "task", "question", "status", "reviewer", "reviewer_kind", "opinion"),
+    *("rows", "right_answers", "voices", "right_voices", "solvable", "one_answer"),
+    *("voice_preserved", "options_match", "overlap", "comment"),
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+@dataclass(frozen=True)
+class ReviewerTotals:
+    name: str
+    kind: str
+    judged: int
+    approved: int
+    rejected: int
+    answers: int
+    right_answers: int
+    picks: int
+    right_picks: int
+
+
+@dataclass(frozen=True)
+class Agreement:
+    reviewers: tuple[str, str]
+    shared: int  # questions that both judged
+    same: int  # both rejected, or neither did
+    kappa: float | None  # Cohen's; None where chance alone would agree every time
+
+
+@dataclass(frozen=True)
+class Summary:
+    questions: int
+    approved: int
+    rejected: int
+    judged: int  # by anyone, or rejected with a voice
+    reviewers: list[ReviewerTotals]
+    agreement: list[Agreement]
+
+
+def summarise(state: ReviewState, statuses: Mapping[str, Status]) -> Summary:
+    """Counts only judged questions: a score that moved with a blind answer would give it away."""
+    totals = Counter(statuses.values())
+    rejects: dict[Reviewer, dict[str, bool]] = defaultdict(dict)
+    counts: dict[Reviewer, Counter[str]] = defaultdict(Counter)
+    for review in state.reviews():
+        for reviewer, opinions in review.opinions.items():
+            decisions, own = review.by_reviewer[reviewer], counts[reviewer]
+            items = [item for item in review.items if item.id in opinions]
+            rejects[reviewer] |= {name: opinion == "rejected" for name, opinion in opinions.items()}
+            rows = [version for item in items for version in item.versions]
+            takes = {take for item in items for take in item.takes if take in decisions.picks}
+            own.update(
+                opinions.values(),
+                answers=sum(version.hash in decisions.choices for version in rows),
+                right_answers=sum(map(decisions.answered_right, rows)),
+                picks=len(takes),
+                right_picks=sum(map(decisions.picked_right, takes)),
+            )
+    reviewers = sorted(filter(rejects.get, rejects), key=lambda r: (not r.is_person, r.name))
+    counted = ("approved", "rejected", "answers", "right_answers", "picks", "right_picks")
+    agreement = [
+        _agreement(first, second, [(rejects[first][q], rejects[second][q]) for q in shared])
+        for first, second in combinations(reviewers, 2)
+        if (shared := rejects[first].keys() & rejects[second].keys())
+    ]
+    return Summary(
+        questions=sum(size.questions for size in state.queue.sizes.values()),
+        approved=totals["approved"],
+        rejected=totals["rejected"],
+        judged=len({q for q in statuses if statuses[q] == "rejected"}.union(*rejects.values())),
+        reviewers=[
+            ReviewerTotals(r.name, r.kind, len(rejects[r]), *(counts[r][name] for name in counted))
+            for r in reviewers
+        ],
+        agreement=agreement,
+    )
+
+
+def cohens_kappa(votes: Sequence[tuple[bool, bool]]) -> float | None:
+    same = sum(first == second for first, second in votes) / len(votes)
+    first, second = (sum(side) / len(votes) for side in zip(*votes, strict=True))
+    chance = first * second + (1 - first) * (1 - second)
+    return None if chance == 1 else (same - chance) / (1 - chance)
+
+
+def _agreement(first: Reviewer, second: Reviewer, votes: Sequence[tuple[bool, bool]]) -> Agreement:
+    same = sum(one == other for one, other in votes)
+    return Agreement((first.label, second.label), len(votes), same, cohens_kappa(votes))
+
+
+def write_table(state: ReviewState, path: Path) -> int:
+    """One line a question and reviewer. Returns their number."""
+    lines = [[_as_text(cell) for cell in line] for line in _lines(state)]
+    # Without the byte order mark, Excel does not read UTF-8.
+    with replacing(path) as new, new.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows([_COLUMNS, *lines])
+    return len(lines)
+
+
+def _lines(state: ReviewState) -> Iterator[tuple[object, ...]]:
+    statuses = state.statuses()
+    for review in state.reviews():
+        for item in review.items:
+            for reviewer, decisions in review.by_reviewer.items():
+                if (opinion := review.opinions[reviewer].get(item.id)) is None:
+                    continue
+                verdict = decisions.verdict(item)
+                solvable, one_answer, options_match = verdict.checks if verdict else [None] * 3
+                preserved = decisions.voice_preserved
+                voices = [preserved[take] for take in item.takes if take in preserved]
+                yield (
+                    *(item.id, item.record.task, item.record.question, statuses[item.id]),
+                    *(reviewer.name, reviewer.kind, opinion, len(item.versions)),
+                    sum(map(decisions.answered_right, item.versions)),
+                    *(len(item.takes), sum(map(decisions.picked_right, item.takes))),
+                    *(solvable, one_answer, all(voices) if voices else None, options_match),
+                    *((verdict.overlap, verdict.comment) if verdict else (None, None)),
+                )
+
+
+def _as_text(cell: object) -> object:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell
+
+
+# MERGED review.standing
+# Why a question is approved, rejected or open, in the words of the page and the report.
+
+_CHECKS = ("solvable", "one right answer", "options match the audio")
+Dispute = Literal["unsettled", "settled"]
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Reads as a sentence: who, what they did, and their comment on this very question."""
+
+    reviewer: str
+    says: str
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class Standing:
+    question_id: str
+    clip: str
+    question: str
+    status: Status
+    remarks: list[Remark]
+    objections: list[str]  # keys
+    dispute: Dispute | None = None  # one reviewer said no, and another found no fault
+    unapproved: str = ""  # why it is open, although someone found no fault
+    has_lost_approval: bool = False  # to other people's picks
+
+
+def standings(state: ReviewState, reviews: Iterable[ClipReview]) -> dict[str, Standing]:
+    """By id, of every question of these clips."""
+    statuses, objections = state.statuses(), state.objections()
+    return {
+        item.id: _standing(review, item, statuses.get(item.id, "open"), objections.get(item.id, []))
+        for review in reviews
+        for item in review.items
+    }
+
+
+def all_standings(state: ReviewState) -> dict[str, Standing]:
+    """Of the clips that have decisions, and of the questions elsewhere that fell with a voice."""
+    found, statuses = standings(state, state.reviews()), state.statuses()
+    for name, objections in state.objections().items():
+        if name not in found:
+            clip, question = state.sharing(objections[0].take_id)[name]
+            remarks = [
+                Remark(reviewer.label, _refusal(name, own, state.journal.overruled))
+                for reviewer, own in _by_reviewer(objections).items()
+            ]
+            keys = [each.key for each in objections]
+            found[name] = Standing(name, clip, question, statuses.get(name, "open"), remarks, keys)
+    return found
+
+
+def _standing(
+    review: ClipReview, item: ReviewItem, status: Status, objections: Sequence[Objection]
+) -> Standing:
+    opinions = {r: own[item.id] for r, own in review.opinions.items() if item.id in own}
+    content = [reviewer for reviewer, opinion in opinions.items() if opinion != "rejected"]
+    noes = (each.event.action for each in objections if each.key not in review.overruled)
+    is_settled = status != "rejected" or any(isinstance(no, Verdict) and no.settles for no in noes)
+    has_approval = any(r.is_person and opinions[r] == "approved" for r in content)
+    return Standing(
+        question_id=item.id,
+        clip=review.clip.id,
+        question=item.record.question,
+        status=status,
+        remarks=list(_remarks(review, item, objections)),
+        objections=[each.key for each in objections],
+        dispute=("settled" if is_settled else "unsettled") if objections and content else None,
+        unapproved=_unapproved(review, item, content) if content and status == "open" else "",
+        has_lost_approval=has_approval and status == "open",
+    )
+
+
+def _remarks(
+    review: ClipReview, item: ReviewItem, objections: Sequence[Objection]
+) -> Iterator[Remark]:
+    objectors = _by_reviewer(objections)
+    for reviewer in dict.fromkeys((*objectors, *review.by_reviewer)):
+        decisions, says = review.decisions(reviewer), []
+        verdict = decisions.verdict(item)
+        if decisions.opinion(item) in ("approved", "unconfirmed"):
+            says.append("found no fault")
+        if reviewer in objectors:
+            says.append(_refusal(item.id, objectors[reviewer], review.overruled))
+        if any(not decisions.picks[take].right for take in item.takes if take in decisions.picks):
+            says.append("did not pick the voice blind")
+        if verdict and verdict.settles:
+            says.append("settled it")
+        if says:
+            yield Remark(reviewer.label, "; ".join(says), verdict.comment if verdict else "")
+
+
+def _by_reviewer(objections: Iterable[Objection]) -> dict[Reviewer, list[Objection]]:
+    grouped: dict[Reviewer, list[Objection]] = {}
+    for objection in objections:
+        grouped.setdefault(objection.event.reviewer, []).append(objection)
+    return grouped
+
+
+def _refusal(question_id: str, objections: Iterable[Objection], overruled: frozenset[str]) -> str:
+    def refused(objection: Objection) -> str:
+        verdict = objection.event.action
+        assert isinstance(verdict, Verdict)
+        if objection.take is None:
+            checks = zip(_CHECKS, verdict.checks, strict=True)
+            what = " and ".join(f"“{name}”" for name, value in checks if value is False)
+        elif verdict.question_id == question_id:
+            what = "the voice"
+        else:
+            what = f"the same voice in question {verdict.question_id}"
+        return f"{what} (overruled)" if objection.key in overruled else what
+
+    return f"said no to {' and '.join(dict.fromkeys(map(refused, objections)))}"
+
+
+def _unapproved(review: ClipReview, item: ReviewItem, content: Sequence[Reviewer]) -> str:
+    """`content` are the reviewers who found no fault."""
+    if not any(reviewer.is_person for reviewer in content):
+        return "Only a person can approve it."
+    for picks in map(review.picks, item.takes):
+        if picks.count(True) <= picks.count(False):
+            return (
+                f"The voice was picked blind by {picks.count(True)} of {len(picks)}, and approval "
+                "needs more than half. Another reviewer's pick can change that."
+            )
+    return "Nobody who picked the voice blind has approved it."

@@ -20,30 +20,35 @@ import soundfile
 from pydantic import BaseModel
 
 from hearbuild.audio.io import decode_flac, sample_at, to_pcm
+from hearbuild.cache import Arrays, Cache
 from hearbuild.errors import InputError
-from hearbuild.evaluation.listener.results import Listening
-from hearbuild.planning.records import RowRecord, TurnRecord, are_twins, group_ids
+from hearbuild.evaluation.listener import Listening
+from hearbuild.planning.rows import RowRecord, TurnRecord, are_twins, group_ids
 from hearbuild.release.clip_rows import ClipMix
 from hearbuild.release.layout import AUDIO_MD5, OPTION_AUDIO_COLUMNS
-from hearbuild.release.manifest import MANIFEST_FILE
 from hearbuild.release.reading import Release
 from hearbuild.review.clips import (
     ClipReview,
     ClipSize,
+    KnownVoices,
     Objection,
     PromptAudio,
     QueuedClip,
     Status,
+    VoiceIndex,
     hash_rows,
     items_of,
 )
-from hearbuild.review.folder import REVIEW_FORMAT_VERSION, ReviewFolder, check_format, file_stamp
-from hearbuild.review.journal import Journal
-from hearbuild.review.lineups import KnownVoices, VoiceIndex
-from hearbuild.storage.cache import Arrays, Cache
+from hearbuild.review.journal import (
+    REVIEW_FORMAT_VERSION,
+    Journal,
+    ReviewFolder,
+    check_format,
+    file_stamp,
+)
 from hearbuild.storage.files import write_jsonl
 from hearbuild.storage.hashing import digest, file_sha256
-from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.storage.workfolder import MANIFEST_FILE, WorkFolder
 from hearbuild.synthesis.requests import VoiceStretches
 from hearbuild.table import column, columns, places_by, records_in, rows_at
 from hearbuild.timeline import Track

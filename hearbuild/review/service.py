@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field, StrictBool
 
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.questions.question import LETTERS
-from hearbuild.review.agreement import summarise
 from hearbuild.review.clips import ClipReview, ReviewItem, Status
+from hearbuild.review.decisions import standings, summarise
 from hearbuild.review.journal import (
     Action,
     Answer,
@@ -23,7 +23,6 @@ from hearbuild.review.journal import (
     Verdict,
 )
 from hearbuild.review.queue import ReviewState
-from hearbuild.review.standing import standings
 from hearbuild.review.steps import (
     Step,
     View,

@@ -18,24 +18,25 @@ import soundfile
 
 from hearbuild.audio.io import RATE, Samples, sample_at, to_pcm
 from hearbuild.languages import Language, recorded_language
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.rows import RowRecord
 from hearbuild.questions.question import LETTERS
 from hearbuild.questions.tasks import meanings
 from hearbuild.questions.transcript import transcript_of, utterances_with
 from hearbuild.release.clip_rows import appendix, at_level
 from hearbuild.review.clips import (
     ClipReview,
+    LineupVoice,
     Pcm,
     PromptAudio,
     ReviewerDecisions,
     ReviewItem,
     RowUnderReview,
+    lineup,
 )
 from hearbuild.review.journal import Reviewer
-from hearbuild.review.lineups import LineupVoice, lineup
 from hearbuild.storage.hashing import digest
-from hearbuild.synthesis.fit import slot_of
 from hearbuild.synthesis.requests import VoiceStretches
+from hearbuild.synthesis.splice import slot_of
 
 _LEVEL = 0.06
 _GAP = np.zeros(sample_at(0.2), dtype=np.float32)

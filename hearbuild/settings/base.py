@@ -1,8 +1,15 @@
 """What every group of settings has in common."""
 
-from typing import Annotated, Literal, get_args
+import re
+from ipaddress import ip_address
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from hearbuild.errors import InputError
+
+# MERGED settings.base
 
 Benchmark = Literal["wdyl", "exam", "fts", "decisions"]
 Preset = Literal["hear", "cash", Benchmark]
@@ -23,3 +30,70 @@ class Section(BaseModel):
         validate_default=True,
         use_attribute_docstrings=True,
     )
+
+
+# MERGED settings.addresses
+# A server's address: checking it, and keeping it out of what others may read.
+
+ADDRESS_VARIABLE = "HEARBUILD_ENGINE_URL"
+KEY_VARIABLE = "HEARBUILD_ENGINE_API_KEY"
+HIDDEN = "<hidden>"
+
+_SETTING = "engine_url"
+# Any URL, or whatever text gives the setting: `engine_url=...` or `engine_url: ...`.
+_IN_TEXT = re.compile(rf"""(\b{_SETTING}["']?\s*[=:]\s*)[^\s,}}]+|\b\w+://[^\s,}}"']+""")
+
+
+def checked_address(
+    address: str,
+    where: str = f"models.{_SETTING}",
+    key_variable: str = KEY_VARIABLE,
+    ending: str = "/v1",
+) -> str:
+    """Without a trailing slash. The error never repeats the address."""
+    address = address.strip().rstrip("/")
+    if problem := _problem(address, key_variable, ending):
+        raise InputError(f"{where}: {problem}. Write it like http://HOST:8091/v1.")
+    return address
+
+
+def _problem(address: str, key_variable: str, ending: str) -> str | None:
+    try:
+        parts = urlsplit(address)
+        host, _ = parts.hostname, parts.port
+        (host or "").encode("idna")
+    except ValueError:
+        return "its host or port is not valid"
+    if "@" in parts.netloc:
+        return f"it holds a user or a password, and the key belongs in {key_variable}"
+    if parts.scheme not in ("http", "https"):
+        return "it must start with http:// or https://"
+    if not host or " " in address or not address.isprintable():
+        return "its host or port is not valid"
+    if not parts.path.endswith(ending) or "?" in address or "#" in address:
+        return f"it must end in {ending or 'its path, with no ? or #'}"
+    return None
+
+
+def is_this_machine(address: str) -> bool:
+    """From the text alone. No name is looked up, so any but `localhost` may be another machine."""
+    host = urlsplit(address).hostname or ""
+    try:
+        number = ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return number.is_loopback or number.is_unspecified  # Servers announce themselves as 0.0.0.0.
+
+
+def hide_addresses(text: str) -> str:
+    return _IN_TEXT.sub(lambda found: (found[1] or "") + HIDDEN, text)
+
+
+def without_addresses(values: Any) -> Any:
+    """Settings as JSON, or `KEY=VALUE` assignments, at any depth."""
+    if isinstance(values, dict):
+        kept = {key: value for key, value in values.items() if not key.endswith(_SETTING)}
+        return {key: without_addresses(value) for key, value in kept.items()}
+    if isinstance(values, list):
+        return list(map(without_addresses, values))
+    return hide_addresses(values) if isinstance(values, str) and _SETTING in values else values

@@ -17,8 +17,8 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from hearbuild.errors import InputError, abridged
-from hearbuild.settings.addresses import KEY_VARIABLE, hide_addresses
-from hearbuild.settings.release import as_list
+from hearbuild.settings.base import KEY_VARIABLE, hide_addresses
+from hearbuild.settings.groups import as_list
 from hearbuild.settings.schema import Settings, is_saved
 from hearbuild.storage.files import MEBIBYTE, expand_home, read_text
 from hearbuild.storage.workfolder import WorkFolder

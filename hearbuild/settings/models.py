@@ -13,8 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from hearbuild.settings.addresses import checked_address
-from hearbuild.settings.base import Section
+from hearbuild.settings.base import Section, checked_address
 
 ModelSet = Literal["full", "lite"]
 # Not `str`, which a manifest would hide as a path wherever a folder has the engine's name.

@@ -22,17 +22,20 @@ from hearbuild.plugins import is_file
 from hearbuild.questions.question import Task
 from hearbuild.questions.tasks import TASKS, find_tasks
 from hearbuild.settings.base import BENCHMARKS, Count, Preset, Section
-from hearbuild.settings.models import SIMILARITY_THRESHOLDS, ModelSettings
-from hearbuild.settings.planning import (
+from hearbuild.settings.groups import (
     PRESET_DEFAULTS,
+    SHIPPED_CORPORA,
     ClipSettings,
     GateSettings,
     QuestionSettings,
+    ReadingSettings,
+    ReleaseSettings,
+    RightsSettings,
     SwapSettings,
+    TransferSettings,
+    as_list,
 )
-from hearbuild.settings.reading import SHIPPED_CORPORA, ReadingSettings
-from hearbuild.settings.release import ReleaseSettings, RightsSettings, as_list
-from hearbuild.settings.transfer import TransferSettings
+from hearbuild.settings.models import SIMILARITY_THRESHOLDS, ModelSettings
 from hearbuild.storage.files import expand_home
 
 # `full` is for a GPU. By the set and not the device, so that `pack` on a CPU finds the same takes.

@@ -23,6 +23,7 @@ from hearbuild.storage.files import (
 from hearbuild.storage.hashing import digest
 
 WORK_FORMAT_VERSION = 1
+MANIFEST_FILE = "manifest.json"  # of a release
 
 _MARKER = {"format_version": WORK_FORMAT_VERSION}
 WHOLE_FOLDER = "the whole folder"

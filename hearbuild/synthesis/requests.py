@@ -10,10 +10,10 @@ import numpy as np
 from hearbuild.audio.clean_speech import REFERENCE_SECONDS, CleanSpeech
 from hearbuild.audio.io import Samples, read_again
 from hearbuild.errors import BuildError
-from hearbuild.languages.characters import joined
+from hearbuild.languages.readings import joined
 from hearbuild.planning.rows import Swap, Use
-from hearbuild.synthesis.edges import gaps_around
-from hearbuild.synthesis.references import Transcript, transcript_of
+from hearbuild.synthesis.splice import gaps_around
+from hearbuild.synthesis.takes import Transcript, transcript_of
 from hearbuild.timeline import Clip, Excerpt, Recording, Span, Track, source_labels
 
 _MAX_REFERENCES = 4

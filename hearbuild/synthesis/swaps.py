@@ -1,26 +1,144 @@
 """Takes of a swap, by one engine after another, until one passes the gates."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean, stdev
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS
 from hearbuild.audio.io import Samples, read_span, sample_at
+from hearbuild.audio.measures import trim_silence
+from hearbuild.cache import audio_digest
 from hearbuild.gates.chain import SOURCE_AUDIO, GateChain, gate_of
-from hearbuild.gates.gate import FittedTake, Scores, Voices
-from hearbuild.gates.screen import other_words_in
-from hearbuild.models.protocols import Embedding, Line
-from hearbuild.storage.cache import audio_digest
+from hearbuild.gates.gate import FittedTake, GateContext, Scores, Thresholds, Voices
+from hearbuild.gates.words import always_misheard, other_words_in
+from hearbuild.models import Embedding, EngineFailedError, Line
 from hearbuild.storage.hashing import digest, seed_for
-from hearbuild.synthesis.attempts import Attempts, Take, draw_together, passed_take
-from hearbuild.synthesis.crosstalk import rebuild_without
-from hearbuild.synthesis.edges import Cut
-from hearbuild.synthesis.fit import FIT_VERSION, FITTED_STAGE, Slot, fit_take, within_slot
-from hearbuild.synthesis.hopeless import speaker_lead, why_hopeless
-from hearbuild.synthesis.reference_trials import ReferenceChooser
 from hearbuild.synthesis.requests import Crosstalk, SwapRequest, VoiceStretches
-from hearbuild.synthesis.synthesizer import Synthesizer, TakeRequest
+from hearbuild.synthesis.splice import (
+    FIT_VERSION,
+    FITTED_STAGE,
+    Cut,
+    Slot,
+    fit_take,
+    rebuild_without,
+    within_slot,
+)
+from hearbuild.synthesis.takes import (
+    Attempts,
+    RawTake,
+    Reference,
+    Synthesizer,
+    Take,
+    TakeRequest,
+    draw_together,
+    passed_take,
+)
 from hearbuild.timeline import Span
+
+# MERGED synthesis.hopeless
+# When a swap's takes show that more would fail too, so that a spare is the better bet.
+
+# Takes of one line are reported to differ in similarity by 0.04 to 0.06.
+_LEAST_SPREAD = 0.05
+_SPREADS_SHORT = 2  # about one take in forty would make that up
+_ENOUGH_MISFITS = 6
+
+
+def why_hopeless(text: str, takes: Sequence[Take], context: GateContext) -> str | None:
+    """Of takes that have all failed."""
+    thresholds, scores = context.thresholds, [take.scores for take in takes]
+    if len(takes) >= _ENOUGH_MISFITS and not any(take.fitted_key for take in takes):
+        return "no take reaches the gates"
+    if short := _similarity_short(scores, thresholds):
+        return f"{short:.2f} short of the speaker gate"
+    heard = [each.heard_text or "" for each in scores if each.wer is not None]
+    limit = context.models.transcriber.usage.max_mishearings
+    if limit and len(heard) >= limit:
+        words = always_misheard(text, heard, thresholds.max_wer, context.language)
+        return f"never heard: {' '.join(words)}" if words else None
+    return None
+
+
+def _similarity_short(scores: Sequence[Scores], thresholds: Thresholds) -> float | None:
+    """The mean shortfall, if the next take is very unlikely to make it up."""
+    leads = [lead for each in scores if (lead := speaker_lead(each, thresholds)) is not None]
+    if len(leads) <= 1:
+        return None
+    spread = max(stdev(leads), _LEAST_SPREAD) * math.sqrt(1 + 1 / len(leads))
+    return -fmean(leads) if -fmean(leads) > _SPREADS_SHORT * spread else None
+
+
+def speaker_lead(scores: Scores, thresholds: Thresholds) -> float | None:
+    """How far a take is inside the speaker gate's limits. None if it was not scored."""
+    if (similarity := thresholds.gated(scores)) is None:
+        return None
+    margin = math.inf if scores.margin is None else scores.margin - thresholds.min_margin
+    return min(similarity - thresholds.similarity, margin)
+
+
+# MERGED synthesis.reference_trials
+# Which of a voice's references to give an engine.
+
+_ENOUGH_TO_RANK = 3  # two are equally near their mean
+
+
+class ReferenceChooser:
+    """Its choices are indexes in a request's `references`, and depend on that request alone."""
+
+    def __init__(self, synthesizer: Synthesizer) -> None:
+        self._synthesizer = synthesizer
+        self._read: dict[VoiceStretches, Reference] = {}
+
+    def read(self, request: SwapRequest, index: int) -> Reference:
+        speech = request.references[index]
+        if speech not in self._read:
+            self._read[speech] = Reference(
+                speech.read(), tuple(request.transcripts[index]), speech.sources
+            )
+        return self._read[speech]
+
+    def most_typical(self, request: SwapRequest) -> int:
+        """By real speech alone: a reference that is unlike the rest may hold another voice."""
+        if len(request.references) < _ENOUGH_TO_RANK:
+            return 0
+        vectors = self._vectors(request)
+        return int(np.argmax(vectors @ vectors.mean(axis=0)))
+
+    def best(self, requests: Sequence[SwapRequest]) -> list[int]:
+        """Each reference has one take of the voice's `trial`, which is stored for all its swaps."""
+        trials = [self._trial(each, n) for each in requests for n in range(len(each.references))]
+        takes = iter(self._synthesizer.speak_all(trials))
+        best = []
+        for vectors, request in ((self._vectors(each), each) for each in requests):
+            # The gate compares with the reference, and the mean keeps an odd one from winning.
+            aims, sources = vectors + vectors.mean(axis=0), request.references[0].sources
+            best.append(int(np.argmax([self._score(next(takes), aim, sources) for aim in aims])))
+        return best
+
+    def _trial(self, request: SwapRequest, index: int) -> TakeRequest:
+        assert request.trial is not None
+        text, seconds = request.trial
+        line = Line(text, seconds, seed_for(self._synthesizer.seed, text, "trial"), 0)
+        reference = self.read(request, index)
+        return TakeRequest(line, reference, reference.sources)
+
+    def _score(self, take: RawTake, aim: NDArray[np.float32], sources: Sequence[str]) -> float:
+        if isinstance(take, EngineFailedError) or not len(speech := trim_silence(take)):
+            return -np.inf
+        return float(self._synthesizer.gates.embed(speech, sources) @ aim)
+
+    def _vectors(self, request: SwapRequest) -> NDArray[np.float32]:
+        references = (self.read(request, n) for n in range(len(request.references)))
+        embed = self._synthesizer.gates.embed
+        return np.array([embed(each.samples, each.sources) for each in references])
+
+
+# MERGED synthesis.swaps
 
 _MISSES_BEFORE_A_TRIAL = 2
 

@@ -1,18 +1,159 @@
 """Decision tracks: a meeting proposes, suspends and settles several matters at once."""
 
+import json
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import cycle, product
+from pathlib import Path
 from random import Random
+from typing import Annotated, Any, Literal, Self
+
+import pyarrow as pa
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from hearbuild.errors import InputError
-from hearbuild.release.records import Action, Result, TrackEvent
-from hearbuild.settings.transfer import TransferSettings
+from hearbuild.release.layout import DEFINITIONS_FILE, gold_name
+from hearbuild.release.manifest import Manifest
+from hearbuild.release.reading import Release
+from hearbuild.release.shards import Action, ItemRecord, Result, TrackEvent
+from hearbuild.settings.base import Section
+from hearbuild.settings.groups import TransferSettings
+from hearbuild.settings.loading import read_config
 from hearbuild.storage.hashing import digest, rng_for, seed_for
+from hearbuild.storage.text import clean, name_key
+from hearbuild.table import first_fault, records_in
 from hearbuild.transfer.items import MEAN_PAUSE_SECONDS, seconds_for
-from hearbuild.transfer.scenarios import PROPOSING, MeetingTexts, Move, TrackField
 from hearbuild.transfer.script import CastScripts, Script, ScriptLine
+
+# MERGED transfer.scenarios
+# The words of the meetings of `decisions`: hearbuild's own, and what a user's file adds.
+
+Kind = Literal["decided", "checked"]
+Move = Literal[
+    "start", "advance", "hold", "resume", "accepted", "rejected", "withdrawn", "reopen", "revoked"
+]
+PROPOSING: tuple[Move, ...] = ("start", "advance", "resume", "reopen")
+
+MEETING_LANGUAGES = ("en", "zh")
+
+_ADDABLE = ("scenarios", "wordings", "greetings", "agendas", "asides", "reasons")
+_NUMBER = re.compile(r"(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
+
+
+def _has_words(text: str) -> str:
+    if not re.search(r"\w", text := clean(text)):
+        raise ValueError("has no words")
+    return text
+
+
+_Text = Annotated[str, AfterValidator(_has_words)]
+_Texts = Annotated[tuple[_Text, ...], AfterValidator(lambda texts: tuple(dict.fromkeys(texts)))]
+_Id = Annotated[str, Field(pattern=r"^\w{1,60}$")]
+
+
+class TrackField(Section, coerce_numbers_to_str=True):
+    name: _Text
+    """As it is said."""
+    unit: _Text | None = None
+    """With one, the values are numbers."""
+    values: _Texts
+    checked: bool = False
+    """It is a figure that is reported and verified, and not one that the meeting decides."""
+
+    @property
+    def kind(self) -> Kind:
+        return "checked" if self.checked else "decided"
+
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
+        if not 2 <= len(self.values) == len(set(map(name_key, self.values))):
+            raise ValueError("give two values or more, which all differ")
+        if self.unit and not all(map(_NUMBER.fullmatch, self.values)):
+            raise ValueError("with a unit, write each value as a plain number, like 12 or 2.5")
+        return self
+
+
+class Scenario(Section):
+    topic: _Text
+    fields: dict[_Id, TrackField]
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if not 2 <= len(self.fields) == len({name_key(f.name) for f in self.fields.values()}):
+            raise ValueError("give two fields or more, each with a name of its own")
+        return self
+
+
+class MeetingTexts(Section):
+    scenarios: dict[_Id, Scenario]
+    quantity: str
+    greetings: _Texts
+    agendas: _Texts
+    asides: _Texts
+    reasons: _Texts
+    wordings: dict[Kind, dict[Move, _Texts]]
+    questions: dict[Kind, dict[Move, str]]
+    prompt: str
+    scopes: dict[str, str]
+    instruction: str
+
+    @model_validator(mode="after")
+    def _check_that_all_is_said(self) -> Self:
+        """The gold may hold nothing that a listener is not told."""
+        if len({name_key(each.topic) for each in self.scenarios.values()}) < len(self.scenarios):
+            raise ValueError("two scenarios have the same topic")
+        _check_slots(self.greetings, needed=set())
+        _check_slots(self.agendas, needed={"topic"})
+        _check_slots(self.asides, needed=set(), optional={"field", "value"})
+        for kind, moves in self.wordings.items():
+            for move, wordings in moves.items():
+                if move not in (*PROPOSING, *self.questions[kind]):
+                    raise ValueError(f"a {kind} field cannot be {move}")
+                needed = {"field", *["value"] * (move in PROPOSING), *["reason"] * (move == "hold")}
+                _check_slots(wordings, needed, optional={"value"})
+        return self
+
+
+def _check_slots(wordings: _Texts, needed: set[str], optional: set[str] | None = None) -> None:
+    allowed = needed | (optional or set())
+    for wording in wordings:
+        slots = {each.strip("{}") for each in re.findall(r"\{\w+\}|[{}]", wording)}
+        if missing := needed - slots:
+            raise ValueError(f"`{wording[:60]}` needs {{{min(missing)}}}")
+        if slots - allowed:
+            known = ", ".join(sorted(allowed)) or "nothing"
+            raise ValueError(f"`{wording[:60]}` may have in braces: {known}")
+
+
+@cache
+def _shipped(language: str) -> dict[str, Any]:
+    return read_config(Path(__file__).parent / "texts" / f"decisions.{language}.yaml")
+
+
+def meeting_texts(language: str, added: Path | None = None) -> MeetingTexts:
+    own = read_config(added) if added else {}
+    if added and not (own and own.keys() <= set(_ADDABLE)):
+        raise InputError(f"{added}: must hold some of {', '.join(_ADDABLE)}, and nothing else.")
+    merged = _merged(own, _shipped(language))
+    if isinstance(own.get("scenarios"), dict):  # half of one's fields would be of another matter
+        merged["scenarios"] |= own["scenarios"]
+    try:
+        return MeetingTexts.model_validate(merged)
+    except ValidationError as error:
+        raise InputError(f"{added}: {first_fault(error).replace('Value error, ', '')}.") from error
+
+
+def _merged(own: Any, shipped: Any) -> Any:
+    """The user's come first, so that a small build has their scenarios."""
+    if isinstance(own, dict) and isinstance(shipped, dict):
+        return own | {key: _merged(own[key], v) if key in own else v for key, v in shipped.items()}
+    return own + shipped if isinstance(own, list) and isinstance(shipped, list) else own
+
+
+# MERGED transfer.decisions
 
 MOST_VOICES = 4
 
@@ -178,3 +319,110 @@ class _MeetingSeries:
 
     def _preferred(self, choices: Sequence[str]) -> list[str]:
         return rng_for(self.key, choices).sample(choices, len(choices))
+
+
+# MERGED transfer.gold
+# The tracks of `decisions` rows, in the layout of DecisionTraceBench.
+
+_STATES = {"start": "active", "advance": "active", "hold": "held", "settle": "settled"}
+_MAY_FOLLOW: dict[str | None, tuple[str, ...]] = {
+    None: ("start", "settle"),
+    "active": ("advance", "hold", "settle"),
+    "held": ("advance",),
+}
+
+
+def gold_of(record: ItemRecord) -> dict[str, Any]:
+    speakers = list(dict.fromkeys(turn.speaker for turn in record.turns))
+    tracks: dict[tuple[str, str], dict[str, Any]] = {}
+    events = ((turn, turn.event) for turn in record.turns if turn.event)
+    for number, (turn, event) in enumerate(events, start=1):
+        names = {"entity_id": event.entity_id, "field_id": event.field_id}
+        track = tracks.setdefault(
+            (event.entity_id, event.field_id),
+            names | {"derived_final_state": "settled", "cycles": []},
+        )
+        cycles = track["cycles"]
+        if track["derived_final_state"] == "settled":
+            cycles.append({"cycle_id": f"C{len(cycles) + 1}", "events": []})
+        earlier = cycles[-1]["events"]
+        own = {
+            "event_id": f"E{number:03}",
+            "action": event.action,
+            "speaker_id": f"S{speakers.index(turn.speaker) + 1}",
+            "value": {"number": event.value, "unit": event.unit} if event.unit else event.value,
+            "scope_id": event.scope_id,
+            "source_event_id": earlier[-1]["event_id"] if earlier else None,
+            "start_ms": round(1000 * turn.start),
+            "end_ms": round(1000 * turn.end),
+        }
+        earlier.append(own | ({"result": event.result} if event.result else {}))
+        track["derived_final_state"] = _STATES[event.action]
+    return {"sample_id": record.question_id, "tracks": list(tracks.values())}
+
+
+def gold_files(manifest: Manifest, rows: pa.Table) -> Iterator[tuple[str, object]]:
+    """The JSON files that a release has beside its rows. Only `decisions` has any."""
+    if manifest.preset == "decisions":
+        records = list(records_in(rows, ItemRecord))
+        yield from ((gold_name(record.question_id), gold_of(record)) for record in records)
+        texts = meeting_texts(manifest.language)
+        scopes = [{"scope_id": name, "definition": text} for name, text in texts.scopes.items()]
+        task = {"scopes": scopes, "instruction": texts.instruction, "example": _EXAMPLE}
+        yield DEFINITIONS_FILE, _labels(records) | task
+
+
+_EVENT = {"event_id": "E001", "action": "settle", "speaker_id": "S1", "value": "VALUE"}
+_EVENT |= {"scope_id": "SCOPE", "result": "accepted"}
+_CYCLE = {"events": [_EVENT | {"source_event_id": None, "start_ms": 0, "end_ms": 1000}]}
+_EXAMPLE = {"tracks": [{"entity_id": "ENTITY", "field_id": "FIELD", "cycles": [_CYCLE]}]}
+
+
+def _labels(records: Sequence[ItemRecord]) -> dict[str, object]:
+    """Those of all rows together, so that they do not tell what one meeting holds."""
+    events = [turn.event for record in records for turn in record.turns if turn.event]
+    entities = sorted({(each.entity_id, each.entity) for each in events})
+    fields = sorted({(e.entity_id, e.field_id, e.field, e.unit or "") for e in events})
+    return {
+        "entities": [{"entity_id": entity, "name": name} for entity, name in entities],
+        "fields": [
+            {"entity_id": entity, "field_id": field, "name": name}
+            | {"value_format": {"number": "string", "unit": unit} if unit else "string"}
+            for entity, field, name, unit in fields
+        ],
+    }
+
+
+def check_meeting(record: ItemRecord) -> Iterator[str]:
+    """That each event is said in its turn, and can follow the one before it."""
+    latest: dict[str, TrackEvent] = {}
+    words = " ".join(turn.text for turn in record.turns).casefold()
+    for index, turn in enumerate(record.turns):
+        if not (event := turn.event):
+            continue
+        before, text = latest.get(event.field_id), turn.text.casefold()
+        is_inherited = before is not None and before.value == event.value
+        said = [event.field, *([] if is_inherited else [event.value, event.unit or ""])]
+        if event.entity.casefold() not in words or not all(s.casefold() in text for s in said):
+            yield f"turn {index} does not say its event"
+        state = _STATES[before.action] if before and before.action != "settle" else None
+        if event.action not in _MAY_FOLLOW[state] or bool(event.result) != (
+            event.action == "settle"
+        ):
+            yield f"the event of turn {index} cannot follow its track's last"
+        latest[event.field_id] = event
+    deciding = record.turns[record.deciding_turn].event
+    if not (deciding and deciding.field in record.question):
+        yield "its question is not about its deciding turn"
+
+
+def check_gold(release: Release, records: Sequence[ItemRecord]) -> Iterator[str]:
+    wanted = {gold_name(record.question_id): gold_of(record) for record in records}
+    for name, content in (wanted | {DEFINITIONS_FILE: _labels(records)}).items():
+        try:
+            written = json.loads((release.folder / name).read_bytes())
+            is_right = all(written[key] == value for key, value in content.items())
+        except (OSError, ValueError, LookupError, TypeError, RecursionError):
+            is_right = False
+        if not is_right:
+            yield f"{name}: is not what the rows give"

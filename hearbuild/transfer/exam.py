@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hearbuild.corpora.text import clean, name_key
 from hearbuild.errors import InputError
 from hearbuild.storage.files import MEBIBYTE, read_text
 from hearbuild.storage.hashing import digest, rng_for
+from hearbuild.storage.text import clean, name_key
 from hearbuild.transfer.script import CastScripts, Script, ScriptLine
 
 SHIPPED_SCRIPTS = Path(__file__).parent / "texts" / "exam.txt"

@@ -7,21 +7,25 @@ from itertools import cycle, islice
 from random import Random
 from typing import cast
 
-from hearbuild.corpora.restrictions import Names, Withdrawals, listed, suggestion
 from hearbuild.errors import InputError
 from hearbuild.languages import ENGLISH
-from hearbuild.release.records import ItemRecord
+from hearbuild.release.shards import ItemRecord
+from hearbuild.rights.lists import Names, Withdrawals, listed, suggestion
 from hearbuild.settings import Settings
 from hearbuild.settings.base import Benchmark
-from hearbuild.settings.transfer import Condition
+from hearbuild.settings.groups import Condition
 from hearbuild.storage.files import write_json, write_jsonl
 from hearbuild.storage.hashing import digest, rng_for
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.transfer.decisions import MOST_VOICES, decision_scripts
+from hearbuild.transfer.decisions import (
+    MEETING_LANGUAGES,
+    MOST_VOICES,
+    decision_scripts,
+    meeting_texts,
+)
 from hearbuild.transfer.exam import SHIPPED_SCRIPTS, exam_scripts
 from hearbuild.transfer.fts import fts_scripts
 from hearbuild.transfer.items import Item, LineRequest
-from hearbuild.transfer.scenarios import MEETING_LANGUAGES, meeting_texts
 from hearbuild.transfer.script import CastScripts
 from hearbuild.transfer.voices import Bank, Speaker, read_bank, stock_bank
 from hearbuild.transfer.wdyl import wdyl_scripts

@@ -4,29 +4,213 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib.resources import files
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from hearbuild.audio.clean_speech import REFERENCE_SECONDS
+from hearbuild.audio.io import (
+    RATE,
+    Samples,
+    audio_seconds,
+    decode_flac,
+    encode_flac,
+    read_span,
+    sample_at,
+)
+from hearbuild.cache import Cache, audio_digest
+from hearbuild.errors import InputError
 from hearbuild.gates.chain import stored_rejection
-from hearbuild.gates.gate import Scores, Thresholds
-from hearbuild.models.protocols import Embedding
+from hearbuild.gates.gate import FittedTake, Scores, Thresholds, Voices
+from hearbuild.models import Embedding, Line
+from hearbuild.models.stock_voices import stock_of
 from hearbuild.release.layout import ITEM_SCHEMA
-from hearbuild.release.records import ItemRecord
+from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Flacs, ItemRecord, stored_take
 from hearbuild.storage.files import JsonLine, write_jsonl
-from hearbuild.storage.hashing import digest
-from hearbuild.synthesis.attempts import Take
-from hearbuild.synthesis.jobs import MAX_BATCH, Batch, SynthesisSetup
-from hearbuild.synthesis.rounds import Funnel, Rounds, Tally, count_takes
-from hearbuild.table import table_of
-from hearbuild.transfer.items import Item, LineRequest
-from hearbuild.transfer.lines import LineResult, speak_lines
-from hearbuild.transfer.mix import SpokenTurns
+from hearbuild.storage.hashing import digest, seed_for
+from hearbuild.synthesis.rounds import (
+    MAX_BATCH,
+    Batch,
+    Funnel,
+    Rounds,
+    SynthesisSetup,
+    Tally,
+    count_takes,
+)
+from hearbuild.synthesis.splice import FIT_VERSION, FITTED_STAGE, Slot, fit_take, within_slot
+from hearbuild.synthesis.takes import (
+    Attempts,
+    Reference,
+    Synthesizer,
+    Take,
+    TakeRequest,
+    draw_together,
+    passed_take,
+)
+from hearbuild.table import records_in, table_of
+from hearbuild.timeline import Span, Track
+from hearbuild.transfer.items import Item, LineRequest, seconds_for
 from hearbuild.transfer.plan import TransferPlan
 from hearbuild.transfer.script import chunks
 from hearbuild.transfer.voices import Speaker
+
+# MERGED transfer.lines
+# A worker's part in a transfer benchmark: the takes of a line in one voice.
+
+SPEECH_LEVEL = 0.05
+_HELD_OUT_SECONDS = (3.0, 30.0)
+_SILENCE = np.zeros(RATE // 10, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class LineResult:
+    request: LineRequest
+    takes: tuple[Take, ...]
+    embedding: Embedding | None  # of the take that passed
+
+    @property
+    def winner(self) -> Take | None:
+        return passed_take(self.takes)
+
+
+class _CastVoice(NamedTuple):
+    reference: Reference  # what the engine is given: nothing, for a stock voice
+    voices: Voices
+
+
+def embed_speakers(
+    synthesizer: Synthesizer, speakers: Sequence[Speaker]
+) -> list[tuple[Speaker, Embedding]]:
+    return [(each, _voice_of(synthesizer, each).voices.reference) for each in speakers]
+
+
+def speak_lines(synthesizer: Synthesizer, requests: Sequence[LineRequest]) -> list[LineResult]:
+    """The requests are of one speaker."""
+    voice = _voice_of(synthesizer, requests[0].speaker)
+    attempts = [_LineAttempts(synthesizer, request, voice) for request in requests]
+    while waiting := [own for own in attempts if own.is_open]:
+        draw_together(waiting, synthesizer)
+    return [LineResult(own.request, tuple(own.takes), own.embedding) for own in attempts]
+
+
+def _voice_of(synthesizer: Synthesizer, speaker: Speaker) -> _CastVoice:
+    embed, sources = synthesizer.gates.embed, speaker.sources
+    if speaker.audio is None:
+        passage = stock_of(synthesizer.gates.context.language).passage
+        line = Line(passage, seconds_for(passage), 0, 0)
+        nothing = Reference(_SILENCE[:0], (), sources)
+        voice = embed(synthesizer.speak(line, nothing), sources)
+        return _CastVoice(nothing, Voices(voice, None, voice))
+    longest = min(audio_seconds(speaker.audio), REFERENCE_SECONDS + _HELD_OUT_SECONDS[1])
+    speech = read_span([Track(speaker.audio)], Span(0, longest))
+    samples, rest = np.split(speech, [sample_at(REFERENCE_SECONDS)])
+    voice = embed(samples, sources)
+    if not voice.any():
+        raise InputError(f"{speaker.audio}: the verifier finds no speech in it. Replace it.")
+    has_rest = len(rest) >= sample_at(_HELD_OUT_SECONDS[0])
+    held_out = embed(rest, sources) if has_rest else None
+    return _CastVoice(Reference(samples, (), sources), Voices(voice, None, held_out))
+
+
+class _LineAttempts(Attempts):
+    def __init__(self, synthesizer: Synthesizer, request: LineRequest, voice: _CastVoice) -> None:
+        super().__init__(synthesizer, synthesizer.max_takes)
+        self.request, self._voice = request, voice
+        self.embedding: Embedding | None = None
+
+    def choose(self, attempt: int) -> tuple[int, int]:
+        first_of_pass = attempt - attempt % self.synthesizer.takes_a_line
+        return seed_for(self.synthesizer.seed, self.request.text, first_of_pass), 0
+
+    def source(self, take: Take) -> TakeRequest:
+        text, place = self.request.text, take.attempt % self.synthesizer.takes_a_line
+        line = Line(text, seconds_for(text), take.seed, take.attempt - place)
+        return TakeRequest(line, self._voice.reference, self.request.speaker.sources, place)
+
+    def fit(self, take: Take, raw: Samples) -> tuple[str, FittedTake]:
+        text, sources = self.request.text, self.request.speaker.sources
+        seconds = seconds_for(text)
+        # An even slot in a silent room: the take gets its length and level, and no room tone.
+        slot = Slot(np.full(sample_at(seconds), SPEECH_LEVEL, dtype=np.float32), _SILENCE)
+        key = digest(FIT_VERSION, audio_digest(raw), seconds, SPEECH_LEVEL)
+        audio = self.synthesizer.cache.fetch_audio(
+            FITTED_STAGE, key, sources, lambda: within_slot(fit_take(raw, slot, 0))
+        )
+        return key, FittedTake(audio, text, self._voice.voices, sources)
+
+    def accept(self, take: Take, fitted: FittedTake) -> Take:
+        self.embedding = self.synthesizer.gates.embed(fitted.samples, fitted.sources)
+        return take
+
+
+# MERGED transfer.mix
+# The audio of a row: its turns in their places, and then its condition.
+
+
+@dataclass(frozen=True)
+class SpokenTurns:
+    """The source of a row's audio: the cache's key for the take of each turn."""
+
+    fitted_keys: tuple[str, ...]
+    seconds: float
+
+    @property
+    def estimated_bytes(self) -> float:
+        return self.seconds * FLAC_BYTES_A_SECOND
+
+    @staticmethod
+    def key(rows: pa.Table, sources: Sequence["SpokenTurns"]) -> object:
+        return rows.to_pylist(), [source.fitted_keys for source in sources]
+
+    @staticmethod
+    def render(
+        rows: pa.Table, sources: Sequence["SpokenTurns"], cache: Cache, threads: int
+    ) -> Iterator[Flacs]:
+        for record, source in zip(records_in(rows, ItemRecord), sources, strict=True):
+            yield [
+                encode_flac(mix(record, [stored_take(cache, key) for key in source.fitted_keys]))
+            ]
+
+
+def mix(record: ItemRecord, takes: Sequence[Samples]) -> Samples:
+    """The pair's id seeds the noise, so that both twins get the same samples of it."""
+    audio = np.zeros(sample_at(record.seconds), dtype=np.float32)
+    for turn, take in zip(record.turns, takes, strict=True):
+        audio[sample_at(turn.start) :][: len(take)] = take
+    if record.condition == "clean":
+        return audio
+    if record.condition == "gain":
+        return audio * np.float32(10 ** ((record.level_db or 0) / 20))
+    rng = np.random.default_rng(seed_for(record.pair_id))
+    if record.condition == "noise":
+        noise = rng.standard_normal(len(audio), dtype=np.float32)
+    else:
+        noise = np.resize(np.roll(_babble(), rng.integers(len(_babble()))), len(audio))
+    return audio + noise * np.float32(noise_level(record) / rms(noise))
+
+
+def noise_level(record: ItemRecord) -> float:
+    if record.condition in ("noise", "babble"):
+        return float(SPEECH_LEVEL * 10 ** (-(record.level_db or 0) / 20))
+    return 0.0
+
+
+def rms(samples: Samples) -> float:
+    return float(np.sqrt(np.mean(np.square(samples, dtype=np.float64))))
+
+
+@cache
+def _babble() -> Samples:
+    """A loop of stock voices, from `scripts/render_babble.py`. No speaker of a bank is in it."""
+    return decode_flac((files(__package__) / "babble.flac").read_bytes())
+
+
+# MERGED transfer.rounds
 
 LINE_FAILED, NOT_DISTINCT = "a line failed the gates", "its voices were not distinct"
 _MOST_NAMED = 5

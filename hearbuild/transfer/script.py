@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import yaml
 
-from hearbuild.release.records import TrackEvent
+from hearbuild.release.shards import TrackEvent
 
 _Each = TypeVar("_Each")
 

@@ -8,12 +8,18 @@ import numpy as np
 import pytest
 import soundfile
 
-from hearbuild.audio.decoding import cache_folder, holds_audio
-from hearbuild.audio.io import RATE, audio_seconds, check_audio, read_span
-from hearbuild.audio.loudness import speech_level
+from hearbuild.audio.io import (
+    RATE,
+    audio_seconds,
+    cache_folder,
+    check_audio,
+    holds_audio,
+    read_span,
+)
+from hearbuild.audio.measures import speech_level
 from hearbuild.corpora import read_corpora
 from hearbuild.errors import InputError
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.settings import load_settings
 from hearbuild.timeline import Span, Track
 from tests.audio.test_audio import expected

@@ -9,22 +9,21 @@ import numpy as np
 import pytest
 
 from hearbuild import BuildError, load_settings
+from hearbuild.cache import Cache
 from hearbuild.corpora import read_corpora
 from hearbuild.corpora.check import check_recording
 from hearbuild.corpora.check import findings as reasons
-from hearbuild.corpora.check.ears import Ears, probes_in
+from hearbuild.corpora.check.ears import FRAMES_A_SECOND, Ears, Levels, frames_of, probes_in
 from hearbuild.corpora.check.findings import Check, Finding, Retiming, joined, retimed
-from hearbuild.corpora.check.levels import FRAMES_A_SECOND, Levels, frames_of
 from hearbuild.corpora.check.times import find_retiming, mistimed
 from hearbuild.corpora.check.voices import Voice, mislabelled, tells_voices_apart
 from hearbuild.corpora.check.words import misfits, spoilt, untranscribed
 from hearbuild.gates.gate import FittedTake
-from hearbuild.gates.screen import other_words_in
+from hearbuild.gates.words import other_words_in
 from hearbuild.languages import ENGLISH
-from hearbuild.models.protocols import Transcription, unit_length
+from hearbuild.models import Transcription, unit_length
 from hearbuild.models.registry import Model, find_transcriber, find_verifier, load
 from hearbuild.planning.clips import cut_clips
-from hearbuild.storage.cache import Cache
 from hearbuild.timeline import Barrier, Recording, Span, Utterance, Word
 from tests.corpora.faults import Trial, moved
 from tests.fakes import NOUNS, tone

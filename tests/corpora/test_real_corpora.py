@@ -13,8 +13,7 @@ import pytest
 from hearbuild import word_error_rate
 from hearbuild.corpora.ami import ami_split
 from hearbuild.corpora.draft import words_in
-from hearbuild.corpora.icsi import icsi_split
-from hearbuild.corpora.icsi.transcripts import read_nxt
+from hearbuild.corpora.icsi import icsi_split, read_nxt
 from hearbuild.errors import InputError
 from tests.corpora.samples import read
 

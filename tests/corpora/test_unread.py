@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hearbuild.errors import InputError
-from hearbuild.storage.tables import table_entries
+from hearbuild.storage.text import table_entries
 from tests.corpora.samples import TRANSCRIPTS, read, write, write_audio
 
 TABLE, HEADER = TRANSCRIPTS["talk.csv"], "start,end,speaker,text\n"

@@ -1,7 +1,7 @@
 import pickle
 from dataclasses import replace
 
-from hearbuild.corpora.words import with_word_columns
+from hearbuild.corpora.draft import with_word_columns
 from hearbuild.timeline import Recording, Utterance, Word
 
 TIMED = Utterance("A", 0, 1, "Très bien.", (Word("Très", 0.0, 0.4), Word("bien", 0.4, 1.0)))

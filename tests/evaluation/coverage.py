@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hearbuild.evaluation.intervals import clustered_interval
+from hearbuild.evaluation.scoring import clustered_interval
 
 
 def coverage(recordings, accuracy, correlation, rows, uneven, draws):

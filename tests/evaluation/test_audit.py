@@ -4,7 +4,7 @@ import pytest
 
 from hearbuild.errors import InputError
 from hearbuild.evaluation.audit import audit
-from hearbuild.planning.records import RowRecord, answer_text
+from hearbuild.planning.rows import RowRecord, answer_text
 from hearbuild.planning.selection import choose_rows
 from tests.evaluation.thinned_plan import uneven_pass_rate
 from tests.planning.plans import plan_of, run_gates

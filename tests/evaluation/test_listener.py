@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 
 import hearbuild
-from hearbuild.evaluation.listener import DOUBTS
-from hearbuild.evaluation.listener.ears import Embeddings, Hearings, UnlabelledUtterance
-from hearbuild.evaluation.listener.results import NOT_RUN
-from hearbuild.kinds import take_down_in
+from hearbuild.evaluation.ears import Embeddings, Hearings, UnlabelledUtterance
+from hearbuild.evaluation.listener import DOUBTS, NOT_RUN
 from hearbuild.models import registry
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.review.service import ReviewService
 from tests.fakes import ToneModels, fake_build, tone
 from tests.release.editing import edit_rows, reseal

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hearbuild.evaluation.replies import stated_letter
-from hearbuild.planning.records import RowRecord
-from hearbuild.release.export.prompts import REPLY_FORMATS, instruction_of
-from hearbuild.transfer.records import instruction
+from hearbuild.planning.rows import RowRecord
+from hearbuild.release.export.rows import REPLY_FORMATS, instruction_of
+from hearbuild.replies import stated_letter
+from hearbuild.transfer.items import instruction
 
 COUNTS = ("4", "2", "1", "5", "3")
 QUOTES = (
@@ -379,6 +379,6 @@ def test_any_reply_gives_an_offered_letter_or_none(reply, options):
 
 
 def test_reading_replies_loads_no_heavy_library():
-    code = "import sys, hearbuild.evaluation.replies; print(*sys.modules)"
+    code = "import sys, hearbuild.replies; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"torch", "prefect", "pyarrow", "scipy", "sklearn"}.isdisjoint(loaded)

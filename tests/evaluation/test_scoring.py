@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from hearbuild import InputError
 from hearbuild import score as score_release
+from hearbuild.evaluation.predictions import parse_reply, read_predictions
 from hearbuild.evaluation.scoring import Average
-from hearbuild.evaluation.scoring.predictions import parse_reply, read_predictions
 from tests.evaluation.coverage import coverage
 from tests.releases import read_records
 

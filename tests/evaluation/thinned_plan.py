@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hearbuild.corpora import read_corpora
 from hearbuild.pipeline.planning import plan_from
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.rows import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.settings import load_settings
 from hearbuild.storage.files import write_jsonl

@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from hearbuild import InputError, Settings, load_settings, plan, verify
-from hearbuild.kinds import take_down_in
 from hearbuild.pipeline import partitions
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.pipeline.partitions import settings_to_pack
 from hearbuild.pipeline.regenerate import Regeneration, forecast
 from hearbuild.recipes import Recipe

@@ -9,9 +9,9 @@ import pytest
 from hearbuild import InputError, export, load_settings, verify
 from hearbuild import score as score_release
 from hearbuild.evaluation.audit import audit
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.planning import planner
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.rows import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.questions import answer, is_consistent
 from hearbuild.questions.tasks import TASKS

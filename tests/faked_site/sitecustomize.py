@@ -3,7 +3,7 @@
 import sys
 
 # Prefect's and Dask's servers load no model, and start sooner without them.
-if not {"hearbuild.pipeline.server.process", "scheduler", "deployment"} & set(sys.orig_argv):
+if not {"hearbuild.pipeline.server_process", "scheduler", "deployment"} & set(sys.orig_argv):
     from tests.faked_processes import install_fakes
 
     install_fakes()

@@ -7,21 +7,21 @@ import pytest
 
 from hearbuild import load_settings
 from hearbuild.audio.io import RATE, read_span
-from hearbuild.audio.loudness import speech_level, trim_silence
+from hearbuild.audio.measures import speech_level, trim_silence
 from hearbuild.corpora import read_corpora
 from hearbuild.gates.chain import GateChain
 from hearbuild.gates.gate import FittedTake, Thresholds
-from hearbuild.gates.screen import may_pass
+from hearbuild.gates.words import may_pass
 from hearbuild.languages import ENGLISH
-from hearbuild.models.protocols import Line
+from hearbuild.models import Line
 from hearbuild.models.registry import find_models
-from hearbuild.models.tts.piper import PiperSpeaker, piper_files
+from hearbuild.models.tts.onnx_speakers import PiperSpeaker, piper_files
 from hearbuild.planning.rows import Swap
-from hearbuild.synthesis.fit import FITTED_STAGE, within_slot
-from hearbuild.synthesis.jobs import SynthesisSetup
-from hearbuild.synthesis.references import Reference
 from hearbuild.synthesis.requests import SwapRequests
+from hearbuild.synthesis.rounds import SynthesisSetup
+from hearbuild.synthesis.splice import FITTED_STAGE, within_slot
 from hearbuild.synthesis.swaps import embed_voices, make_swaps
+from hearbuild.synthesis.takes import Reference
 from hearbuild.timeline import Clip
 
 pytestmark = pytest.mark.models

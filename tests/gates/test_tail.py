@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from hearbuild.gates.tail import tail_seconds
+from hearbuild.gates.words import tail_seconds
 from hearbuild.languages import ENGLISH
-from hearbuild.models.protocols import Transcription
+from hearbuild.models import Transcription
 from tests.fakes import tone
 
 VOWEL, HISS, PAUSE = 500, 5000, 0

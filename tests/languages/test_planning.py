@@ -10,10 +10,10 @@ from hearbuild import InputError, load_settings
 from hearbuild.corpora import read_corpora
 from hearbuild.evaluation.audit import audit
 from hearbuild.languages import ENGLISH, LANGUAGES, find_language
+from hearbuild.planning.drafter import wordings_for
 from hearbuild.planning.planner import make_plan
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.rows import RowRecord
 from hearbuild.planning.selection import choose_rows
-from hearbuild.planning.wording import wordings_for
 from hearbuild.questions import ClipFacts, answer, is_consistent
 from hearbuild.questions.tasks import TASKS
 from hearbuild.questions.tasks.phrase_count import count_sayers

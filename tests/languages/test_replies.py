@@ -1,9 +1,9 @@
 import pytest
 
-from hearbuild.evaluation.replies import stated_letter
 from hearbuild.languages import find_language
-from hearbuild.planning.records import RowRecord
-from hearbuild.release.export.prompts import REPLY_FORMATS, instruction_of
+from hearbuild.planning.rows import RowRecord
+from hearbuild.release.export.rows import REPLY_FORMATS, instruction_of
+from hearbuild.replies import stated_letter
 from hearbuild.rewards import gold_reply, reward
 
 QUOTES = {

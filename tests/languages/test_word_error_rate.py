@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hearbuild import word_error_rate
-from hearbuild.languages import ENGLISH, find_language, lattice
+from hearbuild.languages import ENGLISH, find_language, readings
 
 
 def cases(name):
@@ -110,7 +110,7 @@ def test_a_long_run_is_compared(piece):
 
 
 def test_long_texts_that_differ_much_are_compared_by_their_usual_readings(monkeypatch):
-    monkeypatch.setattr(lattice, "_MOST_STEPS", 50)
+    monkeypatch.setattr(readings, "_MOST_STEPS", 50)
     assert word_error_rate("25 red cats " * 50, "twenty five big cats " * 50) == 1 / 4
 
 

@@ -11,11 +11,11 @@ import pytest
 from hearbuild import BuildError, InputError, load_settings, word_error_rate
 from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import RATE
-from hearbuild.gates.tail import tail_seconds
+from hearbuild.gates.words import tail_seconds
 from hearbuild.languages import ENGLISH
-from hearbuild.models.devices import choose_device, gpu_count
-from hearbuild.models.protocols import Line
+from hearbuild.models import Line
 from hearbuild.models.registry import find_models, find_transcriber, find_verifier, load
+from hearbuild.models.runtime import choose_device, gpu_count
 from hearbuild.settings.models import ModelSettings, VerifierName
 from hearbuild.storage.hashing import file_sha256
 from tests.fakes import run_driver

@@ -6,8 +6,9 @@ import pytest
 
 from hearbuild import load_settings
 from hearbuild.errors import InputError
-from hearbuild.models import devices, weights
-from hearbuild.models.devices import Gpu, choose_device, current_gpu, gpu_count, use_gpu
+from hearbuild.models import runtime
+from hearbuild.models import runtime as weights
+from hearbuild.models.runtime import Gpu, choose_device, current_gpu, gpu_count, use_gpu
 from hearbuild.pipeline import doctor
 from hearbuild.pipeline.launch import models_for
 from tests.fakes import tone_choice
@@ -89,20 +90,20 @@ def test_lite_needs_no_working_gpu_unless_it_labels(monkeypatch):
     ],
 )
 def test_workers_on_a_host_with_two_gpus(assignments, device, workers, monkeypatch):
-    from hearbuild.pipeline.runners import local
+    from hearbuild.pipeline import runners
 
     stub_cuda(monkeypatch, 80, 86, gibibytes=8)
-    monkeypatch.setattr(local, "usable_cores", lambda: 16)
-    monkeypatch.setattr(local.psutil, "virtual_memory", lambda: SimpleNamespace(available=1e11))
+    monkeypatch.setattr(runners, "usable_cores", lambda: 16)
+    monkeypatch.setattr(runners.psutil, "virtual_memory", lambda: SimpleNamespace(available=1e11))
     chosen = settings(*assignments)
     assert choose_device(chosen.models) == device
     gpus = [Gpu("Card", 8 << 30)] * 2 if device == "cuda" else []
-    assert local.worker_count(chosen, tone_choice(), gpus) == workers
+    assert runners.worker_count(chosen, tone_choice(), gpus) == workers
 
 
 def test_a_worker_takes_up_its_gpu_only_when_it_loads_a_model(monkeypatch):
     taken = stub_cuda(monkeypatch, 80, 80)
-    monkeypatch.setattr(devices, "_own_gpu", None)
+    monkeypatch.setattr(runtime, "_own_gpu", None)
     use_gpu(1)
     assert device_check().detail == "2 GPU: Card with 24 GiB"
     assert taken == []

@@ -14,7 +14,7 @@ import pytest
 
 from hearbuild import InputError
 from hearbuild.audio.announcements import announcement
-from hearbuild.models.protocols import EngineFailedError, Line
+from hearbuild.models import EngineFailedError, Line
 from hearbuild.models.registry import find_engine, load
 from hearbuild.models.runtime import Guarded, OutOfMemoryError
 from hearbuild.models.tts.worker.client import WorkerProcess

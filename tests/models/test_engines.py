@@ -8,8 +8,8 @@ import pytest
 
 from hearbuild import InputError, load_settings
 from hearbuild.audio.io import RATE
+from hearbuild.models import Line
 from hearbuild.models.engines import engine_plugin, engine_targets
-from hearbuild.models.protocols import Line
 from hearbuild.models.registry import Weights, find_engine, load
 from hearbuild.release.manifest import ModelEntry, public_settings
 from hearbuild.storage.hashing import digest

@@ -8,8 +8,7 @@ import pytest
 
 from hearbuild.corpora import analysis
 from hearbuild.errors import InputError
-from hearbuild.models import registry
-from hearbuild.models.protocols import BatchTranscriber, EngineFailedError
+from hearbuild.models import BatchTranscriber, EngineFailedError, registry
 from hearbuild.models.registry import Weights, on_demand, unload_models
 from hearbuild.models.runtime import OutOfMemoryError, running
 from tests.corpora.samples import settings_for, write_audio

@@ -8,7 +8,7 @@ import pytest
 from hearbuild import InputError, load_settings
 from hearbuild.models.registry import find_engine
 from hearbuild.pipeline.launch import refuse_an_unused_server
-from hearbuild.settings.addresses import without_addresses
+from hearbuild.settings.base import without_addresses
 
 URL = "http://private.invalid:8091/v1"  # never connected to
 SERVER = ("models.engine=server", "models.engine_model=a/model", f"models.engine_url={URL}")

@@ -15,9 +15,10 @@ import pytest
 from hearbuild.audio.io import RATE
 from hearbuild.errors import BuildError, HearbuildError, InputError
 from hearbuild.languages import find_language
-from hearbuild.models.protocols import EngineFailedError, Line
+from hearbuild.models import EngineFailedError, Line
 from hearbuild.models.registry import find_engine, load
-from hearbuild.models.tts.speech_server import ServerEngine, patience
+from hearbuild.models.tts import speech_server
+from hearbuild.models.tts.speech_server import ServerEngine
 from hearbuild.settings.models import ModelSettings
 from tests.fakes import ToneModels, pitch_of, signed_text, tone
 from tests.speech_server import MODEL, PASSING_FAULTS, Reply, error, serving, wav
@@ -31,8 +32,8 @@ SECOND = wav(tone(500, 1))
 @pytest.fixture(autouse=True)
 def _quick_and_keyed(monkeypatch):
     monkeypatch.setenv("HEARBUILD_ENGINE_API_KEY", KEY)
-    monkeypatch.setattr(patience, "_BACKOFF", lambda _: 0.02)
-    monkeypatch.setattr(patience, "_SHORT_SECONDS", 0.3)
+    monkeypatch.setattr(speech_server, "_BACKOFF", lambda _: 0.02)
+    monkeypatch.setattr(speech_server, "_SHORT_SECONDS", 0.3)
 
 
 @pytest.fixture
@@ -185,8 +186,10 @@ def test_a_restart_is_waited_for():
     [("30", 30), ("1.5", 1.5), (40, 40), (-40, 0), ("86400", 120), ("inf", 120), ("soon", 0)],
 )
 def test_retry_after_is_obeyed_within_a_bound(server, monkeypatch, asked, pause):
-    pauses, real = [], patience.Patience.pause
-    monkeypatch.setattr(patience.Patience, "pause", lambda *given: pauses.append(real(*given)) or 0)
+    pauses, real = [], speech_server.Patience.pause
+    monkeypatch.setattr(
+        speech_server.Patience, "pause", lambda *given: pauses.append(real(*given)) or 0
+    )
     header = asked if isinstance(asked, str) else formatdate(time.time() + asked, usegmt=True)
     server.tamper = at_first(*[lambda _: error(429, retry_after=header)] * 6)
     engine, voice = engine_of(server)

@@ -9,9 +9,9 @@ import pytest
 
 from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import RATE
-from hearbuild.models.devices import choose_device
-from hearbuild.models.protocols import Line
+from hearbuild.models import Line
 from hearbuild.models.registry import find_engine, load
+from hearbuild.models.runtime import choose_device
 from hearbuild.settings.models import ModelSettings
 
 PYTHON = os.environ.get("HEARBUILD_TEST_VOXCPM_PYTHON")

@@ -13,11 +13,10 @@ import pytest
 from hearbuild import BuildError, InputError, word_error_rate
 from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import RATE
-from hearbuild.gates.screen import may_pass
-from hearbuild.gates.tail import tail_seconds
+from hearbuild.gates.words import may_pass, tail_seconds
 from hearbuild.languages import ENGLISH
-from hearbuild.models.asr import checkpoint as whisper_conversion
-from hearbuild.models.asr import recognizer
+from hearbuild.models import asr
+from hearbuild.models.asr import checkpoint
 from hearbuild.models.asr.checkpoint import converted_folder, load_whisper, whisper_files
 from hearbuild.models.asr.openai_whisper import OpenAiWhisper
 from hearbuild.models.registry import find_transcriber, load
@@ -105,9 +104,9 @@ def test_a_batch_reports_how_close_each_takes_calls_were(whisper):
     )
     first = whisper._decode([clear, noise], 12)
     second = whisper._decode([noise, clear, clear], 12)
-    assert 0 <= first[1].margin < recognizer._CLOSE_CALL
+    assert 0 <= first[1].margin < asr._CLOSE_CALL
     assert first[0].margin > first[1].margin
-    assert first[0].margin == pytest.approx(second[1].margin, abs=recognizer._CLOSE_CALL / 4)
+    assert first[0].margin == pytest.approx(second[1].margin, abs=asr._CLOSE_CALL / 4)
 
 
 def test_a_close_call_in_a_batch_is_decoded_again_alone(exact, monkeypatch):
@@ -116,7 +115,7 @@ def test_a_close_call_in_a_batch_is_decoded_again_alone(exact, monkeypatch):
 
     def tipped_by_rounding(encoded, limit):
         decoded = decode(encoded, limit)
-        return decoded if len(encoded) == 1 else [recognizer.Decoded([13], 0.01), *decoded[1:]]
+        return decoded if len(encoded) == 1 else [asr.Decoded([13], 0.01), *decoded[1:]]
 
     monkeypatch.setattr(whisper, "_decode", tipped_by_rounding)
     assert whisper.hear_batch(TAKES[:2])[0] == exact
@@ -161,7 +160,7 @@ def test_what_a_smaller_batch_cannot_cure_is_raised(error, raised, message, monk
 
 
 def test_half_precision_transcribes_a_batch(monkeypatch):
-    monkeypatch.setattr(recognizer, "_FULL_WINDOW", 8 * RATE)  # A CPU is slow in half precision.
+    monkeypatch.setattr(asr, "_FULL_WINDOW", 8 * RATE)  # A CPU is slow in half precision.
     whisper = OpenAiWhisper(whisper_files(TINY), "cpu", batch=2, half=True)
     first, second = whisper.hear_batch([SPEECH, SPEECH])
     assert first == second
@@ -222,7 +221,7 @@ def test_quick_whisper_takes_the_shapes_of_large_v3(unconverted):
 def test_workers_that_start_together_leave_one_whole_conversion(unconverted, monkeypatch):
     with ThreadPoolExecutor(3) as pool:
         (weights,) = set(pool.map(find_transcriber, [unconverted] * 3))
-    monkeypatch.setattr(whisper_conversion, "_write", lambda *_: pytest.fail("converted again"))
+    monkeypatch.setattr(checkpoint, "_write", lambda *_: pytest.fail("converted again"))
     folder = converted_folder(weights.files, weights.hashes)
     assert list(folder.parent.iterdir()) == [folder]
     assert folder.is_relative_to(os.environ["HF_HOME"])
@@ -236,7 +235,7 @@ def test_a_conversion_that_broke_off_is_finished_next_time(unconverted, monkeypa
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(whisper_conversion, "_write", fill_the_disk)
+        patch.setattr(checkpoint, "_write", fill_the_disk)
         with pytest.raises(InputError, match=r"No space left.*HF_HOME"):
             find_transcriber(unconverted)
     weights = find_transcriber(unconverted)

@@ -7,11 +7,11 @@ import pytest
 
 from hearbuild.audio.announcements import announcement
 from hearbuild.audio.io import RATE, resample
-from hearbuild.audio.loudness import trim_silence
+from hearbuild.audio.measures import trim_silence
+from hearbuild.models import EngineFailedError, Line
 from hearbuild.models.engines import engine_plugin
-from hearbuild.models.protocols import EngineFailedError, Line
 from hearbuild.models.tts.xtts import XTTS_FILES
-from hearbuild.synthesis.fit import MisfitError, Slot, fit_take
+from hearbuild.synthesis.splice import MisfitError, Slot, fit_take
 from tests.models.checkpoints import write_xtts
 from tests.models.xtts_library import library_codes, library_take, references
 
@@ -34,7 +34,7 @@ def loaded(files):
     import torch
     from TTS.tts.layers.xtts.hifigan_decoder import HifiDecoder
 
-    from hearbuild.models.tts.xtts.engine import load_xtts
+    from hearbuild.models.tts.xtts_batches import load_xtts
 
     model = load_xtts(files)
     torch.manual_seed(0)
@@ -52,7 +52,7 @@ def model(loaded):
 
 
 def engine_of(model, half=False, device="cpu"):
-    from hearbuild.models.tts.xtts.engine import XttsEngine
+    from hearbuild.models.tts.xtts_batches import XttsEngine
 
     return XttsEngine(model, device, half)
 
@@ -95,7 +95,7 @@ def test_the_code_that_stands_in_for_the_prefix_counts_as_a_repeat(model, engine
 
 
 def test_latents_and_audio_from_a_batch_are_the_librarys(model, engine, voices):
-    from hearbuild.models.tts.xtts.vocoder import Latents
+    from hearbuild.models.tts.xtts_batches import Latents
 
     lines, voices, speeds = LINES[2:5], voices[2:5], [1.0, 0.8, 1.3]
     drawn = sample(engine, lines, voices)
@@ -135,7 +135,7 @@ def test_a_take_is_vocoded_again_only_if_its_silence_was_misjudged(
 ):
     import torch
 
-    from hearbuild.models.tts.xtts.vocoder import Latents
+    from hearbuild.models.tts.xtts_batches import Latents
 
     vocoder, calls = engine.vocoder, []
 
@@ -166,7 +166,7 @@ def test_a_text_that_is_too_long_gets_silence_and_spoils_no_other(engine, voices
 @pytest.mark.parametrize(("free", "count"), [(0, 1), (500_000, 2), (10**9, 3)])
 def test_the_batch_is_sized_by_free_memory(engine, voices, monkeypatch, free, count):
     # A take has 112 columns of 1,024 bytes, and half of the memory is kept for other work.
-    monkeypatch.setattr("hearbuild.models.tts.xtts.engine.free_memory", lambda _: free)
+    monkeypatch.setattr("hearbuild.models.tts.xtts_batches.free_memory", lambda _: free)
     assert len(engine.speak_batch(LINES[1:4], voices[1:4])) == count
 
 
@@ -240,7 +240,7 @@ def test_no_step_mixes_tensors_of_two_devices(model, voices, monkeypatch):
         "cpu": lambda own: torch.ones(own.shape),
     }.items():
         monkeypatch.setattr(torch.Tensor, name, read)
-    monkeypatch.setattr("hearbuild.models.tts.xtts.engine.free_memory", lambda _: 10**9)
+    monkeypatch.setattr("hearbuild.models.tts.xtts_batches.free_memory", lambda _: 10**9)
     engine = engine_of(model, half=True, device="meta")
     with OneDevice():
         assert len(engine.speak_batch(LINES[:5], voices[:5])) == 5

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from hearbuild import BuildError, InputError, load_settings
-from hearbuild.pipeline.runners.dask import dask_workers
+from hearbuild.pipeline.dask_runner import dask_workers
 from hearbuild.storage.workfolder import WorkFolder
 from tests.faked_processes import running, takes_spoken, wait_until
 from tests.fakes import tone_choice

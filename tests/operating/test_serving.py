@@ -11,10 +11,10 @@ from rich.markup import render
 
 from hearbuild import InputError, load_settings
 from hearbuild.cli.options import assignments_from
-from hearbuild.pipeline import flows
+from hearbuild.pipeline import flows, server_process
+from hearbuild.pipeline import server as deployments
 from hearbuild.pipeline.launch import check_default_folder, work_at
-from hearbuild.pipeline.server import deployments, profile
-from hearbuild.pipeline.server.deployments import in_terms_of
+from hearbuild.pipeline.server import in_terms_of
 from tests.conftest import ROOT
 
 SHIPPED = ROOT / "flows/cash-60k.yaml"
@@ -214,9 +214,11 @@ def test_a_command_with_models_and_plugins_takes_both_flags(cli, command):
 
 def test_the_server_of_serve_stays_until_no_build_uses_it(monkeypatch, tmp_path):
     withdrawn = threading.Event()
-    monkeypatch.setattr(profile, "_note", lambda: tmp_path / "note.json")
-    monkeypatch.setattr(profile, "withdraw", lambda _: withdrawn.set())
-    with profile.in_use(), profile.in_use():
-        threading.Thread(target=profile.withdraw_once_unused, args=["url"], daemon=True).start()
+    monkeypatch.setattr(server_process, "_note", lambda: tmp_path / "note.json")
+    monkeypatch.setattr(server_process, "withdraw", lambda _: withdrawn.set())
+    with server_process.in_use(), server_process.in_use():
+        threading.Thread(
+            target=server_process.withdraw_once_unused, args=["url"], daemon=True
+        ).start()
         assert not withdrawn.wait(0.2)
     assert withdrawn.wait(30)

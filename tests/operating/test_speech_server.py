@@ -11,9 +11,10 @@ import pytest
 
 from hearbuild import BuildError, verify
 from hearbuild.models import registry
-from hearbuild.models.tts.speech_server import ServerEngine, patience
+from hearbuild.models.tts import speech_server
+from hearbuild.models.tts.speech_server import ServerEngine
 from hearbuild.pipeline.partitions import Partition, settings_to_pack
-from hearbuild.synthesis.log import read_log
+from hearbuild.synthesis.yields import read_log
 from tests.faked_processes import faked_environment
 from tests.fakes import ToneModels, faked, one_partition, run_driver
 from tests.operating.conftest import content
@@ -32,7 +33,7 @@ def build(corpus, out, server, *more, **options):
         weights, fake = registry.find_engine(settings.models), registry.load
         engine = ServerEngine(weights.server)
         patch.setattr(registry, "load", lambda found, *_: engine if found.server else fake())
-        patch.setattr(patience, "_BACKOFF", lambda _: 0.02)
+        patch.setattr(speech_server, "_BACKOFF", lambda _: 0.02)
         return run_driver(settings, out, replace(choice, engine=weights), **options)
 
 

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from hearbuild.pipeline.server.embedded import keep_blank, restore_blank
+from hearbuild.pipeline.server import keep_blank, restore_blank
 
 
 @pytest.fixture

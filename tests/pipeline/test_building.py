@@ -5,8 +5,9 @@ from collections import Counter
 
 import pytest
 
-from hearbuild import BuildError, InputError, kinds, verify
-from hearbuild.models.protocols import EngineFailedError
+from hearbuild import BuildError, InputError, verify
+from hearbuild.models import EngineFailedError
+from hearbuild.pipeline import kinds
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import InProcess, ToneModels, fake_build
 from tests.releases import read_records

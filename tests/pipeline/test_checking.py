@@ -16,7 +16,7 @@ from hearbuild.corpora.check.findings import (
     Finding,
     Retiming,
 )
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.release.reading import Release
 from hearbuild.storage.files import read_jsonl

@@ -9,11 +9,11 @@ import pytest
 from hearbuild import BuildError, InputError, load_settings, verify
 from hearbuild.models import registry
 from hearbuild.pipeline.calibrate import run_pilot
-from hearbuild.pricing.pilot import find_pilot
+from hearbuild.pricing import find_pilot
 from hearbuild.release.manifest import read_manifest
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis import rounds
-from hearbuild.synthesis.log import read_log
+from hearbuild.synthesis.yields import read_log
 from tests.fakes import NOUNS, ToneModels, faked, run_driver
 from tests.releases import read_records
 

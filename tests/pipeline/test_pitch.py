@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 
 from hearbuild.audio.io import RATE
-from hearbuild.audio.pitch import median_pitch
+from hearbuild.audio.measures import median_pitch
 
 
 @pytest.mark.parametrize("hertz", [85, 120, 210, 300])

@@ -7,9 +7,9 @@ import pytest
 
 from hearbuild import BuildError, InputError, load_settings, plan, verify
 from hearbuild.audio.io import RATE, decode_flac
-from hearbuild.models.protocols import Transcription
+from hearbuild.models import Transcription
 from hearbuild.recipes.table import find_recipes
-from hearbuild.synthesis.fit import slot_of
+from hearbuild.synthesis.splice import slot_of
 from tests.fakes import ToneModels, fake_build
 from tests.pipeline.made_meeting import HERTZ, SPEAKERS, write_meeting
 from tests.releases import prompts, read_records
@@ -152,7 +152,7 @@ def test_an_installed_recipe(meeting, tmp_path, monkeypatch):
 
 def test_without_sexes_a_recipe_goes_by_pitch(real_data, tmp_path):
     from hearbuild.corpora import read_corpora
-    from hearbuild.recipes.profiles import profile_voices
+    from hearbuild.recipes.table import profile_voices
 
     settings = load_settings(flags={"corpora.voxmm": real_data / "readers", "split": "all"})
     recordings = read_corpora(settings, need_audio=True).recordings

@@ -7,8 +7,8 @@ from hearbuild import InputError, load_settings, verify
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.planning.frozen import Frozen
 from hearbuild.planning.planner import make_plan
-from hearbuild.planning.records import RowRecord
 from hearbuild.planning.released import ReleasedGroups
+from hearbuild.planning.rows import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.storage.hashing import file_sha256
 from tests.fakes import ToneModels, faked, run_driver

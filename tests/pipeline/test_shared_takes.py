@@ -8,12 +8,12 @@ import pytest
 
 from hearbuild import verify
 from hearbuild.audio.io import decode_flac
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.pipeline.regenerate import Regeneration
-from hearbuild.review.lineups import VoiceIndex, lineup
+from hearbuild.review.clips import VoiceIndex, lineup
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.fit import slot_of
-from hearbuild.synthesis.log import passed_takes, read_log, take_of
+from hearbuild.synthesis.splice import slot_of
+from hearbuild.synthesis.yields import passed_takes, read_log, take_of
 from tests.fakes import ToneModels, fake_build, faked, run_driver
 from tests.releases import prompts, read_records
 from tests.review.reviewing import PROGRAM, judge, state_of

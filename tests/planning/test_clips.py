@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hearbuild.planning.clips import cut_clips
-from hearbuild.settings.planning import ClipSettings
+from hearbuild.settings.groups import ClipSettings
 from hearbuild.timeline import Barrier, Recording, Span
 from tests.questions.meetings import meeting, utterance
 

@@ -9,7 +9,7 @@ from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.errors import InputError
 from hearbuild.planning import planner
 from hearbuild.planning.planner import make_plan
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.rows import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.questions import answer, is_consistent
 from hearbuild.questions.tasks import TASKS

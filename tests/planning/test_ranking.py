@@ -6,8 +6,8 @@ import pytest
 
 from hearbuild.languages import ENGLISH
 from hearbuild.planning import ranking
-from hearbuild.planning.chance import chance_heard, has_rare_word, slot_chance
 from hearbuild.planning.planner import make_plan
+from hearbuild.planning.ranking import chance_heard, has_rare_word, slot_chance
 from hearbuild.settings import load_settings
 from hearbuild.timeline import Utterance
 from tests.planning.plans import meetings, plan_of

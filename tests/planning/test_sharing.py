@@ -5,11 +5,10 @@ import os
 import pytest
 
 from hearbuild import InputError, load_settings, verify
-from hearbuild.corpora import Reading, read_corpora
-from hearbuild.corpora import table as reading
+from hearbuild.corpora import Reading, read_corpora, table
 from hearbuild.pipeline.planning import plan_from
 from hearbuild.planning import distractors, planner
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.rows import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.recipes import Recipe
 from tests.faked_processes import faked_environment
@@ -20,7 +19,7 @@ from tests.planning.plans import meetings, run_gates
 @pytest.fixture(autouse=True)
 def _fork_for_little(monkeypatch):
     monkeypatch.setattr(planner, "_CLIPS_WORTH_A_FORK", 1)
-    monkeypatch.setattr(reading, "_SOURCES_WORTH_A_FORK", 1)
+    monkeypatch.setattr(table, "_SOURCES_WORTH_A_FORK", 1)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,7 @@ import pytest
 
 from hearbuild import InputError
 from hearbuild.planning.planner import make_plan
-from hearbuild.planning.selection import choose_rows
-from hearbuild.planning.targets import plan_to_target
+from hearbuild.planning.selection import choose_rows, plan_to_target
 from hearbuild.questions import answer
 from hearbuild.recipes import Recipe
 from hearbuild.settings import load_settings

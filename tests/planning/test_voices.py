@@ -7,9 +7,9 @@ import pytest
 
 from hearbuild.evaluation.audit import audit
 from hearbuild.planning.planner import make_plan
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.rows import RowRecord
 from hearbuild.planning.selection import choose_rows
-from hearbuild.questions.intervals import speaking_times
+from hearbuild.questions.activity import speaking_times
 from hearbuild.settings import load_settings
 from tests.planning.plans import plan_of
 from tests.questions.meetings import meeting

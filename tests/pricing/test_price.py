@@ -10,10 +10,16 @@ from hearbuild import load_settings
 from hearbuild.pipeline import planning
 from hearbuild.pipeline.calibrate import run_pilot
 from hearbuild.pipeline.planning import plan_transcripts
-from hearbuild.pricing.disk import Disk
-from hearbuild.pricing.pilot import Pilot, Timing, conditions_of, find_pilot, save_pilot
-from hearbuild.pricing.price import Price
-from hearbuild.pricing.ranges import Range
+from hearbuild.pricing import (
+    Disk,
+    Pilot,
+    Price,
+    Range,
+    Timing,
+    conditions_of,
+    find_pilot,
+    save_pilot,
+)
 from hearbuild.release.reading import Release
 from hearbuild.release.shards import shard_rows
 from hearbuild.storage.files import write_bytes

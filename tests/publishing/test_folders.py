@@ -13,7 +13,7 @@ from fsspec.implementations.local import LocalFileSystem
 import hearbuild
 from hearbuild import HearbuildError, InputError, publish, verify
 from hearbuild.cli.app import app
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from tests.operating.conftest import free_port
 from tests.publishing.conftest import CONTACT, files_in
 from tests.releases import read_records

@@ -4,9 +4,9 @@ import pytest
 from huggingface_hub import constants, get_session
 
 from hearbuild import HearbuildError, InputError, publish, verify
-from hearbuild.kinds import take_down_in
-from hearbuild.release.publishing import hub as hub_store
-from hearbuild.release.publishing.store import UNFINISHED, explaining_failures
+from hearbuild.pipeline.kinds import take_down_in
+from hearbuild.release.publish import hub as hub_store
+from hearbuild.release.publish.store import UNFINISHED, explaining_failures
 from tests.publishing.conftest import CONTACT, files_in
 from tests.publishing.hub_server import REPOSITORY, serving_hub
 from tests.rights.calls import build_calls
@@ -110,7 +110,7 @@ def test_a_change_of_many_files_shows_no_half_version_and_resumes(work, hub, mon
     take_down_in(work, ["Zelda"], [])
     second = files_in(work / "release")
     # Nothing holds up a takedown, nor the run that finishes one.
-    monkeypatch.setattr("hearbuild.kinds.check_no_rejection_is_due", lambda _: 1 / 0)
+    monkeypatch.setattr("hearbuild.pipeline.kinds.check_no_rejection_is_due", lambda _: 1 / 0)
     stop = len(hub.commits) + 2
     hub.refuses = lambda _, path: path.endswith("/commit/main") and len(hub.commits) == stop
     with pytest.raises(HearbuildError, match="goes on where it stopped"):

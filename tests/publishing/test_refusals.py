@@ -3,8 +3,8 @@
 import pytest
 
 from hearbuild import HearbuildError, InputError, export, publish
-from hearbuild.evaluation.audit.report import AuditReport, SolverScore
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
+from hearbuild.release.audit_report import AuditReport, SolverScore
 from hearbuild.review.decisions import Decisions
 from tests.publishing.conftest import CONTACT, files_in
 from tests.rights.calls import build_calls

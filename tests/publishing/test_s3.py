@@ -11,7 +11,7 @@ import fsspec
 import pytest
 
 from hearbuild import publish, verify
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from tests.faked_processes import wait_until
 from tests.operating.conftest import free_port
 from tests.publishing.conftest import CONTACT, files_in

@@ -6,7 +6,7 @@ import pytest
 from hearbuild.languages import ENGLISH
 from hearbuild.planning.selection import choose_rows
 from hearbuild.questions import answer, is_consistent
-from hearbuild.questions.naming import speaker_at, speaker_in_place
+from hearbuild.questions.wordings import speaker_at, speaker_in_place
 from hearbuild.timeline import Turn
 from tests.planning.plans import plan_of
 from tests.questions.brute_force import brute_force

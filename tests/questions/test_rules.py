@@ -5,13 +5,12 @@ import pytest
 
 from hearbuild.languages import ENGLISH
 from hearbuild.questions import answer, is_consistent
+from hearbuild.questions.activity import clear_ranks
 from hearbuild.questions.facts import ClipFacts, Revoicing
-from hearbuild.questions.intervals import clear_ranks
-from hearbuild.questions.question import Proposal, overlap_label
+from hearbuild.questions.question import Proposal, overlap_label, proposals_of, write_question
 from hearbuild.questions.tasks import TASKS
 from hearbuild.questions.tasks.phrase_count import count_sayers
 from hearbuild.questions.transcript import ClipText, repeated_phrases
-from hearbuild.questions.writing import proposals_of, write_question
 from hearbuild.timeline import Clip, Mark, Sound, Turn, Utterance, with_speaker
 from tests.questions.meetings import utterance
 

@@ -1,8 +1,7 @@
 import pytest
 
 from hearbuild.languages import ENGLISH
-from hearbuild.questions.sentences import same_breath, whole_sentences
-from hearbuild.questions.transcript import transcript_of
+from hearbuild.questions.transcript import same_breath, transcript_of, whole_sentences
 from hearbuild.timeline import Turn
 
 AROUND = (Turn("S2", 20, 22, "We should begin now."), Turn("S3", 23, 25, "I have the figures."))

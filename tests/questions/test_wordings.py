@@ -1,8 +1,8 @@
 import pytest
 
 from hearbuild.errors import InputError
+from hearbuild.planning.drafter import wordings_for
 from hearbuild.planning.selection import choose_rows
-from hearbuild.planning.wording import wordings_for
 from hearbuild.questions import is_consistent
 from hearbuild.questions.tasks import TASKS
 from hearbuild.settings import load_settings

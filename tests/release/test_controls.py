@@ -8,10 +8,10 @@ import pytest
 from hearbuild import verify
 from hearbuild.audio.io import RATE, decode_flac, read_span
 from hearbuild.corpora import read_corpora
-from hearbuild.release import splice_audit as detecting
+from hearbuild.release import splice_audit
 from hearbuild.release.splice_audit import detector_auc, slot_features
 from hearbuild.settings import load_settings
-from hearbuild.synthesis.fit import slot_of
+from hearbuild.synthesis.splice import slot_of
 from hearbuild.timeline import Span, Track
 from tests.fakes import fake_build, pitch_of
 from tests.release.editing import edit_rows, reseal
@@ -61,8 +61,8 @@ def test_the_detector_reads_a_release(tone_corpus, tmp_path, monkeypatch):
     built = fake_build(tone_corpus, tmp_path, "questions.mix={IR: 1}", "questions.per_task=1")
     release = built.release
     assert "No splice detector ran" in (release / "README.md").read_text()
-    monkeypatch.setattr(detecting, "_MIN_SWAPS", 4)
-    detection = detecting.detect_at(opened(release))
+    monkeypatch.setattr(splice_audit, "_MIN_SWAPS", 4)
+    detection = splice_audit.detect_at(opened(release))
     assert detection.swaps == built.funnel.swaps_passed
     assert 0 <= detection.auc <= 1
 

@@ -14,8 +14,8 @@ from meeteval.io import SegLST
 from meeteval.wer import cpwer
 
 from hearbuild import InputError, export
-from hearbuild.planning.records import TurnRecord
-from hearbuild.release.export.prompts import transcript
+from hearbuild.planning.rows import TurnRecord
+from hearbuild.release.export.rows import transcript
 from hearbuild.release.shards import shard_rows
 from hearbuild.rewards import gold_reply, reward
 from tests.release.editing import edit_rows, reseal

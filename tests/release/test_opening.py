@@ -12,9 +12,9 @@ import pytest
 
 import hearbuild
 from hearbuild import InputError
-from hearbuild.corpora.restrictions import Withdrawal, Withdrawals
 from hearbuild.release import shards, splice_audit
 from hearbuild.release.reading import Release
+from hearbuild.rights.lists import Withdrawal, Withdrawals
 from hearbuild.table import column
 from tests.fakes import fake_build, one_partition
 from tests.transfer.tones import tone_benchmark, write_tone_bank

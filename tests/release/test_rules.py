@@ -8,18 +8,17 @@ import pytest
 
 from hearbuild import load_settings
 from hearbuild.corpora import Reading
-from hearbuild.corpora.aliases import Aliases
-from hearbuild.corpora.restrictions import Restrictions
-from hearbuild.pipeline.keeping import by_layers, pin
 from hearbuild.pipeline.planning import Planned
+from hearbuild.pipeline.stages import by_layers, pin
 from hearbuild.planning.planner import make_plan
-from hearbuild.planning.records import RowRecord, are_twins, group_ids, task_names
+from hearbuild.planning.rows import RowRecord, are_twins, group_ids, task_names
 from hearbuild.planning.selection import choose_rows
 from hearbuild.release import ruled_out
 from hearbuild.release.kept import Kept
 from hearbuild.release.manifest import Manifest
-from hearbuild.release.rights.provenance import Provenance
 from hearbuild.review.decisions import REJECTED, UNAPPROVED, Decisions, Marks
+from hearbuild.rights.lists import Restrictions
+from hearbuild.rights.provenance import Aliases, Provenance
 from hearbuild.table import Mask, column, columns, rows_at, with_column
 from tests.fakes import tone_choice
 from tests.planning.plans import meetings

@@ -13,7 +13,7 @@ from hearbuild.audio.io import decode_flac, encode_flac, pcm_to_flac, sample_at,
 from hearbuild.release.shards import shard_rows
 from hearbuild.release.verify import records as record_checks
 from hearbuild.release.verify import shards as shard_checks
-from hearbuild.release.verify.decoding import PromptDecoder
+from hearbuild.release.verify.shards import PromptDecoder
 from hearbuild.table import columns
 from tests.fakes import fake_build
 from tests.release.editing import edit_manifest, edit_rows, reseal

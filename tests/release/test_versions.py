@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from hearbuild import InputError, verify
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.release.manifest import read_manifest
 from tests.fakes import fake_build
 from tests.release.editing import edit_manifest

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import hearbuild
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from tests.pipeline.test_regenerating import regenerate
 from tests.publishing.conftest import CONTACT
 from tests.released import COMMITS

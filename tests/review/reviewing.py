@@ -2,8 +2,7 @@
 
 import shutil
 
-from hearbuild.review.folder import ReviewFolder
-from hearbuild.review.journal import Reviewer
+from hearbuild.review.journal import Reviewer, ReviewFolder
 from hearbuild.review.queue import ReviewState
 from hearbuild.review.service import Form, ReviewService, UndoForm
 from hearbuild.review.steps import blind_step, candidates

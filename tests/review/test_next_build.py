@@ -4,10 +4,9 @@ import pytest
 import soundfile
 
 from hearbuild import BuildError, verify
-from hearbuild.kinds import take_down_in
-from hearbuild.review.decisions import overdue_rejections
+from hearbuild.pipeline.kinds import take_down_in
+from hearbuild.review.decisions import Remark, all_standings, overdue_rejections
 from hearbuild.review.service import Form, ReviewService
-from hearbuild.review.standing import Remark, all_standings
 from tests.fakes import fake_build
 from tests.pipeline.test_regenerating import regenerate
 from tests.releases import read_records

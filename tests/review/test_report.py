@@ -13,7 +13,7 @@ from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.questions.tasks import TASKS
 from hearbuild.review.report import histograms, write_report
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.log import LogLine
+from hearbuild.synthesis.yields import LogLine
 from tests.browsing import chromium, watched_page
 from tests.fakes import ToneModels
 from tests.release.editing import edit_rows

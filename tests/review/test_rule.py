@@ -2,8 +2,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from hearbuild.errors import InputError
-from hearbuild.review.agreement import cohens_kappa, summarise
 from hearbuild.review.clips import ReviewerDecisions, ReviewItem, RowUnderReview
+from hearbuild.review.decisions import cohens_kappa, summarise
 from hearbuild.review.journal import Reviewer, Verdict
 from hearbuild.review.service import OutOfTurnError, ReviewService
 from tests.review.reviewing import (

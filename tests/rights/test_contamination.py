@@ -9,9 +9,9 @@ import soxr
 
 from hearbuild import BuildError, InputError
 from hearbuild.corpora import read_corpora
-from hearbuild.release import fingerprints
-from hearbuild.release.fingerprints import sources_of
-from hearbuild.release.rights.contamination import OtherRelease
+from hearbuild.pipeline.rights import OtherRelease
+from hearbuild.rights import traces
+from hearbuild.rights.traces import sources_of
 from hearbuild.settings import load_settings
 from hearbuild.storage.hashing import file_sha256
 from hearbuild.timeline import Recording, Track
@@ -109,7 +109,7 @@ def test_a_file_is_hashed_once_until_it_changes(calls, tmp_path, monkeypatch):
     recording = Recording("custom", "a", 100, (), audio=(Track(audio),))
     first = sources_of([recording], tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(fingerprints, "file_sha256", None)
+        patch.setattr(traces, "file_sha256", None)
         assert sources_of([recording], tmp_path) == first
     shutil.copy(calls / "friday.wav", audio)
     (second,) = sources_of([recording], tmp_path)

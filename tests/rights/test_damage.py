@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from hearbuild import InputError, export, verify
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.release import packing
 from hearbuild.release.shards import shard_rows
 from tests.release.editing import edit_rows, reseal

@@ -8,11 +8,10 @@ import pytest
 
 import hearbuild
 from hearbuild import BuildError, InputError, load_settings
-from hearbuild.corpora.aliases import Aliases
-from hearbuild.corpora.restrictions import IN_PUBLISHED_HEAR, Restrictions
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.pipeline.launch import check_build
-from hearbuild.release.rights.lists import keep_lists, with_kept_lists
+from hearbuild.rights.lists import IN_PUBLISHED_HEAR, Restrictions, keep_lists, with_kept_lists
+from hearbuild.rights.provenance import Aliases
 from hearbuild.storage.files import read_jsonl
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder

@@ -10,11 +10,10 @@ import soundfile
 import hearbuild
 from hearbuild import InputError, load_settings
 from hearbuild.audio.io import RATE, read_span, resample
-from hearbuild.corpora.restrictions import Withdrawals
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.pipeline.regenerate import Regeneration
-from hearbuild.release.fingerprints import sources_of
-from hearbuild.release.rights.traces import SourceReading, reach
+from hearbuild.rights.lists import Withdrawals
+from hearbuild.rights.traces import SourceReading, reach, sources_of
 from hearbuild.storage.files import read_jsonl, write_jsonl
 from hearbuild.timeline import Recording, Span, Track, Utterance
 from tests.fakes import faked, run_driver

@@ -5,8 +5,8 @@ import pytest
 from hearbuild import InputError, plan
 from hearbuild.corpora import read_corpora
 from hearbuild.corpora.analysis import pending_jobs
-from hearbuild.corpora.restrictions import listed
 from hearbuild.pipeline.calibrate import run_pilot
+from hearbuild.rights.lists import listed
 from hearbuild.settings import load_settings
 from tests.fakes import faked, run_driver
 from tests.releases import read_records

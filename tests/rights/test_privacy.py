@@ -3,8 +3,8 @@ import shutil
 import pyarrow.parquet as pq
 
 from hearbuild import verify
-from hearbuild.corpora.aliases import Aliases
-from hearbuild.kinds import take_down_in
+from hearbuild.pipeline.kinds import take_down_in
+from hearbuild.rights.provenance import Aliases
 from hearbuild.storage.workfolder import WorkFolder
 from tests.releases import read_records
 from tests.rights.calls import HERTZ, build_calls

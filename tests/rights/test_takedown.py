@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from hearbuild import InputError, export, verify
-from hearbuild.kinds import take_down_in
-from hearbuild.release.rights import removal, takedown
+from hearbuild.pipeline import takedown
+from hearbuild.pipeline import takedown as removal
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.storage.workfolder import WorkFolder
 from tests.fakes import fake_build
 from tests.pipeline import made_meeting
@@ -153,7 +154,7 @@ def test_a_build_that_died_while_packing_does_not_hide_who_is_in_the_release(
 ):
     lose_corpus(work)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("hearbuild.kinds.render_card", lambda *_: 1 / 0)
+        patch.setattr("hearbuild.pipeline.kinds.render_card", lambda *_: 1 / 0)
         build_calls(calls, work, "limit_clips=2", "seed=4")
     assert take_down_in(work, ["Zelda"], []).notes == []
     assert ids(work) == spared

@@ -1,6 +1,6 @@
 import numpy as np
 
-from hearbuild.storage.cache import Cache
+from hearbuild.cache import Cache
 
 
 def test_an_entry_with_a_bit_flipped_is_right_or_is_made_again(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 from hearbuild.audio.io import RATE, read_span, sample_at
-from hearbuild.synthesis.crosstalk import rebuild_without
+from hearbuild.synthesis.splice import rebuild_without
 from hearbuild.timeline import Span, Track
 from tests.conftest import ROOT
 

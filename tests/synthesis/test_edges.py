@@ -8,8 +8,7 @@ import pytest
 from hearbuild import load_settings
 from hearbuild.audio.io import RATE, decode_flac, encode_flac, read_span, sample_at
 from hearbuild.corpora import read_corpora
-from hearbuild.synthesis.edges import Cut, Edge, gaps_around
-from hearbuild.synthesis.fit import FADE, fit_take, splice, within_slot
+from hearbuild.synthesis.splice import FADE, Cut, Edge, fit_take, gaps_around, splice, within_slot
 from hearbuild.timeline import Span
 from tests.fakes import pitch_of, tone
 

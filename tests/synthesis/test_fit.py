@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hearbuild.audio.io import RATE
-from hearbuild.audio.loudness import speech_level
-from hearbuild.synthesis.fit import (
+from hearbuild.audio.measures import speech_level
+from hearbuild.synthesis.splice import (
     FADE,
     MisfitError,
     Slot,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hearbuild.audio.io import RATE
-from hearbuild.synthesis.references import Reference, transcript_of
+from hearbuild.synthesis.takes import Reference, transcript_of
 from hearbuild.timeline import Span, Utterance, Word
 
 

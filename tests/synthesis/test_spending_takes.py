@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hearbuild.audio.io import RATE
-from hearbuild.models.protocols import EngineFailedError, unit_length
+from hearbuild.models import EngineFailedError, unit_length
 from hearbuild.synthesis.yields import reference_trials
 from tests.fakes import ToneModels, pitch_of, sign, tone
 from tests.synthesis.test_swaps import THRESHOLDS, requests, swap, swaps, synthesizer  # noqa: F401

@@ -5,19 +5,18 @@ from dataclasses import dataclass, field, replace
 import pytest
 
 from hearbuild import load_settings
+from hearbuild.cache import Cache
 from hearbuild.corpora import read_corpora
 from hearbuild.gates.chain import GateChain
 from hearbuild.gates.gate import GateContext, Thresholds
-from hearbuild.gates.screen import may_pass
-from hearbuild.gates.words import always_misheard
+from hearbuild.gates.words import always_misheard, may_pass
 from hearbuild.languages import ENGLISH
 from hearbuild.models.registry import GateModels, Model, Usage
 from hearbuild.planning.rows import Swap
-from hearbuild.storage.cache import Cache
 from hearbuild.synthesis.requests import SwapRequests
+from hearbuild.synthesis.swap_rounds import VoiceRecord
 from hearbuild.synthesis.swaps import make_swaps
-from hearbuild.synthesis.synthesizer import Synthesizer
-from hearbuild.synthesis.voice_record import VoiceRecord
+from hearbuild.synthesis.takes import Synthesizer
 from hearbuild.timeline import Clip
 from tests.fakes import ToneModels
 

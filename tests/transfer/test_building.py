@@ -8,9 +8,8 @@ import pytest
 
 from hearbuild import BuildError, InputError, plan, verify
 from hearbuild.audio.io import decode_flac, sample_at
-from hearbuild.audio.loudness import speech_level
-from hearbuild.transfer.lines import SPEECH_LEVEL
-from hearbuild.transfer.mix import rms
+from hearbuild.audio.measures import speech_level
+from hearbuild.transfer.rounds import SPEECH_LEVEL, rms
 from hearbuild.transfer.voices import read_bank
 from tests.faked_processes import faked_environment
 from tests.fakes import InProcess, pitch_of

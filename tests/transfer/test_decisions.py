@@ -11,14 +11,12 @@ import yaml
 import hearbuild
 from hearbuild import InputError
 from hearbuild.audio.io import decode_flac
-from hearbuild.kinds import take_down_in
 from hearbuild.models.registry import Weights
+from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.pipeline.launch import check_kind, work_at
 from hearbuild.release.manifest import Manifest
-from hearbuild.transfer.audit import audit_items
-from hearbuild.transfer.gold import check_meeting, gold_of
-from hearbuild.transfer.scenarios import MEETING_LANGUAGES, meeting_texts
-from hearbuild.transfer.verify import check_pairs, check_words
+from hearbuild.transfer.decisions import MEETING_LANGUAGES, check_meeting, gold_of, meeting_texts
+from hearbuild.transfer.kind import audit_items, check_pairs, check_words
 from hearbuild.transfer.voices import read_bank
 from tests.fakes import pitch_of, tone_choice
 from tests.release.editing import reseal

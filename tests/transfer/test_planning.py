@@ -6,11 +6,10 @@ from functools import cache
 import pytest
 
 from hearbuild import InputError
-from hearbuild.transfer.audit import audit_items
 from hearbuild.transfer.fts import fts_scripts, rewordings, word_of_clue
+from hearbuild.transfer.kind import audit_items, check_pairs, check_words
 from hearbuild.transfer.plan import make_plan
 from hearbuild.transfer.script import shipped_texts
-from hearbuild.transfer.verify import check_pairs, check_words
 from tests.transfer.tones import settings_for
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from hearbuild import score as score_release
-from hearbuild.evaluation.scoring.predictions import parse_reply
+from hearbuild.evaluation.predictions import parse_reply
 from tests.transfer.tones import records_in
 
 NAMES = ("Alex", "Sam", "Robin", "Avery", "Parker", "Taylor")

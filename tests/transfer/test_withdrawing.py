@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from hearbuild import InputError, verify
-from hearbuild.kinds import take_down_in
-from hearbuild.release.rights import takedown
-from hearbuild.release.rights.purge import cache_labels
+from hearbuild.pipeline import takedown
+from hearbuild.pipeline.kinds import take_down_in
+from hearbuild.rights.purge import cache_labels
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.transfer.voices import read_bank
 from tests.transfer.tones import records_in, tone_benchmark

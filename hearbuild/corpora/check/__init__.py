@@ -2,9 +2,17 @@
 
 from dataclasses import replace
 
-from hearbuild.corpora.check.ears import Ears, probes_in
-from hearbuild.corpora.check.findings import NO_SPEECH, Check, Finding, barred, joined, retimed
-from hearbuild.corpora.check.levels import Levels
+from hearbuild.corpora.check.ears import Ears, Levels, probes_in
+from hearbuild.corpora.check.findings import (
+    NO_SPEECH,
+    SILENT_AUDIO,
+    Check,
+    Finding,
+    bar_silent_speech,
+    barred,
+    joined,
+    retimed,
+)
 from hearbuild.corpora.check.times import find_retiming, mistimed
 from hearbuild.corpora.check.voices import known, mislabelled, tells_voices_apart, voices_in
 from hearbuild.corpora.check.words import (
@@ -14,10 +22,9 @@ from hearbuild.corpora.check.words import (
     spoilt,
     untranscribed,
 )
-from hearbuild.corpora.restrictions import EXCLUDED_SPEAKER
-from hearbuild.corpora.silent_speech import SILENT_AUDIO, bar_silent_speech
 from hearbuild.languages import ENGLISH, Language
-from hearbuild.models.protocols import Transcriber, Verifier
+from hearbuild.models import Transcriber, Verifier
+from hearbuild.rights.lists import EXCLUDED_SPEAKER
 from hearbuild.timeline import Recording, Span
 
 CHECK_VERSION = 1  # raise it when a rule changes

@@ -13,11 +13,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hearbuild.corpora.check.ears import Ears, probes_in, timed_words
+from hearbuild.corpora.check.ears import (
+    FRAMES_A_SECOND,
+    Curve,
+    Ears,
+    Levels,
+    frames_of,
+    probes_in,
+    timed_words,
+    without_dips,
+)
 from hearbuild.corpora.check.findings import WRONG_TIMES, Finding, Retiming, retimed
-from hearbuild.corpora.check.levels import FRAMES_A_SECOND, Curve, Levels, frames_of, without_dips
 from hearbuild.languages import Language
-from hearbuild.languages.characters import pieces_of
+from hearbuild.languages.readings import pieces_of
 from hearbuild.timeline import Recording, Span
 
 LEAST_SHIFT_SECONDS = 0.3  # Sound transcripts are up to 0.2 s out.

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from hearbuild.audio.announcements import announcement
 from hearbuild.audio.io import read_span
-from hearbuild.audio.pitch import median_pitch
+from hearbuild.audio.measures import median_pitch
 from hearbuild.corpora.check.ears import clear_stretches
 from hearbuild.corpora.check.findings import CROSSED, TWO_LABELS, TWO_VOICES, Finding
 from hearbuild.corpora.check.words import NEARBY_SECONDS, with_doubtful
-from hearbuild.models.protocols import Embedding, Verifier
+from hearbuild.models import Embedding, Verifier
 from hearbuild.timeline import Recording, Span, Utterance
 
 _SHORTEST_SECONDS, _LONGEST_SECONDS, _EVERY_SECONDS = 1.5, 4.0, 10.0

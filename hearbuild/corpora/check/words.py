@@ -9,7 +9,15 @@ from itertools import groupby
 
 import numpy as np
 
-from hearbuild.corpora.check.ears import Ears, Probe, clear_stretches
+from hearbuild.corpora.check.ears import (
+    FRAMES_A_SECOND,
+    Curve,
+    Ears,
+    Levels,
+    Probe,
+    clear_stretches,
+    frames_of,
+)
 from hearbuild.corpora.check.findings import (
     CLIPPING,
     DROWNED,
@@ -18,10 +26,8 @@ from hearbuild.corpora.check.findings import (
     WRONG_WORDS,
     Finding,
 )
-from hearbuild.corpora.check.levels import FRAMES_A_SECOND, Curve, Levels, frames_of
-from hearbuild.corpora.spans import SpanIndex
-from hearbuild.languages.characters import pieces_of
-from hearbuild.timeline import Barrier, Recording, Sound, Span, Utterance
+from hearbuild.languages.readings import pieces_of
+from hearbuild.timeline import Barrier, Recording, Sound, Span, SpanIndex, Utterance
 
 FEWEST_PROBES = 2
 NEARBY_SECONDS = 30.0

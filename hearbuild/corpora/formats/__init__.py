@@ -4,26 +4,77 @@ import gzip
 import io
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
 from hearbuild.corpora.documents import MAX_TRANSCRIPT_BYTES
-from hearbuild.corpora.formats.chat import parse_chat
-from hearbuild.corpora.formats.elan import parse_eaf
+from hearbuild.corpora.draft import Segment, TimedWord, Transcript, count_words
 from hearbuild.corpora.formats.json_formats import parse_json_transcript
-from hearbuild.corpora.formats.nist import parse_rttm, parse_stm
+from hearbuild.corpora.formats.lines import parse_chat, parse_rttm, parse_stm
 from hearbuild.corpora.formats.spreadsheet import parse_spreadsheet
-from hearbuild.corpora.formats.textgrid import parse_textgrid
-from hearbuild.corpora.formats.transcript import Transcript
+from hearbuild.corpora.formats.tiers import parse_eaf, parse_textgrid
 from hearbuild.corpora.formats.webvtt import parse_webvtt
-from hearbuild.corpora.formats.word_rows import with_word_times
-from hearbuild.corpora.text import without_terminal_codes
+from hearbuild.corpora.tokens import MAX_PAUSE_SECONDS, ends_sentence
 from hearbuild.errors import InputError
-from hearbuild.languages.characters import pieces_of
+from hearbuild.languages.readings import pieces_of
 from hearbuild.storage.files import MEBIBYTE, decode_text, read_bytes
+from hearbuild.storage.text import without_terminal_codes
 from hearbuild.timeline import UNINTELLIGIBLE
+
+# MERGED corpora.formats.word_rows
+# Telling a transcript that has a word in each row from one that has an utterance.
+
+_LEAST_SHARE_SINGLE = 0.8  # "New York" may be one row
+_MOST_WORDS_A_ROW = 3
+_LEAST_RUN_ONS = 4
+# The median. In a script without spaces, a whole sentence looks like one word.
+_LONGEST_WORD_SECONDS = 1.0
+_SIGN = re.compile(r"\s*[.,?!:;…]+\s*")
+
+
+def with_word_times(segments: list[Segment]) -> list[Segment]:
+    """Rows that are words become timed words, which are later joined into sentences."""
+    if not _are_words(segments):
+        return segments
+    rows: list[Segment] = []
+    for row in segments:
+        is_sign = _SIGN.fullmatch(row.text or "") and not row.words
+        if is_sign and rows and row.speaker in (rows[-1].speaker, None, "") and not rows[-1].words:
+            rows[-1] = rows[-1]._replace(text=f"{rows[-1].text}{(row.text or '').strip()}")
+        else:
+            rows.append(row)
+    return [
+        row._replace(words=(TimedWord(row.text, *row.span),))
+        if row.text and not row.words and count_words(row.text) <= _MOST_WORDS_A_ROW
+        else row
+        for row in rows
+    ]
+
+
+def _are_words(segments: list[Segment]) -> bool:
+    """One-word answers are single words too, but do not run on into the speaker's next row."""
+    spoken = [each for each in segments if count_words(each.text or "")]
+    single = [each for each in spoken if count_words(each.text or "") == 1]
+    if not single or len(single) < _LEAST_SHARE_SINGLE * len(spoken):
+        return False
+    by_speaker = defaultdict(list)
+    for each in sorted(single, key=lambda each: each.span):
+        by_speaker[each.speaker].append(each)
+    run_ons = sum(
+        not ends_sentence((row.text or "").rstrip()[-1:])
+        and following.span.start - row.span.end < MAX_PAUSE_SECONDS
+        for own in by_speaker.values()
+        for row, following in pairwise(own)
+    )
+    is_brisk = median(each.span.seconds for each in single) <= _LONGEST_WORD_SECONDS
+    return is_brisk and run_ons >= max(_LEAST_RUN_ONS, len(single) / 2)
+
+
+# MERGED corpora.formats
 
 # In JSON, and in the headers of CHAT and WebVTT.
 _LANGUAGE_TAG = re.compile(

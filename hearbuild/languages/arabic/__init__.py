@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from hearbuild.languages.language import Instructions, Language
-from hearbuild.languages.patterns import WrittenForm, table, word_set
+from hearbuild.languages.readings import WrittenForm, table, word_set
 
 # Once letters are taken apart, this has the diacritics, every hamza, the madda and the tatweel.
 _UNSCORED = re.compile("[\u0610-\u061a\u0621\u0640\u064b-\u065f\u0670\u06d6-\u06ed]")

@@ -7,9 +7,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from hearbuild.languages.characters import HAN, has_characters
 from hearbuild.languages.language import Instructions, Language
-from hearbuild.languages.patterns import Patterns, WrittenForm, chain, word_set
+from hearbuild.languages.readings import HAN, Patterns, WrittenForm, chain, has_characters, word_set
 from hearbuild.timeline import UNINTELLIGIBLE
 
 # Traditional forms that OpenCC leaves, since Simplified text has them too.

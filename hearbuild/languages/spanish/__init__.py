@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from hearbuild.languages.language import Instructions, Language
-from hearbuild.languages.patterns import Patterns, WrittenForm, word_set
+from hearbuild.languages.readings import Patterns, WrittenForm, word_set
 
 # These accents tell words apart on paper, and not by ear. Others move the stress: hablo, habló.
 _ONLY_WRITTEN = word_set(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hearbuild.errors import InputError
-from hearbuild.models.weights import fetch_weights, require_packages
+from hearbuild.models.runtime import fetch_weights, require_packages
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.hashing import digest
 

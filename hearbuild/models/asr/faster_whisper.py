@@ -15,8 +15,8 @@ import numpy as np
 
 from hearbuild.audio.announcements import announcement
 from hearbuild.audio.io import RATE, Samples
+from hearbuild.models.asr import Decoded, WhisperRecognizer
 from hearbuild.models.asr.checkpoint import embedded, load_whisper, tokenizer_for
-from hearbuild.models.asr.recognizer import Decoded, WhisperRecognizer
 
 _CUBLAS = "libcublas.so.12"
 _FEWEST_LANGUAGES = 99  # An English-only model lists none, yet has their tokens.

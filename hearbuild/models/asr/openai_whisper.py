@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from hearbuild.audio.io import RATE, Samples
-from hearbuild.languages.characters import has_characters
+from hearbuild.languages.readings import has_characters
+from hearbuild.models.asr import Decoded, WhisperRecognizer
 from hearbuild.models.asr.checkpoint import (
     embedded,
     keeping_threads,
     load_whisper,
     tokenizer_for,
 )
-from hearbuild.models.asr.recognizer import Decoded, WhisperRecognizer
 from hearbuild.timeline import Word
 
 _WINDOWS, _SURE = 3, 0.8  # of 30 s in which the language is heard, and its mean chance there

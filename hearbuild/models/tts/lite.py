@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from scipy import linalg, ndimage, signal
 
 from hearbuild.audio.io import RATE, Samples
-from hearbuild.audio.loudness import FRAME, active_frames, speech_level, trim_silence
+from hearbuild.audio.measures import FRAME, active_frames, speech_level, trim_silence
+from hearbuild.models import Line, Voice
 from hearbuild.models.engines import EnginePlugin
-from hearbuild.models.protocols import Line, Voice
-from hearbuild.models.tts.piper import PIPER_HUB_NAME, PiperSpeaker, piper_files
-from hearbuild.models.weights import fetch_weights, require_packages
+from hearbuild.models.runtime import fetch_weights, require_packages
+from hearbuild.models.tts.onnx_speakers import PIPER_HUB_NAME, PiperSpeaker, piper_files
 from hearbuild.storage.hashing import rng_for
 
 Frames = NDArray[Any]

@@ -8,9 +8,13 @@ import numpy as np
 import soundfile
 
 from hearbuild.audio.io import RATE, Samples, resample
-from hearbuild.models.engines import EnginePlugin
-from hearbuild.models.protocols import Line, Voice
-from hearbuild.models.tts.prompting import MAX_REFERENCE_SECONDS, amplified, without_directions
+from hearbuild.models import Line, Voice
+from hearbuild.models.engines import (
+    MAX_REFERENCE_SECONDS,
+    EnginePlugin,
+    amplified,
+    without_directions,
+)
 
 
 class VoxCpmEngine:

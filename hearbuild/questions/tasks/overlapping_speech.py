@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from random import Random
 
 from hearbuild.questions import ClipFacts, Question
-from hearbuild.questions.activity import MIN_OVERLAP_SECONDS, Frames
-from hearbuild.questions.intervals import simultaneous_seconds
+from hearbuild.questions.activity import MIN_OVERLAP_SECONDS, Frames, simultaneous_seconds
 from hearbuild.questions.options import RangeTask
 from hearbuild.timeline import Timeline
 

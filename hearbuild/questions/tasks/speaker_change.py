@@ -5,8 +5,13 @@ from itertools import product
 from random import Random
 
 from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing
-from hearbuild.questions.activity import MIN_VOICE_SECONDS, RANGE_SECONDS, Activity, Frames
-from hearbuild.questions.intervals import speaking_times
+from hearbuild.questions.activity import (
+    MIN_VOICE_SECONDS,
+    RANGE_SECONDS,
+    Activity,
+    Frames,
+    speaking_times,
+)
 from hearbuild.questions.options import RangeTask
 from hearbuild.timeline import Timeline
 

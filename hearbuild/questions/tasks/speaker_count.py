@@ -5,7 +5,7 @@ from random import Random
 
 from hearbuild.languages import Language
 from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing, Task
-from hearbuild.questions.intervals import clear_seconds
+from hearbuild.questions.activity import clear_seconds
 from hearbuild.questions.options import option_for_count, propose_counts
 from hearbuild.questions.transcript import transcript_of
 from hearbuild.timeline import Timeline

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from random import Random
 
 from hearbuild.questions import ClipFacts, Proposal, Question, Revoicing, Task
-from hearbuild.questions.intervals import AUDIBLE_GAP, clear_ranks, longest_first, speaking_times
-from hearbuild.questions.naming import LAST_PLACE
+from hearbuild.questions.activity import AUDIBLE_GAP, clear_ranks, longest_first, speaking_times
 from hearbuild.questions.options import option_spoken_by, quotes_by_each
+from hearbuild.questions.wordings import LAST_PLACE
 from hearbuild.timeline import Timeline
 
 

@@ -6,10 +6,15 @@ from random import Random
 import numpy as np
 
 from hearbuild.questions import ClipFacts, Proposal, Question
-from hearbuild.questions.activity import MIN_VOICE_SECONDS, Frames
-from hearbuild.questions.intervals import cut_to, speaking_times, talked_over_seconds
+from hearbuild.questions.activity import (
+    MIN_VOICE_SECONDS,
+    Frames,
+    cut_to,
+    speaking_times,
+    talked_over_seconds,
+)
+from hearbuild.questions.features import NEITHER, RIGHT, WRONG, Cast, Fits
 from hearbuild.questions.options import RangeTask
-from hearbuild.questions.voices import NEITHER, RIGHT, WRONG, Cast, Fits
 from hearbuild.timeline import Clip, Timeline
 
 

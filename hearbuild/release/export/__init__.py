@@ -1,5 +1,7 @@
 """A release in another form, in a folder that a takedown will know of."""
 
+import json
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress
@@ -9,27 +11,97 @@ import pyarrow as pa
 import soundfile
 
 from hearbuild.errors import InputError, UnreadableError
-from hearbuild.planning.records import are_twins
-from hearbuild.release.export.annotations import write_annotations, write_seglst
-from hearbuild.release.export.folder import WRITTEN, check_destination, start_export
-from hearbuild.release.export.harness import write_harness
-from hearbuild.release.export.prompts import ReplyFormat, reply_format_named
-from hearbuild.release.export.rows import AUDIO_FOLDER, Rows
-from hearbuild.release.export.split import Split, Splitting
-from hearbuild.release.export.training import (
+from hearbuild.planning.rows import are_twins
+from hearbuild.release.export.formats import (
+    PLUGIN_FILE,
+    REWARDS_FOLDER,
     SCRIPT_FILE,
+    SEGLST_FILE,
+    VALIDATION_FILE,
+    write_annotations,
     write_grpo,
+    write_harness,
     write_preferences,
+    write_seglst,
     write_supervised,
+)
+from hearbuild.release.export.rows import (
+    AUDIO_FOLDER,
+    ReplyFormat,
+    Rows,
+    Split,
+    Splitting,
+    reply_format_named,
 )
 from hearbuild.release.layout import CARD_FILE, RECORDS_FILE
 from hearbuild.release.manifest import Manifest, check_unchanged
 from hearbuild.release.reading import Release
-from hearbuild.release.rights.lineage import note_copy
 from hearbuild.release.verify.records import SAFE_ID
-from hearbuild.settings.reading import PUBLIC_CORPORA
-from hearbuild.storage.files import expand_home
+from hearbuild.rights.lineage import note_copy
+from hearbuild.settings.groups import PUBLIC_CORPORA
+from hearbuild.storage.files import TEMPORARY_NAMES, expand_home, write_json
 from hearbuild.table import column, columns
+
+# MERGED release.export.folder
+# The folder that an export goes to. Only what an earlier export wrote there is replaced.
+
+WRITTEN = {
+    "annotations": ("annotations.jsonl", "annotations.csv", "README.md"),
+    "harness": ("harness.jsonl", AUDIO_FOLDER),
+    "training": ("training.jsonl", AUDIO_FOLDER),
+    "preference": ("preference.jsonl", AUDIO_FOLDER),
+    "seglst": (SEGLST_FILE,),
+    "grpo": (
+        *("train.jsonl", VALIDATION_FILE, AUDIO_FOLDER),
+        *(SCRIPT_FILE, PLUGIN_FILE, REWARDS_FOLDER),
+    ),
+}
+"""By format. The first is its index, which is written last and so means a whole export."""
+
+_MARKER = "hearbuild-export.json"
+
+
+def check_destination(out: Path, release: Path, form: str, is_split: bool) -> None:
+    if out.is_relative_to(release):
+        raise InputError(f"--out {out}: is inside the release. Name a folder outside it.")
+    if out.exists() and not out.is_dir():
+        raise InputError(f"--out {out}: is a file. Name a folder.")
+    if out.exists() and any(out.glob("[!.]*")) and not (out / _MARKER).is_file():
+        raise InputError(f"--out {out}: holds other files. Name a new or empty folder.")
+    earlier = _earlier_names(out)
+    for name in _names(form, is_split):
+        if name not in earlier and (out / name).exists():
+            raise InputError(f"--out {out}: holds a {name} that no export wrote. Move it first.")
+
+
+def start_export(out: Path, form: str, is_split: bool, release_version: int) -> None:
+    """An earlier export may hold rows that have been taken down since. A user's results stay."""
+    for path in (*(out / name for name in _earlier_names(out)), *out.glob(TEMPORARY_NAMES)):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    marker = {"format_version": 1, "format": form, "release_version": release_version}
+    write_json(out / _MARKER, marker | ({"is_split": True} if is_split else {}))
+
+
+def _names(form: str, is_split: bool) -> tuple[str, ...]:
+    return (*WRITTEN[form], *([VALIDATION_FILE] if is_split else []))
+
+
+def _earlier_names(out: Path) -> tuple[str, ...]:
+    if not (file := out / _MARKER).is_file():
+        return ()
+    try:
+        marker = json.loads(file.read_bytes())
+        return _names(marker["format"], marker.get("is_split", False))
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(
+            f"{file}: is damaged, or is of a newer hearbuild. Name a new or empty folder."
+        ) from error
+
+
+# MERGED release.export
 
 _WRITERS = {
     "annotations": write_annotations,

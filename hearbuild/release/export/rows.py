@@ -1,22 +1,274 @@
 """What each format's writer is given: a release's rows, and the means to write their audio."""
 
 import hashlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from hearbuild.audio.io import stated_md5
 from hearbuild.errors import InputError
-from hearbuild.planning.records import RowRecord
-from hearbuild.release.export.prompts import ReplyFormat
-from hearbuild.release.export.split import Split
+from hearbuild.languages import recorded_language
+from hearbuild.languages.language import Instructions
+from hearbuild.planning.rows import RowRecord, answer_text, are_twins, group_ids, task_names
+from hearbuild.questions.question import LETTERS
 from hearbuild.release.layout import AUDIO_MD5
+from hearbuild.release.manifest import SpeakerGroup
+from hearbuild.release.packing import speaker_groups_in
 from hearbuild.release.reading import Release
-from hearbuild.storage.disk import link_or_copy
-from hearbuild.storage.files import write_bytes
-from hearbuild.table import column, columns, where
+from hearbuild.rewards import gold_reply
+from hearbuild.storage.files import link_or_copy, write_bytes
+from hearbuild.storage.hashing import digest
+from hearbuild.table import column, columns, places_by, where
+
+# MERGED release.export.split
+# Which rows are trained on and which are held out, for the exports and the dataset alike.
+
+_OR_BY_RECORDINGS = "`--validation-by recordings` holds out recordings, whoever speaks in them."
+
+
+@dataclass(frozen=True)
+class Split:
+    """The question ids on each side, and what the user should know of them."""
+
+    training: set[str]
+    validation: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """The flags that choose the rows. See docs/training.md."""
+
+    validation_share: float = 0
+    validation_by: str = "speakers"
+    without_hard_negatives: bool = False
+    equal_arms: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 <= (share := self.validation_share) < 1:
+            raise InputError(
+                f"--validation-share {share:g}: must be from 0 to below 1, such as 0.1."
+            )
+        if self.validation_by not in ("speakers", "recordings"):
+            raise InputError(
+                f"--validation-by {self.validation_by}: choose speakers or recordings."
+            )
+
+    def split(self, release: Release) -> Split:
+        """Both arms hold out the same rows, twins included, so that they can be compared."""
+        rows = release.whole_rows
+        split = self._held_out(release)
+        if self.without_hard_negatives:
+            kept = split.training - set(compress(column(rows, "question_id"), are_twins(rows)))
+            note = f"Hard negatives left out of training: {len(split.training) - len(kept):,}."
+            note += " Validation keeps its own." * bool(split.validation)
+        elif self.equal_arms:
+            kept = as_many_as_originals(rows, split.training)
+            note = (
+                f"Training is cut from {len(split.training):,} rows to {len(kept):,}: in each "
+                "task, as many as there are without hard negatives."
+            )
+        else:
+            return split
+        return Split(kept, split.validation, [*split.notes, note])
+
+    def _held_out(self, release: Release) -> Split:
+        rows = release.rows
+        if not self.validation_share:
+            return Split(set(column(rows, "question_id")))
+        if len(recordings := set(_recordings(rows))) < 2:
+            return _none_held_out(rows, "all rows are of one recording.")
+        if self.validation_by == "recordings":
+            alone = [SpeakerGroup(recordings=[name], lent_to=[]) for name in recordings]
+            return hold_out(rows, alone, self.validation_share, "Speakers may be on both sides.")
+        groups = release.manifest.speaker_groups
+        if not groups and release.work:  # An earlier hearbuild wrote the manifest.
+            groups = speaker_groups_in(release.work, rows)
+        if not recordings <= {name for group in groups for name in group.recordings}:
+            return _none_held_out(
+                rows,
+                "the release does not say which recordings share speakers. It will once its work "
+                f"folder is built again. {_OR_BY_RECORDINGS}",
+            )
+        if sum(bool(group.recordings) for group in groups) < 2:
+            return _none_held_out(
+                rows,
+                "shared speakers link all the recordings, or may do so where speaker ids hold "
+                f"only within a recording (reading.global_speakers). {_OR_BY_RECORDINGS}",
+            )
+        return hold_out(rows, groups, self.validation_share, "No speaker is on both sides.")
+
+
+def hold_out(rows: pa.Table, groups: Sequence[SpeakerGroup], share: float, promise: str) -> Split:
+    """Whole groups, with up to that share of the recordings. `promise` ends the note.
+
+    A question that holds a voice of the other side goes to neither, and nor do its twins.
+    """
+    names, recordings = column(rows, "question_id"), _recordings(rows)
+    chosen = _chosen(groups, Counter(recordings), share)
+    held = {name for group in chosen for name in group.recordings}
+    lent_by_validation = _lent(chosen)
+    lent_by_training = _lent(group for group in groups if group not in chosen)
+    training, validation, dropped = set[str](), set[str](), Counter[str]()
+    for name, recording, pair, task in zip(
+        names, recordings, group_ids(rows), task_names(rows), strict=True
+    ):
+        if pair in (lent_by_training if recording in held else lent_by_validation):
+            dropped[task] += 1
+        else:
+            (validation if recording in held else training).add(name)
+    if not (training and validation):
+        cause = "every question on one side would hold a voice of the other."
+        return _none_held_out(rows, f"{cause} {_OR_BY_RECORDINGS}")
+    notes = [
+        f"Held out for validation: {len(validation):,} of {len(rows):,} rows, "
+        f"from {len(held):,} of {len(set(recordings)):,} recordings. {promise}"
+    ]
+    if dropped:
+        tasks = ", ".join(f"{task} {count:,}" for task, count in dropped.most_common())
+        notes.append(
+            f"Left out of both, since they hold a voice sample or a clone from the other side: "
+            f"{dropped.total():,} rows ({tasks})."
+        )
+    return Split(training, validation, notes)
+
+
+def _chosen(groups: Sequence[SpeakerGroup], rows: Counter[str], share: float) -> list[SpeakerGroup]:
+    """By name, so that releases of the same recordings can be compared. Never none."""
+
+    def size(group: SpeakerGroup) -> int:
+        return sum(rows[name] for name in group.recordings)
+
+    # A group with most of the rows is needed for training.
+    half = rows.total() / 2
+    spare = [group for group in groups if 0 < size(group) <= half]
+    spare.sort(key=lambda group: digest(*group.recordings[0].split("/", 1)))
+    chosen, room = [], min(max(1, round(share * len(rows))), len(rows) - 1)
+    for group in spare:
+        if len(group.recordings) <= room:
+            chosen.append(group)
+            room -= len(group.recordings)
+    return chosen or [min(spare, key=size)]
+
+
+def as_many_as_originals(rows: pa.Table, among: set[str]) -> set[str]:
+    """In each task, pairs drawn by name until they have that many rows. The last may be cut."""
+    names, pairs, twins = column(rows, "question_id"), group_ids(rows), are_twins(rows)
+    kept = set[str]()
+    for places in places_by(task_names(rows)).values():
+        own = [place for place in places if names[place] in among]
+        own.sort(key=lambda place: (digest(pairs[place]), twins[place], names[place]))
+        kept.update(names[place] for place in own[: sum(not twins[place] for place in own)])
+    return kept
+
+
+def _none_held_out(rows: pa.Table, cause: str) -> Split:
+    note = f"Nothing is held out for validation: {cause}"
+    return Split(set(column(rows, "question_id")), notes=[note])
+
+
+def _recordings(rows: pa.Table) -> list[str]:
+    return [f"{corpus}/{name}" for corpus, name in columns(rows, "source_corpus", "recording_id")]
+
+
+def _lent(groups: Iterable[SpeakerGroup]) -> set[str]:
+    return {pair for group in groups for pair in group.lent_to}
+
+
+# MERGED release.export.prompts
+# The text that goes with a row's audio, and the replies that a model is trained to give.
+
+# In a transcript's words, these would pass for a part of the reply, or for ms-swift's media.
+_TAG_START = re.compile(r"<(?=/?(?:reasoning|think|transcript|answer)>)")
+_MEDIA_START = re.compile(r"<(?=/?(?:audio|image|img|video)>)")
+
+
+def instructions_in(language: str | None) -> Instructions:
+    return recorded_language(language).instructions
+
+
+def instruction_of(record: RowRecord) -> str:
+    """What a model under test is asked."""
+    return f"{question_text(record)}\n\n{instructions_in(record.language).ask_for_letter}"
+
+
+def question_text(record: RowRecord) -> str:
+    texts = instructions_in(record.language)
+    if record.option_speakers:
+        return f"{texts.clip_and_voices}\n\n{record.question}"
+    opening = texts.clip_and_reference if record.reference_speaker else texts.clip
+    options = "\n".join(answer_text(record.options, index) for index in range(len(LETTERS)))
+    return f"{opening}\n\n{record.question}\n\n{texts.options}\n{options}"
+
+
+def transcript(record: RowRecord) -> str:
+    return speaker_lines((turn.speaker, turn.text) for turn in record.timeline)
+
+
+def speaker_lines(turns: Iterable[tuple[str, str]]) -> str:
+    """Numbered afresh, since a twin's own labels are the original's, and give the swap away."""
+    numbers: dict[str, int] = {}
+    return "\n".join(
+        f"Speaker {numbers.setdefault(speaker, len(numbers) + 1)}: {text}"
+        for speaker, text in turns
+    )
+
+
+def _without_tags(text: str) -> str:
+    return _TAG_START.sub("< ", without_media(text))
+
+
+def without_media(text: str) -> str:
+    return _MEDIA_START.sub("< ", text)
+
+
+class ReplyFormat(NamedTuple):
+    """How a row is put to a model, and what the model should say."""
+
+    ask: Callable[[str, Instructions], str]  # adds the request to a question with its options
+    reply: Callable[[RowRecord], str]
+
+    def prompt(self, record: RowRecord) -> str:
+        return self.ask(question_text(record), instructions_in(record.language))
+
+
+def _plain_prompt(question: str, texts: Instructions) -> str:
+    return f"{question}\n\n{texts.ask_for_transcript}"
+
+
+def _plain_reply(record: RowRecord) -> str:
+    return f"{transcript(record)}\n\nAnswer: {record.answer}"
+
+
+def _paper_prompt(question: str, texts: Instructions) -> str:
+    # A real letter in the example would be a right answer that can be copied.
+    example = gold_reply("X", "Speaker 1: ...\nSpeaker 2: ...")
+    return f"{_without_tags(question)}\n\n{texts.ask_for_reasoning}\n{example}"
+
+
+def _paper_reply(record: RowRecord) -> str:
+    return gold_reply(LETTERS[record.answer_idx], _without_tags(transcript(record)))
+
+
+REPLY_FORMATS = {
+    "plain": ReplyFormat(_plain_prompt, _plain_reply),
+    "paper": ReplyFormat(_paper_prompt, _paper_reply),
+}
+
+
+def reply_format_named(name: str) -> ReplyFormat:
+    if name not in REPLY_FORMATS:
+        raise InputError(f"--reply-format {name}: choose {' or '.join(REPLY_FORMATS)}.")
+    return REPLY_FORMATS[name]
+
+
+# MERGED release.export.rows
 
 AUDIO_FOLDER = "audio"
 

@@ -12,7 +12,7 @@ from hearbuild.gates.chain import stored_rejection
 from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.languages import ENGLISH, Language, find_language
 from hearbuild.parallel import fork_count, forked_map
-from hearbuild.planning.records import RowRecord, SwapRecord, answer_text, group_ids
+from hearbuild.planning.rows import RowRecord, SwapRecord, answer_text, group_ids
 from hearbuild.plugins import failure
 from hearbuild.questions import answer, is_consistent
 from hearbuild.questions.question import LETTERS, Task

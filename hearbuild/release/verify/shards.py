@@ -1,11 +1,14 @@
 """Checks of the shards: their columns, and their audio."""
 
 import hashlib
+import io
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,18 +16,164 @@ import numpy as np
 import pyarrow as pa
 import soundfile
 
-from hearbuild.audio.io import Pcm, sample_at, stated_md5
+from hearbuild.audio.io import RATE, Pcm, Samples, decode_flac, sample_at, stated_md5, to_pcm
+from hearbuild.audio.measures import (
+    FRAME,
+    SHORTEST_SECONDS,
+    SILENT_DB,
+    frame_decibels,
+    is_within,
+    silences_in,
+    speech_level,
+)
 from hearbuild.errors import UnreadableError
+from hearbuild.languages import recorded_language
 from hearbuild.parallel import fork_count, forked_map
-from hearbuild.planning.records import RowRecord
+from hearbuild.planning.rows import RowRecord
+from hearbuild.release.clip_rows import reference_in
 from hearbuild.release.layout import AUDIO_MD5, OPTION_AUDIO_COLUMNS, data_schema, text_columns
 from hearbuild.release.reading import Release
 from hearbuild.release.shards import Cell, flac_in, opened_parquet
-from hearbuild.release.verify.decoding import PromptDecoder, decode_pcm
-from hearbuild.release.verify.silence import silent_parts
-from hearbuild.synthesis.fit import slot_of
+from hearbuild.synthesis.splice import slot_of
 from hearbuild.table import Record, column, columns, record_at
-from hearbuild.timeline import Turn
+from hearbuild.timeline import Span, Turn
+
+# MERGED release.verify.decoding
+# Decoding a release's audio, of which most is a repeat of the row before.
+
+_FRAME_SAMPLES = 4096
+_FRAME_START = b"\xff\xf8\xc5\x08"  # of so many samples of 16 bits, mono, at 16 kHz
+_STATED_FRAME_SAMPLES = slice(8, 12)  # the least and the most, in the file's header
+
+
+def decode_pcm(flac: bytes) -> Pcm:
+    """Raises ValueError unless it is 16 kHz mono of 16 bits."""
+    with _opened(flac) as file:
+        file.seek(0)  # as `soundfile.read` does, which fails where the first frame is missing
+        pcm: Pcm = file.read(dtype="int16")
+    return pcm
+
+
+class PromptDecoder:
+    """As `decode_pcm`, but it decodes only the frames that the last prompts did not have.
+
+    A FLAC frame depends on no other. Those of a clip's prompts are equal byte for byte, except in a
+    twin's slot and in the voices after the clip.
+    """
+
+    def __init__(self) -> None:
+        # By a frame's number. Comparing a few frames is quicker than hashing one.
+        self._known: dict[int, list[tuple[bytes, Pcm]]] = defaultdict(list)
+
+    def decode(self, flac: bytes) -> Pcm:
+        frames = flac.split(_FRAME_START)[1:]
+        with _opened(flac) as file:
+            is_usual = flac[_STATED_FRAME_SAMPLES] == _FRAME_SAMPLES.to_bytes(2) * 2
+            # Those four bytes can also occur by chance inside a frame.
+            if not (is_usual and 0 < len(frames) == file.frames // _FRAME_SAMPLES):
+                return decode_pcm(flac)
+            # The last frame has the short rest after it.
+            known = [*map(self._find, range(len(frames) - 1), frames), None]
+            if not all(own is not None or _is_at(n, frames[n]) for n, own in enumerate(known)):
+                return decode_pcm(flac)
+            pcm = _read_around(file, known)
+        if sum(samples is None for samples in known) > len(known) / 2:  # another clip
+            self._known.clear()
+            known = [None] * len(known)
+        for number, (frame, samples) in enumerate(zip(frames[:-1], known, strict=False)):
+            if samples is None:
+                own = pcm[number * _FRAME_SAMPLES :][:_FRAME_SAMPLES]
+                self._known[number].append((frame, own.copy()))
+        return pcm
+
+    def _find(self, number: int, frame: bytes) -> Pcm | None:
+        for each, samples in self._known[number]:
+            if each == frame:
+                return samples
+        return None
+
+
+def _is_at(number: int, frame: bytes) -> bool:
+    """Seeking goes by the number that a frame states, as UTF-8, and playing by its place."""
+    return frame.startswith(chr(number).encode(errors="surrogatepass"))
+
+
+def _read_around(file: soundfile.SoundFile, known: Sequence[Pcm | None]) -> Pcm:
+    """The whole file, given the samples of some of its frames."""
+    # With both its neighbours, since a decoder that seeks passes over damage without a word.
+    wanted = {n + step for n, own in enumerate(known) if own is None for step in (-1, 0, 1)}
+    pcm = np.empty(file.frames, np.int16)
+    for is_wanted, run in groupby(range(len(known)), wanted.__contains__):
+        numbers = list(run)
+        first, end = numbers[0], numbers[-1] + 1
+        part = pcm[first * _FRAME_SAMPLES : end * _FRAME_SAMPLES if end < len(known) else None]
+        if is_wanted:
+            file.seek(first * _FRAME_SAMPLES)
+            if len(file.read(out=part)) < len(part):
+                raise ValueError("the audio is cut short")
+        else:
+            np.concatenate([own for own in known[first:end] if own is not None], out=part)
+    return pcm
+
+
+@contextmanager
+def _opened(flac: bytes) -> Iterator[soundfile.SoundFile]:
+    with soundfile.SoundFile(io.BytesIO(flac)) as file:
+        if (file.samplerate, file.channels, file.subtype) != (RATE, 1, "PCM_16"):
+            raise ValueError("the audio is not 16 kHz mono of 16 bits")
+        yield file
+
+
+# MERGED release.verify.silence
+# Whether a row's audio has sound wherever its question needs some.
+
+# Longer than a build allows, since the frames of a clip fall elsewhere than its recording's.
+_SHORTEST_SECONDS = 1.5 * SHORTEST_SECONDS
+
+
+def silent_parts(record: RowRecord, prompt: Pcm, options: Sequence[Pcm]) -> Iterator[str]:
+    clip_length = sample_at(record.clip_end) - sample_at(record.clip_start)
+    spans = [Span(turn.start, turn.end) for turn in record.timeline]
+    if _is_any_middle_silent(prompt[:clip_length], spans):
+        silences = silences_in(_as_samples(prompt[:clip_length]), _SHORTEST_SECONDS)
+        for index, span in enumerate(spans):
+            if span.start < span.end and is_within(silences, span):
+                yield f"its turn {index} is silent"
+    if record.reference_speaker:
+        appended, language = _as_samples(prompt[clip_length:]), recorded_language(record.language)
+        if _is_silent(reference_in(appended, language)):
+            yield "its reference voice is silent"
+    if any(_is_silent(_as_samples(option)) for option in options):
+        yield "one of its option voices is silent"
+
+
+def _is_any_middle_silent(clip: Pcm, spans: Sequence[Span]) -> bool:
+    """That of a silent span is, so a frame of each spares measuring the whole clip."""
+    frames = clip[: len(clip) // FRAME * FRAME].reshape(-1, FRAME)
+    middles = ((span.start + span.end) / 2 * RATE / FRAME for span in spans)
+    chosen = frames[[int(middle) for middle in middles if 0 <= middle < len(frames)]]
+    return bool((frame_decibels(_as_samples(chosen.ravel())) <= SILENT_DB).any())
+
+
+def _is_silent(voice: Samples) -> bool:
+    return not speech_level(voice)
+
+
+def _as_samples(pcm: Pcm) -> Samples:
+    return np.multiply(pcm, np.float32(1 / 32768), dtype=np.float32)
+
+
+def silent_rows(release: Release, rows: pa.Table) -> set[str]:
+    """The ids of those among these released rows that have a silent part."""
+    places, silent = {name: place for place, name in enumerate(column(rows, "question_id"))}, set()
+    for name, cells in release.cells(places, ["audio", *OPTION_AUDIO_COLUMNS]):
+        prompt, *options = (to_pcm(decode_flac(flac)) for flac in cells if flac is not None)
+        if any(silent_parts(record_at(rows, places[name], RowRecord), prompt, options)):
+            silent.add(name)
+    return silent
+
+
+# MERGED release.verify.shards
 
 _MAX_FADE = sample_at(0.05)
 # Two takes of one sentence barely correlate; a copy that was only made louder or noisier does.

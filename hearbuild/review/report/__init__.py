@@ -19,29 +19,28 @@ from hearbuild.audio.io import RATE, decode_flac, encode_flac, sample_at
 from hearbuild.corpora.check.findings import Check, lines_of, read_checks
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.evaluation.audit import audit
-from hearbuild.evaluation.audit.report import FEW_ROWS_LEGEND, RECIPE_LEGEND, VOICE_LEGEND
-from hearbuild.evaluation.listener.results import NOT_RUN, Listening
+from hearbuild.evaluation.listener import NOT_RUN, Listening
 from hearbuild.gates.chain import gate_of, meaning_of
 from hearbuild.gates.gate import Thresholds
-from hearbuild.planning.records import RowRecord, are_twins, group_ids, task_names
-from hearbuild.pricing.price import Price
+from hearbuild.planning.rows import RowRecord, are_twins, group_ids, task_names
+from hearbuild.pricing import Price
 from hearbuild.questions.question import LETTERS
 from hearbuild.questions.tasks import in_order, meanings
+from hearbuild.release.audit_report import FEW_ROWS_LEGEND, RECIPE_LEGEND, VOICE_LEGEND
+from hearbuild.release.card import RecipeCounts
 from hearbuild.release.layout import RECORD_SCHEMA
 from hearbuild.release.manifest import Manifest
 from hearbuild.release.reading import Release
-from hearbuild.release.recipe_counts import RecipeCounts
 from hearbuild.release.splice_audit import detect_in_release
-from hearbuild.review.agreement import Summary, summarise
 from hearbuild.review.clips import Status
-from hearbuild.review.folder import ReviewFolder
+from hearbuild.review.decisions import Standing, Summary, all_standings, summarise
+from hearbuild.review.journal import ReviewFolder
 from hearbuild.review.queue import ReviewState
-from hearbuild.review.standing import Standing, all_standings
 from hearbuild.settings import load_settings
 from hearbuild.storage.files import write_bytes
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.log import LogLine, read_log
+from hearbuild.synthesis.yields import LogLine, read_log
 from hearbuild.table import column, columns, record_at, records_in
 
 _MARGIN_BINS = 3

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 import hearbuild
-from hearbuild.settings.addresses import is_this_machine
+from hearbuild.settings.base import is_this_machine
 from tests.chat_server import MODEL, busy, chatting, completion, rightly
 from tests.evaluation.evaluate.conftest import lines_in, write_published
 from tests.releases import read_records
@@ -260,7 +260,7 @@ def test_only_an_address_that_says_so_is_this_machine(host, is_local):
 @pytest.fixture
 def as_if_remote(monkeypatch):
     """The loopback server stands for another machine, so a broken guard could reach none."""
-    monkeypatch.setattr("hearbuild.evaluation.evaluate.server.is_this_machine", lambda _: False)
+    monkeypatch.setattr("hearbuild.evaluation.chat_server.is_this_machine", lambda _: False)
 
 
 def test_audio_leaves_the_machine_only_with_the_flag(cli, command, server, out, as_if_remote):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from hearbuild.audio.io import Samples
 from hearbuild.errors import InputError
-from hearbuild.models.protocols import EngineFailedError, Line, Voice
+from hearbuild.models import EngineFailedError, Line, Voice
 from hearbuild.models.runtime import is_out_of_memory
 from hearbuild.models.tts.worker.server import Message, encode, receive
 from hearbuild.settings.models import ModelSettings

@@ -14,10 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hearbuild.errors import InputError
+from hearbuild.models import Line, Voice
 from hearbuild.models.engines import import_plugin
-from hearbuild.models.protocols import Line, Voice
-from hearbuild.models.runtime import precision
-from hearbuild.models.weights import one_line
+from hearbuild.models.runtime import one_line, precision
 from hearbuild.settings.models import ModelSettings
 
 _LENGTH = struct.Struct("!Q")

@@ -1,0 +1,156 @@
+"""One pass over a recording: where it holds no sound at all, and its loudness over time."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from hearbuild.audio.io import RATE, Samples, read_span
+from hearbuild.storage.files import file_state, private_folder, user_cache, write_bytes
+from hearbuild.storage.hashing import digest
+from hearbuild.timeline import Span, Track
+
+# MERGED audio.loudness
+# Where a signal is loud enough to be speech.
+
+FRAME = RATE // 100
+
+SILENT_DB = -80.0
+_BLOCK_FRAMES = 400  # A block that fits the CPU's cache is measured twice as fast.
+
+
+def frame_decibels(samples: Samples) -> NDArray[np.float64]:
+    """Level of each whole 10 ms frame, in dB below full scale."""
+    frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
+    powers = np.empty(len(frames))
+    for start in range(0, len(frames), _BLOCK_FRAMES):
+        block = slice(start, start + _BLOCK_FRAMES)
+        np.square(frames[block], dtype=np.float64).mean(axis=1, out=powers[block])
+    return np.asarray(10 * np.log10(powers + 1e-12))
+
+
+def active_frames(samples: Samples, within_db: float = 30.0) -> NDArray[np.bool_]:
+    """Frames within so many dB of the loud ones."""
+    return active_among(frame_decibels(samples), within_db)
+
+
+def active_among(levels: NDArray[np.float64], within_db: float = 30.0) -> NDArray[np.bool_]:
+    """As `active_frames`, from the levels that `frame_decibels` gave."""
+    if not len(levels):
+        return np.zeros(0, dtype=bool)
+    return levels > max(float(np.percentile(levels, 95)) - within_db, SILENT_DB)
+
+
+def speech_level(samples: Samples) -> float:
+    """Root mean square of the active frames, so that pauses do not count."""
+    levels = frame_decibels(samples)
+    levels = levels[active_among(levels)]
+    return float(np.sqrt(np.mean(10 ** (levels / 10)))) if len(levels) else 0.0
+
+
+def sounding_range(samples: Samples, within_db: float) -> slice:
+    """The samples from the first active frame to the last."""
+    active = np.flatnonzero(active_frames(samples, within_db))
+    first, last = (int(active[0]), int(active[-1]) + 1) if len(active) else (0, 0)
+    return slice(first * FRAME, last * FRAME)
+
+
+def trim_silence(samples: Samples) -> Samples:
+    """Generous enough to keep a soft first or last consonant."""
+    return samples[sounding_range(samples, within_db=40.0)]
+
+
+# MERGED audio.silence
+
+SHORTEST_SECONDS = 0.2
+ENVELOPE_RATE = 10  # digits a second
+_DECIBELS_A_STEP = 3
+_BLOCK_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Scan:
+    silences: list[Span]  # as after a dropout, a mute or a bad conversion
+    envelope: str  # the level, in hexadecimal digits
+
+
+_SCAN = TypeAdapter(Scan)
+
+
+def silences_in(samples: Samples, shortest: float = SHORTEST_SECONDS) -> list[Span]:
+    """In order. Even a quiet room is louder than these."""
+    return _spans(frame_decibels(samples) <= SILENT_DB, shortest)
+
+
+def scan_of(tracks: Sequence[Track], seconds: float) -> Scan:
+    """A recording is read once: the user's cache has the result until a file changes."""
+    files = [(str(t.path.resolve()), *t[1:], file_state(t.path)) for t in tracks]
+    remembered = user_cache() / "silences" / f"{digest(files, seconds, SILENT_DB)}.json"
+    with suppress(OSError, ValueError):
+        return _SCAN.validate_json(remembered.read_bytes())
+    starts = range(0, int(seconds) + 1, _BLOCK_SECONDS)
+    blocks = (read_span(tracks, Span(s, min(s + _BLOCK_SECONDS, seconds))) for s in starts)
+    decibels = np.concatenate(list(map(frame_decibels, blocks)))
+    scan = Scan(_spans(decibels <= SILENT_DB, SHORTEST_SECONDS), _envelope(decibels))
+    with suppress(OSError):
+        private_folder(user_cache())
+        write_bytes(remembered, _SCAN.dump_json(scan))
+    return scan
+
+
+def _envelope(decibels: NDArray[np.float64]) -> str:
+    frames = RATE // FRAME // ENVELOPE_RATE
+    if not len(levels := decibels[: len(decibels) // frames * frames].reshape(-1, frames).max(1)):
+        return ""
+    steps = np.rint((levels - np.percentile(levels, 95)) / _DECIBELS_A_STEP + 13).clip(0, 15)
+    return "".join(map("{:x}".format, steps.astype(int).tolist()))
+
+
+def _spans(is_silent: NDArray[np.bool_], shortest: float) -> list[Span]:
+    edges = np.flatnonzero(np.diff(is_silent, prepend=False, append=False)) * FRAME / RATE
+    return [
+        span for span in map(Span._make, edges.reshape(-1, 2).tolist()) if span.seconds >= shortest
+    ]
+
+
+def meeting(silences: Sequence[Span], span: Span) -> Sequence[Span]:
+    """Those that overlap the span."""
+    first = bisect_right(silences, span.start, key=attrgetter("end"))
+    return silences[first : bisect_left(silences, span.end, key=attrgetter("start"))]
+
+
+def is_within(silences: Sequence[Span], span: Span) -> bool:
+    return any(s.start <= span.start and span.end <= s.end for s in meeting(silences, span))
+
+
+# MERGED audio.pitch
+# The pitch of a voice.
+
+_WINDOW = 1024
+_LOWEST_HERTZ, _HIGHEST_HERTZ = 60, 400
+_OF_LOUD_FRAMES = 0.2  # in amplitude
+_STEADY_OCTAVES = 0.08  # from one frame to the next
+_LEAST_VOICED_SHARE = 0.25
+
+
+def median_pitch(samples: Samples) -> float | None:
+    """In Hz, over the loud frames in which it holds steady. None if too few do, as in noise."""
+    import librosa
+
+    if len(samples) < 2 * _WINDOW:
+        return None
+    hertz = librosa.yin(
+        samples, fmin=_LOWEST_HERTZ, fmax=_HIGHEST_HERTZ, sr=RATE, frame_length=_WINDOW
+    )
+    sizes = librosa.feature.rms(y=samples, frame_length=_WINDOW, hop_length=_WINDOW // 4)[0]
+    is_loud = (sizes > _OF_LOUD_FRAMES * np.percentile(sizes, 95))[1:-1]
+    steps = np.abs(np.diff(np.log2(hertz))) < _STEADY_OCTAVES
+    is_voiced = is_loud & steps[:-1] & steps[1:]
+    if is_voiced.sum() <= _LEAST_VOICED_SHARE * is_loud.sum():
+        return None
+    return float(np.median(hertz[1:-1][is_voiced]))

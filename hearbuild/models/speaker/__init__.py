@@ -1,1 +1,0 @@
-"""Speaker verifiers."""

@@ -1,1 +1,0 @@
-"""The Prefect server of a build, and serving the flows as deployments."""

@@ -1,0 +1,312 @@
+"""The private record of whose voices, and which recordings, each row of the release holds."""
+
+import json
+import re
+import secrets
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Self, TypeVar
+
+import pyarrow as pa
+from pydantic import BaseModel, Field
+
+from hearbuild.audio.io import is_read_in_place
+from hearbuild.planning.rows import Row
+from hearbuild.rights.lists import RightsFile, read_stored, rights_folder, speakers_in
+from hearbuild.rights.traces import SourceFingerprint
+from hearbuild.settings.groups import PUBLIC_CORPORA
+from hearbuild.storage.files import JsonLine, read_jsonl, user_state, write_once
+from hearbuild.storage.hashing import digest, file_sha256
+from hearbuild.storage.workfolder import MANIFEST_FILE, WorkFolder
+from hearbuild.table import column, columns, with_column
+from hearbuild.timeline import Clip, Recording
+
+# MERGED corpora.aliases
+# The public names of a user's own recordings, whose file names may tell who is in them.
+
+_SALTED = re.compile(r"recording-[0-9a-f]{16}")
+
+
+class Aliases(RightsFile):
+    """With no salt, a hash would confirm a guess at a name. So would the ids of clips and takes."""
+
+    salt: str = Field(min_length=1)
+    unsalted: tuple[str, ...] = ()  # recordings whose ids an earlier hearbuild gave out
+    names: dict[str, str] = Field(default_factory=dict)  # by alias, for the user to look up
+
+    @classmethod
+    def of(cls, work: WorkFolder) -> Self:
+        """It writes nothing in the folder."""
+        stored = read_stored(cls, _aliases_path(work))
+        return stored or cls(salt=_users_salt(), unsalted=_given_out(work))
+
+    def kept_in(self, work: WorkFolder) -> "Aliases":
+        """These, unless the folder has its own. Partitions may begin at the same moment."""
+        write_once(_aliases_path(work), self.model_dump_json().encode() + b"\n")
+        return Aliases.of(work)
+
+    def alias(self, key: str) -> str | None:
+        """None for a recording of a public corpus."""
+        is_public = key.partition("/")[0] in PUBLIC_CORPORA
+        return None if is_public else f"recording-{digest(self.salt, key, length=16)}"
+
+    def public_keys(self, key: str) -> set[str]:
+        """The keys that a release of any age may have for the recording with this one."""
+        names = (f"recording-{digest(key, length=12)}", self.alias(key))
+        return {key, *(f"{key.partition('/')[0]}/{name}" for name in names if name)}
+
+    def applied_to(self, recordings: Iterable[Recording]) -> tuple[Recording, ...]:
+        return tuple(
+            replace(each, alias=alias, salt="" if each.key in self.unsalted else self.salt)
+            if (alias := self.alias(each.key))
+            else each
+            for each in recordings
+        )
+
+
+def with_aliases(recordings: tuple[Recording, ...], work: WorkFolder) -> tuple[Recording, ...]:
+    """The folder keeps the salt, and a map back to the recordings' own names."""
+    if all(each.corpus in PUBLIC_CORPORA for each in recordings):
+        return recordings
+    aliases = Aliases.of(work).kept_in(work)
+    recordings = aliases.applied_to(recordings)
+    names = aliases.names | {each.alias: each.key for each in recordings if each.alias}
+    if names != aliases.names:
+        aliases.model_copy(update={"names": names}).write(_aliases_path(work))
+    return recordings
+
+
+def tells_a_name(corpus: str, recording_id: str) -> bool:
+    """Whether a release names a user's own recording, as those from before the salt did."""
+    return corpus not in PUBLIC_CORPORA and not _SALTED.fullmatch(recording_id)
+
+
+def _aliases_path(work: WorkFolder) -> Path:
+    return rights_folder(work.root) / "aliases.json"
+
+
+def _users_salt() -> str:
+    """One for all of a user's folders, so that the same settings give her the same rows."""
+    salt = secrets.token_hex(16)
+    with suppress(OSError, RuntimeError):  # A cluster's home may be read-only or missing.
+        write_once(path := user_state() / "salt", salt.encode())
+        return path.read_text().strip() or salt
+    return salt
+
+
+def _given_out(work: WorkFolder) -> tuple[str, ...]:
+    """The recordings with rows that were released or reviewed before there was a salt."""
+    released = set[str]()
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        sources = json.loads((work.release / "manifest.json").read_bytes())["sources"]
+        released = {f"{each['corpus']}/{each['recording_id']}" for each in sources}
+    if any(map(_SALTED.search, released)):
+        return ()
+    is_reviewed, names = any(work.review.glob("decisions/*")), Aliases(salt="-").public_keys
+    planned = {str(line.get("recording")) for line in read_jsonl(work.speakers)}
+    return tuple(sorted(key for key in planned if is_reviewed or names(key) & released))
+
+
+# MERGED release.rights.provenance
+
+SpeakerKey = tuple[str, str]  # a `Recording.key`, and the corpus's id of a speaker in it
+_Entry = TypeVar("_Entry", bound=BaseModel)
+
+
+class RecordingVoices(BaseModel):
+    voices: list[str]
+    in_place: bool = False  # or else the user's cache may hold a decoded copy
+
+    @classmethod
+    def of(cls, recording: Recording) -> "RecordingVoices":
+        tracks = {*recording.audio, *recording.headsets.values()}
+        return cls(
+            voices=sorted(map(recording.voice_id, speakers_in(recording))),
+            in_place=all(each.path.is_file() and is_read_in_place(each.path) for each in tracks),
+        )
+
+
+class ClipSources(BaseModel):
+    recording: str
+    speakers: list[str]
+    others: list[str]  # who only laugh or cough in it, or may do so
+
+    @classmethod
+    def of(cls, clip: Clip, recording: Recording) -> "ClipSources":
+        others = {sound.speaker for sound in clip.sounds} - clip.labels.keys()
+        return cls(
+            recording=recording.key,
+            speakers=sorted(map(recording.voice_id, clip.labels)),
+            others=sorted(map(recording.voice_id, others)),
+        )
+
+
+class RowSources(BaseModel, frozen=True):
+    """What a row holds beyond its clip: a clone, a reference, or five options."""
+
+    voices: tuple[str, ...] = ()
+    recordings: tuple[str, ...] = ()
+    unknown: bool = False  # a voice that could be any of the corpus's
+
+    @classmethod
+    def of(
+        cls, speakers: Sequence[SpeakerKey], recordings: Mapping[str, Recording]
+    ) -> "RowSources":
+        voices = {recordings[key].voice_id(speaker) for key, speaker in speakers}
+        keys = {key for key, _ in speakers}
+        return cls(voices=tuple(sorted(voices)), recordings=tuple(sorted(keys)))
+
+
+class Provenance(RightsFile):
+    """By recording key, clip id and question id."""
+
+    recordings: dict[str, RecordingVoices] = Field(default_factory=dict)  # those that were read
+    clips: dict[str, ClipSources] = Field(default_factory=dict)
+    rows: dict[str, RowSources] = Field(default_factory=dict)
+
+    @classmethod
+    def read(cls, work: WorkFolder) -> "Provenance":
+        """It covers the release that is there, and may cover more. Empty if the file is lost."""
+        manifest = work.release / MANIFEST_FILE
+        replaced = read_stored(_Replaced, _replaced_path(work))
+        if replaced and manifest.is_file() and replaced.manifest_sha256 == file_sha256(manifest):
+            return replaced.heard or cls()
+        return read_stored(cls, _path(work)) or cls()
+
+    @classmethod
+    def of_recordings(cls, recordings: Mapping[str, Recording]) -> "Provenance":
+        return cls(recordings={key: RecordingVoices.of(each) for key, each in recordings.items()})
+
+    def with_rows(self, rows: Iterable[Row], recordings: Mapping[str, Recording]) -> "Provenance":
+        """Of these rows and no others."""
+        own = Provenance(recordings=self.recordings)
+        for row in rows:
+            if row.clip.id not in own.clips:
+                own.clips[row.clip.id] = ClipSources.of(row.clip, recordings[row.clip.recording])
+            own.rows[row.question_id] = RowSources.of(added_speakers(row), recordings)
+        return own
+
+    def save(self, work: WorkFolder) -> None:
+        self.write(_path(work))
+        _replaced_path(work).unlink(missing_ok=True)
+
+    def only(self, rows: pa.Table) -> "Provenance":
+        return Provenance(
+            recordings=self.recordings,
+            clips={name: self.clips[name] for name in column(rows, "clip_id")},
+            rows={name: self.rows[name] for name in column(rows, "question_id")},
+        )
+
+    def joined(self, other: "Provenance") -> "Provenance":
+        """Where both have an entry, it lists the voices and recordings of both."""
+        return Provenance(
+            recordings=_joined(self.recordings, other.recordings),
+            clips=_joined(self.clips, other.clips),
+            rows=_joined(self.rows, other.rows),
+        )
+
+    def covering(self, rows: pa.Table, work: WorkFolder) -> "Provenance":
+        """With an entry for each row. One that has none could hold any voice."""
+        named = columns(rows, "question_id", "clip_id", "source_corpus", "recording_id")
+        if not (lacking := [each for each in named if each[0] not in self.rows]):
+            return self
+        mapped = {line["clip_id"]: line for line in speaker_lines(work)}
+        guessed = Provenance()
+        for question_id, clip_id, corpus, public_id in lacking:
+            line = mapped.get(clip_id, {"recording": f"{corpus}/{public_id}", "speakers": {}})
+            guessed.rows[question_id] = RowSources(unknown=True)
+            guessed.clips[clip_id] = ClipSources(
+                recording=line["recording"], speakers=voices_of_clip(line), others=[]
+            )
+        return guessed.joined(self)
+
+    def voices_in(self, clip_id: str, question_id: str) -> list[str]:
+        clip = self.clips[clip_id]
+        return [*clip.speakers, *clip.others, *self.rows[question_id].voices]
+
+    def recordings_in(self, clip_id: str, question_id: str) -> list[str]:
+        """By their keys, which hold their private names."""
+        return [self.clips[clip_id].recording, *self.rows[question_id].recordings]
+
+    @property
+    def recording_of_clip(self) -> dict[str, str]:
+        return {name: clip.recording for name, clip in self.clips.items()}
+
+    @property
+    def recordings_used(self) -> list[str]:
+        """Keys of those that the rows draw on: for a clip, a sample or a cloned voice."""
+        added = (key for row in self.rows.values() for key in row.recordings)
+        return sorted({clip.recording for clip in self.clips.values()}.union(added))
+
+    def among(
+        self, sources: Sequence[SourceFingerprint], aliases: Aliases, *, rename: bool = False
+    ) -> list[SourceFingerprint]:
+        """Those of a manifest's sources that the rows draw on, each once.
+
+        With `rename`, one that an earlier hearbuild called by its own name gets its alias.
+        """
+        places = {name: key for key in self.recordings_used for name in aliases.public_keys(key)}
+        used = {(places[s.key], s.fingerprint): s for s in sources if s.key in places}
+        return [
+            used[place].model_copy(update={"recording_id": alias})
+            if rename and (alias := aliases.alias(place[0]))
+            else used[place]
+            for place in sorted(used)
+        ]
+
+    def aliased(self, rows: pa.Table, aliases: Aliases) -> pa.Table:
+        """With the alias of each of the user's own recordings, which older rows may lack."""
+        by_clip = {name: aliases.alias(clip.recording) for name, clip in self.clips.items()}
+        named = columns(rows, "clip_id", "recording_id")
+        return with_column(rows, "recording_id", [by_clip[clip] or name for clip, name in named])
+
+
+class _Replaced(RightsFile):
+    """Left by the first release's builds, for the case that they were killed while packing."""
+
+    manifest_sha256: str
+    heard: Provenance | None
+
+
+def _joined(first: Mapping[str, _Entry], second: Mapping[str, _Entry]) -> dict[str, _Entry]:
+    joined = {**first, **second}
+    for key in first.keys() & second.keys():
+        both = {
+            name: type(names)(sorted({*names, *getattr(second[key], name)}))
+            for name, names in first[key]
+            if isinstance(names, list | tuple)
+        }
+        joined[key] = second[key].model_copy(update=both)
+    return joined
+
+
+def speaker_lines(work: WorkFolder) -> Iterator[JsonLine]:
+    """Those of `speakers.jsonl` that are not damaged."""
+    kinds = {"clip_id": str, "recording": str, "speakers": dict}
+    lines = read_jsonl(work.speakers)
+    return (line for line in lines if all(isinstance(line.get(k), kinds[k]) for k in kinds))
+
+
+def voices_of_clip(line: JsonLine) -> list[str]:
+    """For a line of `speakers.jsonl`, which does not say if a user's ids hold across recordings."""
+    corpus = line["recording"].partition("/")[0]
+    scope = corpus if corpus in PUBLIC_CORPORA else line["recording"]
+    return sorted(f"{scope}/{speaker}" for speaker in line["speakers"].values())
+
+
+def added_speakers(row: Row) -> list[SpeakerKey]:
+    samples = (row.reference_voice, *row.option_voices)
+    speakers = [(sample.recording, sample.speaker) for sample in samples if sample]
+    if row.swap:
+        speakers.append((row.swap.target_recording, row.swap.target_speaker))
+    return speakers
+
+
+def _path(work: WorkFolder) -> Path:
+    return rights_folder(work.root) / "heard.json"
+
+
+def _replaced_path(work: WorkFolder) -> Path:
+    return rights_folder(work.root) / "heard.replaced.json"

@@ -1,0 +1,99 @@
+"""Text and names without what editors, terminals and web pages leave in them."""
+
+import csv
+import html
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from hearbuild.errors import InputError
+
+# MERGED corpora.text
+
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_CLOSING_TAG = re.compile(r"</(a|b|div|em|font|i|p|span|strong|u)>", re.IGNORECASE)
+_LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+_ENTITY = re.compile(r"&#?\w{2,8};")
+
+
+def without_terminal_codes(text: str) -> str:
+    return _TERMINAL_CODE.sub("", text)
+
+
+def unescape(text: str) -> str:
+    return _ENTITY.sub(lambda match: html.unescape(match[0]), text)
+
+
+def clean(text: str) -> str:
+    """On one line, in composed Unicode, and without HTML or invisible characters."""
+    text = _LINE_BREAK.sub(" ", without_terminal_codes(text))
+    # Only a tag that closes is HTML: in VoxMM, <b> alone is the start of a word.
+    for tag in set(_CLOSING_TAG.findall(text)):
+        text = re.sub(rf"</?{tag}( [^<>]*)?>", "", text, flags=re.IGNORECASE)
+    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", unescape(text)))
+    return " ".join(text.replace("\u2019", "'").split())
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only as typing does: "Ann", "ann " and "Ann:"."""
+    return unicodedata.normalize("NFKC", clean(name)).casefold().rstrip(".: ")
+
+
+# MERGED storage.tables
+# Tables as people and spreadsheets save them: any common delimiter, a title above the header.
+
+_MAX_TITLE_ROWS = 50
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_DELIMITERS = ",;\t|"
+
+IsHeader = Callable[[list[str]], object]
+
+
+def clean_cell(text: str) -> str:
+    return re.sub("[\u200b\ufeff]", "", text).strip()
+
+
+def column_name(column: str) -> str:
+    return re.sub(r"[\W_]", "", column.lower())
+
+
+def table_entries(
+    text: str, path: Path, is_header: IsHeader, example: str
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Where each row stands, and its cells by column. `example` is a header, for messages."""
+    lines = (line[0] for line in _LINE.finditer(text))  # a `StringIO` takes four bytes a character
+    skipped, delimiter, header = _read_header(lines, path, is_header, example)
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))  # a model's reasoning can be long
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    width = max(index for index, name in enumerate(header) if name) + 1
+    while True:
+        where = f"{path}, line {skipped + reader.line_num + 1}"
+        try:
+            row = next(reader, None)
+        except csv.Error as error:
+            raise InputError(f"{where}: a quotation mark is out of place. Mend it.") from error
+        if row is None:
+            return
+        cells = [clean_cell(cell) for cell in row]
+        if any(cells[width:]):
+            raise InputError(f"{where}: has more cells than the header. Put the text in quotes.")
+        if any(cells) and cells != header:
+            yield where, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+
+
+def _read_header(
+    lines: Iterator[str], path: Path, is_header: IsHeader, example: str
+) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(islice(lines, _MAX_TITLE_ROWS), start=1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
+            header = [clean_cell(cell) for cell in cells]
+            names = [column_name(cell) for cell in header if cell]
+            if len(names) > 1 and is_header(header):
+                if len(set(names)) < len(names):
+                    raise InputError(f"{path}, line {number}: names a column twice. Rename one.")
+                return number, delimiter, header
+    raise InputError(f"{path}: has no header row. Start it with: {example}")
