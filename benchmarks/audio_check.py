@@ -24,7 +24,7 @@ from hearbuild.timeline import Span
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.corpora.faults import FAULTS, Trial
+from standins.faults import FAULTS, Trial
 
 EXCERPT_SECONDS = 180
 

@@ -20,8 +20,8 @@ from hearbuild.models.runtime import current_gpu, gpu_count, precision, release_
 from hearbuild.models.speaker import ecapa_files, ge2e_files
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.models import checkpoints
-from tests.models.xtts_library import library_codes, library_take
+from standins import checkpoints
+from standins.xtts_library import library_codes, library_take
 
 TARGET = 10
 HASHES = ("random",)

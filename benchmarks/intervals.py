@@ -9,7 +9,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.evaluation.coverage import coverage
+from standins.scores import coverage
 
 _LOWEST = 0.93
 

@@ -45,8 +45,8 @@ class Worker:
 def build_in(out, folder, assignments, regenerating=False):
     import hearbuild.pipeline.flows  # noqa: F401  The command has Prefect loaded.
     from hearbuild.pipeline.regenerate import Regeneration
-    from tests.fakes import faked, run_driver
-    from tests.stand_ins import StandInModels
+    from standins.full_size import StandInModels
+    from standins.tones import faked, run_driver
 
     with (
         faked(folder / "ami", assignments, StandInModels(), "ami") as (settings, models),
@@ -110,7 +110,7 @@ STEPS = {f.__name__: f for f in (build, grow, verify, audit, export, report, reg
 
 def measured(name, folder, rows):
     from hearbuild.release import clip_rows
-    from tests.stand_ins import stand_in_rows
+    from standins.full_size import stand_in_rows
 
     clip_rows._render_clip = stand_in_rows
     started = time.process_time()
@@ -125,7 +125,7 @@ def measured(name, folder, rows):
 
 def prepare(folder, ami, icsi):
     from hearbuild import load_settings
-    from tests.stand_ins import add_audio
+    from standins.full_size import add_audio
 
     for name, source in (("ami", ami), ("icsi", icsi)):
         shutil.copytree(source, folder / name)

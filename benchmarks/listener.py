@@ -19,7 +19,7 @@ from hearbuild.questions.question import answer
 from hearbuild.release.layout import OPTION_AUDIO_COLUMNS
 from hearbuild.release.reading import Release
 from hearbuild.release.shards import shard_rows
-from tests.release.editing import edit_rows
+from standins.editing import edit_rows
 
 AUDIO = ("audio", *OPTION_AUDIO_COLUMNS)
 

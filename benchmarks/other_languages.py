@@ -35,8 +35,7 @@ from hearbuild.languages import find_language
 from hearbuild.models.engines import EnginePlugin
 from hearbuild.models.registry import GateModels, find_transcriber, on_demand
 from hearbuild.models.speaker import Ge2eVerifier, ge2e_files
-from hearbuild.models.tts.onnx_speakers import SLOWEST_SCALE
-from hearbuild.models.tts.onnx_speakers import Kokoro, kokoro_files
+from hearbuild.models.tts.onnx_speakers import SLOWEST_SCALE, Kokoro, kokoro_files
 from hearbuild.timeline import Span, Track
 
 VOICES = ("zf_xiaoxiao", "zf_xiaoyi", "zm_yunjian", "zm_yunxi")

@@ -20,8 +20,8 @@ from hearbuild.models.tts.xtts import XTTS_FILES
 from hearbuild.models.tts.xtts_batches import XttsEngine, load_xtts
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.models.checkpoints import write_xtts
-from tests.models.xtts_library import library_codes, references
+from standins.checkpoints import write_xtts
+from standins.xtts_library import library_codes, references
 
 TARGET = 3
 CODES = 65  # three seconds

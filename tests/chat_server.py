@@ -12,8 +12,8 @@ import soundfile
 from pydantic import BaseModel
 
 from hearbuild.release.shards import shard_rows
+from standins.speech_server import Handler, Reply, error, in_a_thread
 from tests.releases import shard_files
-from tests.speech_server import Handler, Reply, error, in_a_thread
 
 MODEL = "loopback/listener"
 

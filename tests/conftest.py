@@ -69,7 +69,7 @@ def _own_state(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tone_corpus(tmp_path_factory):
-    from tests.fakes import write_tone_corpus
+    from standins.tones import write_tone_corpus
 
     return write_tone_corpus(tmp_path_factory.mktemp("tones"))
 
@@ -77,7 +77,7 @@ def tone_corpus(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tone_builds(tone_corpus, tmp_path_factory):
     """A finished build of each preset. A test that changes one works on a copy."""
-    from tests.fakes import fake_build
+    from standins.tones import fake_build
 
     return {
         preset: fake_build(

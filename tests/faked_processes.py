@@ -15,7 +15,7 @@ TESTS = Path(__file__).parent
 def install_fakes():
     from hearbuild.models import registry, runtime
     from hearbuild.storage.hashing import digest
-    from tests.fakes import ToneModels, script_the_audio_check, tone_choice
+    from standins.tones import ToneModels, script_the_audio_check, tone_choice
 
     class Noting(ToneModels):
         def speak(self, line, voice):

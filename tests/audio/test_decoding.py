@@ -22,8 +22,8 @@ from hearbuild.errors import InputError
 from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.settings import load_settings
 from hearbuild.timeline import Span, Track
+from standins.tones import tone
 from tests.audio.test_audio import expected
-from tests.fakes import tone
 from tests.rights.calls import build_calls, write_calls
 
 SOUND = expected(Span(0, 6)).astype(np.float32)

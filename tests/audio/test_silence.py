@@ -11,7 +11,7 @@ from hearbuild import InputError, load_settings, verify
 from hearbuild.audio.io import RATE, decode_flac
 from hearbuild.corpora import read_corpora, table
 from hearbuild.release.shards import shard_rows
-from tests.fakes import fake_build, write_tone_corpus
+from standins.tones import fake_build, write_tone_corpus
 from tests.releases import read_records, shard_files
 
 SETTINGS = ("questions.mix={IR: 1, CVA: 1, VL: 1}", "questions.per_task=1", "seed=1")

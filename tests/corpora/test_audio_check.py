@@ -25,8 +25,8 @@ from hearbuild.models import Transcription, unit_length
 from hearbuild.models.registry import Model, find_transcriber, find_verifier, load
 from hearbuild.planning.clips import cut_clips
 from hearbuild.timeline import Barrier, Recording, Span, Utterance, Word
-from tests.corpora.faults import Trial, moved
-from tests.fakes import NOUNS, tone
+from standins.faults import Trial, moved
+from standins.tones import NOUNS, tone
 
 
 def talk(seed=0, turns=120):

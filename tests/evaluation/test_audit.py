@@ -6,8 +6,8 @@ from hearbuild.errors import InputError
 from hearbuild.evaluation.audit import audit
 from hearbuild.planning.rows import RowRecord, answer_text
 from hearbuild.planning.selection import choose_rows
-from tests.evaluation.thinned_plan import uneven_pass_rate
-from tests.planning.plans import plan_of, run_gates
+from standins.gates import run_gates, uneven_pass_rate
+from tests.planning.plans import plan_of
 
 MIX = "questions.mix={IR: 1, TR1_first: 1}"
 

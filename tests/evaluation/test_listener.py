@@ -13,8 +13,8 @@ from hearbuild.evaluation.listener import DOUBTS, NOT_RUN
 from hearbuild.models import registry
 from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.review.service import ReviewService
-from tests.fakes import ToneModels, fake_build, tone
-from tests.release.editing import edit_rows, reseal
+from standins.editing import edit_rows, reseal
+from standins.tones import ToneModels, fake_build, tone
 from tests.releases import read_records
 from tests.review.reviewing import FIRST, copy_of, state_of
 

@@ -11,7 +11,7 @@ from hearbuild import InputError
 from hearbuild import score as score_release
 from hearbuild.evaluation.predictions import parse_reply, read_predictions
 from hearbuild.evaluation.scoring import Average
-from tests.evaluation.coverage import coverage
+from standins.scores import coverage
 from tests.releases import read_records
 
 

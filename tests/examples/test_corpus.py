@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hearbuild.errors import InputError
-from tests.fakes import fake_build, write_tone_corpus
+from standins.tones import fake_build, write_tone_corpus
 from tests.releases import read_records
 
 ROOT = Path(__file__).parents[2]

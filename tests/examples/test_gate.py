@@ -9,8 +9,8 @@ import pytest
 
 from hearbuild import BuildError, InputError, verify
 from hearbuild.synthesis.yields import read_log
+from standins.tones import NOUNS, ToneModels, fake_build
 from tests.conftest import ROOT
-from tests.fakes import NOUNS, ToneModels, fake_build
 from tests.releases import read_records
 from tests.transfer.tones import tone_benchmark, write_tone_bank
 

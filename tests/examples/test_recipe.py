@@ -22,8 +22,8 @@ from hearbuild.pipeline.regenerate import Regeneration, forecast
 from hearbuild.recipes import Recipe
 from hearbuild.recipes.table import find_recipes
 from hearbuild.release.manifest import read_manifest
+from standins.tones import fake_build, faked, one_partition, run_driver
 from tests.faked_processes import faked_environment
-from tests.fakes import fake_build, faked, one_partition, run_driver
 from tests.pipeline.test_regenerating import regenerate
 from tests.releases import read_records
 

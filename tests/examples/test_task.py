@@ -20,7 +20,7 @@ from hearbuild.release.manifest import read_manifest
 from hearbuild.release.verify.records import check_records
 from hearbuild.review.report import write_report
 from hearbuild.storage.workfolder import WorkFolder
-from tests.fakes import fake_build
+from standins.tones import fake_build
 from tests.pipeline.test_regenerating import regenerate
 from tests.planning.plans import meetings, plan_of
 from tests.releases import as_table, read_records, rebalanced

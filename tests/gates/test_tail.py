@@ -4,7 +4,7 @@ import pytest
 from hearbuild.gates.words import tail_seconds
 from hearbuild.languages import ENGLISH
 from hearbuild.models import Transcription
-from tests.fakes import tone
+from standins.tones import tone
 
 VOWEL, HISS, PAUSE = 500, 5000, 0
 END = {" the": 1.6, " end": 1.85}

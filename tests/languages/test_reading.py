@@ -18,7 +18,7 @@ from hearbuild.corpora.markup import parse_text
 from hearbuild.corpora.tokens import utterance_of
 from hearbuild.languages import LANGUAGES, find_language
 from hearbuild.models.registry import Weights, check_engines_speak
-from tests import fakes
+from standins import tones
 
 CASES = Path(__file__).with_name("cases")
 TALK = {
@@ -35,7 +35,7 @@ ODD_ENGLISH = [
     "4 8 15 16 23 42 " * 20,
     "Juan de la Cruz. María García. José Luis. Hans Müller. Pierre Dupont. Wei Zhang. " * 5,
     "Mm-hmm. Uh-huh. Yeah. " * 30,
-    " ".join(fakes.NOUNS),
+    " ".join(tones.NOUNS),
     "pizza pasta lasagna espresso cappuccino risotto tiramisu gelato " * 8,
 ]
 
@@ -144,7 +144,7 @@ def test_each_engine_gets_its_own_code_and_english_keys_stay():
 @pytest.mark.parametrize("language", LANGUAGES.shipped.values(), ids=str)
 def test_every_announcement_is_heard_and_differs_from_the_letters(language):
     announcements = [language.announcement(name) for name in ("reference", *"ABCDE")]
-    assert all(0.2 < len(each) / fakes.RATE < 6 and abs(each).max() > 0.1 for each in announcements)
+    assert all(0.2 < len(each) / tones.RATE < 6 and abs(each).max() > 0.1 for each in announcements)
     assert len({each.tobytes() for each in announcements}) == len(announcements)
 
 
@@ -185,22 +185,22 @@ def test_a_plug_in_adds_a_language(tmp_path):
 def test_a_build_in_arabic_verifies_and_its_card_says_so(tmp_path, monkeypatch):
     """Tones and fake models: this shows that the language reaches each stage, and no more."""
     words = "مدرسة كتاب طاولة سيارة نافذة حديقة مطبخ شارع جامعة مكتب طبيب رسالة مدينة جريدة".split()  # noqa: SIM905
-    tones, corpus, rng = (
-        fakes.write_tone_corpus(tmp_path / "tones", 1),
+    source, corpus, rng = (
+        tones.write_tone_corpus(tmp_path / "tones", 1),
         tmp_path / "ar",
         random.Random(0),
     )
     corpus.mkdir()
-    (tones / "wav/talk0.wav").rename(corpus / "talk.wav")
-    segments = json.loads((tones / "metadata/talk0.json").read_text())["segments"]
+    (source / "wav/talk0.wav").rename(corpus / "talk.wav")
+    segments = json.loads((source / "metadata/talk0.json").read_text())["segments"]
     rows = [
         (s["speaker_id"], s["start"], s["end"], " ".join(rng.sample(words, 6))) for s in segments
     ]
     with (corpus / "talk.csv").open("w", encoding="utf-8") as file:
         csv.writer(file).writerows([("speaker", "start", "end", "text"), *rows])
-    monkeypatch.setattr(fakes, "tone_choice", lambda real=fakes.tone_choice: with_xtts(real()))
+    monkeypatch.setattr(tones, "tone_choice", lambda real=tones.tone_choice: with_xtts(real()))
     given = ["rights.may_clone_custom=true", "models.engine=xtts", "limit_clips=2"]
-    result = fakes.fake_build(corpus, tmp_path / "work", *given, corpus_name="custom")
+    result = tones.fake_build(corpus, tmp_path / "work", *given, corpus_name="custom")
     assert not hearbuild.verify(result.release).problems
     records = pq.read_table(result.release / "meta/rows.parquet")
     assert set(records["language"].to_pylist()) == {"ar"} and records["swap"].null_count < len(

@@ -18,8 +18,8 @@ from hearbuild.models.registry import find_models, find_transcriber, find_verifi
 from hearbuild.models.runtime import choose_device, gpu_count
 from hearbuild.settings.models import ModelSettings, VerifierName
 from hearbuild.storage.hashing import file_sha256
-from tests.fakes import run_driver
-from tests.models.checkpoints import write_ecapa, write_whisper, write_xtts
+from standins.checkpoints import write_ecapa, write_whisper, write_xtts
+from standins.tones import run_driver
 
 pytestmark = pytest.mark.models
 

@@ -11,7 +11,7 @@ from hearbuild.models import runtime as weights
 from hearbuild.models.runtime import Gpu, choose_device, current_gpu, gpu_count, use_gpu
 from hearbuild.pipeline import doctor
 from hearbuild.pipeline.launch import models_for
-from tests.fakes import tone_choice
+from standins.tones import tone_choice
 from tests.models.stub_cuda import NO_DRIVER, OLD_DRIVER, stub_cuda
 
 pytestmark = pytest.mark.models

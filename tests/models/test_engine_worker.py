@@ -19,7 +19,7 @@ from hearbuild.models.registry import find_engine, load
 from hearbuild.models.runtime import Guarded, OutOfMemoryError
 from hearbuild.models.tts.worker.client import WorkerProcess
 from hearbuild.settings.models import ModelSettings
-from tests.fakes import pitch_of
+from standins.tones import pitch_of
 
 LINE = Line("Put the kettle on, please.", 1.5, seed=4, attempt=0)
 VOICE = {"peak": np.array([0.5], dtype=np.float32)}

@@ -13,7 +13,7 @@ from hearbuild.models.engines import engine_plugin, engine_targets
 from hearbuild.models.registry import Weights, find_engine, load
 from hearbuild.release.manifest import ModelEntry, public_settings
 from hearbuild.storage.hashing import digest
-from tests.fakes import pitch_of
+from standins.tones import pitch_of
 
 
 @pytest.mark.models

@@ -13,8 +13,8 @@ from hearbuild.corpora.analysis import analyse, pending_jobs
 from hearbuild.errors import InputError
 from hearbuild.models.diarization import OverlapDetector, diarizer_files, overlap_files
 from hearbuild.timeline import Mark, Span, Track
+from standins.checkpoints import TWO_SPEAKERS, write_diarizer, write_segmentation
 from tests.corpora.samples import read_one, rttm_text, settings_for, voxmm_text, write
-from tests.models.checkpoints import TWO_SPEAKERS, write_diarizer, write_segmentation
 
 pytestmark = pytest.mark.models
 

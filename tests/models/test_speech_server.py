@@ -20,8 +20,8 @@ from hearbuild.models.registry import find_engine, load
 from hearbuild.models.tts import speech_server
 from hearbuild.models.tts.speech_server import ServerEngine
 from hearbuild.settings.models import ModelSettings
-from tests.fakes import ToneModels, pitch_of, signed_text, tone
-from tests.speech_server import MODEL, PASSING_FAULTS, Reply, error, serving, wav
+from standins.speech_server import MODEL, PASSING_FAULTS, Reply, error, serving, wav
+from standins.tones import ToneModels, pitch_of, signed_text, tone
 
 KEY = "sk-not-for-any-log"
 LINE = Line("say this line", 1.4, seed=7, attempt=0)

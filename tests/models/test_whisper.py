@@ -22,7 +22,7 @@ from hearbuild.models.asr.openai_whisper import OpenAiWhisper
 from hearbuild.models.registry import find_transcriber, load
 from hearbuild.models.runtime import running
 from hearbuild.settings.models import ModelSettings
-from tests.models.checkpoints import write_whisper
+from standins.checkpoints import write_whisper
 
 pytestmark = pytest.mark.models
 

@@ -12,8 +12,8 @@ from hearbuild.models import EngineFailedError, Line
 from hearbuild.models.engines import engine_plugin
 from hearbuild.models.tts.xtts import XTTS_FILES
 from hearbuild.synthesis.splice import MisfitError, Slot, fit_take
-from tests.models.checkpoints import write_xtts
-from tests.models.xtts_library import library_codes, library_take, references
+from standins.checkpoints import write_xtts
+from standins.xtts_library import library_codes, library_take, references
 
 pytestmark = pytest.mark.models
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from standins.tones import ToneModels, fake_build, write_tone_corpus
 from tests.faked_processes import faked_environment, running, wait_until
-from tests.fakes import ToneModels, fake_build, write_tone_corpus
 
 ON_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 SETTINGS = ("preset=hear", "limit_clips=6", "swaps.max_takes=2", "release.shard_megabytes=20")

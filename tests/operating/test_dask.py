@@ -9,8 +9,8 @@ import pytest
 from hearbuild import BuildError, InputError, load_settings
 from hearbuild.pipeline.dask_runner import dask_workers
 from hearbuild.storage.workfolder import WorkFolder
+from standins.tones import tone_choice
 from tests.faked_processes import running, takes_spoken, wait_until
-from tests.fakes import tone_choice
 from tests.operating.conftest import content
 
 pytestmark = pytest.mark.slow

@@ -17,9 +17,9 @@ import pytest
 import soundfile
 
 from hearbuild import BuildError, Settings, load_settings, verify
-from tests import fakes
+from standins import tones
+from standins.tones import ToneModels, fake_build
 from tests.faked_processes import faked_environment, running, takes_spoken, wait_until
-from tests.fakes import ToneModels, fake_build
 from tests.operating.conftest import SETTINGS, content
 
 AFRESH = "release.keep_rows=false"
@@ -132,9 +132,9 @@ def test_a_changed_sentence_redoes_only_its_own_takes(unbroken, finished, tmp_pa
 
 
 def test_another_whisper_hears_the_stored_takes_again(unbroken, finished, monkeypatch):
-    choice = fakes.tone_choice()
+    choice = tones.tone_choice()
     other = replace(choice, transcriber=replace(choice.transcriber, version=2))
-    monkeypatch.setattr(fakes, "tone_choice", lambda: other)
+    monkeypatch.setattr(tones, "tone_choice", lambda: other)
     assert set(fake_build(unbroken.corpus, finished, *SETTINGS, AFRESH).model_calls) == {
         "checks",
         "transcripts",

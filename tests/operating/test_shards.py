@@ -8,8 +8,8 @@ from hearbuild import BuildError, InputError, verify
 from hearbuild.pipeline.partitions import Partition, settings_to_pack
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.yields import read_log
+from standins.tones import fake_build, one_partition
 from tests.faked_processes import TESTS, faked_environment, running
-from tests.fakes import fake_build, one_partition
 from tests.operating.conftest import SETTINGS, content
 
 

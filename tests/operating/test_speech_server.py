@@ -15,10 +15,10 @@ from hearbuild.models.tts import speech_server
 from hearbuild.models.tts.speech_server import ServerEngine
 from hearbuild.pipeline.partitions import Partition, settings_to_pack
 from hearbuild.synthesis.yields import read_log
+from standins.speech_server import MODEL, PASSING_FAULTS, error, serving
+from standins.tones import ToneModels, faked, one_partition, run_driver
 from tests.faked_processes import faked_environment
-from tests.fakes import ToneModels, faked, one_partition, run_driver
 from tests.operating.conftest import content
-from tests.speech_server import MODEL, PASSING_FAULTS, error, serving
 
 KEY = "sk-not-for-any-file"
 SETTINGS = (

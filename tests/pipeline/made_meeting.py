@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 
 from hearbuild.audio.io import RATE
-from tests.fakes import NOUNS, tone
+from standins.tones import NOUNS, tone
 
 SPEAKERS = {"A": "MEE901", "B": "FEE902", "C": "MEE903", "D": "FEE904", "E": "MEE905"}
 HERTZ = {"A": 300, "B": 500, "C": 900, "D": 1300, "E": 2100}

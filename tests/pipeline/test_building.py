@@ -9,7 +9,7 @@ from hearbuild import BuildError, InputError, verify
 from hearbuild.models import EngineFailedError
 from hearbuild.pipeline import kinds
 from hearbuild.storage.workfolder import WorkFolder
-from tests.fakes import InProcess, ToneModels, fake_build
+from standins.tones import InProcess, ToneModels, fake_build
 from tests.releases import read_records
 
 AS_BUILT = ("limit_clips=4", "release.shard_megabytes=20")

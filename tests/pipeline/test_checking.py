@@ -21,7 +21,7 @@ from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.release.reading import Release
 from hearbuild.storage.files import read_jsonl
 from hearbuild.timeline import Span
-from tests.fakes import ToneModels, fake_build, faked, run_driver
+from standins.tones import ToneModels, fake_build, faked, run_driver
 
 SMALL = ("preset=cash", "questions.balance=false", "swaps.per_clip=1", "questions.per_task=1")
 FAULT = Span(70, 100)

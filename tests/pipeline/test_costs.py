@@ -5,7 +5,7 @@ import pytest
 from hearbuild import BuildError, verify
 from hearbuild.pipeline.calibrate import run_pilot
 from hearbuild.synthesis import rounds, swap_rounds
-from tests.fakes import ToneModels, fake_build, faked, run_driver
+from standins.tones import ToneModels, fake_build, faked, run_driver
 
 
 def test_a_pilot_reports_on_the_gates_and_the_build_reuses_its_takes(tone_corpus, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 from hearbuild.audio.io import decode_flac, encode_flac, sample_at, stated_md5
 from hearbuild.release.layout import AUDIO_MD5, RECORDS_FILE
-from tests.release.editing import edit_rows, reseal
+from standins.editing import edit_rows, reseal
 from tests.releases import prompts, read_records
 
 pytestmark = pytest.mark.models

@@ -14,7 +14,7 @@ from hearbuild.release.manifest import read_manifest
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis import rounds
 from hearbuild.synthesis.yields import read_log
-from tests.fakes import NOUNS, ToneModels, faked, run_driver
+from standins.tones import NOUNS, ToneModels, faked, run_driver
 from tests.releases import read_records
 
 FALLBACK = "models.fallback_engines=voxcpm"

@@ -10,7 +10,7 @@ from hearbuild.audio.io import RATE, decode_flac
 from hearbuild.models import Transcription
 from hearbuild.recipes.table import find_recipes
 from hearbuild.synthesis.splice import slot_of
-from tests.fakes import ToneModels, fake_build
+from standins.tones import ToneModels, fake_build
 from tests.pipeline.made_meeting import HERTZ, SPEAKERS, write_meeting
 from tests.releases import prompts, read_records
 

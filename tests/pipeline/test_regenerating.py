@@ -11,7 +11,7 @@ from hearbuild.planning.released import ReleasedGroups
 from hearbuild.planning.rows import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.storage.hashing import file_sha256
-from tests.fakes import ToneModels, faked, run_driver
+from standins.tones import ToneModels, faked, run_driver
 from tests.planning.plans import meetings, plan_of
 from tests.releases import as_table, read_records
 

@@ -13,8 +13,8 @@ from hearbuild.evaluation.audit import audit
 from hearbuild.gates import words
 from hearbuild.release import clip_rows
 from hearbuild.synthesis.yields import passed_takes, read_log, take_of
-from tests import fakes
-from tests.fakes import ToneModels, fake_build, write_tone_corpus
+from standins import tones
+from standins.tones import ToneModels, fake_build, write_tone_corpus
 from tests.pipeline.test_regenerating import regenerate
 from tests.releases import read_records
 from tests.review.reviewing import FIRST, judge, pairs_of, state_of, status_of
@@ -247,9 +247,9 @@ def test_a_lower_size_keeps_some_of_the_same_rows(hear):
 def test_another_model_takes_pairs_out_only_if_the_user_asks_for_it(
     hear, monkeypatch, is_asked_for
 ):
-    choice = fakes.tone_choice()
+    choice = tones.tone_choice()
     other = replace(choice, transcriber=replace(choice.transcriber, kind="faster-whisper"))
-    monkeypatch.setattr(fakes, "tone_choice", lambda: other)
+    monkeypatch.setattr(tones, "tone_choice", lambda: other)
     hear.build(*["models.whisper_backend=faster-whisper"] * is_asked_for)
     earlier = json.loads((hear.release / "manifest.json").read_text())["earlier_models"]
     card = (hear.release / "README.md").read_text()

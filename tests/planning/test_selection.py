@@ -7,7 +7,8 @@ from hearbuild.planning.planner import make_plan
 from hearbuild.planning.selection import choose_rows, swaps_to_make
 from hearbuild.questions import answer
 from hearbuild.settings import load_settings
-from tests.planning.plans import plan_of, run_gates
+from standins.gates import run_gates
+from tests.planning.plans import plan_of
 from tests.questions.meetings import meeting
 
 

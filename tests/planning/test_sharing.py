@@ -11,9 +11,10 @@ from hearbuild.planning import distractors, planner
 from hearbuild.planning.rows import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.recipes import Recipe
+from standins.gates import run_gates
+from standins.tones import write_tone_corpus
 from tests.faked_processes import faked_environment
-from tests.fakes import write_tone_corpus
-from tests.planning.plans import meetings, run_gates
+from tests.planning.plans import meetings
 
 
 @pytest.fixture(autouse=True)

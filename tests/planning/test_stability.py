@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from hearbuild.planning import bias
 from hearbuild.planning.bias import biases
 from hearbuild.planning.selection import choose_rows
-from tests.planning.plans import plan_of, run_gates
+from standins.gates import run_gates
+from tests.planning.plans import plan_of
 
 
 @pytest.mark.parametrize(

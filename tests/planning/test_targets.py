@@ -12,7 +12,8 @@ from hearbuild.planning.selection import choose_rows, plan_to_target
 from hearbuild.questions import answer
 from hearbuild.recipes import Recipe
 from hearbuild.settings import load_settings
-from tests.planning.plans import meetings, plan_of, run_gates
+from standins.gates import run_gates
+from tests.planning.plans import meetings, plan_of
 
 
 @cache

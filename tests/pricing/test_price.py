@@ -24,7 +24,7 @@ from hearbuild.release.reading import Release
 from hearbuild.release.shards import shard_rows
 from hearbuild.storage.files import write_bytes
 from hearbuild.storage.workfolder import WorkFolder
-from tests.fakes import ToneModels, fake_build, faked
+from standins.tones import ToneModels, fake_build, faked
 from tests.releases import shard_files
 
 SMALL = "limit_clips=4"

@@ -13,8 +13,8 @@ from hearbuild.release.splice_audit import detector_auc, slot_features
 from hearbuild.settings import load_settings
 from hearbuild.synthesis.splice import slot_of
 from hearbuild.timeline import Span, Track
-from tests.fakes import fake_build, pitch_of
-from tests.release.editing import edit_rows, reseal
+from standins.editing import edit_rows, reseal
+from standins.tones import fake_build, pitch_of
 from tests.releases import opened, prompts, read_records
 
 

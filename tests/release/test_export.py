@@ -18,7 +18,7 @@ from hearbuild.planning.rows import TurnRecord
 from hearbuild.release.export.rows import transcript
 from hearbuild.release.shards import shard_rows
 from hearbuild.rewards import gold_reply, reward
-from tests.release.editing import edit_rows, reseal
+from standins.editing import edit_rows, reseal
 from tests.releases import read_records, shard_files
 
 

@@ -11,8 +11,8 @@ from hearbuild import verify
 from hearbuild.audio.io import decode_flac, to_pcm
 from hearbuild.release import clip_rows, shards
 from hearbuild.release.manifest import read_manifest
-from tests.fakes import InProcess, fake_build
-from tests.release.editing import edit_rows, reseal
+from standins.editing import edit_rows, reseal
+from standins.tones import InProcess, fake_build
 
 SMALL_SHARDS = ("limit_clips=4", "release.shard_megabytes=5")
 AFRESH = "release.keep_rows=false"

@@ -16,7 +16,7 @@ from hearbuild.release.card import ran_published_gates
 from hearbuild.release.layout import data_schema
 from hearbuild.release.manifest import public_settings, read_manifest
 from hearbuild.release.shards import shard_rows
-from tests.fakes import pitch_of
+from standins.tones import pitch_of
 from tests.releases import read_records, shard_files
 
 SHARED = [

@@ -16,7 +16,7 @@ from hearbuild.release import shards, splice_audit
 from hearbuild.release.reading import Release
 from hearbuild.rights.lists import Withdrawal, Withdrawals
 from hearbuild.table import column
-from tests.fakes import fake_build, one_partition
+from standins.tones import fake_build, one_partition
 from tests.transfer.tones import tone_benchmark, write_tone_bank
 
 SAME = ("limit_clips=4", "release.shard_megabytes=20")

@@ -20,7 +20,7 @@ from hearbuild.review.decisions import REJECTED, UNAPPROVED, Decisions, Marks
 from hearbuild.rights.lists import Restrictions
 from hearbuild.rights.provenance import Aliases, Provenance
 from hearbuild.table import Mask, column, columns, rows_at, with_column
-from tests.fakes import tone_choice
+from standins.tones import tone_choice
 from tests.planning.plans import meetings
 from tests.releases import as_table
 

@@ -15,8 +15,8 @@ from hearbuild.release.verify import records as record_checks
 from hearbuild.release.verify import shards as shard_checks
 from hearbuild.release.verify.shards import PromptDecoder
 from hearbuild.table import columns
-from tests.fakes import fake_build
-from tests.release.editing import edit_manifest, edit_rows, reseal
+from standins.editing import edit_manifest, edit_rows, reseal
+from standins.tones import fake_build
 from tests.releases import opened, prompts, read_records, shard_files
 
 DATA, RECORDS, BOTH = "data/*.parquet", "meta/*.parquet", "*/*.parquet"

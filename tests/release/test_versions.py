@@ -8,8 +8,8 @@ import pytest
 from hearbuild import InputError, verify
 from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.release.manifest import read_manifest
-from tests.fakes import fake_build
-from tests.release.editing import edit_manifest
+from standins.editing import edit_manifest
+from standins.tones import fake_build
 from tests.releases import read_records, shard_files
 
 SMALL = ("questions.mix={IR: 2, CVA: 1}", "questions.per_task=1", "limit_clips=2")

@@ -46,6 +46,10 @@ def make(commit, root):
     unpack(commit, checkout)
     shutil.rmtree(checkout / "tests/released", ignore_errors=True)
     shutil.copytree(HERE, checkout / "tests/released", ignore=shutil.ignore_patterns("__pycache__"))
+    # The makers find the tone models where they are today, and get that commit's own.
+    (checkout / "standins").mkdir()
+    (checkout / "standins/__init__.py").touch()
+    (checkout / "standins/tones.py").write_text("from tests.fakes import *\n")
     paths = {"PYTHONPATH": checkout, "TONE_BOOK": root / "book", "XDG_CACHE_HOME": root / "cache"}
     made = subprocess.run(
         [sys.executable, "-m", f"tests.released.maker_{commit}", root],

@@ -2,7 +2,7 @@
 
 from hearbuild.pipeline.partitions import settings_to_pack
 from hearbuild.pipeline.regenerate import Regeneration
-from tests.fakes import fake_build, faked, run_driver
+from standins.tones import fake_build, faked, run_driver
 from tests.released.user import CORPUS_SETTINGS, TRANSFER_PRESETS, TRANSFER_SETTINGS
 from tests.transfer.tones import tone_benchmark
 

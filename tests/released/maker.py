@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import hearbuild
-from tests.fakes import fake_build, write_tone_corpus
+from standins.tones import fake_build, write_tone_corpus
 from tests.released import user
 from tests.transfer.tones import SPEAKERS, tone_benchmark, write_tone_bank
 
@@ -92,6 +92,6 @@ def make(root, run_partition):
 
 def finish(root, **made):
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] in ("hearbuild", "tests"):
+        if name.partition(".")[0] in ("hearbuild", "standins", "tests"):
             assert Path(module.__file__).is_relative_to(root / "checkout"), module
     (root / "made.json").write_text(json.dumps(made))

@@ -18,7 +18,7 @@ import uvicorn
 from starlette.testclient import TestClient
 
 from hearbuild.cli.app import main
-from tests.fakes import ToneModels, pitch_of
+from standins.tones import ToneModels, pitch_of
 
 CORPUS_PRESETS = ("hear", "cash")
 TRANSFER_PRESETS = ("wdyl", "exam", "fts")

@@ -7,7 +7,7 @@ from hearbuild.review.queue import ReviewState
 from hearbuild.review.service import Form, ReviewService, UndoForm
 from hearbuild.review.steps import blind_step, candidates
 from hearbuild.storage.workfolder import WorkFolder
-from tests.fakes import fake_build
+from standins.tones import fake_build
 
 HOSTILE = '=1+1 <script>alert(1)</script><img src=x onerror="alert(2)">'
 

@@ -10,7 +10,7 @@ from hearbuild.errors import InputError
 from hearbuild.review.journal import Answer, Lock, Reviewer
 from hearbuild.review.service import Form, OutOfTurnError, ReviewService
 from hearbuild.review.steps import blind_step, candidates, judging_steps, shuffled, view_of
-from tests.fakes import pitch_of
+from standins.tones import pitch_of
 from tests.review.reviewing import (
     FIRST,
     SECOND,

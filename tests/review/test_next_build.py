@@ -7,7 +7,7 @@ from hearbuild import BuildError, verify
 from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.review.decisions import Remark, all_standings, overdue_rejections
 from hearbuild.review.service import Form, ReviewService
-from tests.fakes import fake_build
+from standins.tones import fake_build
 from tests.pipeline.test_regenerating import regenerate
 from tests.releases import read_records
 from tests.review.reviewing import (

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 from hearbuild import verify
 from hearbuild.review.report import write_report
 from hearbuild.storage.workfolder import WorkFolder
+from standins.editing import edit_rows
 from tests.browsing import chromium, watched_page
-from tests.release.editing import edit_rows
 from tests.releases import read_records
 from tests.review.at_the_page import (
     answer_all,

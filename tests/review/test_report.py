@@ -14,9 +14,9 @@ from hearbuild.questions.tasks import TASKS
 from hearbuild.review.report import histograms, write_report
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.yields import LogLine
+from standins.editing import edit_rows
+from standins.tones import ToneModels
 from tests.browsing import chromium, watched_page
-from tests.fakes import ToneModels
-from tests.release.editing import edit_rows
 from tests.releases import read_records
 from tests.review.reviewing import (
     FIRST,

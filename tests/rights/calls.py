@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import soundfile
 
-from tests.fakes import NOUNS, RATE, fake_build, tone
+from standins.tones import NOUNS, RATE, fake_build, tone
 
 HERTZ = {"Zelda": 2100, "Annika": 300, "Boris": 500, "Carmen": 700, "Dmitri": 900}
 HERTZ |= {"Elif": 1100, "Farid": 1300, "Greta": 1500}

@@ -15,7 +15,7 @@ from hearbuild.rights.traces import sources_of
 from hearbuild.settings import load_settings
 from hearbuild.storage.hashing import file_sha256
 from hearbuild.timeline import Recording, Track
-from tests.fakes import fake_build
+from standins.tones import fake_build
 from tests.rights.calls import build_calls
 
 

@@ -10,7 +10,7 @@ from hearbuild import InputError, export, verify
 from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.release import packing
 from hearbuild.release.shards import shard_rows
-from tests.release.editing import edit_rows, reseal
+from standins.editing import edit_rows, reseal
 from tests.releases import shard_files
 from tests.rights.calls import build_calls, files_with, rows_with
 from tests.rights.test_takedown import ZELDA, assert_gone, version

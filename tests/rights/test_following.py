@@ -16,7 +16,7 @@ from hearbuild.rights.lists import Withdrawals
 from hearbuild.rights.traces import SourceReading, reach, sources_of
 from hearbuild.storage.files import read_jsonl, write_jsonl
 from hearbuild.timeline import Recording, Span, Track, Utterance
-from tests.fakes import faked, run_driver
+from standins.tones import faked, run_driver
 from tests.rights.calls import HERTZ, build_calls, files_with, rows_with
 
 ZELDA = HERTZ["Zelda"]

@@ -8,7 +8,7 @@ from hearbuild.corpora.analysis import pending_jobs
 from hearbuild.pipeline.calibrate import run_pilot
 from hearbuild.rights.lists import listed
 from hearbuild.settings import load_settings
-from tests.fakes import faked, run_driver
+from standins.tones import faked, run_driver
 from tests.releases import read_records
 from tests.rights.calls import HERTZ, build_calls, files_with, own_names, rows_with
 

@@ -3,7 +3,7 @@ import pytest
 from hearbuild import plan
 from hearbuild.evaluation.audit import audit
 from hearbuild.settings import load_settings
-from tests.fakes import write_tone_corpus
+from standins.tones import write_tone_corpus
 from tests.releases import read_records, rebalanced
 
 

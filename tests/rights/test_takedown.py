@@ -10,7 +10,7 @@ from hearbuild.pipeline import takedown
 from hearbuild.pipeline import takedown as removal
 from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.storage.workfolder import WorkFolder
-from tests.fakes import fake_build
+from standins.tones import fake_build
 from tests.pipeline import made_meeting
 from tests.pipeline.test_regenerating import contents, regenerate
 from tests.releases import read_records

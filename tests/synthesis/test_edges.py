@@ -10,7 +10,7 @@ from hearbuild.audio.io import RATE, decode_flac, encode_flac, read_span, sample
 from hearbuild.corpora import read_corpora
 from hearbuild.synthesis.splice import FADE, Cut, Edge, fit_take, gaps_around, splice, within_slot
 from hearbuild.timeline import Span
-from tests.fakes import pitch_of, tone
+from standins.tones import pitch_of, tone
 
 SLOT = slice(2 * RATE, 5 * RATE)
 ABUTTING, FAR = (0, 0), (math.inf, math.inf)

@@ -15,7 +15,7 @@ from hearbuild.synthesis.splice import (
     stretch,
     within_slot,
 )
-from tests.fakes import pitch_of, tone
+from standins.tones import pitch_of, tone
 
 
 def noise(seconds, level=0.001):

@@ -8,7 +8,7 @@ import pytest
 from hearbuild.audio.io import RATE
 from hearbuild.models import EngineFailedError, unit_length
 from hearbuild.synthesis.yields import reference_trials
-from tests.fakes import ToneModels, pitch_of, sign, tone
+from standins.tones import ToneModels, pitch_of, sign, tone
 from tests.synthesis.test_swaps import THRESHOLDS, requests, swap, swaps, synthesizer  # noqa: F401
 
 BATCHES = {"batches": True, "takes_per_pass": 2}

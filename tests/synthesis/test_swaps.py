@@ -18,7 +18,7 @@ from hearbuild.synthesis.swap_rounds import VoiceRecord
 from hearbuild.synthesis.swaps import make_swaps
 from hearbuild.synthesis.takes import Synthesizer
 from hearbuild.timeline import Clip
-from tests.fakes import ToneModels
+from standins.tones import ToneModels
 
 THRESHOLDS = Thresholds(0.75, "reference", 0.0, 0.1)
 

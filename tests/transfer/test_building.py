@@ -11,8 +11,8 @@ from hearbuild.audio.io import decode_flac, sample_at
 from hearbuild.audio.measures import speech_level
 from hearbuild.transfer.rounds import SPEECH_LEVEL, rms
 from hearbuild.transfer.voices import read_bank
+from standins.tones import InProcess, pitch_of
 from tests.faked_processes import faked_environment
-from tests.fakes import InProcess, pitch_of
 from tests.releases import prompts
 from tests.transfer.tones import (
     SPEAKERS,

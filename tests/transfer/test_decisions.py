@@ -18,8 +18,8 @@ from hearbuild.release.manifest import Manifest
 from hearbuild.transfer.decisions import MEETING_LANGUAGES, check_meeting, gold_of, meeting_texts
 from hearbuild.transfer.kind import audit_items, check_pairs, check_words
 from hearbuild.transfer.voices import read_bank
-from tests.fakes import pitch_of, tone_choice
-from tests.release.editing import reseal
+from standins.editing import reseal
+from standins.tones import pitch_of, tone_choice
 from tests.releases import prompts
 from tests.transfer.conftest import SHORT_MEETINGS
 from tests.transfer.test_planning import planned

@@ -4,7 +4,7 @@ import pytest
 
 from hearbuild import verify
 from hearbuild.audio.io import decode_flac, encode_flac
-from tests.release.editing import edit_rows, reseal
+from standins.editing import edit_rows, reseal
 
 RECORDS, SHARDS = "meta/rows.parquet", "data/*"
 

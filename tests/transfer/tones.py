@@ -8,7 +8,7 @@ import soundfile
 from hearbuild.audio.io import RATE
 from hearbuild.models import registry
 from hearbuild.settings import load_settings
-from tests.fakes import ToneModels, run_driver, tone, tone_choice
+from standins.tones import ToneModels, run_driver, tone, tone_choice
 from tests.releases import read_items
 
 SPEAKERS = {f"Private Person {n}": ("female" if n < 6 else "male", 300 + 250 * n) for n in range(9)}

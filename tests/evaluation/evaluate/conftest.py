@@ -4,9 +4,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from standins.speech_server import wav
+from standins.tones import tone
 from tests.chat_server import MODEL, chatting
-from tests.fakes import tone
-from tests.speech_server import wav
 
 
 def lines_in(file):

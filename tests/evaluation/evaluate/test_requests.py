@@ -9,10 +9,10 @@ import pytest
 
 import hearbuild
 from hearbuild.settings.base import is_this_machine
+from standins.speech_server import Reply, error
 from tests.chat_server import MODEL, busy, chatting, completion, rightly
 from tests.evaluation.evaluate.conftest import lines_in, write_published
 from tests.releases import read_records
-from tests.speech_server import Reply, error
 
 
 @pytest.mark.parametrize("preset", ["hear", "cash"])

@@ -1,6 +1,6 @@
 """Writes a plan as uneven gates would leave it, for `hearbuild audit` to judge.
 
-python -m tests.evaluation.thinned_plan PLAN.jsonl KEY=VALUE...
+python benchmarks/thinned_plan.py PLAN.jsonl KEY=VALUE...
 """
 
 import sys
@@ -12,21 +12,10 @@ from hearbuild.planning.rows import RowRecord
 from hearbuild.planning.selection import choose_rows
 from hearbuild.settings import load_settings
 from hearbuild.storage.files import write_jsonl
-from hearbuild.storage.hashing import rng_for
-from tests.planning.plans import run_gates
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
-def uneven_pass_rate(plan):
-    """Some voices hardly ever pass, and long or early utterances seldom do."""
-    rates = {}
-    for clip_plan in plan.clips:
-        for swap in clip_plan.swaps:
-            slot = clip_plan.clip.timeline[swap.utterance]
-            voice = rng_for("voice", swap.target_speaker).choice([0.05, 0.4, 0.9])
-            length = 0.95 ** len(slot.text.split())
-            rates[swap] = voice * length * slot.end / clip_plan.clip.span.seconds
-    return rates.__getitem__
-
+from standins.gates import run_gates, uneven_pass_rate
 
 if __name__ == "__main__":
     settings = load_settings(None, sys.argv[2:])

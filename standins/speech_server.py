@@ -2,7 +2,7 @@
 
 To serve the real `lite` engine, failing on a fifth of the requests:
 
-    python -m tests.speech_server --port 8091 --engine lite --faults 0.2 --delay 0.5
+    python -m standins.speech_server --port 8091 --engine lite --faults 0.2 --delay 0.5
 """
 
 import argparse
@@ -172,7 +172,7 @@ def _real_engine():
 
 
 def main():
-    from tests.fakes import ToneModels
+    from standins.tones import ToneModels
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, required=True)

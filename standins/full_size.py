@@ -13,7 +13,7 @@ import soundfile
 
 from hearbuild.audio.io import RATE, sample_at, to_pcm
 from hearbuild.corpora import read_corpora
-from tests.fakes import ToneModels, tone
+from standins.tones import ToneModels, tone
 
 _FILE_NAMES = {"ami": "{}.Mix-Headset.wav", "icsi": "{}.interaction.wav"}
 _LENGTH_STEP_SECONDS = 600
