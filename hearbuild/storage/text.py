@@ -1,22 +1,40 @@
-"""Text and names without what editors, terminals and web pages leave in them."""
+"""Text and tables as people save them.
+
+Editors, terminals and web pages leave invisible characters and HTML in text. Spreadsheets save
+tables with any common delimiter, and often with a title above the header.
+"""
 
 import csv
 import html
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from hearbuild.errors import InputError
-
-# MERGED corpora.text
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _CLOSING_TAG = re.compile(r"</(a|b|div|em|font|i|p|span|strong|u)>", re.IGNORECASE)
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{2,8};")
+
+MAX_TITLE_ROWS = 50  # how far down a table its header is looked for
+_MAX_HEADER_CHARACTERS = 10_000
+_DELIMITERS = ",;\t|"
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+IsHeader = Callable[[list[str]], object]
+
+
+class Header(NamedTuple):
+    """A line that may be a table's header. Lines count from 1."""
+
+    line: int
+    delimiter: str
+    cells: list[str]
 
 
 def without_terminal_codes(text: str) -> str:
@@ -42,16 +60,6 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", clean(name)).casefold().rstrip(".: ")
 
 
-# MERGED storage.tables
-# Tables as people and spreadsheets save them: any common delimiter, a title above the header.
-
-_MAX_TITLE_ROWS = 50
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_DELIMITERS = ",;\t|"
-
-IsHeader = Callable[[list[str]], object]
-
-
 def clean_cell(text: str) -> str:
     return re.sub("[\u200b\ufeff]", "", text).strip()
 
@@ -65,7 +73,7 @@ def table_entries(
 ) -> Iterator[tuple[str, dict[str, str]]]:
     """Where each row stands, and its cells by column. `example` is a header, for messages."""
     lines = (line[0] for line in _LINE.finditer(text))  # a `StringIO` takes four bytes a character
-    skipped, delimiter, header = _read_header(lines, path, is_header, example)
+    skipped, delimiter, header = _first_header(lines, path, is_header, example)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))  # a model's reasoning can be long
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     width = max(index for index, name in enumerate(header) if name) + 1
@@ -84,16 +92,24 @@ def table_entries(
             yield where, {name: cell for name, cell in zip(header, cells, strict=False) if name}
 
 
-def _read_header(
-    lines: Iterator[str], path: Path, is_header: IsHeader, example: str
-) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(islice(lines, _MAX_TITLE_ROWS), start=1):
-        for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
-            header = [clean_cell(cell) for cell in cells]
-            names = [column_name(cell) for cell in header if cell]
-            if len(names) > 1 and is_header(header):
-                if len(set(names)) < len(names):
-                    raise InputError(f"{path}, line {number}: names a column twice. Rename one.")
-                return number, delimiter, header
+def _first_header(lines: Iterator[str], path: Path, is_header: IsHeader, example: str) -> Header:
+    for line, delimiter, cells in possible_headers(lines):
+        header = [clean_cell(cell) for cell in cells]
+        names = [column_name(cell) for cell in header if cell]
+        if len(names) > 1 and is_header(header):
+            if len(set(names)) < len(names):
+                raise InputError(f"{path}, line {line}: names a column twice. Rename one.")
+            return Header(line, delimiter, header)
     raise InputError(f"{path}: has no header row. Start it with: {example}")
+
+
+def possible_headers(lines: Iterable[str], most: int = MAX_TITLE_ROWS) -> Iterator[Header]:
+    """Each of a table's first `most` lines, split at each common delimiter in turn.
+
+    The caller picks the header from these, since only it knows which columns to expect.
+    """
+    for number, line in enumerate(islice(lines, most), start=1):
+        for delimiter in _DELIMITERS:
+            start = line[:_MAX_HEADER_CHARACTERS]
+            reader = csv.reader([start], delimiter=delimiter, skipinitialspace=True)
+            yield Header(number, delimiter, next(reader))

@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path, PureWindowsPath
 from statistics import median
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from hearbuild.corpora.draft import NotATranscriptError, Segment, TimedWord, Tra
 from hearbuild.corpora.formats.tiers import Tier, add_tiers
 from hearbuild.errors import InputError
 from hearbuild.languages.readings import pieces_of
-from hearbuild.storage.text import clean
+from hearbuild.storage.text import MAX_TITLE_ROWS, clean, possible_headers
 from hearbuild.timeline import UNINTELLIGIBLE, Span
 
 # MERGED corpora.formats.elan_table
@@ -147,7 +146,6 @@ _HEADERS = {
 _UNIT = re.compile(r"(?<![a-z])(ms|msec|millis(econds)?|s|secs?|seconds|h*:?mm:ss[.a-z]*)\W*$")
 _ADVICE = "Head the columns start, end, speaker and text."
 _TOTALS = ("total", "totals", "grandtotal", "sum", "汇总", "合计", "总计", "المجموع", "الإجمالي")
-_MAX_TITLE_ROWS = 50
 _MAX_CELL = 131_072  # characters
 _WITHOUT_HOURS = re.compile(r"[0-5]\d:\d\d[.,]\d")  # Excel's mm:ss.0
 _WRAP_SECONDS = 50 * 60
@@ -273,17 +271,15 @@ def _name(cell: str) -> str:
 
 def _find_header(text: str, path: Path) -> _Header:
     best = _Header(",", 0, [], {})
-    for number, line in enumerate(islice(io.StringIO(text), _MAX_TITLE_ROWS + 1), start=1):
-        for delimiter in ",;\t|":
-            cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
-            names = [_name(cell) for cell in cells]
-            columns = {
-                column: names.index(found)
-                for column, known in _HEADERS.items()
-                if (found := next((name for name in known if name in names), None))
-            }
-            if len(columns) > len(best.columns):
-                best = _Header(delimiter, number, cells, columns)
+    for line, delimiter, cells in possible_headers(io.StringIO(text), most=MAX_TITLE_ROWS + 1):
+        names = [_name(cell) for cell in cells]
+        columns = {
+            column: names.index(found)
+            for column, known in _HEADERS.items()
+            if (found := next((name for name in known if name in names), None))
+        }
+        if len(columns) > len(best.columns):
+            best = _Header(delimiter, line, cells, columns)
     if len(best.columns) < 2 or not best.columns.keys() & {"start", "end", "text"}:
         opening = quoted(text[:1000].strip().partition("\n")[0])
         raise NotATranscriptError(
