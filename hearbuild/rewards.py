@@ -2,7 +2,7 @@
 
 A `grpo` export carries a copy of this file and of those that it imports from hearbuild, so the
 trainer's environment needs only SciPy and RapidFuzz, and OpenCC for Mandarin. That is why those
-imports are relative. See docs/training.md.
+imports are relative. See docs/evaluate-and-train.md.
 """
 
 import json
@@ -15,9 +15,9 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from .errors import InputError
-from .replies import stated_letter
-from .replies.turns import first_turn
+from .replies import first_turn, stated_letter
 
+# Each part's weight in the `total` that `reward` returns.
 WEIGHTS = {"answer": 1.0, "format": 0.2, "cpwer": 0.5, "speaker_count": 0.5, "speaker_order": 0.5}
 
 _TAG = re.compile(r"(</?(?:reasoning|transcript|answer)>)")
@@ -86,8 +86,25 @@ def gold_reply(solution: str, transcript: str) -> str:
     return f"{reasoning}<answer>{json.dumps({'Answer': solution})}</answer>"
 
 
+def transcript_in(reply: str) -> str:
+    """The transcript that a reply writes in its first turn.
+
+    That is the last `<transcript>` block, even if it is cut off, or else the text up to the answer.
+    """
+    _, tag, rest = (turn := first_turn(reply)).rpartition("<transcript>")
+    if not tag:
+        rest = turn.lstrip().removeprefix("<reasoning>")
+        first_label = _LABEL.search(rest)
+        answer = first_label and _ANSWER_LINE.search(rest, first_label.end())
+        rest = rest[: answer.start()] if answer else rest
+    return _TAG.split(rest, maxsplit=1)[0]
+
+
 def turns_of(transcript: str) -> list[TranscriptLine]:
-    """A turn runs to the next label. One without words is left out, and adds no speaker."""
+    """Split a transcript into its `Speaker N:` turns, each of which runs to the next label.
+
+    A turn without words is left out, and adds no speaker.
+    """
     _, *pieces = _LABEL.split(transcript)
     numbers: dict[str, int] = {}
     return [
@@ -98,7 +115,7 @@ def turns_of(transcript: str) -> list[TranscriptLine]:
 
 
 def cp_word_error_rate(gold: Sequence[TranscriptLine], heard: Iterable[TranscriptLine]) -> float:
-    """`cp_word_errors` over the gold words."""
+    """The concatenated minimum-permutation word error rate (cpWER): errors for each gold word."""
     return cp_word_errors(gold, heard) / sum(len(turn.words) for turn in gold)
 
 
@@ -124,7 +141,10 @@ def _speaker_count(gold: Sequence[TranscriptLine], heard: Sequence[TranscriptLin
 
 
 def _speaker_order(gold: Sequence[TranscriptLine], heard: Sequence[TranscriptLine]) -> float:
-    """A speaker's run of lines counts once, since no one can hear where ours break."""
+    """How alike the two sequences of speakers are, from 0 to 1.
+
+    A speaker's run of lines counts once, since no one can hear where ours break.
+    """
     from rapidfuzz.distance import LCSseq
 
     expected, given = ([s for s, _ in groupby(t.speaker for t in turns)] for turns in (gold, heard))
@@ -132,6 +152,7 @@ def _speaker_order(gold: Sequence[TranscriptLine], heard: Sequence[TranscriptLin
 
 
 def _format(reply: str, has_turns: bool) -> float:
+    """1 for the paper's tags in order, 0.5 if they hold no transcript, and otherwise 0."""
     pieces = _TAG.split(reply, maxsplit=len(_TAGS))
     texts, tags = pieces[::2], tuple(pieces[1::2])
     if tags not in (_TAGS, _TAGS_WITHOUT_TRANSCRIPT):
@@ -140,28 +161,6 @@ def _format(reply: str, has_turns: bool) -> float:
     if (before + between).strip() or not _ANSWER.fullmatch(answer) or not _END.fullmatch(after):
         return 0.0
     return 1.0 if tags == _TAGS and has_turns else 0.5
-
-
-def transcript_in(reply: str) -> str:
-    """The first turn's last block, even if cut off. With no block, its text up to the answer."""
-    _, tag, rest = (turn := first_turn(reply)).rpartition("<transcript>")
-    if not tag:
-        rest = turn.lstrip().removeprefix("<reasoning>")
-        first_label = _LABEL.search(rest)
-        answer = first_label and _ANSWER_LINE.search(rest, first_label.end())
-        rest = rest[: answer.start()] if answer else rest
-    return _TAG.split(rest, maxsplit=1)[0]
-
-
-@cache
-def _simplifier() -> Any:
-    from opencc import OpenCC
-
-    return OpenCC("t2s")
-
-
-def _simplified(word: str) -> str:
-    return str(_simplifier().convert(word)).replace("著", "着") if _CHINESE.match(word) else word
 
 
 def _words(text: str) -> list[str]:
@@ -177,3 +176,14 @@ def _words_by_speaker(turns: Iterable[TranscriptLine]) -> list[list[str]]:
     for turn in turns:
         words[turn.speaker] += turn.words
     return list(words.values())
+
+
+def _simplified(word: str) -> str:
+    return str(_simplifier().convert(word)).replace("著", "着") if _CHINESE.match(word) else word
+
+
+@cache
+def _simplifier() -> Any:
+    from opencc import OpenCC
+
+    return OpenCC("t2s")

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 
 _Glosses = dict[str, str | Callable[[re.Match[str]], str]]
 
-# How each language's instructions start and end.
+# How each language's instructions start and end, by which an echo of the prompt is known.
 OPENINGS = (
     r"The audio is a conversation[.,]|You cannot hear the audio\."
     "|音频是一段对话[。，]|你听不到音频。"
@@ -41,7 +41,10 @@ def _chinese_number(found: re.Match[str]) -> str:
 
 
 def _numbers(words: str, form: str = "{}") -> _Glosses:
-    """From 1 on. Each word is a pattern, which goes into `form`."""
+    """Map each of the space-separated `words` to its figure, counting from 1.
+
+    Each word is a pattern, which goes into `form`.
+    """
     return {form.format(f"(?:{word})"): str(n) for n, word in enumerate(words.split(), start=1)}
 
 
@@ -182,7 +185,10 @@ _SPARE_SPACE = re.compile(r"(?<![^ \n(]) | (?=[.,:)\n]|\Z)")
 
 
 def in_english(text: str, options: Sequence[str]) -> tuple[str, Sequence[str]]:
-    """The options are changed alike, so that a reply still quotes them."""
+    """Put the words by which `text` states an answer into English, and leave the rest.
+
+    The options are changed alike, so that a reply still quotes them.
+    """
     for signs, glosses in _GLOSSARIES:
         if any(map(signs.search, (text, *options[:1]))):
             text, *options = (_glossed(each, glosses) for each in (text, *options))

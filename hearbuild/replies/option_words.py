@@ -81,14 +81,8 @@ _ONLY_AMOUNT = re.compile(
 )
 
 
-def agreed(letters: Sequence[str | None]) -> str | None:
-    """The one letter among them, `HEDGE` if there are several, or None."""
-    named = set(letters) - {None}
-    return HEDGE if len(named) > 1 else next(iter(named), None)
-
-
 def of_whole_text(text: str, options: Sequence[str]) -> str | None:
-    """Of a text that is only a letter, an option, or both, whatever that option says."""
+    """The option named by a text that is only a letter, an option's words, or both."""
     if lone := _LONE_LETTER.fullmatch(text):
         return lone[1].upper()
     lettered = list(zip(LETTERS, options, strict=False))
@@ -107,7 +101,7 @@ def of_whole_text(text: str, options: Sequence[str]) -> str | None:
 
 
 def of_sentences(text: str, options: Sequence[str]) -> str | None:
-    """Of a text that names an option among other words."""
+    """The option that a text names among other words: by quoting it, or as a count or a range."""
     if not _are_amounts(tuple(options)):
         return _of_quoted_option(text, options)
     said = _in_figures(text)
@@ -124,6 +118,12 @@ def of_sentences(text: str, options: Sequence[str]) -> str | None:
             if not found["not"]
         ]
     )
+
+
+def agreed(letters: Sequence[str | None]) -> str | None:
+    """The one letter among `letters`, `HEDGE` if there are several, or None if there is none."""
+    named = set(letters) - {None}
+    return HEDGE if len(named) > 1 else next(iter(named), None)
 
 
 def _of_quoted_option(text: str, options: Sequence[str]) -> str | None:
@@ -195,7 +195,10 @@ def _range_of(option: str) -> tuple[float, float] | None:
 
 
 def _bounds(found: re.Match[str]) -> tuple[float, float]:
-    """In seconds. A start with no unit of its own has the end's, as in "1 to 2 minutes"."""
+    """A range's start and end in seconds.
+
+    A start with no unit of its own has the end's, as in "1 to 2 minutes".
+    """
     start, end = found["start"], found["end"] + (found["minutes"] or "")
     if not found["unit"] and start.replace(".", "").isdigit() and re.search(f"{_MINUTES}$", end):
         start += " minutes"
@@ -210,7 +213,7 @@ def _seconds(time: str) -> float:
 
 
 def _in_figures(text: str) -> str:
-    """In lower case on one line, with numbers as figures and one kind of dash."""
+    """The text in lower case on one line, with numbers as figures and one kind of dash."""
 
     def figures(spelled: re.Match[str]) -> str:
         if spelled["pronoun"]:
@@ -228,11 +231,12 @@ def _in_figures(text: str) -> str:
 
 
 def _words(text: str) -> str:
-    """Between spaces, so that `in` matches whole words. A leading article is left out."""
+    """The text's words between spaces, so that `in` matches whole ones, less a leading article."""
     found = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
     words = [str(_VALUES.get(word, word)).removesuffix(".0") for word in found]
-    has_article = len(words) > 1 and words[0] in ("a", "an", "the")
-    return f" {' '.join(words[has_article:])} "
+    if len(words) > 1 and words[0] in ("a", "an", "the"):
+        words = words[1:]
+    return f" {' '.join(words)} "
 
 
 _option_words = lru_cache(maxsize=64)(_words)

@@ -24,6 +24,8 @@ class Rank(IntEnum):
 
 
 class Statement(NamedTuple):
+    """One answer that a text gives."""
+
     before: str  # the text since the statement before it
     letter: str  # or HEDGE
     rank: Rank
@@ -150,7 +152,7 @@ _FILLER = re.compile(r"\b(?:the|my|is|correct|right|option|voice|json)\b|[\W\d_]
 
 
 def of_text(text: str, options: Sequence[str]) -> str | None:
-    """The letter that `text` chooses, `HEDGE`, or None. It holds no tags or reasoning."""
+    """The letter that `text` chooses, `HEDGE`, or None. The text must hold no tags or reasoning."""
     if letter := of_whole_text(text, options):
         return letter
     text = _QUOTED_QUESTION.sub(" is", text)
@@ -163,7 +165,7 @@ def of_text(text: str, options: Sequence[str]) -> str | None:
 
 
 def _of_prose(text: str, options: Sequence[str], is_firm: bool = False) -> str | None:
-    """With `is_firm`, only a statement counts, and no mention in passing."""
+    """The letter that prose chooses. With `is_firm`, a mention in passing does not count."""
     if letter := of_whole_text(text, options) or last_word(statements_in(text, options)):
         return letter
     if is_firm:
@@ -198,7 +200,7 @@ def last_word(statements: Iterable[Statement]) -> str | None:
 
 
 def statements_in(text: str, options: Sequence[str]) -> list[Statement]:
-    """In the order of the text."""
+    """Every answer that the text states, in the text's order."""
     found = [*_fields(text, options), *_introduced(text, options), *_verdicts(text), *_labels(text)]
     apart: list[_Found] = []
     for each in sorted(found, key=lambda each: (each.start, -each.rank)):
@@ -214,6 +216,7 @@ def statements_in(text: str, options: Sequence[str]) -> list[Statement]:
 
 
 def _fields(text: str, options: Sequence[str]) -> list[_Found]:
+    """The answers given as a JSON field, such as `"Answer": "C"`."""
     fields = list(_FIELD.finditer(text))
     letters = {value: _of_prose(_unquoted(value), options) for value in {f[1] for f in fields}}
     # A field that names nothing may be the form's example. Alone, it is a refusal to choose.
@@ -226,7 +229,7 @@ def _fields(text: str, options: Sequence[str]) -> list[_Found]:
 
 
 def _unquoted(field: str) -> str:
-    """With no quotes around a key, so that a field holds no further field."""
+    """A field's value, with no quotes around a key in it, so that it holds no further field."""
     with suppress(ValueError):
         if field.startswith('"'):
             field = str(json.loads(field))
@@ -234,7 +237,7 @@ def _unquoted(field: str) -> str:
 
 
 def _introduced(text: str, options: Sequence[str]) -> Iterable[_Found]:
-    """After "the answer is", "actually" and the like."""
+    """The answers that follow "the answer is", "actually" and the like."""
     found = list(_INTRODUCTION.finditer(text))
     limits = [*(words.start() for words in found[1:]), len(text)]
     for words, limit in zip(found, limits, strict=False):
@@ -258,7 +261,7 @@ def _introduced(text: str, options: Sequence[str]) -> Iterable[_Found]:
 
 
 def _verdicts(text: str) -> Iterable[_Found]:
-    """As in "C is correct"."""
+    """The answers of the form "C is correct"."""
     for verdict in _VERDICT.finditer(text):
         start, end = verdict.span("letter")
         if not _is_denied(text, start, end):
