@@ -97,3 +97,15 @@ def record_at(rows: pa.Table, place: int, model: type[Record]) -> Record:
 def first_fault(error: ValidationError) -> str:
     detail = error.errors()[0]
     return " ".join([*map(str, detail["loc"]), detail["msg"]])
+
+
+def text_table(lines: Sequence[Sequence[object]], *, align_right: bool = True) -> str:
+    """Lays cells out in columns for people to read, with commas in whole numbers.
+
+    The first column is set left. The others are set right, as suits figures, if `align_right`.
+    """
+    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in lines]
+    widths = [max(map(len, cells_below)) for cells_below in zip(*cells, strict=True)]
+    align = str.rjust if align_right else str.ljust
+    laid_out = ([label.ljust(widths[0]), *map(align, rest, widths[1:])] for label, *rest in cells)
+    return "\n".join("  ".join(row).rstrip() for row in laid_out)

@@ -168,8 +168,8 @@ def _print_report(reading: "Reading", report: dict[str, Any], each: bool) -> Non
     rows = [_totals(name, groups[name], len(voices[name])) for name in sorted(groups)]
     if len(rows) > 1:
         rows.append(_totals("all", report["recordings"], len(set().union(*voices.values()))))
-    _print_table(("", "Recordings", "With audio", "Hours", "Speakers", "Words", "Overlap"), rows)
-    _print_table(
+    _print_section(("", "Recordings", "With audio", "Hours", "Speakers", "Words", "Overlap"), rows)
+    _print_section(
         ("Left out", "Words", "Minutes kept out of clips"),
         [
             (reason, f"{report['drops'].get(reason, 0):,}", f"{barred[reason] / 60:.1f}")
@@ -178,9 +178,9 @@ def _print_report(reading: "Reading", report: dict[str, Any], each: bool) -> Non
     )
     _print_noise(report["recordings"])
     markup = [(form, f"{count:,}") for form, count in report["unknown_markup"].items()]
-    _print_table(("Commonest unknown markup", "Times"), markup)
+    _print_section(("Commonest unknown markup", "Times"), markup)
     skipped = Counter(skip.reason for skip in reading.skipped)
-    _print_table(("Skipped", "Recordings"), [(r, str(n)) for r, n in sorted(skipped.items())])
+    _print_section(("Skipped", "Recordings"), [(r, str(n)) for r, n in sorted(skipped.items())])
     if reading.language:
         print(f"Language: {reading.language}")
     if labelled := sum(recording.model_labelled for recording in reading.recordings):
@@ -207,7 +207,7 @@ def _print_noise(entries: list[dict[str, Any]]) -> None:
         if total["noisy_utterances"]
     }
     header = ("Too noisy to swap or clone from", "Utterances", "Minutes", "Of speech")
-    _print_table(header, [(corpus, *cells) for corpus, cells in rows.items()])
+    _print_section(header, [(corpus, *cells) for corpus, cells in rows.items()])
     if "voxmm" in rows:
         print(
             "To use VoxMM's segments with background_noise: --set reading.voxmm_allow_noise=true\n"
@@ -229,7 +229,8 @@ def _totals(name: str, entries: list[dict[str, Any]], speakers: int) -> tuple[st
     )
 
 
-def _print_table(header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> None:
+def _print_section(header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> None:
+    """One table of the report and a blank line, or nothing if it has no rows."""
     if rows:
         print_table([header, *rows])
         print()

@@ -12,6 +12,7 @@ import psutil
 
 from hearbuild.api import build
 from hearbuild.settings import Settings
+from hearbuild.table import text_table
 
 if TYPE_CHECKING:
     from hearbuild.pipeline.build import BuildResult
@@ -24,12 +25,8 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
-    """The first column is set left, and the others right."""
-    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for label, *values in cells:
-        aligned = (value.rjust(width) for value, width in zip(values, widths[1:], strict=True))
-        print("  ".join([label.ljust(widths[0]), *aligned]).rstrip())
+    if rows:
+        print(text_table(rows))
 
 
 def print_price(price: "Price") -> None:

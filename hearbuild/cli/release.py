@@ -15,6 +15,7 @@ from hearbuild.api import audit, export, publish, verify
 from hearbuild.cli import options
 from hearbuild.cli.printing import print_notes, print_table
 from hearbuild.errors import HearbuildError, InputError
+from hearbuild.settings.base import is_loopback
 from hearbuild.storage.files import expand_home
 
 if TYPE_CHECKING:
@@ -286,7 +287,7 @@ def review_command(
 
 
 def _serve(state: "ReviewState", host: str, port: int, token: str) -> None:
-    from hearbuild.review.server import is_loopback, listen, make_app, serve
+    from hearbuild.review.server import listen, make_app, serve
 
     listener = listen(host, port)
     name = socket.gethostname() if host in ("", "0.0.0.0", "::") else host

@@ -21,7 +21,7 @@ from hearbuild.errors import HearbuildError, InputError
 from hearbuild.evaluation.asking import Options, Reply, RequestFailedError, Respondent
 from hearbuild.models.servers import TOO_LARGE, bounded, key_in, message_in, quoted, unlogged
 from hearbuild.release.card import AGREEMENT
-from hearbuild.settings.base import checked_address, is_this_machine
+from hearbuild.settings.base import checked_address, host_of, is_loopback
 from hearbuild.storage.hashing import digest
 
 KEY_VARIABLE = "OPENAI_API_KEY"
@@ -91,7 +91,7 @@ class ServerModel(Respondent):
         self._body = {field: value for field, value in body.items() if value is not None}
         self._address = checked_address(options.base_url or "", "--base-url", KEY_VARIABLE, "")
         self._key = key_in(KEY_VARIABLE)
-        is_local = is_this_machine(self._address)
+        is_local = is_loopback(host_of(self._address), or_unspecified=True)
         if options.input == "audio" and not is_local:
             _name_the_agreement(options.allow_remote_audio)
         self._is_local, self._certificates = is_local, httpx2.create_ssl_context()

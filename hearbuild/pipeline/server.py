@@ -18,7 +18,6 @@ from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any, ParamSpec, TypeVar, cast
-from urllib.parse import urlsplit
 from uuid import UUID
 
 import certifi
@@ -44,6 +43,7 @@ from hearbuild.pipeline.server_process import (
     is_announced,
     withdraw_once_unused,
 )
+from hearbuild.settings.base import host_of, is_loopback
 from hearbuild.settings.loading import setting_fields
 from hearbuild.storage.files import private_folder, user_cache, write_bytes
 
@@ -167,12 +167,8 @@ def is_reachable_from(cluster_address: str) -> bool:
     password = api.auth_string.get_secret_value() if api.auth_string else ""
     if not api.url or password.startswith(_EMBEDDED_USER):
         return False
-    return not _is_loopback(api.url) or _is_loopback(cluster_address)
-
-
-def _is_loopback(address: str) -> bool:
-    host = urlsplit(address if "//" in address else f"//{address}").hostname or ""
-    return host in ("localhost", "::1") or host.startswith("127.")
+    server_is_local = is_loopback(host_of(api.url), as_written=True)
+    return not server_is_local or is_loopback(host_of(cluster_address), as_written=True)
 
 
 def _one_certificate(folder: Path) -> Path:

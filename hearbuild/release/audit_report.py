@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any, Literal, Self
+
+from hearbuild.table import text_table
 
 CONFIDENCE = 0.99
 LEARNED = "learned"
@@ -136,8 +139,9 @@ class AuditReport:
 
     def as_text(self) -> str:
         tasks = [["Task", "Asks"], *map(list, self.meanings.items())]
-        opening = f"{_text_table(tasks)}\n\n" if self.meanings else ""
-        return opening + self._laid_out(_text_table)
+        table = partial(text_table, align_right=False)
+        opening = f"{table(tasks)}\n\n" if self.meanings else ""
+        return opening + self._laid_out(table)
 
     def as_dict(self) -> dict[str, Any]:
         tables = {"results": self.results, "by_voice": self.by_voice, "by_recipe": self.by_recipe}
@@ -169,11 +173,6 @@ def _lines(results: Sequence[AuditResult]) -> list[list[str]]:
 def markdown_table(lines: list[list[str]]) -> str:
     ruled = [lines[0], ["---"] * len(lines[0]), *lines[1:]]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in ruled)
-
-
-def _text_table(lines: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in lines)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The page and its API, and who may reach them."""
 
-import ipaddress
 import secrets
 import socket
 import threading
@@ -41,13 +40,6 @@ _HEADERS = {
 }
 
 Handler = Callable[[ReviewService, bytes], object]
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 class Guard:

@@ -1,4 +1,7 @@
-"""What every group of settings has in common."""
+"""What the groups of settings share: their base class, and the rules for a server's address.
+
+An address is checked before use, and kept out of messages and files that others may read.
+"""
 
 import re
 from ipaddress import ip_address
@@ -9,8 +12,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from hearbuild.errors import InputError
 
-# MERGED settings.base
-
 Benchmark = Literal["wdyl", "exam", "fts", "decisions"]
 Preset = Literal["hear", "cash", Benchmark]
 
@@ -19,6 +20,14 @@ BENCHMARKS: tuple[Benchmark, ...] = get_args(Benchmark)
 
 Count = Annotated[int, Field(gt=0, le=10**12)]
 """A number that estimates are worked out from, and so must fit a float."""
+
+ADDRESS_VARIABLE = "HEARBUILD_ENGINE_URL"
+KEY_VARIABLE = "HEARBUILD_ENGINE_API_KEY"
+HIDDEN = "<hidden>"
+
+_SETTING = "engine_url"
+# Any URL, or whatever text gives the setting: `engine_url=...` or `engine_url: ...`.
+_IN_TEXT = re.compile(rf"""(\b{_SETTING}["']?\s*[=:]\s*)[^\s,}}]+|\b\w+://[^\s,}}"']+""")
 
 
 class Section(BaseModel):
@@ -30,18 +39,6 @@ class Section(BaseModel):
         validate_default=True,
         use_attribute_docstrings=True,
     )
-
-
-# MERGED settings.addresses
-# A server's address: checking it, and keeping it out of what others may read.
-
-ADDRESS_VARIABLE = "HEARBUILD_ENGINE_URL"
-KEY_VARIABLE = "HEARBUILD_ENGINE_API_KEY"
-HIDDEN = "<hidden>"
-
-_SETTING = "engine_url"
-# Any URL, or whatever text gives the setting: `engine_url=...` or `engine_url: ...`.
-_IN_TEXT = re.compile(rf"""(\b{_SETTING}["']?\s*[=:]\s*)[^\s,}}]+|\b\w+://[^\s,}}"']+""")
 
 
 def checked_address(
@@ -75,14 +72,27 @@ def _problem(address: str, key_variable: str, ending: str) -> str | None:
     return None
 
 
-def is_this_machine(address: str) -> bool:
-    """From the text alone. No name is looked up, so any but `localhost` may be another machine."""
-    host = urlsplit(address).hostname or ""
+def host_of(address: str) -> str:
+    """The host of a URL, or of `HOST:PORT`, in lower case."""
+    return urlsplit(address if "//" in address else f"//{address}").hostname or ""
+
+
+def is_loopback(host: str, *, or_unspecified: bool = False, as_written: bool = False) -> bool:
+    """Whether a host is this machine. No name is looked up, so only `localhost` counts.
+
+    Args:
+        or_unspecified: Also accepts `0.0.0.0` and `::`, as which servers announce themselves.
+        as_written: Goes by the spelling and not the number, so that the short `127.1` counts.
+    """
+    if host.lower() == "localhost":
+        return True
+    if as_written:
+        return host == "::1" or host.startswith("127.")
     try:
         number = ip_address(host)
     except ValueError:
-        return host == "localhost"
-    return number.is_loopback or number.is_unspecified  # Servers announce themselves as 0.0.0.0.
+        return False
+    return number.is_loopback or (or_unspecified and number.is_unspecified)
 
 
 def hide_addresses(text: str) -> str:

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 import hearbuild
-from hearbuild.settings.base import is_this_machine
+from hearbuild.settings.base import host_of, is_loopback
 from standins.speech_server import Reply, error
 from tests.chat_server import MODEL, busy, chatting, completion, rightly
 from tests.evaluation.evaluate.conftest import lines_in, write_published
@@ -254,13 +254,13 @@ def test_the_key_is_sent_but_is_never_shown_or_stored(
     ],
 )
 def test_only_an_address_that_says_so_is_this_machine(host, is_local):
-    assert is_this_machine(f"http://{host}:8000/v1") == is_local
+    assert is_loopback(host_of(f"http://{host}:8000/v1"), or_unspecified=True) == is_local
 
 
 @pytest.fixture
 def as_if_remote(monkeypatch):
     """The loopback server stands for another machine, so a broken guard could reach none."""
-    monkeypatch.setattr("hearbuild.evaluation.chat_server.is_this_machine", lambda _: False)
+    monkeypatch.setattr("hearbuild.evaluation.chat_server.is_loopback", lambda *_, **__: False)
 
 
 def test_audio_leaves_the_machine_only_with_the_flag(cli, command, server, out, as_if_remote):
