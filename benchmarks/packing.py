@@ -39,8 +39,8 @@ from hearbuild.rights.provenance import Provenance
 from hearbuild.rights.traces import sources_of
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.requests import SwapRequests
+from hearbuild.synthesis.revoicing import SwapResult
 from hearbuild.synthesis.splice import FITTED_STAGE
-from hearbuild.synthesis.swaps import SwapResult
 from hearbuild.synthesis.takes import Take
 from hearbuild.timeline import Span
 

@@ -20,7 +20,7 @@ from hearbuild.pipeline.build import build
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.recipes.table import SHIPPED
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.rounds import Workers
+from hearbuild.synthesis.scheduler import Workers
 from hearbuild.synthesis.splice import stretch
 
 IDS = {"john": "MEE1", "bryce": "MEE2", "kristin": "FEE3", "cori": "FEE4", "norman": "MEE5"}

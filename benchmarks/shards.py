@@ -13,8 +13,8 @@ from hearbuild.pipeline.partitions import Partition
 from hearbuild.planning.planner import make_plan
 from hearbuild.settings import load_settings
 from hearbuild.storage.hashing import rng_for
-from hearbuild.synthesis.swap_rounds import SwapRounds
-from hearbuild.synthesis.swaps import SwapResult
+from hearbuild.synthesis.next_swaps import SwapRounds
+from hearbuild.synthesis.revoicing import SwapResult
 from hearbuild.synthesis.takes import Take
 
 SHARDS = 4

@@ -26,9 +26,9 @@ from hearbuild.parallel import usable_cores
 from hearbuild.pipeline.planning import plan_transcripts
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.next_swaps import SwapRounds
 from hearbuild.synthesis.requests import SwapRequests
-from hearbuild.synthesis.rounds import SynthesisSetup
-from hearbuild.synthesis.swap_rounds import SwapRounds
+from hearbuild.synthesis.scheduler import SynthesisSetup
 
 TARGET = 4
 SPAWN = multiprocessing.get_context("spawn")

@@ -31,9 +31,9 @@ from hearbuild.recipes.table import LOW_VOICE_HERTZ, SHIPPED
 from hearbuild.release.splice_audit import detector_auc, slot_features
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.requests import SwapRequests, VoiceStretches
-from hearbuild.synthesis.rounds import SynthesisSetup
+from hearbuild.synthesis.revoicing import make_swaps
+from hearbuild.synthesis.scheduler import SynthesisSetup
 from hearbuild.synthesis.splice import FITTED_STAGE, splice
-from hearbuild.synthesis.swaps import make_swaps
 
 LISTED, TAKES, TAKES_FOR_PAIRS = 100, 3, 2
 

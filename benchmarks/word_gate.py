@@ -21,7 +21,7 @@ from hearbuild.models.registry import GateModels, find_transcriber, on_demand
 from hearbuild.parallel import usable_cores
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.splice import FITTED_STAGE, within_slot
-from hearbuild.synthesis.yields import read_log
+from hearbuild.synthesis.take_log import read_log
 
 
 def judge_again(work, weights, thresholds, line):

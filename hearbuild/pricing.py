@@ -32,7 +32,7 @@ from hearbuild.settings.models import ModelSet
 from hearbuild.storage.files import MEBIBYTE, read_bytes, write_json
 from hearbuild.storage.hashing import digest, rng_for
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.swaps import SwapResult
+from hearbuild.synthesis.revoicing import SwapResult
 from hearbuild.timeline import Clip, Recording, Span
 
 # MERGED pricing.ranges

@@ -150,11 +150,11 @@ def tone_choice():
 def script_the_audio_check(models, set_attribute=setattr):
     """A plain tone says no words, so the fake models are asked what a check would have found."""
     from hearbuild.pipeline import checking
-    from hearbuild.synthesis import swaps
+    from hearbuild.synthesis import revoicing
 
     models = models if isinstance(models, ToneModels) else ToneModels()
     set_attribute(checking, "check_recording", lambda recording, *_: models.check(recording))
-    set_attribute(swaps, "other_words_in", lambda slot, _: models.other_words_in(slot.text))
+    set_attribute(revoicing, "other_words_in", lambda slot, _: models.other_words_in(slot.text))
 
 
 @contextmanager
@@ -176,7 +176,7 @@ def run_driver(settings, out, choice, runner=None, driver=None, **options):
     # Imported here: they are slow, and not needed by every faked process.
     from hearbuild.pipeline.build import build, build_benchmark
     from hearbuild.pipeline.launch import check_build
-    from hearbuild.synthesis.rounds import Workers
+    from hearbuild.synthesis.scheduler import Workers
 
     work, runner = WorkFolder.open(out), runner or InProcess()
     check_build(settings, work)

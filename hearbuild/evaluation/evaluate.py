@@ -30,7 +30,7 @@ from hearbuild.parallel import in_background
 from hearbuild.release.reading import Release, ReleaseRow, askable_rows
 from hearbuild.storage.files import MEBIBYTE, JsonLine, read_text, write_bytes
 from hearbuild.storage.hashing import digest
-from hearbuild.synthesis.rounds import Report
+from hearbuild.synthesis.scheduler import Report
 
 # MERGED evaluation.evaluate.journal
 # The file of predictions while it is written: one line for each id, kept through a kill.

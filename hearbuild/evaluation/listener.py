@@ -34,7 +34,7 @@ from hearbuild.release.reading import Release
 from hearbuild.release.verify import check_plugins
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.rounds import Report
+from hearbuild.synthesis.scheduler import Report
 from hearbuild.table import column, record_at
 
 # MERGED evaluation.listener.results

@@ -36,7 +36,7 @@ from hearbuild.models.speaker import (
     ge2e_files,
 )
 from hearbuild.models.tts.speech_server import SERVER, ServerEngine, SpeechServer
-from hearbuild.models.tts.worker.client import Worker, WorkerEngine, WorkerError
+from hearbuild.models.tts.worker_client import Worker, WorkerEngine, WorkerError
 from hearbuild.settings import Settings
 from hearbuild.settings.models import ModelSettings, VerifierName, WhisperBackend
 from hearbuild.storage.files import expand_home

@@ -44,7 +44,7 @@ from hearbuild.storage.files import (
     write_json,
 )
 from hearbuild.storage.workfolder import WHOLE_FOLDER, WorkFolder
-from hearbuild.synthesis.rounds import Funnel, Packing, Report, Runner, TakeScheduler, Workers
+from hearbuild.synthesis.scheduler import Funnel, Packing, Report, Runner, TakeScheduler, Workers
 from hearbuild.table import column
 from hearbuild.transfer.kind import BENCHMARK
 

@@ -21,10 +21,10 @@ from hearbuild.progress import Stages
 from hearbuild.settings import Settings
 from hearbuild.storage.files import write_json
 from hearbuild.storage.workfolder import WorkFolder
+from hearbuild.synthesis.next_swaps import SwapRounds
 from hearbuild.synthesis.requests import SwapRequest, SwapRequests
-from hearbuild.synthesis.rounds import Batch, Runner, SynthesisSetup, Workers, recall_takes
-from hearbuild.synthesis.swap_rounds import SwapRounds
-from hearbuild.synthesis.swaps import SwapResult, make_swaps
+from hearbuild.synthesis.revoicing import SwapResult, make_swaps
+from hearbuild.synthesis.scheduler import Batch, Runner, SynthesisSetup, Workers, recall_takes
 from hearbuild.synthesis.yields import (
     LENGTH_BANDS,
     EngineYield,

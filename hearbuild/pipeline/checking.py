@@ -21,7 +21,7 @@ from hearbuild.settings import Settings
 from hearbuild.storage.files import write_jsonl
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.rounds import Report, Workers
+from hearbuild.synthesis.scheduler import Report, Workers
 from hearbuild.timeline import Recording
 
 CHECKS = "checks"  # the cache's stage

@@ -22,7 +22,7 @@ from hearbuild.pipeline.runners import JobCall, a_few_at_a_time, as_task
 from hearbuild.pipeline.server import is_reachable_from
 from hearbuild.settings import Settings
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.rounds import Job, JobResult, Workers
+from hearbuild.synthesis.scheduler import Job, JobResult, Workers
 
 _GPU = "GPU"
 _CONNECT_SECONDS = 15

@@ -18,7 +18,7 @@ from hearbuild.pipeline.launch import models_for
 from hearbuild.plugins import load_plugin
 from hearbuild.settings import Settings
 from hearbuild.storage.files import expand_home
-from hearbuild.synthesis.rounds import SynthesisSetup
+from hearbuild.synthesis.scheduler import SynthesisSetup
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 _Finding = tuple[Status, str]

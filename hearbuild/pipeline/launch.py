@@ -25,7 +25,7 @@ from hearbuild.settings import Settings
 from hearbuild.settings.loading import read_config
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.rounds import Workers
+from hearbuild.synthesis.scheduler import Workers
 from hearbuild.transfer.plan import make_plan
 
 SERVER_NOTICE = (

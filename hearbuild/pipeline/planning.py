@@ -37,7 +37,7 @@ from hearbuild.rights.provenance import Provenance, speaker_lines, with_aliases
 from hearbuild.settings import Settings
 from hearbuild.storage.files import replacing, write_json, write_jsonl
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.rounds import Report
+from hearbuild.synthesis.scheduler import Report
 from hearbuild.timeline import Clip, Recording
 
 # MERGED pipeline.empty_plan

@@ -22,7 +22,7 @@ from hearbuild.rights.provenance import Aliases
 from hearbuild.settings import Settings, load_settings
 from hearbuild.storage.files import expand_home, link_or_copy, write_bytes
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.yields import read_log
+from hearbuild.synthesis.take_log import read_log
 
 # They decide the clips and the voice samples, which frozen questions refer to.
 _FIXED = ("preset", "seed", "split", "limit_clips", "clips")

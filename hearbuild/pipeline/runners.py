@@ -26,7 +26,7 @@ from hearbuild.models.runtime import Gpu, slow_on_cpu, suits_cpu, usable_gpus, u
 from hearbuild.parallel import end_quickly, start_as_child, usable_cores
 from hearbuild.settings import Settings
 from hearbuild.storage.files import MEBIBYTE
-from hearbuild.synthesis.rounds import Job, JobResult, Workers
+from hearbuild.synthesis.scheduler import Job, JobResult, Workers
 
 # MERGED pipeline.runners.base
 # What the local runner and the Dask runner have in common.

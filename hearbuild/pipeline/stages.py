@@ -49,10 +49,11 @@ from hearbuild.settings import Settings
 from hearbuild.settings.loading import read_config
 from hearbuild.storage.files import write_json
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.rounds import Funnel, Report, TakeScheduler
-from hearbuild.synthesis.swap_rounds import SwapRounds
-from hearbuild.synthesis.swaps import SwapResult
-from hearbuild.synthesis.yields import LENGTH_BANDS, length_band, passed_takes, read_log
+from hearbuild.synthesis.next_swaps import SwapRounds
+from hearbuild.synthesis.revoicing import SwapResult
+from hearbuild.synthesis.scheduler import Funnel, Report, TakeScheduler
+from hearbuild.synthesis.take_log import passed_takes, read_log
+from hearbuild.synthesis.yields import LENGTH_BANDS, length_band
 from hearbuild.table import Mask, reasons_of, where
 from hearbuild.timeline import Recording
 

@@ -19,12 +19,12 @@ from hearbuild.rights.lists import Withdrawals, keep_lists
 from hearbuild.settings import Settings
 from hearbuild.storage.files import read_jsonl, write_json
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.rounds import Batch, Funnel, Report, TakeScheduler
+from hearbuild.synthesis.scheduler import Batch, Funnel, Report, TakeScheduler
 from hearbuild.table import Mask, records_in
 from hearbuild.transfer.kind import BENCHMARK
 from hearbuild.transfer.plan import TransferPlan, make_plan
-from hearbuild.transfer.rounds import LineRounds, embed_speakers
 from hearbuild.transfer.script import ScriptLine
+from hearbuild.transfer.speaking import LineRounds, embed_speakers
 from hearbuild.transfer.voices import note_speakers
 
 _TAKES_A_LINE = 2  # most lines pass at their first

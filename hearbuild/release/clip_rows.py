@@ -20,8 +20,8 @@ from hearbuild.release.layout import RECORD_SCHEMA
 from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Flacs, stored_take
 from hearbuild.storage.files import file_state
 from hearbuild.synthesis.requests import VoiceStretches
+from hearbuild.synthesis.revoicing import SwapResult
 from hearbuild.synthesis.splice import splice
-from hearbuild.synthesis.swaps import SwapResult
 from hearbuild.table import table_of
 from hearbuild.timeline import Recording, Span, Track
 

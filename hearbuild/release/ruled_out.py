@@ -43,7 +43,7 @@ from hearbuild.rights.lists import Restrictions, speakers_in
 from hearbuild.rights.provenance import Provenance
 from hearbuild.rights.traces import TAKEN_DOWN_COPY
 from hearbuild.settings import Settings
-from hearbuild.synthesis.yields import LogLine, TakeKey, take_of
+from hearbuild.synthesis.take_log import LogLine, TakeKey, take_of
 from hearbuild.table import Mask, column, columns, places_by, where
 from hearbuild.timeline import Clip, Recording, Span, SpanIndex, Turn
 

@@ -19,7 +19,7 @@ from hearbuild.storage.files import read_jsonl
 from hearbuild.storage.hashing import digest, rng_for
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.requests import VoiceStretches
-from hearbuild.synthesis.yields import read_log
+from hearbuild.synthesis.take_log import read_log
 from hearbuild.timeline import Span, Timeline
 
 # MERGED review.lineups

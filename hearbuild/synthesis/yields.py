@@ -1,8 +1,7 @@
 """What each engine made of its swaps, and what to run next if none is good enough."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,22 +9,16 @@ from shlex import join
 from statistics import fmean
 from typing import Self
 
-from pydantic import TypeAdapter, ValidationError
-
 from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.gates.chain import NOT_NEEDED, gate_of
-from hearbuild.gates.gate import Scores, Thresholds
-from hearbuild.planning.rows import SwapRecord
+from hearbuild.gates.gate import Thresholds
 from hearbuild.settings.base import ADDRESS_VARIABLE
-from hearbuild.storage.files import read_jsonl, write_jsonl
 from hearbuild.storage.hashing import rng_for
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.requests import VoiceStretches
-from hearbuild.synthesis.rounds import SynthesisSetup
-from hearbuild.synthesis.swaps import SwapResult
+from hearbuild.synthesis.revoicing import SwapResult
+from hearbuild.synthesis.scheduler import SynthesisSetup
 from hearbuild.timeline import Recording
-
-# MERGED synthesis.yields
 
 _LENGTH_BANDS = {2.5: "under 2.5 s", 4: "2.5 to 4 s", 7: "4 to 7 s", float("inf"): "7 s or more"}
 LENGTH_BANDS = tuple(_LENGTH_BANDS.values())
@@ -116,102 +109,6 @@ def remedy(yields: Sequence[EngineYield], work: WorkFolder) -> tuple[str, str]:
         command("calibrate", work.settings, "--set", other),
     )
 
-
-# MERGED synthesis.log
-# The private log of takes: one line a take, with its scores and why it was rejected.
-
-VOICE_GIVEN_UP = "voice_given_up"
-
-TakeKey = tuple[str, int, int | None, float | None]
-
-
-@dataclass(frozen=True)
-class Compared:
-    """The real speech that a passed take was compared with."""
-
-    reference: VoiceStretches
-    replaced: VoiceStretches
-    held_out: VoiceStretches | None
-    rivals: tuple[VoiceStretches, ...] = ()
-
-
-@dataclass(frozen=True)
-class LogLine:
-    swap_id: str
-    clip_id: str
-    utterance: int
-    from_voice: str
-    to_voice: str
-    text: str
-    attempt: int | None
-    seed: int | None
-    reason: str | None  # None if the take passed
-    scores: Scores
-    fitted_key: str | None
-    compared: Compared | None
-    detail: str | None = None
-    engine: str | None = None
-    also_in: tuple[tuple[str, int], ...] = ()  # other clips that share the take, and its utterance
-
-    @property
-    def keys(self) -> list[TakeKey]:
-        """One for each clip that may hold the take."""
-        places = ((self.clip_id, self.utterance), *self.also_in)
-        return [(*place, self.seed, self.scores.similarity) for place in places]
-
-    @property
-    def part(self) -> tuple[str, str | None, str]:
-        """Equal for one engine's takes of a swap, or of its control."""
-        return self.swap_id, self.engine, self.to_voice
-
-
-def take_of(clip_id: str, splice: SwapRecord) -> TakeKey:
-    """Finds the log's line for a row's splice."""
-    return clip_id, splice.utterance, splice.seed, splice.similarity
-
-
-def passed_takes(lines: Iterable[LogLine]) -> dict[TakeKey, LogLine]:
-    return {key: line for line in lines if line.compared for key in line.keys}
-
-
-_LINE = TypeAdapter(LogLine)
-
-
-def write_log(path: Path, results: Iterable[SwapResult], kept: Iterable[LogLine] = ()) -> None:
-    """`kept` are lines of earlier builds, which stay unless the results have the same take."""
-    lines = [line for result in results for part in result.parts for line in _lines(part)]
-    passed = passed_takes(lines).keys()
-    lines += (line for line in kept if not passed >= set(line.keys))
-    lines.sort(key=lambda line: (line.clip_id, line.swap_id))
-    write_jsonl(path, (_LINE.dump_python(line, mode="json") for line in lines))
-
-
-def read_log(path: Path) -> Iterator[LogLine]:
-    """Without any line that is damaged. A folder with no log has no lines."""
-    for line in read_jsonl(path):
-        with suppress(ValidationError):
-            yield _LINE.validate_python(line)
-
-
-def _lines(result: SwapResult) -> Iterator[LogLine]:
-    request = result.request
-    voices = (request.slot.voice, request.references[0].voice)
-    swap = (request.swap_id, request.clip_id, request.utterance, *voices, request.text)
-    if not result.takes:
-        yield LogLine(*swap, None, None, VOICE_GIVEN_UP, Scores(), None, None)
-    for take in result.takes:
-        reference = request.references[take.reference]
-        compared = Compared(reference, request.replaced, request.held_out, request.rivals)
-        yield LogLine(
-            *swap,
-            *(take.attempt, take.seed, take.reason, take.scores, take.fitted_key),
-            None if take.reason else compared,
-            *(take.detail, result.engine, request.also_in),
-        )
-
-
-# MERGED synthesis.real_speech
-# How the speaker gate's model scores real speech. A take can hardly do better.
 
 _RECORDINGS = 12
 _TRIALS_A_VOICE = 6

@@ -5,25 +5,28 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from hearbuild.audio.io import Samples, decode_flac, encode_flac, sample_at
+from hearbuild.cache import Cache
 from hearbuild.release.manifest import Counts
-from hearbuild.release.shards import ItemRecord, ItemTurn
+from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Flacs, ItemRecord, ItemTurn, stored_take
 from hearbuild.settings.base import Benchmark
 from hearbuild.settings.groups import Condition
-from hearbuild.storage.hashing import digest, rng_for
-from hearbuild.table import column
+from hearbuild.storage.hashing import digest, rng_for, seed_for
+from hearbuild.table import column, records_in
 from hearbuild.transfer.fts import rewordings
 from hearbuild.transfer.script import Script
 from hearbuild.transfer.voices import Speaker
 
-# MERGED transfer.records
-# What a row's record says: its answer, its instruction, and whether it is well formed.
-
 LETTERS = "ABCDEF"
+SPEECH_LEVEL = 0.05
 
 _TASKS: dict[Benchmark, str] = {
     "wdyl": "Listen to the audio. Two people each state a preference. Then one of them asks a "
@@ -78,8 +81,6 @@ def counts_of(rows: pa.Table) -> Counts:
         by_corpus={},
     )
 
-
-# MERGED transfer.items
 
 _EDGE_SECONDS = 0.3
 _PAUSE_SECONDS = (0.4, 0.7)
@@ -207,3 +208,61 @@ class Item:
                 model_written=self.model_written,
             )
             yield record, lines
+
+
+@dataclass(frozen=True)
+class SpokenTurns:
+    """The source of a row's audio: the cache's key for the take of each turn."""
+
+    fitted_keys: tuple[str, ...]
+    seconds: float
+
+    @property
+    def estimated_bytes(self) -> float:
+        return self.seconds * FLAC_BYTES_A_SECOND
+
+    @staticmethod
+    def key(rows: pa.Table, sources: Sequence["SpokenTurns"]) -> object:
+        return rows.to_pylist(), [source.fitted_keys for source in sources]
+
+    @staticmethod
+    def render(
+        rows: pa.Table, sources: Sequence["SpokenTurns"], cache: Cache, threads: int
+    ) -> Iterator[Flacs]:
+        for record, source in zip(records_in(rows, ItemRecord), sources, strict=True):
+            yield [
+                encode_flac(mix(record, [stored_take(cache, key) for key in source.fitted_keys]))
+            ]
+
+
+def mix(record: ItemRecord, takes: Sequence[Samples]) -> Samples:
+    """The pair's id seeds the noise, so that both twins get the same samples of it."""
+    audio = np.zeros(sample_at(record.seconds), dtype=np.float32)
+    for turn, take in zip(record.turns, takes, strict=True):
+        audio[sample_at(turn.start) :][: len(take)] = take
+    if record.condition == "clean":
+        return audio
+    if record.condition == "gain":
+        return audio * np.float32(10 ** ((record.level_db or 0) / 20))
+    rng = np.random.default_rng(seed_for(record.pair_id))
+    if record.condition == "noise":
+        noise = rng.standard_normal(len(audio), dtype=np.float32)
+    else:
+        noise = np.resize(np.roll(_babble(), rng.integers(len(_babble()))), len(audio))
+    return audio + noise * np.float32(noise_level(record) / rms(noise))
+
+
+def noise_level(record: ItemRecord) -> float:
+    if record.condition in ("noise", "babble"):
+        return float(SPEECH_LEVEL * 10 ** (-(record.level_db or 0) / 20))
+    return 0.0
+
+
+def rms(samples: Samples) -> float:
+    return float(np.sqrt(np.mean(np.square(samples, dtype=np.float64))))
+
+
+@cache
+def _babble() -> Samples:
+    """A loop of stock voices, from `scripts/render_babble.py`. No speaker of a bank is in it."""
+    return decode_flac((files(__package__) / "babble.flac").read_bytes())

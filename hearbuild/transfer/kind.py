@@ -43,8 +43,14 @@ from hearbuild.storage.hashing import seed_for
 from hearbuild.table import records_in
 from hearbuild.transfer.decisions import check_gold, check_meeting, gold_files
 from hearbuild.transfer.fts import word_of_clue
-from hearbuild.transfer.items import answer, counts_of, instruction, is_well_formed
-from hearbuild.transfer.rounds import noise_level, rms
+from hearbuild.transfer.items import (
+    answer,
+    counts_of,
+    instruction,
+    is_well_formed,
+    noise_level,
+    rms,
+)
 from hearbuild.transfer.voices import find_removal
 
 # MERGED transfer.audit

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hearbuild import BuildError, InputError, verify
-from hearbuild.synthesis.yields import read_log
+from hearbuild.synthesis.take_log import read_log
 from standins.tones import NOUNS, ToneModels, fake_build
 from tests.conftest import ROOT
 from tests.releases import read_records

@@ -18,9 +18,9 @@ from hearbuild.models.registry import find_models
 from hearbuild.models.tts.onnx_speakers import PiperSpeaker, piper_files
 from hearbuild.planning.rows import Swap
 from hearbuild.synthesis.requests import SwapRequests
-from hearbuild.synthesis.rounds import SynthesisSetup
+from hearbuild.synthesis.revoicing import embed_voices, make_swaps
+from hearbuild.synthesis.scheduler import SynthesisSetup
 from hearbuild.synthesis.splice import FITTED_STAGE, within_slot
-from hearbuild.synthesis.swaps import embed_voices, make_swaps
 from hearbuild.synthesis.takes import Reference
 from hearbuild.timeline import Clip
 

@@ -17,7 +17,7 @@ from hearbuild.audio.announcements import announcement
 from hearbuild.models import EngineFailedError, Line
 from hearbuild.models.registry import find_engine, load
 from hearbuild.models.runtime import Guarded, OutOfMemoryError
-from hearbuild.models.tts.worker.client import WorkerProcess
+from hearbuild.models.tts.worker_client import WorkerProcess
 from hearbuild.settings.models import ModelSettings
 from standins.tones import pitch_of
 

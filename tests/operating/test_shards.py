@@ -7,7 +7,7 @@ import pytest
 from hearbuild import BuildError, InputError, verify
 from hearbuild.pipeline.partitions import Partition, settings_to_pack
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.yields import read_log
+from hearbuild.synthesis.take_log import read_log
 from standins.tones import fake_build, one_partition
 from tests.faked_processes import TESTS, faked_environment, running
 from tests.operating.conftest import SETTINGS, content

@@ -14,7 +14,7 @@ from hearbuild.models import registry
 from hearbuild.models.tts import speech_server
 from hearbuild.models.tts.speech_server import ServerEngine
 from hearbuild.pipeline.partitions import Partition, settings_to_pack
-from hearbuild.synthesis.yields import read_log
+from hearbuild.synthesis.take_log import read_log
 from standins.speech_server import MODEL, PASSING_FAULTS, error, serving
 from standins.tones import ToneModels, faked, one_partition, run_driver
 from tests.faked_processes import faked_environment

@@ -4,7 +4,7 @@ import pytest
 
 from hearbuild import BuildError, verify
 from hearbuild.pipeline.calibrate import run_pilot
-from hearbuild.synthesis import rounds, swap_rounds
+from hearbuild.synthesis import next_swaps, scheduler
 from standins.tones import ToneModels, fake_build, faked, run_driver
 
 
@@ -24,8 +24,8 @@ def test_a_pilot_reports_on_the_gates_and_the_build_reuses_its_takes(tone_corpus
 
 
 def test_a_build_stops_early_under_the_floor(tone_corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(rounds, "_TRIED_BEFORE_JUDGING", 3)
-    monkeypatch.setattr(swap_rounds, "MAX_BATCH", 1)  # a batch that is under way is finished
+    monkeypatch.setattr(scheduler, "_TRIED_BEFORE_JUDGING", 3)
+    monkeypatch.setattr(next_swaps, "MAX_BATCH", 1)  # a batch that is under way is finished
     models = ToneModels(garbles=lambda line: True)
     with pytest.raises(BuildError, match=r"Stopped early.*for 3 swaps.*word gate.*calibrate"):
         fake_build(tone_corpus, tmp_path, "swaps.max_takes=1", models=models)

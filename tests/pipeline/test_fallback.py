@@ -12,8 +12,8 @@ from hearbuild.pipeline.calibrate import run_pilot
 from hearbuild.pricing import find_pilot
 from hearbuild.release.manifest import read_manifest
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis import rounds
-from hearbuild.synthesis.yields import read_log
+from hearbuild.synthesis import scheduler
+from hearbuild.synthesis.take_log import read_log
 from standins.tones import NOUNS, ToneModels, faked, run_driver
 from tests.releases import read_records
 
@@ -101,7 +101,7 @@ def test_rows_go_with_the_fallback_that_made_them_and_the_card_counts_lost_voice
 def test_a_build_at_the_floor_gives_the_scores_and_the_next_command(
     tone_corpus, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(rounds, "_TRIED_BEFORE_JUDGING", 3)
+    monkeypatch.setattr(scheduler, "_TRIED_BEFORE_JUDGING", 3)
     with pytest.raises(BuildError, match=r"piper passed 0 of 3 swaps, at a mean simil") as stopped:
         run(tone_corpus, tmp_path, Deaf(), None)
     words = shlex.split(str(stopped.value).partition("Next: ")[2])

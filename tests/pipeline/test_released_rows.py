@@ -12,7 +12,7 @@ from hearbuild import BuildError, load_settings, verify
 from hearbuild.evaluation.audit import audit
 from hearbuild.gates import words
 from hearbuild.release import clip_rows
-from hearbuild.synthesis.yields import passed_takes, read_log, take_of
+from hearbuild.synthesis.take_log import passed_takes, read_log, take_of
 from standins import tones
 from standins.tones import ToneModels, fake_build, write_tone_corpus
 from tests.pipeline.test_regenerating import regenerate

@@ -13,7 +13,7 @@ from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.review.clips import VoiceIndex, lineup
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.splice import slot_of
-from hearbuild.synthesis.yields import passed_takes, read_log, take_of
+from hearbuild.synthesis.take_log import passed_takes, read_log, take_of
 from standins.tones import ToneModels, fake_build, faked, run_driver
 from tests.releases import prompts, read_records
 from tests.review.reviewing import PROGRAM, judge, state_of

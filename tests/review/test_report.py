@@ -13,7 +13,7 @@ from hearbuild.gates.gate import Scores, Thresholds
 from hearbuild.questions.tasks import TASKS
 from hearbuild.review.report import histograms, write_report
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.yields import LogLine
+from hearbuild.synthesis.take_log import LogLine
 from standins.editing import edit_rows
 from standins.tones import ToneModels
 from tests.browsing import chromium, watched_page

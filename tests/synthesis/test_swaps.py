@@ -13,9 +13,9 @@ from hearbuild.gates.words import always_misheard, may_pass
 from hearbuild.languages import ENGLISH
 from hearbuild.models.registry import GateModels, Model, Usage
 from hearbuild.planning.rows import Swap
+from hearbuild.synthesis.next_swaps import VoiceRecord
 from hearbuild.synthesis.requests import SwapRequests
-from hearbuild.synthesis.swap_rounds import VoiceRecord
-from hearbuild.synthesis.swaps import make_swaps
+from hearbuild.synthesis.revoicing import make_swaps
 from hearbuild.synthesis.takes import Synthesizer
 from hearbuild.timeline import Clip
 from standins.tones import ToneModels

@@ -9,7 +9,7 @@ import pytest
 from hearbuild import BuildError, InputError, plan, verify
 from hearbuild.audio.io import decode_flac, sample_at
 from hearbuild.audio.measures import speech_level
-from hearbuild.transfer.rounds import SPEECH_LEVEL, rms
+from hearbuild.transfer.items import SPEECH_LEVEL, rms
 from hearbuild.transfer.voices import read_bank
 from standins.tones import InProcess, pitch_of
 from tests.faked_processes import faked_environment

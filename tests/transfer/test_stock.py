@@ -3,9 +3,9 @@ from itertools import combinations
 import pytest
 
 from hearbuild.pipeline.launch import models_for
-from hearbuild.synthesis.rounds import SynthesisSetup
+from hearbuild.synthesis.scheduler import SynthesisSetup
 from hearbuild.transfer.items import LineRequest
-from hearbuild.transfer.rounds import embed_speakers, speak_lines
+from hearbuild.transfer.speaking import embed_speakers, speak_lines
 from hearbuild.transfer.voices import stock_bank
 from tests.transfer.tones import settings_for
 

@@ -34,7 +34,7 @@ from hearbuild.rights.lists import check_no_takedown_is_open
 from hearbuild.storage.files import expand_home, restore_folder
 from hearbuild.storage.hashing import file_sha256
 from hearbuild.storage.workfolder import MANIFEST_FILE
-from hearbuild.synthesis.rounds import Report
+from hearbuild.synthesis.scheduler import Report
 
 # MERGED release.publishing.changes
 # What has to change in a store for it to hold a release, and when that is refused.

@@ -22,7 +22,7 @@ from hearbuild.release.publish.store import (
     Store,
 )
 from hearbuild.storage.workfolder import MANIFEST_FILE
-from hearbuild.synthesis.rounds import Report
+from hearbuild.synthesis.scheduler import Report
 
 _STAGED = f"{OWN_FOLDER}/staged"
 

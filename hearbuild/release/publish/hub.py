@@ -18,7 +18,7 @@ from hearbuild.errors import InputError
 from hearbuild.release.layout import CARD_FILE
 from hearbuild.release.publish.store import LEDGER_FILE, WHY_UNFINISHED, Change, Store
 from hearbuild.storage.workfolder import MANIFEST_FILE
-from hearbuild.synthesis.rounds import Report
+from hearbuild.synthesis.scheduler import Report
 
 _ADDRESS = re.compile(r"hf://datasets/(\w[\w.-]*/\w[\w.-]*)(?:@([^\s]+?))?/?", re.ASCII)
 _KIND = "dataset"

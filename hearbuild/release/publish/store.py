@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from hearbuild.errors import HearbuildError, abridged
 from hearbuild.release.manifest import Version
 from hearbuild.storage.workfolder import MANIFEST_FILE
-from hearbuild.synthesis.rounds import Report
+from hearbuild.synthesis.scheduler import Report
 
 OWN_FOLDER = ".hearbuild"
 LEDGER_FILE = f"{OWN_FOLDER}/published.json"

@@ -28,9 +28,9 @@ from hearbuild.release.packing import ReleaseKind
 from hearbuild.release.reading import Release
 from hearbuild.storage.hashing import file_sha256
 from hearbuild.storage.workfolder import MANIFEST_FILE
+from hearbuild.synthesis.revoicing import embed_voices
 from hearbuild.synthesis.splice import slot_of
-from hearbuild.synthesis.swaps import embed_voices
-from hearbuild.synthesis.yields import TakeKey, passed_takes, read_log, take_of
+from hearbuild.synthesis.take_log import TakeKey, passed_takes, read_log, take_of
 from hearbuild.table import columns, record_at
 
 # MERGED release.verify

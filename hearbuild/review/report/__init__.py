@@ -40,7 +40,7 @@ from hearbuild.settings import load_settings
 from hearbuild.storage.files import write_bytes
 from hearbuild.storage.hashing import digest
 from hearbuild.storage.workfolder import WorkFolder
-from hearbuild.synthesis.yields import LogLine, read_log
+from hearbuild.synthesis.take_log import LogLine, read_log
 from hearbuild.table import column, columns, record_at, records_in
 
 _MARGIN_BINS = 3

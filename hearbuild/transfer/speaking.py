@@ -4,8 +4,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
-from importlib.resources import files
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -18,22 +16,20 @@ from hearbuild.audio.io import (
     RATE,
     Samples,
     audio_seconds,
-    decode_flac,
-    encode_flac,
     read_span,
     sample_at,
 )
-from hearbuild.cache import Cache, audio_digest
+from hearbuild.cache import audio_digest
 from hearbuild.errors import InputError
 from hearbuild.gates.chain import stored_rejection
 from hearbuild.gates.gate import FittedTake, Scores, Thresholds, Voices
 from hearbuild.models import Embedding, Line
 from hearbuild.models.stock_voices import stock_of
 from hearbuild.release.layout import ITEM_SCHEMA
-from hearbuild.release.shards import FLAC_BYTES_A_SECOND, Flacs, ItemRecord, stored_take
+from hearbuild.release.shards import ItemRecord
 from hearbuild.storage.files import JsonLine, write_jsonl
 from hearbuild.storage.hashing import digest, seed_for
-from hearbuild.synthesis.rounds import (
+from hearbuild.synthesis.scheduler import (
     MAX_BATCH,
     Batch,
     Funnel,
@@ -52,17 +48,13 @@ from hearbuild.synthesis.takes import (
     draw_together,
     passed_take,
 )
-from hearbuild.table import records_in, table_of
+from hearbuild.table import table_of
 from hearbuild.timeline import Span, Track
-from hearbuild.transfer.items import Item, LineRequest, seconds_for
+from hearbuild.transfer.items import SPEECH_LEVEL, Item, LineRequest, SpokenTurns, seconds_for
 from hearbuild.transfer.plan import TransferPlan
 from hearbuild.transfer.script import chunks
 from hearbuild.transfer.voices import Speaker
 
-# MERGED transfer.lines
-# A worker's part in a transfer benchmark: the takes of a line in one voice.
-
-SPEECH_LEVEL = 0.05
 _HELD_OUT_SECONDS = (3.0, 30.0)
 _SILENCE = np.zeros(RATE // 10, dtype=np.float32)
 
@@ -147,70 +139,6 @@ class _LineAttempts(Attempts):
         self.embedding = self.synthesizer.gates.embed(fitted.samples, fitted.sources)
         return take
 
-
-# MERGED transfer.mix
-# The audio of a row: its turns in their places, and then its condition.
-
-
-@dataclass(frozen=True)
-class SpokenTurns:
-    """The source of a row's audio: the cache's key for the take of each turn."""
-
-    fitted_keys: tuple[str, ...]
-    seconds: float
-
-    @property
-    def estimated_bytes(self) -> float:
-        return self.seconds * FLAC_BYTES_A_SECOND
-
-    @staticmethod
-    def key(rows: pa.Table, sources: Sequence["SpokenTurns"]) -> object:
-        return rows.to_pylist(), [source.fitted_keys for source in sources]
-
-    @staticmethod
-    def render(
-        rows: pa.Table, sources: Sequence["SpokenTurns"], cache: Cache, threads: int
-    ) -> Iterator[Flacs]:
-        for record, source in zip(records_in(rows, ItemRecord), sources, strict=True):
-            yield [
-                encode_flac(mix(record, [stored_take(cache, key) for key in source.fitted_keys]))
-            ]
-
-
-def mix(record: ItemRecord, takes: Sequence[Samples]) -> Samples:
-    """The pair's id seeds the noise, so that both twins get the same samples of it."""
-    audio = np.zeros(sample_at(record.seconds), dtype=np.float32)
-    for turn, take in zip(record.turns, takes, strict=True):
-        audio[sample_at(turn.start) :][: len(take)] = take
-    if record.condition == "clean":
-        return audio
-    if record.condition == "gain":
-        return audio * np.float32(10 ** ((record.level_db or 0) / 20))
-    rng = np.random.default_rng(seed_for(record.pair_id))
-    if record.condition == "noise":
-        noise = rng.standard_normal(len(audio), dtype=np.float32)
-    else:
-        noise = np.resize(np.roll(_babble(), rng.integers(len(_babble()))), len(audio))
-    return audio + noise * np.float32(noise_level(record) / rms(noise))
-
-
-def noise_level(record: ItemRecord) -> float:
-    if record.condition in ("noise", "babble"):
-        return float(SPEECH_LEVEL * 10 ** (-(record.level_db or 0) / 20))
-    return 0.0
-
-
-def rms(samples: Samples) -> float:
-    return float(np.sqrt(np.mean(np.square(samples, dtype=np.float64))))
-
-
-@cache
-def _babble() -> Samples:
-    """A loop of stock voices, from `scripts/render_babble.py`. No speaker of a bank is in it."""
-    return decode_flac((files(__package__) / "babble.flac").read_bytes())
-
-
-# MERGED transfer.rounds
 
 LINE_FAILED, NOT_DISTINCT = "a line failed the gates", "its voices were not distinct"
 _MOST_NAMED = 5

@@ -14,7 +14,8 @@ from hearbuild.planning.selection import swaps_to_make
 from hearbuild.storage.hashing import rng_for
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.requests import SwapRequest, SwapRequests
-from hearbuild.synthesis.rounds import (
+from hearbuild.synthesis.revoicing import SwapResult, make_swaps
+from hearbuild.synthesis.scheduler import (
     MAX_BATCH,
     Batch,
     Funnel,
@@ -23,8 +24,8 @@ from hearbuild.synthesis.rounds import (
     Tally,
     count_takes,
 )
-from hearbuild.synthesis.swaps import SwapResult, make_swaps
-from hearbuild.synthesis.yields import EngineYield, LogLine, reference_trials, remedy, write_log
+from hearbuild.synthesis.take_log import LogLine, write_log
+from hearbuild.synthesis.yields import EngineYield, reference_trials, remedy
 from hearbuild.timeline import Clip, Recording
 
 # MERGED synthesis.voice_record

@@ -46,7 +46,7 @@ def main() -> None:
     sys.meta_path.insert(0, _SharedPackages(json.loads(sys.argv[2])))
     _end_with_parent(channel)
 
-    from hearbuild.models.tts.worker.server import serve
+    from hearbuild.models.tts.worker_server import serve
 
     serve(channel)
 

@@ -18,10 +18,10 @@ from hearbuild.audio.io import Samples
 from hearbuild.errors import InputError
 from hearbuild.models import EngineFailedError, Line, Voice
 from hearbuild.models.runtime import is_out_of_memory
-from hearbuild.models.tts.worker.server import Message, encode, receive
+from hearbuild.models.tts.worker_server import Message, encode, receive
 from hearbuild.settings.models import ModelSettings
 
-_LAUNCHER = Path(__file__).with_name("launcher.py")
+_LAUNCHER = Path(__file__).with_name("worker_launcher.py")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _EXIT_SECONDS = 5
 _OUTPUT_TAIL_BYTES = 2000

@@ -1,1 +1,0 @@
-"""An engine that runs in a Python environment of its own."""
