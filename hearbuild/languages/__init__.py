@@ -1,4 +1,9 @@
-"""The table of languages, and all that a plug-in needs to add one. See docs/corpora.md."""
+"""The table of languages, and all that a plug-in needs to add one. See docs/extend.md.
+
+Start at `language.py`, which lists all that the stages need to know of a language. Each shipped one
+is a folder with its subclass and its `wordings.yaml`. `readings.py` compares two texts as speech,
+for the word gate.
+"""
 
 from collections.abc import Sequence
 
@@ -17,7 +22,7 @@ LANGUAGES = Table(Language, [ENGLISH, ARABIC, SPANISH, MANDARIN])
 
 
 def find_language(name: str | None, plugins: Sequence[str] = ()) -> Language:
-    """By its code, such as `zh`. What states no language is English."""
+    """The language with this code, such as `zh`: a shipped one or a plug-in's. None is English."""
     language = LANGUAGES.find(name or ENGLISH.name, plugins)
     if lacking := [each for each in Language.__annotations__ if not hasattr(language, each)]:
         raise InputError(f"The language {name}: give it {', '.join(lacking)}.")
@@ -25,12 +30,12 @@ def find_language(name: str | None, plugins: Sequence[str] = ()) -> Language:
 
 
 def recorded_language(name: str | None) -> Language:
-    """That of a row. It loads no plug-in, so a plug-in's is known only by its name."""
+    """The language that a row names. No plug-in is loaded, so a plug-in's has only its name."""
     return LANGUAGES.shipped.get(name or ENGLISH.name) or _Unloaded(str(name))
 
 
 class _Unloaded(Language):
-    """Enough to audit, balance and review rows, and not to answer them."""
+    """A plug-in's language without the plug-in: enough to audit and review, but not to answer."""
 
     fillers = acknowledgements = function_words = frozenset()
 

@@ -22,9 +22,10 @@ ANNOUNCEMENT_SECONDS = 6
 
 _CLOSERS = "\"')”’»」』"
 _PUNCTUATION = _CLOSERS + "(“‘«¿¡.,;:?!…،؛؟"
+# A whole sentence has at most so many fillers, cut-off words and repeats.
 _MOST_STUMBLES, _MOST_SHARE_STUMBLED = 3, 0.2
-_SPARE_TOKENS = 8
-_MOST_DIGITS = 15
+_SPARE_TOKENS = 8  # that Whisper may write beyond the expected text
+_MOST_DIGITS = 15  # a longer number is only read digit by digit
 _TOKEN = re.compile(r"[0-9]+|[^\W0-9_]+|\S")
 _VOWELS = re.compile("[aeiouy]+")
 
@@ -38,6 +39,7 @@ class Comparison(NamedTuple):
 
     @property
     def rate(self) -> float:
+        """The word error rate."""
         return self.errors / max(self.words, 1)
 
 
@@ -145,48 +147,59 @@ class Language(Extension):
         return self.title
 
     def code_for(self, model: str) -> str:
+        """What `whisper`, or the engine of this name, calls the language."""
         return self.codes.get(model, self.name)
 
     # How its text divides into words.
 
     def fold(self, text: str) -> str:
-        """One form for all the ways to write the same word."""
+        """The text in one form for all the ways to write the same word, such as in lower case."""
         return unicodedata.normalize("NFKC", text).lower()
 
     def words_of(self, text: str) -> list[str]:
-        """Folded, and without punctuation. A cut-off word keeps its hyphen."""
+        """The text's words, folded and without punctuation. A cut-off word keeps its hyphen."""
         return WORD.findall(self.fold(text.replace(UNINTELLIGIBLE, " ")))
 
     @property
     def unstressed(self) -> frozenset[str]:
+        """The function words, fillers and acknowledgements together."""
         return _unstressed(self)
 
     def only_acknowledges(self, said: list[str]) -> bool:
-        """Of an utterance's words besides fillers."""
+        """Whether an utterance is a backchannel, given its words besides fillers."""
         return self.acknowledgements.issuperset(said)
 
-    # What a whole sentence is. `questions/sentences.py` adds what the pauses say.
+    # What a whole sentence is. `questions/transcript.py` adds what the pauses say.
 
     def has_full_stop(self, text: str) -> bool:
+        """Whether the text ends as a sentence does. An ellipsis does not count."""
         closed = text.rstrip(_CLOSERS)
         return closed.endswith(tuple(self.full_stops)) and not closed.endswith("..")
 
     def hangs(self, word: str) -> bool:
+        """Whether a sentence that ends in this word is unfinished."""
         return word in self.left_hanging or word.endswith("-")
 
     def shows_a_clause(self, said: list[str]) -> bool:
-        """Whether it has a sign of a subject or a verb."""
+        """Whether these words have a sign of a subject or a verb."""
         return True
 
     def stands_alone(self, said: list[str], is_statement: bool) -> bool:
-        """Whether it leans on no other sentence. `is_statement` is false if that is not known."""
+        """Whether these words lean on no other sentence.
+
+        `is_statement` is true only where punctuation shows that they are no question.
+        """
         return True
 
     def breaks_off(self, text: str, spoken: list[str]) -> bool:
-        """Transcribers also put a full stop where a speaker gave up. `spoken` are its words."""
+        """Whether the speaker gave up on the sentence, given its text and all its words.
+
+        Transcribers put a full stop there too, so punctuation cannot tell.
+        """
         return self.hangs(spoken[-1]) or spoken[-1] in self.fillers
 
     def is_fluent(self, text: str, spoken: list[str]) -> bool:
+        """Whether the utterance is finished and has few stumbles, given its text and its words."""
         if not spoken or self.breaks_off(text, spoken):
             return False
         said = [word for word in spoken if word not in self.fillers and not word.endswith("-")]
@@ -202,7 +215,7 @@ class Language(Extension):
         return all(w.isalpha() and len(w) > 3 and w not in self.unstressed for w in phrase)
 
     def as_written(self, phrase: str, texts: list[str]) -> str | None:
-        """How the first of the texts that hold it spells it. None if punctuation parts it."""
+        """The folded phrase as the first of `texts` spells it, or None if punctuation parts it."""
         written = texts[0].split()
         for first in range(len(written)):
             run = " ".join(written[first : first + phrase.count(" ") + 1])
@@ -226,34 +239,39 @@ class Language(Extension):
         return r"\s*".join(forms)
 
     def root(self, word: str) -> str:
-        """What its inflections share."""
+        """The start that a word's inflections share."""
         return word[: max(4, len(word) - 3)]
 
     # Its questions.
 
     def closing_quote(self, text: str) -> str:
-        """Quoted at the end of a sentence. An unfinished quote must not run on into the next."""
+        """The text in quotation marks, to end a sentence.
+
+        An unfinished quote gets a full stop, so that it does not run on into the next sentence.
+        """
         opening, closing = self.quotation_marks
         stop = "" if text.endswith(tuple(self.full_stops)) else self.full_stops[0]
         return f"{opening}{text}{closing}{stop}"
 
     def announcement(self, name: str) -> Samples:
-        """One of the announcements. Without its own, a sentence is a chime and a letter English."""
+        """The audio that introduces a voice sample: an option's letter, or a sentence.
+
+        A language without its own has a chime for a sentence, and the English letters.
+        """
         if name in self.announcements:
-            return _announcements_in(self.wordings.with_name("announcements.flac"))[
-                list(self.announcements).index(name)
-            ]
+            recorded = _announcements_in(self.wordings.with_name("announcements.flac"))
+            return recorded[list(self.announcements).index(name)]
         return announcement(name) if len(name) == 1 else chime()
 
-    # How two texts compare as speech. See docs/word-gate.md.
+    # How two texts compare as speech. See docs/how-it-works.md.
 
     def tokens_of(self, text: str) -> list[WrittenForm]:
-        """Its words, numbers and signs, each with the ways to read it aloud."""
+        """The text's words, numbers and signs, each with the ways to read it aloud."""
         read = ((each, self.readings_of(each)) for each in _TOKEN.findall(self.fold(text)))
         return [WrittenForm(each, readings) for each, readings in read if readings]
 
     def readings_of(self, written: str) -> Patterns:
-        """Of a folded word, number or sign. Punctuation has none."""
+        """The ways to read a folded word, number or sign aloud. Punctuation has none."""
         if written in self.hesitations:
             return [""]
         if written.isascii() and written.isdigit():
@@ -262,14 +280,15 @@ class Language(Extension):
         return [written] if is_said else self.signs.get(written, ())
 
     def number_readings(self, figures: str) -> list[str]:
-        """A whole number as an amount, and from three digits on also digit by digit."""
+        """The ways to read a whole number: as an amount, and from three digits on one by one."""
         one_by_one = " ".join(self.spelled(int(digit)) for digit in figures)
         if figures.startswith("0") or len(figures) > _MOST_DIGITS:
             return [one_by_one]
-        return [self.spelled(int(figures)), *[one_by_one] * (len(figures) > 2)]
+        amount = self.spelled(int(figures))
+        return [amount, one_by_one] if len(figures) > 2 else [amount]
 
     def spelled(self, number: int) -> str:
-        """As a pattern of folded words."""
+        """The number in folded words, as a pattern."""
         from num2words import CONVERTER_CLASSES, num2words
 
         said = num2words(number, lang=self.name) if self.name in CONVERTER_CLASSES else str(number)
@@ -284,8 +303,9 @@ class Language(Extension):
         return None
 
     def compare(self, expected: str, heard: str, open_end: bool = False) -> Comparison:
-        """Expands each text to every way of reading it aloud, and compares the two nearest.
+        """Count the word errors in `heard`, as speech: "10:30" matches "ten thirty".
 
+        Each text is expanded to every way of reading it aloud, and the two nearest are compared.
         With `open_end`, whatever is heard after the expected words costs nothing.
         """
         tokens = self.tokens_of(expected)
@@ -294,22 +314,22 @@ class Language(Extension):
         return Comparison(errors, len(reference.usual), {n: tokens[n].text.lower() for n in missed})
 
     def usual_words(self, text: str) -> list[str]:
-        """The words of its usual reading, in small letters."""
+        """The words of the text's usual reading, in lower case."""
         return [word for word, _ in self._lattice(self.tokens_of(text)).usual]
 
     def _lattice(self, tokens: list[WrittenForm]) -> Lattice:
         return Lattice(tokens, self.spelling, self.compound)
 
     def has_words(self, text: str) -> bool:
-        """Whether it has more than hesitations and hums, which Whisper often leaves out."""
+        """Whether the text has more than hesitations and hums, which Whisper often leaves out."""
         return not self.hums.issuperset(self.usual_words(text))
 
     def tokens_for(self, text: str) -> int:
-        """Enough for Whisper to write the text. It learns nothing else of it."""
+        """How many tokens Whisper needs to write the text. It is told nothing else of it."""
         return int(len(text) // self.characters_a_token) + _SPARE_TOKENS
 
     def syllables(self, word: str) -> int:
-        """Of a word of a reading, by its spelling. One with no vowel has one."""
+        """How many syllables a word of a reading has, going by its vowels. It has at least one."""
         plain = unicodedata.normalize("NFD", word).encode("ascii", "ignore").decode()
         return len(_VOWELS.findall(plain)) or 1
 

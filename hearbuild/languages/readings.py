@@ -1,4 +1,12 @@
-"""A text's readings as a graph of words, and the cheapest alignment of two such graphs."""
+"""The ways to read a text aloud, and the fewest word errors between those of two texts.
+
+Readings are written as patterns: words with spaces between them, where `a|b` is either word and
+`a|` may be left out. So `one|a hundred and| five` stands for four readings. In a list of patterns,
+and among the choices for a word, the first is the usual one. A `Lattice` is a text's readings as a
+graph, and `align` compares two of them.
+
+The functions at the end cut a text of any language into pieces and join them again.
+"""
 
 import re
 from collections import deque
@@ -7,14 +15,8 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-# MERGED languages.patterns
-# The notation in which readings are written.
-#
-# A pattern is words with spaces between them. `a|b` is either word, and `a|` may be left out:
-# `one|a hundred and| five` stands for four readings. In a list of patterns, and among the choices
-# for a word, the first is the usual one.
-
 Patterns = Sequence[str]
+"""The ways to read something aloud, the usual one first."""
 
 
 class WrittenForm(NamedTuple):
@@ -37,11 +39,15 @@ def inflect(patterns: Patterns, change: Callable[[str], str]) -> list[str]:
 
 
 def word_set(text: str) -> frozenset[str]:
+    """The space-separated words of a text, as a set."""
     return frozenset(text.split())
 
 
 def table(text: str) -> dict[str, list[str]]:
-    """From entries such as `mr mister: mister, mr;`, which gives two spellings two readings."""
+    """Parse a table of readings by spelling.
+
+    The entry `mr mister: mister, mr;` gives each of two spellings two readings.
+    """
     entries = (entry.split(":") for entry in text.split(";") if entry.strip())
     return {
         spelling: [reading.strip() for reading in readings.split(",")]
@@ -49,8 +55,6 @@ def table(text: str) -> dict[str, list[str]]:
         for spelling in spellings.split()
     }
 
-
-# MERGED languages.lattice
 
 # About a second's work. An utterance needs a few thousand at most.
 _MOST_STEPS = 1_000_000
@@ -80,7 +84,14 @@ def _slots(pattern: str, spelling: Callable[[str], str]) -> tuple[_Position, ...
 
 
 class Lattice:
-    """Each path from node 0 to node `end` is a reading. Token n lies between nodes n and n + 1."""
+    """A text's readings as a graph, in which each path from node 0 to node `end` is one.
+
+    Token n lies between nodes n and n + 1.
+
+    Args:
+        spelling: Gives one spelling for a word that has several.
+        compound: Gives two words as one, if that is a way to write them.
+    """
 
     def __init__(
         self,
@@ -116,7 +127,7 @@ class Lattice:
             self.skips[start].append(end)
 
     def compounds(self, node: int) -> list[_Arc]:
-        """The next two words as one."""
+        """The arcs from this node that say the next two words as one."""
         return [
             _Arc(frozenset([word]), second.end, first.token)
             for first in self.edges[node]
@@ -128,7 +139,10 @@ class Lattice:
 
 
 def align(expected: Lattice, heard: Lattice, open_end: bool) -> tuple[int, list[int]]:
-    """The fewest word errors between any two readings, and the expected tokens that have one."""
+    """The fewest word errors between any two readings, and the expected tokens that have one.
+
+    With `open_end`, whatever is heard after the expected words costs nothing.
+    """
     if expected.usual == heard.usual:
         return 0, []
     compounds = lru_cache(maxsize=None)(Lattice.compounds)
@@ -173,7 +187,10 @@ def _unlinked(missed: _Missed) -> list[int]:
 
 
 def _align_usual(expected: Lattice, heard: Lattice) -> tuple[int, list[int]]:
-    """For long texts that differ much. It may count too many errors, but never too few."""
+    """Align only the usual readings, for long texts that differ much.
+
+    It may count too many errors, but never too few.
+    """
     import jiwer
 
     said, got = (" ".join(word for word, _ in lattice.usual) for lattice in (expected, heard))
@@ -187,9 +204,7 @@ def _align_usual(expected: Lattice, heard: Lattice) -> tuple[int, list[int]]:
     return output.substitutions + output.deletions + output.insertions, sorted(missed)
 
 
-# MERGED languages.characters
 # Chinese characters have no spaces between them. This holds before a text's language is known.
-
 HAN = "\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 
 _OPENING = "“‘「『《〈"
@@ -203,15 +218,16 @@ _GAP = re.compile(rf"(?<={_WIDE}) (?!\[)|(?<!\]) (?={_WIDE})")
 
 
 def has_characters(text: str) -> bool:
+    """Whether the text has a Chinese character."""
     return not text.isascii() and bool(_HAS_HAN(text))
 
 
 def pieces_of(text: str) -> list[str]:
-    """Cut at spaces and round each Chinese character, with the punctuation left on."""
+    """The text cut at spaces and round each Chinese character, with the punctuation left on."""
     return _PIECE.findall(text) if has_characters(text) else text.split()
 
 
 def joined(pieces: list[str]) -> str:
-    """With spaces, but none beside a Chinese character."""
+    """The pieces joined with spaces, but with none beside a Chinese character."""
     text = " ".join(pieces)
     return _GAP.sub("", text) if has_characters(text) else text

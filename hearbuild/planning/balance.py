@@ -1,4 +1,8 @@
-"""Dropping whole question groups until no blind guess beats chance by more than sampling error."""
+"""Leaving out the questions that could be guessed without listening, or that repeat others.
+
+`balanced` drops whole question groups until no blind guess beats chance by more than sampling
+error. It mends what the choice of distractors (`bias.py`) leaves over, and what failed takes upset.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -8,12 +12,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hearbuild.planning.bias import CHANCE, biases
-from hearbuild.planning.groups import QuestionGroup, Twin
+from hearbuild.planning.rows import QuestionGroup, Twin
 from hearbuild.questions.features import Values
 from hearbuild.questions.question import LETTERS, Task
 
-# MERGED planning.balance
-
+# A guess may beat chance by this many standard errors, and this many rows more.
 _STANDARD_ERRORS = 2.2
 _SLACK_ROWS = 1.5
 # In a large build a bias this small is beyond sampling error, and still of no use to a solver.
@@ -27,14 +30,17 @@ _COUNT_SHARE_AMONG_LIKE = 0.37
 _GROUPS_A_BIN = 40
 _MOST_BINS = 5
 _SHARE_DROPPED_A_ROUND = 0.01
-_GROUPS_A_BATCH = 500
+_GROUPS_A_BATCH = 500  # whose biases are worked out at once
 
 _Check = Callable[[Values], Values | None]
 """Given which groups stay: how much each adds to what is guessable, or None if nothing is."""
 
 
 def balanced(groups: Sequence[QuestionGroup], fixed: Container[str] = ()) -> list[QuestionGroup]:
-    """The groups that stay, in the order given. Those whose ids are `fixed` always do."""
+    """The groups that stay once each task is balanced, in the order given.
+
+    Those whose ids are `fixed` always stay.
+    """
     by_task: dict[str, list[QuestionGroup]] = defaultdict(list)
     for group in groups:
         by_task[group.task].append(group)
@@ -48,9 +54,10 @@ def balanced(groups: Sequence[QuestionGroup], fixed: Container[str] = ()) -> lis
 def with_varying_counts(
     groups: Sequence[QuestionGroup], tasks: Mapping[str, Task]
 ) -> list[QuestionGroup]:
-    """Without the counts that are the same throughout a corpus, as in two-person calls.
+    """The groups, less those whose answer is one count throughout a corpus.
 
-    A twin's count is no variation where an original can be asked alone.
+    In two-person calls, for example, the speakers need no counting. A twin's count is no variation
+    where an original can be asked alone.
     """
     seen = defaultdict[tuple[str, str], set[int]](set)
     for group in groups:
@@ -59,7 +66,41 @@ def with_varying_counts(
     return [group for group in groups if len(seen[group.clip.corpus, group.task]) != 1]
 
 
+def without_repeated_questions(groups: Iterable[QuestionGroup]) -> Iterator[QuestionGroup]:
+    """The groups, less those without twins that repeat a question of an overlapping clip.
+
+    They would ask the same about the same utterances, with no take to differ in.
+    """
+    seen: set[object] = set()
+    for group in groups:
+        key = (group.clip.recording_id, group.clip.corpus, group.task, group.about)
+        if group.twins or not group.about or key not in seen:
+            seen.add(key)
+            yield group
+
+
+def without_padding(
+    groups: Iterable[QuestionGroup], released: Iterable[QuestionGroup] = ()
+) -> Iterator[QuestionGroup]:
+    """The groups, less the twins that would only pad the dataset.
+
+    No two hard negatives share their take, their task and the utterances that they quote. Those of
+    `released` count as used.
+    """
+    seen = {_topic(group, twin) for group in released for twin in group.twins}
+    for group in groups:
+        new = [twin for twin in group.twins if _topic(group, twin) not in seen]
+        seen.update([_topic(group, twin) for twin in new])
+        if new or not group.twins:
+            yield group.with_twins(new)
+
+
+def _topic(group: QuestionGroup, twin: Twin) -> Hashable:
+    return twin.swap.take_id, twin.swap.topic(group.task, group.anchors)
+
+
 def _kept(groups: list[QuestionGroup], fixed: Container[str]) -> Iterator[QuestionGroup]:
+    """Of one task's groups, those left once the most guessable are dropped, a few a round."""
     checks = [_feature_check(groups)]
     if groups[0].counts:
         checks.append(_count_check(groups))
@@ -77,12 +118,13 @@ def _kept(groups: list[QuestionGroup], fixed: Container[str]) -> Iterator[Questi
 
 
 def _sampling_error(share: float | Values, rows: Values) -> Values:
-    """In rows."""
+    """By how many rows a guess that is right in `share` of so many `rows` may vary by chance."""
     error: Values = _STANDARD_ERRORS * np.sqrt(share * (1 - share) * rows) + _SLACK_ROWS
     return error
 
 
 def _feature_check(groups: list[QuestionGroup]) -> _Check:
+    """A check on the guesses that go by one feature of the options, or by their letter."""
     # Originals are scored alone as well as with their twins, so both views must be in balance.
     # Sums of a few half floats are exact in single precision, and of many in double, in any order.
     batches = (groups[n : n + _GROUPS_A_BATCH] for n in range(0, len(groups), _GROUPS_A_BATCH))
@@ -126,6 +168,7 @@ def _biases_of(groups: list[QuestionGroup]) -> tuple[Values, Values]:
 
 
 def _count_check(groups: list[QuestionGroup]) -> _Check:
+    """A check on guessing the commonest count: of all rows, or of those that read alike."""
     answers = np.array([count for group in groups for count in group.counts])
     owners = np.repeat(np.arange(len(groups)), [group.row_count for group in groups])
     one_hot = np.eye(answers.max() + 1)
@@ -172,33 +215,3 @@ def _binnings(groups: list[QuestionGroup]) -> list[Values]:
     ]
     crossed = [one * bins + other for one, other in combinations(binned, 2)]
     return [corpora * bins**2 + each for each in binned + crossed]
-
-
-# MERGED planning.repeats
-# Leaving out what would only pad a dataset.
-
-
-def without_repeated_questions(groups: Iterable[QuestionGroup]) -> Iterator[QuestionGroup]:
-    """Overlapping clips could ask the same about the same utterances, with no take to differ in."""
-    seen: set[object] = set()
-    for group in groups:
-        key = (group.clip.recording_id, group.clip.corpus, group.task, group.about)
-        if group.twins or not group.about or key not in seen:
-            seen.add(key)
-            yield group
-
-
-def without_padding(
-    groups: Iterable[QuestionGroup], released: Iterable[QuestionGroup] = ()
-) -> Iterator[QuestionGroup]:
-    """No two hard negatives share their take, their task and the utterances that they quote."""
-    seen = {_topic(group, twin) for group in released for twin in group.twins}
-    for group in groups:
-        new = [twin for twin in group.twins if _topic(group, twin) not in seen]
-        seen.update([_topic(group, twin) for twin in new])
-        if new or not group.twins:
-            yield group.with_twins(new)
-
-
-def _topic(group: QuestionGroup, twin: Twin) -> Hashable:
-    return twin.swap.take_id, twin.swap.topic(group.task, group.anchors)

@@ -36,6 +36,7 @@ CHANCE = 1 / len(LETTERS)
 # Gives a rank's bias the variance of a guess's, so that one allowance serves both.
 _RANK_SCALE = 7
 
+# Tables with an entry for each possible rank.
 _OUT, _BELOW, _ABOVE = np.indices((len(LETTERS),) * 3, np.float32).reshape(3, -1)
 _LEFT = len(LETTERS) - _OUT
 # The others cannot occur.
@@ -56,7 +57,7 @@ _RANK = (_BELOW - _ABOVE) / _RANK_SCALE
 
 _QUESTIONS_A_BLOCK = 8  # fits the processor's cache
 _ITERATIONS = 40
-_RIDGE = 10.0
+_RIDGE = 10.0  # keeps the weights small
 # The weight of asking nothing. A question with no good set is dropped later, and must not push
 # all the others to the opposite extreme.
 _WEIGHT_OF_NONE = 0.15
@@ -71,10 +72,11 @@ def feature_ranks(
     options: Indexes,
     rows: Sequence[tuple[int, Revoicing | None]],
 ) -> Ranks:
-    """By question, row and feature.
+    """The right option's rank by each shortcut feature: an array by question, row and feature.
 
-    Each line of `options` holds a question's items, and the lines take the proposals in turn. A
-    row is its right option's column and its swap: the original, then the twins.
+    Args:
+        options: A line of five items for each question. The lines take the proposals in turn.
+        rows: For the original and then each twin, its right option's column and its swap.
     """
     slots = [(right, swap.utterance if swap else None) for right, swap in rows]
     blind = _blind_ranks(task, facts, proposals, options, slots)
@@ -97,12 +99,6 @@ def feature_ranks(
     return np.concatenate([blind, by_voice], axis=2)
 
 
-def gives_nothing_away(ranks: Ranks) -> Values:
-    """For each question: whether the voices alone give away none of its rows."""
-    is_safe: Values = (ranks != _GIVEN_AWAY).all(axis=(1, 2))
-    return is_safe
-
-
 def _blind_ranks(
     task: Task,
     facts: ClipFacts,
@@ -110,6 +106,7 @@ def _blind_ranks(
     options: Indexes,
     rows: Sequence[tuple[int, int | None]],
 ) -> Ranks:
+    """As `feature_ranks`, for the features that need no voices. A row names its swap's slot."""
     if task.options not in RANKED_OPTIONS:
         return np.zeros((len(options), len(rows), 0), np.uint8)
     turns = np.arange(len(options))
@@ -141,8 +138,18 @@ def _blind_ranks(
     return found
 
 
+def gives_nothing_away(ranks: Ranks) -> Values:
+    """For each question: whether the voices alone give away none of its rows."""
+    is_safe: Values = (ranks != _GIVEN_AWAY).all(axis=(1, 2))
+    return is_safe
+
+
 def biases(found: Ranks) -> Values:
-    """By guess, where `found` is by feature."""
+    """Turn ranks into biases: the last axis is by feature in `found`, and by guess in the result.
+
+    The guesses are the lowest and the highest option by each feature, each inner position, and a
+    leaning towards either end of each feature.
+    """
     # The first feature is the position, where every place is a guess of its own.
     inner = [place.take(found[..., :1]) for place in _AT_PLACE[1:-1]]
     lowest, highest = _AT_PLACE[0].take(found), _AT_PLACE[-1].take(found)
@@ -170,7 +177,7 @@ class BiasWeights:
         self._offsets = np.arange(rows * features) * ranks
 
     def draw(self, sets: Ranks, rng: Random) -> int:
-        """The index of one option set."""
+        """Draw one of a question's option sets, given their ranks, and return its index."""
         flat = sets.reshape(len(sets), -1)
         # Each cost is a short binary fraction, so their sum is exact in any order.
         costs = np.add.reduce(self._costs.take(flat + self._offsets), 1).round(4)
@@ -178,7 +185,10 @@ class BiasWeights:
 
 
 def fit_weights(questions: Sequence[Ranks]) -> BiasWeights:
-    """`questions` holds each question's ranks, by option set, row and feature."""
+    """Fit the weights under which these questions' biases cancel out.
+
+    `questions` holds each question's ranks, by option set, row and feature.
+    """
     from scipy.optimize import minimize
 
     loss = Loss(questions)

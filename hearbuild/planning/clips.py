@@ -1,7 +1,11 @@
-"""Cutting a recording into clips whose edges cut no utterance."""
+"""The stretches of a recording that a question plays: clips, and samples of single voices.
+
+A clip's edges cut no utterance. A voice sample is a few seconds of one person's clean speech, from
+outside the clip that it goes with.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
 from random import Random
@@ -9,13 +13,11 @@ from random import Random
 from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.questions.question import LETTERS
 from hearbuild.settings.groups import ClipSettings
-from hearbuild.storage.hashing import rng_for
-from hearbuild.timeline import Clip, Excerpt, Recording, Span
+from hearbuild.storage.hashing import digest, rng_for
+from hearbuild.timeline import Clip, Excerpt, Recording, Sound, Span, Utterance
 
-# MERGED planning.clips
-
-_PADDING_SECONDS = 0.25
-_LONGEST_SILENCE_SECONDS = 20.0
+_PADDING_SECONDS = 0.25  # before a clip's first utterance and after its last
+_LONGEST_SILENCE_SECONDS = 20.0  # that a clip may hold
 # Gives the published mean of 93 s under the published limit of 150 s.
 _USUAL_SHARE_OF_MAX = 0.6
 # The layers of a target are cut for twins, which need many whole sentences in many voices.
@@ -25,6 +27,7 @@ _PAUSE_WORTH = 0.15
 # How far into a clip those of further layers start. A layer more moves none of the others.
 _LAYER_OFFSETS = (0.5, 0.25, 0.75)
 MOST_LAYERS = len(_LAYER_OFFSETS) + 1
+# Reasons in a plan's `drops`.
 TOO_FEW_SPEAKERS = "clips with too few speakers"
 TOO_MANY_SPEAKERS = "clips with too many speakers"
 
@@ -33,7 +36,7 @@ TOO_MANY_SPEAKERS = "clips with too many speakers"
 class _Block:
     """Utterances that overlap in a chain, and so cannot be parted."""
 
-    first: int
+    first: int  # indexes of the recording's utterances, as in a slice
     stop: int
     start: float
     end: float
@@ -49,10 +52,15 @@ def cut_clips(
     layers: int = 1,
     long_layers: bool = False,
 ) -> dict[Clip, int]:
-    """The recording's clips, in order, each with its layer. `drops` counts what is left out.
+    """Cut a recording into clips. Returns them in order, each with its layer.
 
-    Those of layer 0 follow on. Each further layer has a clip that starts inside each of them.
-    With `long_layers` those are longer, and so overlap within their layer too.
+    The clips of layer 0 follow one another. Each further layer cuts the recording again at other
+    points, with a clip that starts inside each of those, so that one take can serve several clips.
+
+    Args:
+        drops: Counts what is left out, by reason.
+        layers: How many to cut.
+        long_layers: Make the further layers' clips longer, so that they overlap within a layer too.
     """
     clips, share = {}, _LAYERED_SHARE_OF_MAX if long_layers else _USUAL_SHARE_OF_MAX
     all_sounds = tuple(recording.sounds)
@@ -73,27 +81,43 @@ def cut_clips(
             elif recording.excluded & {*speakers, *(sound.speaker for sound in sounds)}:
                 lost["clips with an excluded voice"] += 1
             else:
-                source = (recording.corpus, recording.id)
-                clips[
-                    Clip(*source, start, end, utterances, sounds, recording.alias, recording.salt)
-                ] = layer
+                clips[_clip(recording, Span(start, end), utterances, sounds)] = layer
     return clips
 
 
 def clip_at(recording: Recording, span: Span) -> Clip | None:
-    """None if a barrier or an excluded voice is in it."""
+    """The clip at exactly this span, or None if a barrier or an excluded voice is in it."""
     utterances = tuple(each for each in recording.utterances if each.span.meets(span))
     sounds = tuple(s for s in recording.sounds if s.start <= span.end and s.end >= span.start)
     if any(span.meets(Span(each.start, each.end)) for each in recording.barriers) or (
         recording.excluded & {*(u.speaker for u in utterances), *(s.speaker for s in sounds)}
     ):
         return None
+    return _clip(recording, span, utterances, sounds)
+
+
+def sampled_ids(clip_ids: Iterable[str], seed: int, limit: int | None) -> list[str]:
+    """A seeded sample of at most `limit` ids, to which a higher limit only adds."""
+    return sorted(clip_ids, key=lambda name: digest(seed, name))[:limit]
+
+
+def _clip(
+    recording: Recording, span: Span, utterances: Sequence[Utterance], sounds: Sequence[Sound]
+) -> Clip:
     return Clip(
-        recording.corpus, recording.id, *span, utterances, sounds, recording.alias, recording.salt
+        corpus=recording.corpus,
+        recording_id=recording.id,
+        start=span.start,
+        end=span.end,
+        utterances=utterances,
+        sounds=sounds,
+        alias=recording.alias,
+        salt=recording.salt,
     )
 
 
 def _blocks(recording: Recording) -> list[_Block]:
+    """The recording's utterances in blocks, between which a clip may be cut."""
     blocks: list[_Block] = []
     for index, utterance in enumerate(recording.utterances):
         if blocks and utterance.start < blocks[-1].end:
@@ -101,7 +125,8 @@ def _blocks(recording: Recording) -> list[_Block]:
             blocks[-1].end = max(blocks[-1].end, utterance.end)
             blocks[-1].speakers.add(utterance.speaker)
         else:
-            blocks.append(_Block(index, index + 1, *utterance.span, {utterance.speaker}))
+            start, end = utterance.span
+            blocks.append(_Block(index, index + 1, start, end, speakers={utterance.speaker}))
     for index, block in enumerate(blocks):
         earliest = (blocks[index - 1].end + block.start) / 2 if index else 0.0
         is_last = index + 1 == len(blocks)
@@ -146,6 +171,7 @@ def _runs(
 def _divide(
     run: list[_Block], settings: ClipSettings, drops: Counter[str]
 ) -> Iterator[tuple[int, int]]:
+    """The first layer's clips in a run, each as its first block and the one after its last."""
     first = used = 0
     while first < len(run) and used < len(run):
         stop = _best_stop(run, first, settings, _USUAL_SHARE_OF_MAX)
@@ -172,7 +198,7 @@ def _layered(
     layers: int,
     share: float,
 ) -> dict[tuple[int, int], int]:
-    """Each clip's first block and the one after its last, and its layer."""
+    """The layer of each clip in a run, by its first block and the one after its last."""
     found = dict.fromkeys(first_layer, 0)
     for layer, offset in enumerate(_LAYER_OFFSETS[: layers - 1], start=1):
         for first, stop in first_layer:
@@ -185,7 +211,11 @@ def _layered(
 
 
 def _best_stop(run: list[_Block], first: int, settings: ClipSettings, share: float) -> int | None:
-    """Near `share` of the longest length, or sooner if that would hold too many speakers."""
+    """The block before which a clip from `first` should end, or None if none can be cut.
+
+    That is in a pause near `share` of the longest length, or sooner if the clip would hold too many
+    speakers.
+    """
     usual = max(settings.min_seconds, share * settings.max_seconds)
     costs, speakers = dict[int, float](), set[str]()
     for last in range(first, len(run)):
@@ -208,6 +238,7 @@ def _best_stop(run: list[_Block], first: int, settings: ClipSettings, share: flo
 
 
 def _padded(blocks: list[_Block], settings: ClipSettings) -> Span:
+    """The blocks' span, with as much of the silence round it as the longest length allows."""
     first, last = blocks[0], blocks[-1]
     room = settings.max_seconds - (last.end - first.start)
     before = min(first.start - first.lead_in, max(room / 2, room - (last.lead_out - last.end)))
@@ -217,26 +248,28 @@ def _padded(blocks: list[_Block], settings: ClipSettings) -> Span:
     return Span(round(first.start - before, 3), round(last.end + after, 3))
 
 
-# MERGED planning.samples
-# Voice samples: a few seconds of one person's clean speech, from outside the clip.
-
-MIN_SAMPLE_SECONDS = 3.0
-MAX_SAMPLE_SECONDS = 10.0
-_SAMPLES_KEPT = 12
+# A voice sample is this much of one person's clean speech.
+_MIN_SAMPLE_SECONDS = 3.0
+_MAX_SAMPLE_SECONDS = 10.0
+_SAMPLES_KEPT = 12  # for a speaker of a recording, so that some lie outside any clip
 
 
 def samples_of(speech: CleanSpeech, recording: Recording, speaker: str) -> list[Excerpt]:
-    """Whole stretches where there are enough of them, else cut or joined ones as well."""
+    """A speaker's voice samples, spread over the recording.
+
+    They are whole stretches of clean speech where there are enough, else cut or joined ones as
+    well.
+    """
     stretches = speech.spans(speaker)
-    whole = [s for s in stretches if MIN_SAMPLE_SECONDS <= s.seconds <= MAX_SAMPLE_SECONDS]
+    whole = [s for s in stretches if _MIN_SAMPLE_SECONDS <= s.seconds <= _MAX_SAMPLE_SECONDS]
     found: list[tuple[Span, ...]] = [(span,) for span in whole]
     if len(found) < _SAMPLES_KEPT // 3:
         found += [
-            (Span(span.start, round(span.start + MAX_SAMPLE_SECONDS - 0.001, 3)),)
+            (Span(span.start, round(span.start + _MAX_SAMPLE_SECONDS - 0.001, 3)),)
             for span in stretches
-            if span.seconds > MAX_SAMPLE_SECONDS
+            if span.seconds > _MAX_SAMPLE_SECONDS
         ]
-        found += _joined([span for span in stretches if span.seconds < MIN_SAMPLE_SECONDS])
+        found += _joined([span for span in stretches if span.seconds < _MIN_SAMPLE_SECONDS])
     step = max(len(found) // _SAMPLES_KEPT, 1)
     return [Excerpt(recording.key, speaker, spans) for spans in found[::step]]
 
@@ -245,13 +278,17 @@ def _joined(scraps: Sequence[Span]) -> Iterator[tuple[Span, ...]]:
     spans: list[Span] = []
     for scrap in scraps:
         spans.append(scrap)
-        if sum(span.seconds for span in spans) >= MIN_SAMPLE_SECONDS:
+        if sum(span.seconds for span in spans) >= _MIN_SAMPLE_SECONDS:
             yield tuple(spans)
             spans = []
 
 
 class VoiceBank:
-    """The samples of every recording, and the choice of those that a clip's questions offer."""
+    """The voice samples of every recording, from which a clip's questions get theirs.
+
+    Where a corpus's speaker ids hold across recordings, a clip may borrow voices from the others of
+    its split.
+    """
 
     def __init__(self) -> None:
         self._samples: dict[str, dict[str, list[Excerpt]]] = {}
@@ -262,6 +299,7 @@ class VoiceBank:
         self._sexes: dict[str, Mapping[str, str]] = {}
 
     def add(self, recording: Recording) -> None:
+        """Find the recording's samples, and who in it has enough speech to be cloned."""
         speech = CleanSpeech(recording)
         speakers = dict.fromkeys(utterance.speaker for utterance in recording.utterances)
         samples = {speaker: samples_of(speech, recording, speaker) for speaker in speakers}
@@ -280,13 +318,16 @@ class VoiceBank:
                     self._first_reference.setdefault((pool, speaker), recording.key)
 
     def reference_for(self, clip: Clip, speaker: str) -> str | None:
-        """A recording with enough of this person's speech: the clip's own, or one of its split."""
+        """The key of a recording with enough speech to clone this person, if there is one.
+
+        It is the clip's own, or else another of its split.
+        """
         if (clip.recording, speaker) in self._has_reference:
             return clip.recording
         return self._first_reference.get((self._pool_of.get(clip.recording), speaker))
 
     def labels(self, clip: Clip) -> dict[str, str]:
-        """Each of the recording's speakers' label in this clip: `X1`... where not heard in it."""
+        """Each of the recording's speakers' labels in this clip. Those not in it are `X1`..."""
         outside = [name for name in self._samples[clip.recording] if name not in clip.labels]
         return clip.labels | {name: f"X{number}" for number, name in enumerate(outside, start=1)}
 
@@ -309,7 +350,7 @@ class VoiceBank:
         return voices | {f"X{n}": excerpt for n, excerpt in enumerate(borrowed, start=taken + 1)}
 
     def sexes(self, clip: Clip, voices: Mapping[str, Excerpt]) -> dict[str, str]:
-        """By label, as far as the corpus gives them. `voices` are the clip's."""
+        """Each voice's sex by label, as far as the corpus says. `voices` are the clip's."""
         people = {label: (clip.recording, name) for name, label in self.labels(clip).items()}
         people |= {label: (each.recording, each.speaker) for label, each in voices.items()}
         found = {label: self._sexes[key].get(name) for label, (key, name) in people.items()}

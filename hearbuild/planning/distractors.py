@@ -1,4 +1,8 @@
-"""The ways in which one question could be asked: its proposals, each with sets of distractors."""
+"""The ways in which one question could be asked: its proposals, each with sets of distractors.
+
+Many sets are drawn for each question, so that `bias.BiasWeights` can pick among them such that no
+feature favours the right option across the task.
+"""
 
 import pickle
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -26,19 +30,21 @@ from hearbuild.settings import Settings
 from hearbuild.storage.hashing import rng_for
 from hearbuild.timeline import Clip
 
+# How many of a task's proposals are considered, for one clip and swap.
 _PROPOSALS_USED = 12
 _RANGE_PROPOSALS_USED = 24
-_SETS_DRAWN = 32
+_SETS_DRAWN = 32  # for each question
+# How strongly a set's distractors are drawn towards its two foci. 0 draws them from anywhere.
 _PULLS = np.array([0.0, 1.0, 3.0, 8.0])
-_AHEAD_OF_ALL = 100
-_QUESTIONS_FITTED = 1500
-CLIPS_A_BATCH = 16
+_AHEAD_OF_ALL = 100  # taken from an item's sort key, so that it is surely drawn
+_QUESTIONS_FITTED = 1500  # of each kind
+CLIPS_A_BATCH = 16  # that a fork is given at a time
 
 Kind = tuple[str, bool]
 """A task's name, and whether its question has a twin."""
 ClipsWithSwaps = Sequence[tuple[Clip, tuple[Swap, ...]]]
 _Key = tuple[str, str, str | None]  # a clip's id, a task's name and a swap's id
-_Survey = tuple[_Key, bytes | None, list[Ranks]]
+_Survey = tuple[_Key, bytes | None, list[Ranks]]  # see `OptionSampler._survey`
 
 
 class OptionSets(NamedTuple):
@@ -52,7 +58,10 @@ class OptionSets(NamedTuple):
 
 
 class OptionSampler:
-    """Draws option sets. A task's first in a clip is drawn for the fit too, and so is kept."""
+    """Draws the option sets of each question, and fits the weights that choose among them.
+
+    The fit draws the sets of a task's first question in a clip, so those are kept for later use.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -62,7 +71,11 @@ class OptionSampler:
     def draw(
         self, task: Task, facts: ClipFacts, swap: Swap | None, asked: set[Hashable]
     ) -> Iterator[OptionSets]:
-        """For each question in turn. The caller may use `rng`, and add subjects to `asked`."""
+        """The option sets of each question that the swap flips, or that has no twin, in turn.
+
+        Between two questions the caller may draw from the sets' `rng`, and add to `asked` the
+        subjects that later questions must avoid.
+        """
         if swap is None and not task.stands_alone:
             return
         key = (facts.clip.id, task.name, swap.id if swap else None)
@@ -101,7 +114,7 @@ class OptionSampler:
         facts_of: Callable[[Clip], ClipFacts],
         forks: int,
     ) -> None:
-        """Fits each kind's weights on its first questions, in the sample's order."""
+        """Fit each kind's weights on its first questions, in the sample's order."""
         found = {kind: list[Ranks]() for kind in tasks}
 
         def has_room(kind: Kind) -> bool:
@@ -123,7 +136,8 @@ class OptionSampler:
             self._firsts[clip_id, task, swap_id] = first
             kind = (task, swap_id is not None)
             # A fork's job may be older than the question that filled its kind.
-            found[kind] += questions if has_room(kind) else ()
+            if has_room(kind):
+                found[kind] += questions
         fitted = [kind for kind in tasks if found[kind]]
         self.weights = dict(zip(fitted, forked_map(fit, fitted, forks), strict=True))
 
@@ -138,12 +152,13 @@ class OptionSampler:
             return key, encoded, [sets.ranks for sets in (first, *questions)]
 
     def forget(self) -> None:
-        """Frees the kept sets that forks have used."""
+        """Free the sets that were kept from the fit, once forks have used them."""
         self._firsts.clear()
 
     def _options(
         self, task: Task, facts: ClipFacts, proposals: list[Proposal], rng: Random
     ) -> tuple[list[Proposal], Indexes]:
+        """The proposals that are used, and a line of five items for each option set."""
         balances = self._settings.questions.balance
         if not balances or task.options not in RANKED_OPTIONS:
             one = proposals[0] if balances else rng.choice(proposals)

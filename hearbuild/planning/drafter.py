@@ -1,26 +1,32 @@
-"""Writing a clip's questions, given the swaps that it has."""
+"""Writing a clip's questions, given the swaps that it has, in the wordings that the build uses."""
 
+import pickle
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hearbuild.errors import InputError, abridged
 from hearbuild.languages import ENGLISH, LANGUAGES
 from hearbuild.parallel import forked_map
-from hearbuild.planning.bias import RANKED_OPTIONS
+from hearbuild.planning.bias import RANKED_OPTIONS, Ranks, feature_ranks
 from hearbuild.planning.clips import VoiceBank
 from hearbuild.planning.distractors import CLIPS_A_BATCH, ClipsWithSwaps, OptionSampler
-from hearbuild.planning.groups import QuestionGroup, Twin, all_but_clip, group_id, make_group
-from hearbuild.planning.rows import Row, Swap, Topic
+from hearbuild.planning.rows import QuestionGroup, Row, Swap, Topic, Twin
 from hearbuild.plugins import running
 from hearbuild.questions.facts import ClipFacts
+from hearbuild.questions.features import count_features
 from hearbuild.questions.question import (
     Question,
     Task,
     answer,
+    as_proposal,
     is_consistent,
     is_worth_asking,
     overlap_label,
@@ -41,101 +47,28 @@ from hearbuild.questions.wordings import (
 from hearbuild.settings import Settings
 from hearbuild.settings.groups import SHIPPED_WORDINGS
 from hearbuild.settings.loading import read_config
+from hearbuild.storage.hashing import digest
 from hearbuild.timeline import Clip, Excerpt, Timeline
 
-# MERGED planning.wording
-# The wordings that a build uses: its preset's own, or those in `questions.wordings`.
-
-
-def wordings_for(settings: Settings, tasks: Iterable[Task]) -> dict[str, dict[Naming, list[str]]]:
-    """By task and naming. Where the files have none, the task's own are used."""
-    by_name, language = {task.name: task for task in tasks}, settings.spoken
-    if language.name in LANGUAGES.shipped:
-        own = shipped(language, settings.preset)
-    else:
-        own = _read(language.wordings, settings, by_name)
-    chosen: Entries = {}
-    for source in settings.questions.wordings:
-        entries = own if source == SHIPPED_WORDINGS else _read(Path(source), settings, by_name)
-        for name, wordings in entries.items():
-            chosen.setdefault(name, []).extend(wordings)
-    phrases = [
-        each for of in _by_naming(chosen.get(WHO, ()), own.get(WHO, ())).values() for each in of
-    ]
-    found = {
-        name: _by_naming(
-            with_phrases(chosen.get(name, ()), phrases),
-            with_phrases(
-                own.get(name, task.wordings if task.language == language.name else ()), phrases
-            ),
-        )
-        for name, task in by_name.items()
-    }
-    for task in settings.tasks:
-        for way in task.namings_among(settings.questions.naming):
-            if way not in found[task.name]:
-                named = f" that names a speaker by {way}" * (way != "quote")
-                raise InputError(
-                    f"The task {task} has no wording in {language}{named}. Give one in a file of "
-                    "questions.wordings, or leave the task out of questions.mix."
-                )
-    return found
-
-
-def _by_naming(chosen: Iterable[str], otherwise: Iterable[str]) -> dict[Naming, list[str]]:
-    found: dict[Naming, list[str]] = {}
-    for wordings in (otherwise, chosen):
-        each = list(dict.fromkeys(wordings))
-        found |= {way: [w for w in each if naming_in(w) == way] for way in map(naming_in, each)}
-    return found
-
-
-def _read(path: Path, settings: Settings, tasks: dict[str, Task]) -> Entries:
-    tree, usual = read_config(path), shipped(ENGLISH, settings.preset)[WHO]
-    # Both presets' are checked, so that one file serves a training set and its benchmark.
-    for name, wordings in entries_of(tree, PRESETS, path).items():
-        if name != WHO and name not in tasks:
-            known = ", ".join([*tasks, WHO])
-            raise InputError(f"{path}: {abridged(name, 60)} is no task. Use {known}.")
-        models = usual if name == WHO else tasks[name].wordings_in(ENGLISH)
-        allowed = list(dict.fromkeys(map(placeholders, models)))
-        for wording in wordings:
-            if any(placeholders(each) not in allowed for each in with_phrases([wording], usual)):
-                raise InputError(
-                    f"{path}: a wording of {name} must hold {_listed(allowed)}. "
-                    f"This one does not: {abridged(wording, 200)}"
-                )
-    if not (entries := entries_of(tree, [settings.preset], path)):
-        raise InputError(f"{path}: has no wording for {settings.preset}.")
-    return entries
-
-
-def _listed(allowed: Iterable[frozenset[str] | None]) -> str:
-    forms = (" and ".join(f"{{{name}}}" for name in sorted(names or ())) for names in allowed)
-    return ", or ".join(f"just {form}" if form else "no braces" for form in forms)
-
-
-# MERGED planning.drafter
-
-MAX_HARD_NEGATIVES = 3
-# A clip's first choice, the swaps hoped for, and those that have passed.
+MAX_HARD_NEGATIVES = 3  # for one original in `cash`; in `hear` it has one twin
+# A clip's questions are kept for this many sets of swaps:
+# its first choice, the swaps hoped for, and those that have passed.
 _VERSIONS_KEPT = 3
 
-
-def twinned_tasks(settings: Settings) -> list[Task]:
-    """The tasks of the mix that get twins in this preset."""
-    is_cash = settings.preset == "cash"
-    tasks = [task for task in settings.tasks if not settings.swaps.lacks_control_for(task)]
-    return [task for task in tasks if task.can_flip and (is_cash or task.needs_twin)]
-
-
-def asks_for_pairs(settings: Settings) -> bool:
-    """Whether the mix has a task that cannot be asked without a twin."""
-    return any(task.needs_twin for task in settings.tasks)
+_all_but_clip = attrgetter(*(field.name for field in fields(QuestionGroup)[1:]))
+"""A group's fields for another process, without the clip, whose words would be pickled too."""
+_all_but_task = attrgetter(*(field.name for field in fields(Question)[1:]))
 
 
 class Drafter:
-    """The same clip and swaps always give the same questions, whenever they are asked for."""
+    """Writes each clip's question groups, and turns the chosen ones into rows.
+
+    The same clip and swaps always give the same questions, whenever they are asked for, so a spare
+    swap's are written only once it is needed.
+
+    Args:
+        model_labelled: The keys of the recordings whose transcripts a model made.
+    """
 
     def __init__(self, settings: Settings, bank: VoiceBank, model_labelled: frozenset[str]) -> None:
         self._settings = settings
@@ -158,15 +91,22 @@ class Drafter:
         return self._twinned
 
     def already_served(self, facts: ClipFacts, swap: Swap) -> list[Topic]:
-        """Of the questions that are written already, and that the swap flips."""
+        """The topics of the questions that exist before any is drafted, and that the swap flips.
+
+        Only a `FrozenDrafter` has such questions.
+        """
         return []
 
     def may_join(self, swap: Swap, twins: Sequence[Twin]) -> bool:
-        """With a matched control the original holds one splice, so its twins share that slot."""
+        """Whether the swap may give a further twin to a question that has these.
+
+        With a matched control the original holds one splice, so its twins must share that slot.
+        """
         same_slot = all(twin.swap.utterance == swap.utterance for twin in twins)
         return same_slot or not self._settings.swaps.matched_control
 
     def facts(self, clip: Clip) -> ClipFacts:
+        """The clip's facts: those that were put aside, or else new ones."""
         if saved := self._facts.get(clip.id):
             return ClipFacts.load(clip, saved)
         voices = self._bank.voices(clip, self._settings.seed)
@@ -174,10 +114,11 @@ class Drafter:
         return ClipFacts(clip, tuple(voices), sexes, self._settings.questions.naming, self.language)
 
     def put_aside(self, clip: Clip, saved: bytes) -> None:
-        """Keeps the clip's saved facts, for when its questions are written."""
+        """Keep the result of `ClipFacts.save`, for when the clip's questions are written."""
         self._facts[clip.id] = saved
 
     def rows(self, clip: Clip, groups: Sequence[QuestionGroup]) -> Iterator[Row]:
+        """The rows of these groups of one clip: each original, then its twins."""
         voices = self._bank.voices(clip, self._settings.seed)
         sexes = self._bank.sexes(clip, voices)
         for group in groups:
@@ -215,7 +156,7 @@ class Drafter:
             yield row(group.id, "none")
 
     def fit(self, sample: ClipsWithSwaps, forks: int) -> None:
-        """Learns from these clips which distractors leave no shortcut."""
+        """Learn from these clips which distractors leave no shortcut."""
         kinds = {
             (task.name, has_twin): task
             for task in self._asked
@@ -226,24 +167,24 @@ class Drafter:
         self._sampler.fit(kinds, sample, self.facts, forks)
 
     def write_all(self, wanted: ClipsWithSwaps, forks: Callable[[int], int]) -> Iterator[Clip]:
-        """Writes the groups of these clips for later calls, and gives each clip as it is done.
+        """Write these clips' groups for later calls of `groups`, and yield each clip when done.
 
-        `forks` gives the processes for so many clips.
+        `forks` gives the number of processes to use for so many clips.
         """
         wanted = [(clip, swaps) for clip, swaps in wanted if swaps not in self._written[clip.id]]
 
         def draft(index: int) -> list[tuple[Any, ...]]:
             clip, swaps = wanted[index]
-            return list(map(all_but_clip, self._draft_anew(clip, swaps)))
+            return list(map(_all_but_clip, self._draft_anew(clip, swaps)))
 
         drafts = forked_map(draft, range(len(wanted)), forks(len(wanted)), CLIPS_A_BATCH)
         for (clip, swaps), drafted in zip(wanted, drafts, strict=True):
-            self._keep(clip, swaps, [QuestionGroup(clip, *fields) for fields in drafted])
+            self._keep(clip, swaps, [QuestionGroup(clip, *values) for values in drafted])
             yield clip
         self._sampler.forget()
 
     def groups(self, clip: Clip, swaps: tuple[Swap, ...]) -> list[QuestionGroup]:
-        """A task that these swaps flip is asked with twins, and any other without."""
+        """The clip's questions: with twins in the tasks that these swaps flip, else without."""
         versions = self._written[clip.id]
         if swaps not in versions:
             self._keep(clip, swaps, self._draft_anew(clip, swaps))
@@ -261,6 +202,7 @@ class Drafter:
         versions[swaps] = groups
 
     def without_twins(self, group: QuestionGroup) -> QuestionGroup:
+        """The group's original alone, with its overlap label worked out anew."""
         if group not in self._alone:
             question = group.question(self.tasks[group.task])
             overlap = overlap_label(question, group.clip, [group.answer_idx])
@@ -270,7 +212,10 @@ class Drafter:
     def _draft(
         self, facts: ClipFacts, swaps: tuple[Swap, ...], earlier: Sequence[list[QuestionGroup]]
     ) -> list[QuestionGroup]:
-        """`earlier` has the clip's groups for other swaps. Those without twins do not change."""
+        """Write the clip's groups for these swaps.
+
+        `earlier` has its groups for other swaps. Those without twins are reused from there.
+        """
         groups: list[QuestionGroup] = []
         for task in self._asked:
             asked: set[Hashable] = set()
@@ -300,6 +245,11 @@ class Drafter:
         swaps: Sequence[Swap],
         asked: set[Hashable],
     ) -> Iterator[QuestionGroup]:
+        """Write the task's questions that `swap` flips, or with None those without a twin.
+
+        `swaps` are all of the clip's, which may add further twins. `asked` collects the subjects
+        that are used up.
+        """
         clip, weights = facts.clip, self._sampler.weights.get((task.name, swap is not None))
         for proposals, options, ranks, _, rng in self._sampler.draw(task, facts, swap, asked):
             chosen = weights.draw(ranks, rng) if weights else rng.randrange(len(options))
@@ -316,14 +266,95 @@ class Drafter:
             if self._settings.preset == "cash" and swap and not task.flips_need_clip:
                 others = [other for other in swaps if self.may_join(other, twins)]
                 twins += _further_twins(question, facts, answers, others)
-            name, known = group_id(clip, question), None if len(twins) > 1 else ranks[chosen]
-            yield make_group(name, facts, question, answers[0], twins, rng.random(), known)
+            yield make_group(
+                name=_group_id(clip, question),
+                facts=facts,
+                question=question,
+                answer_idx=answers[0],
+                twins=twins,
+                tie_break=rng.random(),
+                ranks=None if len(twins) > 1 else ranks[chosen],
+            )
+
+
+def twinned_tasks(settings: Settings) -> list[Task]:
+    """The tasks of the mix that get twins in this preset."""
+    is_cash = settings.preset == "cash"
+    tasks = [task for task in settings.tasks if not settings.swaps.lacks_control_for(task)]
+    return [task for task in tasks if task.can_flip and (is_cash or task.needs_twin)]
+
+
+def asks_for_pairs(settings: Settings) -> bool:
+    """Whether the mix has a task that cannot be asked without a twin."""
+    return any(task.needs_twin for task in settings.tasks)
+
+
+def make_group(
+    name: str,
+    facts: ClipFacts,
+    question: Question,
+    answer_idx: int,
+    twins: Sequence[Twin],
+    tie_break: float,
+    ranks: Ranks | None = None,
+) -> QuestionGroup:
+    """A question and its twins as a group, with all that balancing needs to know of them.
+
+    Args:
+        name: The group's id.
+        answer_idx: The original's right option.
+        tie_break: A random number, by which otherwise equal groups are ordered.
+        ranks: The rows' `feature_ranks`, if the caller has them already.
+    """
+    answers = [answer_idx, *[twin.answer_idx for twin in twins]]
+    if ranks is None:
+        proposal, items = as_proposal(question, facts.voices, answers)
+        rows = [(answer_idx, None), *((t.answer_idx, t.swap.revoicing(facts.clip)) for t in twins)]
+        ranks = feature_ranks(question.task, facts, [proposal], np.array([items]), rows)
+    is_count = question.task.options == "counts"
+    features = count_features(facts.transcript, question.phrase) if is_count else {}
+    about = [facts.clip.utterances[index] for index in question.anchors]
+    if question.option_utterances:
+        about.append(facts.clip.utterances[question.option_utterances[answer_idx]])
+    overlap = overlap_label(question, facts.clip, answers)
+
+    def labelled(twin: Twin) -> Twin:
+        own = [answer_idx, twin.answer_idx]
+        label = overlap if own == answers else overlap_label(question, facts.clip, own)
+        return Twin(twin.swap, twin.answer_idx, label)
+
+    return QuestionGroup(
+        id=name,
+        clip=facts.clip,
+        task=question.task.name,
+        answer_idx=answer_idx,
+        twins=tuple(map(labelled, twins)),
+        row_count=len(answers),
+        overlap=overlap,
+        ranks=ranks.tobytes(),
+        counts=tuple(int(question.options[index]) for index in answers) if is_count else (),
+        count_features=tuple(features.values()),
+        about=array("d", [time for said in about for time in (said.start, said.end)]).tobytes(),
+        anchors=question.anchors,
+        tie_break=tie_break,
+        written=pickle.dumps(_all_but_task(question)),
+    )
+
+
+def _group_id(clip: Clip, question: Question) -> str:
+    """An id that hashes what is asked, and never the wording, a recipe or a take."""
+    asked = (question.anchors, question.reference_speaker, question.phrase, question.rank)
+    stem = digest(clip.id, question.task.name, asked, question.options, question.option_speakers)
+    return f"{clip.id}_{question.task}_{stem[:12]}"
 
 
 def _holds(
     question: Question, facts: ClipFacts, timelines: list[Timeline], answers: list[int]
 ) -> bool:
-    """The answer function has the last word. A plug-in's question must also pass `verify`."""
+    """Whether the task's answer function, which has the last word, gives these fair answers.
+
+    A plug-in's question must also pass what `verify` checks.
+    """
     if answers != [answer(question, timeline) for timeline in timelines]:
         return False
     if not all(map(partial(question.task.is_fair, question), timelines, answers)):
@@ -337,7 +368,7 @@ def _holds(
 def _further_twins(
     question: Question, facts: ClipFacts, answers: list[int], swaps: Sequence[Swap]
 ) -> list[Twin]:
-    """A clip's other swaps may flip the question too, each to an answer of its own."""
+    """The twins from a clip's other swaps that flip the question too, each to a new answer."""
     twins: dict[int, Twin] = {}
     for swap in swaps:
         if swap.topic(question.task.name, question.anchors) in swap.asked_elsewhere:
@@ -348,3 +379,79 @@ def _further_twins(
         if is_worth_asking(question, facts.cast_of(timeline), moved):
             twins[moved] = Twin(swap, moved)
     return list(twins.values())[: MAX_HARD_NEGATIVES - 1]
+
+
+def wordings_for(settings: Settings, tasks: Iterable[Task]) -> dict[str, dict[Naming, list[str]]]:
+    """The wordings that a build uses, by task and by way of naming the speaker.
+
+    They come from the files of `questions.wordings`, and where those have none, from the task's own
+    for this preset.
+    """
+    by_name, language = {task.name: task for task in tasks}, settings.spoken
+    if language.name in LANGUAGES.shipped:
+        own = shipped(language, settings.preset)
+    else:
+        own = _read_wordings(language.wordings, settings, by_name)
+    chosen: Entries = {}
+    for source in settings.questions.wordings:
+        entries = (
+            own if source == SHIPPED_WORDINGS else _read_wordings(Path(source), settings, by_name)
+        )
+        for name, wordings in entries.items():
+            chosen.setdefault(name, []).extend(wordings)
+    phrases = [
+        each for of in _by_naming(chosen.get(WHO, ()), own.get(WHO, ())).values() for each in of
+    ]
+    found = {
+        name: _by_naming(
+            with_phrases(chosen.get(name, ()), phrases),
+            with_phrases(
+                own.get(name, task.wordings if task.language == language.name else ()), phrases
+            ),
+        )
+        for name, task in by_name.items()
+    }
+    for task in settings.tasks:
+        for way in task.namings_among(settings.questions.naming):
+            if way not in found[task.name]:
+                named = "" if way == "quote" else f" that names a speaker by {way}"
+                raise InputError(
+                    f"The task {task} has no wording in {language}{named}. Give one in a file of "
+                    "questions.wordings, or leave the task out of questions.mix."
+                )
+    return found
+
+
+def _by_naming(chosen: Iterable[str], otherwise: Iterable[str]) -> dict[Naming, list[str]]:
+    """Wordings by naming. For each naming, any `chosen` replace all those of `otherwise`."""
+    found: dict[Naming, list[str]] = {}
+    for wordings in (otherwise, chosen):
+        each = list(dict.fromkeys(wordings))
+        found |= {way: [w for w in each if naming_in(w) == way] for way in map(naming_in, each)}
+    return found
+
+
+def _read_wordings(path: Path, settings: Settings, tasks: dict[str, Task]) -> Entries:
+    """A file's wordings for the preset, checked to have the placeholders of their tasks."""
+    tree, usual = read_config(path), shipped(ENGLISH, settings.preset)[WHO]
+    # Both presets' are checked, so that one file serves a training set and its benchmark.
+    for name, wordings in entries_of(tree, PRESETS, path).items():
+        if name != WHO and name not in tasks:
+            known = ", ".join([*tasks, WHO])
+            raise InputError(f"{path}: {abridged(name, 60)} is no task. Use {known}.")
+        models = usual if name == WHO else tasks[name].wordings_in(ENGLISH)
+        allowed = list(dict.fromkeys(map(placeholders, models)))
+        for wording in wordings:
+            if any(placeholders(each) not in allowed for each in with_phrases([wording], usual)):
+                raise InputError(
+                    f"{path}: a wording of {name} must hold {_listed(allowed)}. "
+                    f"This one does not: {abridged(wording, 200)}"
+                )
+    if not (entries := entries_of(tree, [settings.preset], path)):
+        raise InputError(f"{path}: has no wording for {settings.preset}.")
+    return entries
+
+
+def _listed(allowed: Iterable[frozenset[str] | None]) -> str:
+    forms = (" and ".join(f"{{{name}}}" for name in sorted(names or ())) for names in allowed)
+    return ", or ".join(f"just {form}" if form else "no braces" for form in forms)

@@ -1,4 +1,4 @@
-"""New twins for questions that are already written, and may not change."""
+"""New twins for questions that are already written and may not change, as `regenerate` makes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from hearbuild.errors import InputError
 from hearbuild.planning.clips import VoiceBank, clip_at
-from hearbuild.planning.drafter import MAX_HARD_NEGATIVES, Drafter
-from hearbuild.planning.groups import QuestionGroup, Twin, make_group
-from hearbuild.planning.rows import RowRecord, Swap, Topic
+from hearbuild.planning.drafter import MAX_HARD_NEGATIVES, Drafter, make_group
+from hearbuild.planning.rows import QuestionGroup, RowRecord, Swap, Topic, Twin
 from hearbuild.plugins import running
 from hearbuild.questions.facts import ClipFacts
 from hearbuild.questions.question import (
@@ -39,14 +38,15 @@ class Frozen:
     """All the questions of an earlier build, and the timelines that they were asked of."""
 
     questions: Mapping[str, Sequence[FrozenQuestion]]  # by clip id
-    timelines: Mapping[str, str]  # a hash of each
+    timelines: Mapping[str, str]  # a hash of each, by clip id
     add_new: bool  # also write questions for the new swaps
-    swaps: Mapping[str, int] = field(default_factory=dict)  # that each clip had
-    places: Mapping[str, tuple[str, Span]] = field(default_factory=dict)  # with the public key
+    swaps: Mapping[str, int] = field(default_factory=dict)  # how many each clip had
+    places: Mapping[str, tuple[str, Span]] = field(default_factory=dict)  # public key and span
     doubted: frozenset[str] = frozenset()  # recordings that have lost stretches, or are left out
 
     @classmethod
     def of(cls, records: Iterable[RowRecord], add_new: bool) -> "Frozen":
+        """The questions of these rows. With `add_new`, further ones are written for new swaps."""
         originals, timelines, paired, swaps = defaultdict(list), {}, set(), set()
         places = {}
         for record in records:
@@ -60,15 +60,25 @@ class Frozen:
                 span = Span(record.clip_start, record.clip_end)
                 places[record.clip_id] = (f"{record.source_corpus}/{record.recording_id}", span)
         questions = {
-            clip_id: [FrozenQuestion(*each, had_twins=each[0] in paired) for each in own]
+            clip_id: [
+                FrozenQuestion(name, question, answer_idx, had_twins=name in paired)
+                for name, question, answer_idx in own
+            ]
             for clip_id, own in originals.items()
         }
-        return cls(questions, timelines, add_new, Counter(clip for clip, *_ in swaps), places)
+        return cls(
+            questions=questions,
+            timelines=timelines,
+            add_new=add_new,
+            swaps=Counter(clip for clip, *_ in swaps),
+            places=places,
+        )
 
     def among(self, clips: Sequence[Clip], recordings: Iterable[Recording]) -> list[Clip]:
         """The clips that the questions are about, less those that the audio contradicts.
 
-        `clips` are today's first layer. The others are cut out by time.
+        `clips` are the first layer as it is cut today, and the others are cut out by their times.
+        It is an error if the corpus has changed so that a clip cannot be found.
         """
         by_key, cut = {each.public_key: each for each in recordings}, {clip.id for clip in clips}
         others = (self.places[name] for name in self.places if name not in cut)
@@ -105,9 +115,9 @@ class FrozenDrafter(Drafter):
         }
 
     def _with_loaded_task(self, frozen: FrozenQuestion) -> FrozenQuestion:
-        """A record describes a plug-in's task, but only the loaded one can answer.
+        """The question with the loaded task and language.
 
-        The same goes for its language.
+        A record describes those of a plug-in, but only the loaded ones can answer.
         """
         question, language = frozen.question, self.language
         if question.language.name != language.name:
@@ -147,7 +157,7 @@ class FrozenDrafter(Drafter):
         return groups
 
     def _subject(self, group: QuestionGroup) -> object:
-        """Two questions with the same subject differ only in their options."""
+        """What the group asks about. Two with the same subject differ only in their options."""
         question = group.question(self.tasks[group.task])
         return (group.task, question.anchors, question.phrase, question.rank)
 
@@ -172,6 +182,7 @@ class FrozenDrafter(Drafter):
                 yield frozen_group(facts, frozen, twins[:most], settings.seed)
 
     def _moved_answer(self, facts: ClipFacts, frozen: FrozenQuestion, swap: Swap) -> int | None:
+        """The right option after the swap, or None if the swap gives no usable twin."""
         question, task = frozen.question, frozen.question.task
         if task not in self._twinned:
             return None
@@ -203,7 +214,7 @@ class FrozenDrafter(Drafter):
 def frozen_group(
     facts: ClipFacts, frozen: FrozenQuestion, twins: list[Twin], seed: int
 ) -> QuestionGroup:
-    """The question's group. It needs no plug-in, since the answers are given."""
+    """A frozen question's group with these twins. It needs no plug-in, as the answers are given."""
     tie_break = rng_for(seed, frozen.id).random()
     with running(frozen.question.task):
         return make_group(frozen.id, facts, frozen.question, frozen.answer_idx, twins, tie_break)

@@ -1,4 +1,8 @@
-"""Planning round the rows that are already released: they stay, and a plan only adds to them."""
+"""Planning round the rows that are already released: they stay, and a plan only adds to them.
+
+`pinned` fits a plan's clips round the released ones, and `ReleasedGroups.topped_up` its questions.
+The functions that return a flag for each row say which released rows a setting rules out.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
@@ -9,13 +13,16 @@ from math import inf
 import pyarrow as pa
 
 from hearbuild.planning.balance import balanced, without_padding
+from hearbuild.planning.clips import sampled_ids
 from hearbuild.planning.frozen import FrozenQuestion, frozen_group
-from hearbuild.planning.groups import Mix, QuestionGroup, Twin, limit_per_clip, twins_of
+from hearbuild.planning.mix import Mix, limit_per_clip, twins_of
 from hearbuild.planning.planner import Plan
 from hearbuild.planning.rows import (
+    QuestionGroup,
     RowRecord,
     Swap,
     SwapRecord,
+    Twin,
     group_ids,
     one_of_each_clip,
     task_names,
@@ -44,7 +51,10 @@ class ReleasedGroups:
         return len(self._places)
 
     def groups(self, names: Iterable[str] | None = None) -> list[QuestionGroup]:
-        """All of them, or these. From the rows alone, since the corpus may have changed or gone."""
+        """The groups with these ids, or all of them.
+
+        They are made from the rows alone, since the corpus may have changed or gone.
+        """
         wanted = list(self._places if names is None else names)
         if missing := [name for name in wanted if name not in self._groups]:
             places = (place for name in missing for place in self._places[name])
@@ -94,15 +104,17 @@ class ReleasedGroups:
     def _not_repeats(
         self, chosen: Sequence[QuestionGroup], same: Collection[str], plan: Plan
     ) -> Iterator[QuestionGroup]:
-        """A released question that today's plan lacks stands in for one that it has."""
+        """The chosen groups that are not released, as far as their clips have room for them.
+
+        A released question that today's plan lacks stands in for one that it has. `same` has the
+        ids of those that the plan has just as they were released.
+        """
         settings, room = plan.settings, Counter((group.clip.id, group.task) for group in chosen)
         clips, tasks = column(self._rows, "clip_id"), task_names(self._rows)
         about = columns(self._rows, "anchors", "reference_speaker", "phrase", "rank")
-        subjects, in_clip, swaps = (
-            set(),
-            Counter[str](),
-            defaultdict[str, set[tuple[int, str]]](set),
-        )
+        subjects = set()
+        in_clip = Counter[str]()
+        swaps = defaultdict[str, set[tuple[int, str]]](set)
         for name, (first, *_) in self._places.items():
             clip, task, (anchors, *details) = clips[first], tasks[first], about[first]
             if name not in same:
@@ -140,7 +152,7 @@ class ReleasedGroups:
         return replace(group, clip=replace(facts.clip, utterances=()))
 
     def _clip(self, original: RowRecord) -> Clip:
-        """A clip's rows mostly follow one another."""
+        """The row's clip. The last is remembered, since a clip's rows mostly follow one another."""
         if not (self._last_clip and self._last_clip.recording_id == original.clip_id):
             utterances = tuple(Utterance(*turn) for turn in original.as_timeline())
             seconds = original.clip_end - original.clip_start
@@ -151,54 +163,13 @@ class ReleasedGroups:
 NONE_RELEASED = ReleasedGroups()
 
 
-def _as_planned(record: RowRecord, swap: SwapRecord) -> Swap:
-    """Enough of it to count takes and recipes by."""
-    in_clip = digest(record.clip_id, swap.utterance, swap.to_speaker)
-    take_id = swap.take_id.partition("-")[0] if swap.take_id else in_clip
-    speakers = (swap.from_speaker, swap.to_speaker)
-    return Swap(take_id, swap.recipe or "", swap.utterance, *speakers, "", "", take_id=take_id)
-
-
-def _subject(question: Question) -> object:
-    """Two questions of a task with the same subject differ only in their options."""
-    return question.anchors, question.reference_speaker, question.phrase, question.rank
-
-
-def _by_shortfall(
-    new: Sequence[QuestionGroup],
-    kept: Sequence[QuestionGroup],
-    chosen: Sequence[QuestionGroup],
-    paid: Collection[str],
-) -> list[QuestionGroup]:
-    """The tasks furthest below their planned rows first, and the cheapest groups of each."""
-    planned, rows, places = _rows_by_task(chosen), _rows_by_task(kept), {}
-    for group in sorted(
-        new, key=lambda g: (any(t.swap.id not in paid for t in g.twins), g.clip.id)
-    ):
-        places[group] = rows[group.task] / planned[group.task]
-        rows[group.task] += group.row_count
-    return sorted(places, key=places.__getitem__)
-
-
-def _rows_by_task(groups: Iterable[QuestionGroup]) -> Counter[str]:
-    return Counter(group.task for group in groups for _ in range(group.row_count))
-
-
-def _up_to(
-    queue: Sequence[QuestionGroup], kept: Sequence[QuestionGroup], settings: Settings
-) -> Iterator[QuestionGroup]:
-    rows = (settings.target_rows or inf) - sum(group.row_count for group in kept)
-    twins = max(0, (settings.target_negatives or inf) - twins_of(kept))
-    for group in queue:
-        if group.row_count <= rows and len(group.twins) <= twins:
-            rows, twins = rows - group.row_count, twins - len(group.twins)
-            yield group
-
-
 def pinned(
     plan: Plan, rows: pa.Table, recordings: Mapping[str, str], layers: int | None = None
 ) -> tuple[Plan, list[str]]:
     """The plan without the clips that clash with these released rows, and notes.
+
+    A clip clashes if its transcript has changed, if it would put a moment in too many clips, or if
+    `limit_clips` leaves it no room.
 
     Args:
         recordings: The `Recording.key` of each released clip. Rows have only its public name.
@@ -216,7 +187,8 @@ def pinned(
     strays = defaultdict[str, list[Span]](list)  # of released clips that are not cut today
     for name, span in released.items():
         held[recordings[name]].append(span)
-        strays[recordings[name]] += [] if name in today else [span]
+        if name not in today:
+            strays[recordings[name]].append(span)
     is_free = settings.clips.stride or (plan.has_overlapping_clips and not layers)
     new = []
     for clip in (clip for clip in today.values() if clip.id not in released):
@@ -227,7 +199,7 @@ def pinned(
             held[clip.recording].append(clip.span)
         new.append(clip.id)
     room = settings.limit_clips and max(0, settings.limit_clips - len(released))
-    usable = {*released, *_sampled(new, settings.seed, room)} - changed
+    usable = {*released, *sampled_ids(new, settings.seed, room)} - changed
     note = (
         f"The transcripts of {len(changed):,} released clips have changed. Their rows stay as they "
         "are, unless you set release.keep_rows=false."
@@ -239,9 +211,11 @@ def pinned(
 def beyond_layers(
     rows: pa.Table, recordings: Mapping[str, str], layers: int, cut_today: Container[str]
 ) -> list[bool]:
-    """The rows that must go for no moment to be in more clips than `layers`.
+    """For each row, whether it must go so that no moment is in more clips than `layers`.
 
-    The clips that today's settings cut, which are given by id, are the ones that stay first.
+    Args:
+        recordings: The `Recording.key` of each released clip.
+        cut_today: The ids of the clips that today's settings cut, which stay before any others.
     """
     spans, held, beyond = _spans_of(rows), defaultdict[str, list[Span]](list), set()
     for name in sorted(spans, key=lambda name: name not in cut_today):
@@ -253,29 +227,13 @@ def beyond_layers(
     return [name in beyond for name in column(rows, "clip_id")]
 
 
-def _spans_of(rows: pa.Table) -> dict[str, Span]:
-    return {name: Span(*span) for name, *span in columns(rows, "clip_id", "clip_start", "clip_end")}
-
-
-def _most_at_once(spans: Iterable[Span], within: Span) -> int:
-    near = list(filter(within.meets, spans))
-    moments = (max(span.start, within.start) for span in near)
-    return max((sum(s.start <= moment < s.end for s in near) for moment in moments), default=0)
-
-
-def _sampled(clip_ids: Iterable[str], seed: int, limit: int | None) -> list[str]:
-    """In the order in which the planner samples them."""
-    return sorted(clip_ids, key=lambda name: digest(seed, name))[:limit]
-
-
 def over_size(rows: pa.Table, settings: Settings) -> list[bool]:
-    """The rows that a plan would trim for `limit_clips`, `questions.per_clip` and the target."""
+    """For each row, whether `limit_clips`, `questions.per_clip` or the target would trim it."""
     clip_ids = column(rows, "clip_id")
-    clips = set(_sampled(set(clip_ids), settings.seed, settings.limit_clips))
+    clips = set(sampled_ids(set(clip_ids), settings.seed, settings.limit_clips))
     by_clip = defaultdict(list)
-    for group in ReleasedGroups(
-        where(rows, map(clips.__contains__, clip_ids)), settings.seed
-    ).groups():
+    in_sample = where(rows, map(clips.__contains__, clip_ids))
+    for group in ReleasedGroups(in_sample, settings.seed).groups():
         by_clip[group.clip.id].append(group)
     limit = settings.questions.per_clip
     groups = [group for own in by_clip.values() for group in limit_per_clip(own, limit)]
@@ -286,7 +244,7 @@ def over_size(rows: pa.Table, settings: Settings) -> list[bool]:
 
 
 def unbalanced(rows: pa.Table, seed: int) -> list[bool]:
-    """The rows that go when these are balanced again."""
+    """For each row, whether it goes when the rows are balanced again."""
     return not_among(balanced(ReleasedGroups(rows, seed).groups()), rows)
 
 
@@ -296,3 +254,70 @@ def not_among(groups: Iterable[QuestionGroup], rows: pa.Table) -> list[bool]:
     return [
         row not in held for row in zip(group_ids(rows), column(rows, "answer_idx"), strict=True)
     ]
+
+
+def _as_planned(record: RowRecord, swap: SwapRecord) -> Swap:
+    """As much of a released row's swap as is needed to count takes and recipes."""
+    in_clip = digest(record.clip_id, swap.utterance, swap.to_speaker)
+    take_id = swap.take_id.partition("-")[0] if swap.take_id else in_clip
+    return Swap(
+        id=take_id,
+        recipe=swap.recipe or "",
+        utterance=swap.utterance,
+        from_speaker=swap.from_speaker,
+        to_speaker=swap.to_speaker,
+        target_recording="",
+        target_speaker="",
+        take_id=take_id,
+    )
+
+
+def _subject(question: Question) -> object:
+    """What a question asks about. Two of a task with one subject differ only in their options."""
+    return question.anchors, question.reference_speaker, question.phrase, question.rank
+
+
+def _by_shortfall(
+    new: Sequence[QuestionGroup],
+    kept: Sequence[QuestionGroup],
+    chosen: Sequence[QuestionGroup],
+    paid: Collection[str],
+) -> list[QuestionGroup]:
+    """The `new` groups in order: the tasks furthest below their planned rows come first.
+
+    Within a task, the groups that need no further take come first.
+    """
+    planned, rows, places = _rows_by_task(chosen), _rows_by_task(kept), {}
+    for group in sorted(
+        new, key=lambda g: (any(t.swap.id not in paid for t in g.twins), g.clip.id)
+    ):
+        places[group] = rows[group.task] / planned[group.task]
+        rows[group.task] += group.row_count
+    return sorted(places, key=places.__getitem__)
+
+
+def _rows_by_task(groups: Iterable[QuestionGroup]) -> Counter[str]:
+    return Counter(group.task for group in groups for _ in range(group.row_count))
+
+
+def _up_to(
+    queue: Sequence[QuestionGroup], kept: Sequence[QuestionGroup], settings: Settings
+) -> Iterator[QuestionGroup]:
+    """The groups of the queue that fit beside `kept` under the target."""
+    rows = (settings.target_rows or inf) - sum(group.row_count for group in kept)
+    twins = max(0, (settings.target_negatives or inf) - twins_of(kept))
+    for group in queue:
+        if group.row_count <= rows and len(group.twins) <= twins:
+            rows, twins = rows - group.row_count, twins - len(group.twins)
+            yield group
+
+
+def _spans_of(rows: pa.Table) -> dict[str, Span]:
+    return {name: Span(*span) for name, *span in columns(rows, "clip_id", "clip_start", "clip_end")}
+
+
+def _most_at_once(spans: Iterable[Span], within: Span) -> int:
+    """The most spans that cover any one moment of `within`."""
+    near = list(filter(within.meets, spans))
+    moments = (max(span.start, within.start) for span in near)
+    return max((sum(s.start <= moment < s.end for s in near) for moment in moments), default=0)

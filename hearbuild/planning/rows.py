@@ -1,9 +1,16 @@
-"""What the planner hands to the stages that make audio."""
+"""What a plan is made of, and what it hands to the stages that make audio.
+
+A `Swap` gives one utterance to another voice. A `QuestionGroup` is a question with the `Twin` that
+each of some swaps gives it, and becomes one `Row` for the original and one for each twin.
+`RowRecord` is a row as it is stored: all that is needed to recompute its answer, and nothing
+private. The functions at the end read records from a table of rows.
+"""
 
 import json
+import pickle
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -25,10 +32,14 @@ from hearbuild.questions.tasks import TASKS
 from hearbuild.table import column, columns, places_by, records_in, rows_at
 from hearbuild.timeline import Clip, Excerpt, Span, Timeline, Turn, with_speaker
 
-# MERGED planning.rows
-
 Topic = tuple[str, tuple[int, ...]]
 """A task, and the utterances that it quotes. They count from the slot, so every clip agrees."""
+
+Outcomes = Mapping[str, bool]
+"""Whether each swap tried so far passed its gates, by swap id."""
+
+UNRECORDED = "not recorded"  # shown in place of a twin's recipe; no recipe's name has a space
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Use(NamedTuple):
@@ -59,23 +70,80 @@ class Swap:
 
     @property
     def target(self) -> tuple[str, str]:
+        """The new voice, as a recording's key and the speaker's id there."""
         return self.target_recording, self.target_speaker
 
     def __hash__(self) -> int:
         return hash(self.id)
 
     def topic(self, task: str, anchors: Iterable[int]) -> Topic:
+        """The topic of a question of this task about these utterances."""
         return task, tuple(sorted([anchor - self.utterance for anchor in anchors]))
 
     def revoicing(self, clip: Clip) -> Revoicing:
+        """The swap as the tasks see it."""
         return Revoicing.of(clip.timeline, self.utterance, self.to_speaker)
 
     def twin_of(self, clip: Clip) -> Timeline:
+        """The clip's timeline once the swap is made."""
         return with_speaker(clip.timeline, self.utterance, self.to_speaker)
 
 
-Outcomes = Mapping[str, bool]
-"""Whether each swap tried so far passed its gates, by swap id."""
+@dataclass(frozen=True, slots=True)
+class Twin:
+    """A swap that flips a question, and the answer that it gives."""
+
+    swap: Swap
+    answer_idx: int
+    overlap: str | None = None  # the label of the question with this twin alone
+
+
+@dataclass(slots=True, eq=False)
+class QuestionGroup:
+    """One question with its twins, which is kept or dropped whole.
+
+    It holds what choosing among questions needs. The question itself stays packed until a row is
+    written, since a plan holds very many groups.
+    """
+
+    clip: Clip
+    id: str
+    task: str
+    answer_idx: int
+    twins: tuple[Twin, ...]
+    row_count: int
+    overlap: str | None
+    ranks: bytes  # `bias.Ranks`, by row and feature
+    counts: tuple[int, ...]  # each row's answer, where the options are counts
+    count_features: tuple[float, ...]
+    about: bytes  # when in the recording its anchors and its answer are said
+    anchors: tuple[int, ...]
+    tie_break: float  # drawn from the seed and the id
+    written: bytes  # the question less its task, pickled, as a fork hands it back
+
+    @property
+    def answers(self) -> list[int]:
+        """Each row's right option: the original's, then the twins'."""
+        return [self.answer_idx, *[twin.answer_idx for twin in self.twins]]
+
+    def with_twins(self, twins: Sequence[Twin]) -> "QuestionGroup":
+        """The group with just these of its twins, which must be in their own order."""
+        if len(twins) == len(self.twins):
+            return self
+        rows = [0, *[self.twins.index(twin) + 1 for twin in twins]]
+        size, labels = len(self.ranks) // self.row_count, [twin.overlap for twin in twins]
+        return replace(
+            self,
+            twins=tuple(twins),
+            row_count=len(rows),
+            overlap="overlap" if "overlap" in labels else next(iter(labels), self.overlap),
+            ranks=b"".join([self.ranks[size * row : size * (row + 1)] for row in rows]),
+            counts=tuple([self.counts[row] for row in rows]) if self.counts else (),
+        )
+
+    def question(self, task: Task) -> Question:
+        """Unpack the question. `task` is the one that the group names."""
+        return Question(task, *pickle.loads(self.written))
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,16 +165,13 @@ class Row:
 
     @property
     def timeline(self) -> Timeline:
+        """Who says what in this version of the clip."""
         return self.swap.twin_of(self.clip) if self.swap else self.clip.timeline
 
 
-# MERGED planning.records
-# The row record: all that is needed to recompute a row's answer, and nothing private.
-
-UNRECORDED = "not recorded"  # shown in place of a twin's recipe; no recipe's name has a space
-
-
 class TurnRecord(BaseModel, frozen=True):
+    """One utterance of a stored timeline."""
+
     speaker: str
     start: float
     end: float
@@ -114,7 +179,6 @@ class TurnRecord(BaseModel, frozen=True):
 
 
 _TURNS = TypeAdapter(tuple[TurnRecord, ...])
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class SwapRecord(BaseModel, frozen=True):
@@ -141,7 +205,7 @@ class SwapRecord(BaseModel, frozen=True):
 
 
 class RowRecord(BaseModel, frozen=True):
-    """One line of `plan.jsonl`, or the view of one row of a table."""
+    """A row as it is stored: one line of `plan.jsonl`, or the view of one row of a table."""
 
     question_id: str
     clip_id: str
@@ -180,6 +244,7 @@ class RowRecord(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, row: Row) -> Self:
+        """The record of a planned row. It has no take's scores yet."""
         question, swap, timeline = row.question, row.swap, _turn_records(row)
         return cls(
             question_id=row.question_id,
@@ -227,16 +292,17 @@ class RowRecord(BaseModel, frozen=True):
 
     @property
     def task(self) -> str:
+        """The task's name, such as `VL_appear`."""
         return name_of(self.subtaxonomy, self.task_name)
 
     @property
     def group_id(self) -> str:
-        """Shared by the rows that are kept or dropped together: a question and its twins."""
+        """The id shared by the rows that are kept or dropped together: a question and its twins."""
         return self.pair_id or self.question_id
 
     @property
     def recipe(self) -> str | None:
-        """Of a twin. The first release named it only in `cash`."""
+        """The recipe of a twin's swap. The first release named it only in `cash`."""
         return self.swap.recipe or self.hn_version if self.swap else None
 
     @property
@@ -245,16 +311,21 @@ class RowRecord(BaseModel, frozen=True):
         return self.swap or self.control
 
     def as_timeline(self) -> Timeline:
+        """The timeline in the form that the tasks take."""
         return tuple(Turn(t.speaker, t.start, t.end, t.text) for t in self.timeline)
 
     def as_task(self, tasks: Mapping[str, Task] = TASKS.shipped) -> Task:
-        """Its task among these. Any other is described from the record, and cannot answer."""
+        """Its task among `tasks`. Any other is described from the record, and cannot answer."""
         return tasks.get(self.task) or _RecordedTask(self)
 
     def as_question(
         self, tasks: Mapping[str, Task] = TASKS.shipped, language: Language | None = None
     ) -> Question:
-        """`tasks` are as for `as_task`. To be answered, a plug-in's `language` must be given."""
+        """The question in the form that the tasks take.
+
+        It can be answered only if its task is among `tasks`, and, where its language is a
+        plug-in's, that is given as `language`.
+        """
         ranges = self.option_ranges
         return Question(
             task=self.as_task(tasks),
@@ -272,6 +343,24 @@ class RowRecord(BaseModel, frozen=True):
             wording=self.wording,
             language=language or recorded_language(self.language),
         )
+
+
+def answer_text(options: tuple[str, ...], answer_idx: int) -> str:
+    """The right option as the `answer` column shows it, such as `(B) Voice B`."""
+    return f"({LETTERS[answer_idx]}) {options[answer_idx]}"
+
+
+def json_lines(records: Iterable[RowRecord]) -> Iterator[str]:
+    """Each record as a line of JSON, just as `json.dumps` would write it.
+
+    The timeline is most of a line and seldom changes, so it is encoded only when it does.
+    """
+    timeline, written = None, ""
+    for record in records:
+        if record.timeline != timeline:
+            timeline, written = record.timeline, _to_json([vars(turn) for turn in record.timeline])
+        line = _to_json(record.model_copy(update={"timeline": ()}).model_dump(mode="json"))
+        yield line.replace('"timeline": []', f'"timeline": {written}', 1) + "\n"
 
 
 class _RecordedTask(Task):
@@ -308,7 +397,7 @@ def _turn_records(row: Row) -> tuple[TurnRecord, ...]:
 
 @lru_cache(maxsize=1)
 def _turns_of(clip: Clip) -> tuple[TurnRecord, ...]:
-    """A clip's rows follow one another, and share its turns."""
+    """The clip's turns. They are cached, since a clip's rows follow one another."""
     return _TURNS.validate_python(clip.timeline, from_attributes=True)
 
 
@@ -323,6 +412,7 @@ def group_ids(rows: pa.Table) -> list[str]:
 
 
 def are_twins(rows: pa.Table) -> list[bool]:
+    """For each row, whether it holds a swap."""
     return list(rows["swap"].is_valid().to_pylist())
 
 
@@ -338,29 +428,15 @@ def splices(rows: pa.Table) -> list[SwapRecord | None]:
 
 
 def first_of_each(rows: pa.Table, keys: Iterable[Hashable]) -> Iterator[RowRecord]:
-    """Given a key for each row, the first row with each key."""
+    """The first row with each key, given a key for each row."""
     return records_in(rows_at(rows, (own[0] for own in places_by(keys).values())), RowRecord)
 
 
 def one_of_each_clip(rows: pa.Table) -> Iterator[RowRecord]:
-    """An original, since twins come after theirs."""
+    """Each clip's first row. That is an original, since twins come after theirs."""
     return first_of_each(rows, column(rows, "clip_id"))
 
 
 def tasks_in(rows: pa.Table) -> dict[str, Task]:
-    """By name. A plug-in's task is described from its first row."""
+    """The rows' tasks by name. A plug-in's task is described from its first row."""
     return {record.task: record.as_task() for record in first_of_each(rows, task_names(rows))}
-
-
-def json_lines(records: Iterable[RowRecord]) -> Iterator[str]:
-    """Each record as `json.dumps` gives it. The timeline is most of it, and seldom new."""
-    timeline, written = None, ""
-    for record in records:
-        if record.timeline != timeline:
-            timeline, written = record.timeline, _to_json([vars(turn) for turn in record.timeline])
-        line = _to_json(record.model_copy(update={"timeline": ()}).model_dump(mode="json"))
-        yield line.replace('"timeline": []', f'"timeline": {written}', 1) + "\n"
-
-
-def answer_text(options: tuple[str, ...], answer_idx: int) -> str:
-    return f"({LETTERS[answer_idx]}) {options[answer_idx]}"

@@ -1,6 +1,10 @@
-"""Which swaps to make next, and which rows to write, given what has passed the gates."""
+"""Which swaps to make next, and which rows to write, given what has passed the gates.
 
-from collections import Counter, deque
+`plan_to_target` finds a plan that is large enough. A build then calls `swaps_to_make` until none is
+left, and `choose_rows` once. All three choose in the same way, in `_choose`.
+"""
+
+from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,9 +16,8 @@ from hearbuild.planning.balance import (
     without_padding,
     without_repeated_questions,
 )
-from hearbuild.planning.groups import (
+from hearbuild.planning.mix import (
     Mix,
-    QuestionGroup,
     fit_overlap_share,
     limit_per_clip,
     notes_on_shares,
@@ -23,44 +26,31 @@ from hearbuild.planning.groups import (
 )
 from hearbuild.planning.planner import ClipPlan, Plan, forks_for
 from hearbuild.planning.released import NONE_RELEASED, ReleasedGroups
-from hearbuild.planning.rows import Outcomes, Row, Swap
+from hearbuild.planning.rows import Outcomes, QuestionGroup, Row, Swap
 from hearbuild.settings import Settings
 from hearbuild.timeline import Clip
 
-# MERGED planning.idle_tasks
-# Why a task of the mix gives no row, in plain words.
-
-
-def why_idle(
-    plan: Plan,
-    drafted: Iterable[QuestionGroup],
-    varied: Iterable[QuestionGroup],
-    balanced: Iterable[QuestionGroup],
-) -> Iterator[tuple[str, str]]:
-    """Each task that has no group left after these three steps, with its note."""
-    steps = [{group.task for group in groups} for groups in (drafted, varied, balanced)]
-    voices = max((len(each.clip.labels) for each in plan.clips), default=0)
-    for task in plan.settings.tasks if voices else ():
-        if task.name in steps[2]:
-            continue
-        if task.name in steps[1]:
-            why = "its few questions could all be guessed without listening. Add recordings"
-        elif task.name in steps[0]:
-            why = "its answer would be the same in every clip of a corpus"
-        elif voices < task.least_voices:
-            why = f"it needs {task.least_voices} speakers in a clip, and none has over {voices}"
-        else:
-            why = f"it needs {task.needs}"
-        yield task.name, f"{task} gives no row: {why}."
-
-
-# MERGED planning.selection
-
+# While a target is not met, the questions drafted grow by such a factor, and by a few takes' more.
 _LEAST_GROWTH, _MOST_GROWTH = 1.05, 3
 _QUESTIONS_OF_A_FEW_TAKES = 20
 
 _Chosen = tuple[list[QuestionGroup], list[str]]
 """Groups, and notes."""
+
+# Added to `questions.per_task` as a last resort, where the target is out of reach.
+_FURTHER_QUESTIONS = 2
+# The settings that can keep a plan from its target, which a note names if the user has set them.
+_LIMITS = (
+    "limit_clips",
+    "clips.layers",
+    "clips.stride",
+    "swaps.per_clip",
+    "swaps.recipes",
+    "swaps.matched_control",
+    "questions.per_clip",
+    "questions.per_task",
+    "questions.mix",
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +60,30 @@ class Selection:
     rows: tuple[Row, ...]  # by recording, then clip; an original directly before its twins
     notes: tuple[str, ...]
     groups: tuple[QuestionGroup, ...]
+
+
+def plan_to_target(
+    settings: Settings, make: Callable[[Settings, bool], Plan], is_frozen: bool = False
+) -> tuple[Plan, Selection]:
+    """The first plan that meets the target, or else the nearest, with its first choice of rows.
+
+    Args:
+        make: Makes a plan, given the settings to use and `make_plan`'s `to_target`.
+        is_frozen: The questions are an earlier build's, and so have their size already.
+    """
+    nearest, least = None, 2.0
+    for deeper, to_target in _depths(settings, is_frozen):
+        plan = make(deeper, to_target)
+        selection = choose_rows(plan, None)
+        if (lack := shortfall(selection.groups, plan.settings)) < least:
+            nearest, least = (plan, selection), lack
+        if not (lack and selection.groups):
+            break
+    assert nearest is not None
+    plan, selection = nearest
+    if least and selection.groups:
+        plan = replace(plan, notes=(*plan.notes, _why_short(plan, selection, settings)))
+    return plan, selection
 
 
 def swaps_to_make(
@@ -88,7 +102,10 @@ def swaps_to_make(
 def choose_rows(
     plan: Plan, outcomes: Outcomes | None, released: ReleasedGroups = NONE_RELEASED
 ) -> Selection:
-    """The rows to write. With no outcomes, as if every first-choice swap passed."""
+    """The rows to write, given which swaps have passed.
+
+    With None for `outcomes`, it gives the rows as if every first-choice swap passed.
+    """
     # A finished build gets the very rows for which `swaps_to_make` had its swaps made.
     groups, notes = _select(plan, outcomes or {}, released, untried_pass=True)
     is_stopped = outcomes is not None and not _swap_ids(groups, released) <= outcomes.keys()
@@ -96,28 +113,46 @@ def choose_rows(
         groups, notes = _select(plan, outcomes or {}, released, untried_pass=False)
     target = plan.settings.target_negatives
     if outcomes is not None and target and twins_of(groups) < target:
-        spent = "The build is not finished" if is_stopped else "The spare swaps ran out"
-        notes.append(f"{spent}, at {twins_of(groups):,} of the {target:,} hard negatives.")
+        spent = "The build is not finished" if is_stopped else "No swap is left to try"
+        notes.append(
+            f"{spent}, so there are only {twins_of(groups):,} of the {target:,} hard negatives."
+        )
     return selection_of(plan, groups, notes, released)
 
 
 def selection_of(
     plan: Plan, groups: Sequence[QuestionGroup], notes: Sequence[str], released: ReleasedGroups
 ) -> Selection:
+    """These groups as a selection, with rows written for those that are not released."""
     new = [group for group in groups if group.id not in released]
     by_clip = groupby(new, key=lambda group: group.clip)
     rows = [row for clip, own in by_clip for row in plan.drafter.rows(clip, list(own))]
     return Selection(tuple(rows), tuple(notes), tuple(groups))
 
 
+def _depths(settings: Settings, is_frozen: bool) -> Iterator[tuple[Settings, bool]]:
+    """The arguments for ever larger plans. Each changes only what the user has not set."""
+    if is_frozen or not settings.target_negatives:
+        yield settings, False
+    yield settings, True
+    questions = settings.questions
+    if "questions.per_task" not in settings.chosen:
+        deeper = questions.model_copy(update={"per_task": questions.per_task + _FURTHER_QUESTIONS})
+        yield settings.model_copy(update={"questions": deeper}), True
+
+
 def _swap_ids(groups: list[QuestionGroup], released: ReleasedGroups) -> set[str]:
-    """Of the takes that are needed. A released row has its audio."""
+    """The ids of the takes that the groups need. A released row has its audio already."""
     return {twin.swap.id for group in groups if group.id not in released for twin in group.twins}
 
 
 def _select(
     plan: Plan, outcomes: Outcomes, released: ReleasedGroups, untried_pass: bool
 ) -> _Chosen:
+    """Choose groups from more and more of the queue's takes, until the target is met.
+
+    With `untried_pass`, a take that has not been tried counts as passed.
+    """
     paid = {swap_id for swap_id, passed in outcomes.items() if passed}
     questions, before = plan.questions, None
     # More takes are drafted until the target is met, or until more add nothing.
@@ -133,7 +168,7 @@ def _select(
 
 
 def _in_use(clip_plan: ClipPlan, takes: Container[str], paid: Container[str]) -> tuple[Swap, ...]:
-    """Of these takes, as many as its cap allows. What is paid for comes before what might pass."""
+    """The clip's swaps among `takes`, up to its cap. Those that are `paid` for come first."""
     swaps = [swap for swap in clip_plan.swaps if swap.id in takes]
     chosen = set(sorted(swaps, key=lambda swap: swap.id not in paid)[: clip_plan.cap])
     return tuple([swap for swap in swaps if swap in chosen])
@@ -142,11 +177,12 @@ def _in_use(clip_plan: ClipPlan, takes: Container[str], paid: Container[str]) ->
 def _choose(
     plan: Plan, in_use: Sequence[tuple[Swap, ...]], paid: Collection[str], released: ReleasedGroups
 ) -> _Chosen:
-    """`in_use` has each clip's swaps."""
+    """Draft each clip's questions for the swaps `in_use`, then balance and trim them."""
     settings, tasks = plan.settings, plan.drafter.tasks.values()
     own_swaps = list(zip(plan.clips, in_use, strict=True))
     wanted = [(each.clip, swaps) for each, swaps in own_swaps]
-    deque(plan.drafter.write_all(wanted, partial(forks_for, settings)), maxlen=0)
+    for _ in plan.drafter.write_all(wanted, partial(forks_for, settings)):
+        pass
     pool = [group for each, swaps in own_swaps for group in _clip_groups(plan, each, swaps)]
     if plan.has_overlapping_clips:
         pool = list(without_repeated_questions(pool))
@@ -168,15 +204,23 @@ def _choose(
     by_recipe = Counter(twin.swap.recipe for group in groups for twin in group.twins)
     notes = [*mix_notes, *overlap_notes, *notes_on_shares(by_recipe, plan.shares)]
     if dropped := len(drafted) - len(pool):
-        notes.append(f"Balancing left out {dropped:,} of {len(drafted):,} questions.")
+        notes.append(
+            f"Balancing left out {dropped:,} of {len(drafted):,} questions, so that the answers "
+            "cannot be guessed without listening."
+        )
     groups = released.topped_up(groups, plan, paid)
     if not plan.is_frozen:
         asked = {group.task for group in groups}
-        notes += [why for task, why in why_idle(plan, drafted, varied, pool) if task not in asked]
+        notes += [why for task, why in _why_idle(plan, drafted, varied, pool) if task not in asked]
     return groups, notes
 
 
 def _clip_groups(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> list[QuestionGroup]:
+    """One clip's groups, given the swaps that it uses.
+
+    In `cash`, a question that could have had a hard negative, and has none, is mostly dropped.
+    `questions.keep_unpaired` keeps it.
+    """
     groups = plan.drafter.groups(clip_plan.clip, swaps)
     keeps_unpaired = plan.settings.questions.keep_unpaired
     first_choice = clip_plan.swaps[: clip_plan.wanted]
@@ -203,51 +247,36 @@ def _clip_groups(plan: Plan, clip_plan: ClipPlan, swaps: tuple[Swap, ...]) -> li
     return groups if limit is None else limit_per_clip(groups, limit)
 
 
-# MERGED planning.targets
-# Finding how deep a plan must go to meet `target_rows` or `target_negatives`.
+def _why_idle(
+    plan: Plan,
+    drafted: Iterable[QuestionGroup],
+    varied: Iterable[QuestionGroup],
+    balanced: Iterable[QuestionGroup],
+) -> Iterator[tuple[str, str]]:
+    """Each task of the mix that gives no row, with a note that says why.
 
-_FURTHER_QUESTIONS = 2
-_LIMITS = (
-    *("limit_clips", "clips.layers", "clips.stride", "swaps.per_clip", "swaps.recipes"),
-    *("swaps.matched_control", "questions.per_clip", "questions.per_task", "questions.mix"),
-)
-
-
-def plan_to_target(
-    settings: Settings, make: Callable[[Settings, bool], Plan], is_frozen: bool = False
-) -> tuple[Plan, Selection]:
-    """The first plan that meets the target, or else the nearest, with its first choice of rows.
-
-    `make` gets the settings to plan with, and whether to plan to the target. Frozen questions have
-    their size already.
+    The arguments are the groups that were left after each of three steps.
     """
-    nearest, least = None, 2.0
-    for deeper, to_target in _depths(settings, is_frozen):
-        plan = make(deeper, to_target)
-        selection = choose_rows(plan, None)
-        if (lack := shortfall(selection.groups, plan.settings)) < least:
-            nearest, least = (plan, selection), lack
-        if not (lack and selection.groups):
-            break
-    assert nearest is not None
-    plan, selection = nearest
-    if least and selection.groups:
-        plan = replace(plan, notes=(*plan.notes, _why_short(plan, selection, settings)))
-    return plan, selection
-
-
-def _depths(settings: Settings, is_frozen: bool) -> Iterator[tuple[Settings, bool]]:
-    """Each changes only what the user has not set."""
-    if is_frozen or not settings.target_negatives:
-        yield settings, False
-    yield settings, True
-    questions = settings.questions
-    if "questions.per_task" not in settings.chosen:
-        deeper = questions.model_copy(update={"per_task": questions.per_task + _FURTHER_QUESTIONS})
-        yield settings.model_copy(update={"questions": deeper}), True
+    once_drafted = {group.task for group in drafted}
+    once_varied = {group.task for group in varied}
+    once_balanced = {group.task for group in balanced}
+    voices = max((len(each.clip.labels) for each in plan.clips), default=0)
+    for task in plan.settings.tasks if voices else ():
+        if task.name in once_balanced:
+            continue
+        if task.name in once_varied:
+            why = "its few questions could all be guessed without listening. Add recordings"
+        elif task.name in once_drafted:
+            why = "its answer would be the same in every clip of a corpus"
+        elif voices < task.least_voices:
+            why = f"it needs {task.least_voices} speakers in a clip, and none has over {voices}"
+        else:
+            why = f"it needs {task.needs}"
+        yield task.name, f"{task} gives no row: {why}."
 
 
 def _why_short(plan: Plan, selection: Selection, settings: Settings) -> str:
+    """A note on how much of the target the corpora can give, and what limits them."""
     groups = selection.groups
     size = f"{sum(group.row_count for group in groups):,} of the {settings.target_rows or 0:,} rows"
     if settings.target_negatives:
@@ -259,9 +288,9 @@ def _why_short(plan: Plan, selection: Selection, settings: Settings) -> str:
     }
     own = [name for name in _LIMITS if name in settings.chosen]
     under = f", under your {', '.join(own)}" if own else ""
+    loosen = ", or loosen those settings" if own else ""
     return (
         f"The corpora give only {size} asked for, even if every swap passes. Their "
-        f"{len(plan.clips):,} clips have {len(slots):,} utterances that can be swapped to some "
-        f"effect{under}. Add recordings or splits"
-        f"{', or loosen those settings' if own else ''}."
+        f"{len(plan.clips):,} clips have {len(slots):,} utterances whose swap would change an "
+        f"answer{under}. Add recordings or splits{loosen}."
     )

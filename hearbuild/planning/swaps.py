@@ -26,60 +26,18 @@ from hearbuild.timeline import (
     is_talked_over,
 )
 
-MIN_WORDS = 5
-MIN_SECONDS = 1.5
-MAX_SECONDS = 12.0
-MIN_RECORDED_WORDS = 2
-MIN_RECORDED_SECONDS = 0.8
-
-
-def swappable(facts: ClipFacts, speech: CleanSpeech, recipe: Recipe) -> list[int]:
-    """The timeline indexes of the utterances that this recipe could re-voice."""
-    if recipe.audio == "real":
-        # Few long sentences are ever said twice, and no engine needs room to work.
-        slots = [index for index in sorted(facts.whole) if _is_short_phrase(facts, index)]
-    else:
-        slots = [index for index in facts.quotable if _suits_an_engine(facts, index)]
-    return [index for index in slots if _can_be_cut_out(facts, index, speech, recipe)]
-
-
-def _suits_an_engine(facts: ClipFacts, index: int) -> bool:
-    seconds = round(facts.clip.utterances[index].span.seconds, 3)
-    return len(facts.transcript.said[index]) >= MIN_WORDS and seconds >= MIN_SECONDS
-
-
-def _is_short_phrase(facts: ClipFacts, index: int) -> bool:
-    utterance = facts.clip.utterances[index]
-    return (
-        len(facts.transcript.said[index]) >= MIN_RECORDED_WORDS
-        and utterance.span.seconds >= MIN_RECORDED_SECONDS
-        and UNINTELLIGIBLE not in utterance.text
-    )
-
-
-def _can_be_cut_out(facts: ClipFacts, index: int, speech: CleanSpeech, recipe: Recipe) -> bool:
-    clip = facts.clip
-    utterance = clip.utterances[index]
-    if (
-        utterance.marks
-        or round(utterance.span.seconds, 3) > MAX_SECONDS
-        or any(word.endswith("-") for word in facts.transcript.said[index])
-        or utterance.start < clip.start + CROSS_FADE_SECONDS
-        or utterance.end > clip.end - CROSS_FADE_SECONDS
-    ):
-        return False
-    if recipe.slots == "clear":
-        is_alone = speech.is_alone(utterance.speaker, utterance.span)
-        return is_alone and not is_talked_over(facts.timeline, index)
-    return (
-        is_talked_over(facts.timeline, index)
-        and speech.can_rebuild(utterance.speaker, utterance.span)
-        # The speaker's own headset is dropped, and with it any laugh or other words of theirs.
-        and speech.who_talks(utterance.span, 0)[utterance.speaker] == (utterance.span,)
-    )
+# What an engine may be asked to say. A shorter take has too little voice for the speaker gate.
+_MIN_WORDS = 5
+_MIN_SECONDS = 1.5
+_MAX_SECONDS = 12.0
+# For a recipe that uses the target's own recording of the words.
+_MIN_RECORDED_WORDS = 2
+_MIN_RECORDED_SECONDS = 0.8
 
 
 class _Target(NamedTuple):
+    """A voice that can be cloned, with its label in the clip."""
+
     label: str
     speaker: str
     recording: str  # where the reference is
@@ -100,7 +58,7 @@ class SwapFinder:
         self._words_of = settings.spoken.words_of
 
     def swaps(self, facts: ClipFacts, recipes: Sequence[Recipe]) -> dict[Swap, set[str]]:
-        """Each swap, and the names of the recipes that allow it."""
+        """Each swap that the clip allows, with the names of the recipes that choose it."""
         found: dict[str, tuple[Swap, set[str]]] = {}
         for recipe in recipes:
             possible = list(self._possible(facts, recipe))
@@ -110,6 +68,7 @@ class SwapFinder:
         return dict(found.values())
 
     def _possible(self, facts: ClipFacts, recipe: Recipe) -> Iterator[tuple[Candidate, Swap]]:
+        """Each slot with each voice: as the recipe is shown it, and as a swap."""
         clip, recording = facts.clip, facts.clip.recording
         turns = Counter(turn.speaker for turn in facts.timeline)
         participants = self._targets(clip, self._bank.labels(clip), in_recording=True)
@@ -151,8 +110,14 @@ class SwapFinder:
                         similarity=self._profiles.similarity(*voices),
                     ),
                     Swap(
-                        *(digest(*stem, length=12), recipe.name, index, speaker, target.label),
-                        *(target.recording, target.speaker, recorded),
+                        id=digest(*stem, length=12),
+                        recipe=recipe.name,
+                        utterance=index,
+                        from_speaker=speaker,
+                        to_speaker=target.label,
+                        target_recording=target.recording,
+                        target_speaker=target.speaker,
+                        recorded=recorded,
                         take_id=digest(
                             clip.salt + recording, slot.speaker, slot.span, *stem[2:], length=16
                         ),
@@ -182,7 +147,7 @@ class SwapFinder:
         return best and Excerpt(self._recording.key, speaker, (best,))
 
     def _spans(self, speaker: str, words: list[str]) -> Iterator[Span]:
-        """Whole utterances, and where words are timed, runs inside one."""
+        """Where the speaker says these words: a whole utterance, or timed words inside one."""
         line = f" {' '.join(words)} "
         for text, utterance in self._lines[speaker]:
             if text == line:
@@ -205,7 +170,10 @@ class SwapFinder:
 
 
 def _allowed(recipe: Recipe, candidates: list[Candidate]) -> list[bool]:
-    """In our order, so that a recipe which gives a set cannot make the plan vary."""
+    """For each candidate, whether the recipe chooses it.
+
+    The order stays ours, so that a recipe which returns a set cannot make the plan vary.
+    """
     with running(f"The recipe {recipe.name}"):
         given = list(recipe.choose(tuple(candidates)))
         if given == candidates:
@@ -217,7 +185,7 @@ def _allowed(recipe: Recipe, candidates: list[Candidate]) -> list[bool]:
 
 
 def why_none(recipe: Recipe, recordings: Sequence[Recording]) -> str:
-    """What the corpus lacks, for a recipe that allowed no swap."""
+    """A note on what the corpus lacks, for a recipe that allowed no swap."""
     if recipe.slots == "overlapped" and not any(r.is_sum_of_headsets for r in recordings):
         lack = (
             "it needs a channel or a file for each speaker. For AMI and ICSI, "
@@ -227,7 +195,54 @@ def why_none(recipe: Recipe, recordings: Sequence[Recording]) -> str:
         lack = "no speaker says another's words elsewhere, cleanly and at about the same pace"
     else:
         lack = (
-            "no clip has an utterance and a voice that it allows, and that flip an answer. "
-            "A slot is clean speech of 1.5 to 12 s, and a voice needs 10 s of clean speech"
+            "no clip has an utterance and a voice that it allows, and that would change an answer. "
+            "The utterance must be 1.5 to 12 s of clean speech, and the voice needs 10 s of it"
         )
     return f"The recipe {recipe.name} gives no swap: {lack}."
+
+
+def swappable(facts: ClipFacts, speech: CleanSpeech, recipe: Recipe) -> list[int]:
+    """The timeline indexes of the utterances that this recipe could re-voice."""
+    if recipe.audio == "real":
+        # Few long sentences are ever said twice, and no engine needs room to work.
+        slots = [index for index in sorted(facts.whole) if _is_short_phrase(facts, index)]
+    else:
+        slots = [index for index in facts.quotable if _suits_an_engine(facts, index)]
+    return [index for index in slots if _can_be_cut_out(facts, index, speech, recipe)]
+
+
+def _suits_an_engine(facts: ClipFacts, index: int) -> bool:
+    seconds = round(facts.clip.utterances[index].span.seconds, 3)
+    return len(facts.transcript.said[index]) >= _MIN_WORDS and seconds >= _MIN_SECONDS
+
+
+def _is_short_phrase(facts: ClipFacts, index: int) -> bool:
+    utterance = facts.clip.utterances[index]
+    return (
+        len(facts.transcript.said[index]) >= _MIN_RECORDED_WORDS
+        and utterance.span.seconds >= _MIN_RECORDED_SECONDS
+        and UNINTELLIGIBLE not in utterance.text
+    )
+
+
+def _can_be_cut_out(facts: ClipFacts, index: int, speech: CleanSpeech, recipe: Recipe) -> bool:
+    """Whether the utterance can be replaced without losing or cutting any other sound."""
+    clip = facts.clip
+    utterance = clip.utterances[index]
+    if (
+        utterance.marks
+        or round(utterance.span.seconds, 3) > _MAX_SECONDS
+        or any(word.endswith("-") for word in facts.transcript.said[index])
+        or utterance.start < clip.start + CROSS_FADE_SECONDS
+        or utterance.end > clip.end - CROSS_FADE_SECONDS
+    ):
+        return False
+    if recipe.slots == "clear":
+        is_alone = speech.is_alone(utterance.speaker, utterance.span)
+        return is_alone and not is_talked_over(facts.timeline, index)
+    return (
+        is_talked_over(facts.timeline, index)
+        and speech.can_rebuild(utterance.speaker, utterance.span)
+        # The speaker's own headset is dropped, and with it any laugh or other words of theirs.
+        and speech.who_talks(utterance.span, 0)[utterance.speaker] == (utterance.span,)
+    )

@@ -1,7 +1,7 @@
-"""Who is surely heard in each moment of a clip, and who may be.
+"""Who speaks when in a clip, alone or together.
 
-Ranges are chosen by this, which is stricter than a timeline: it heeds word times and laughs, and
-leaves room for inexact times.
+The functions go by a timeline's times, as an answer must. `Activity` is stricter, and is how time
+ranges are chosen: it heeds word times and laughs, and leaves room for inexact times.
 """
 
 from collections import defaultdict
@@ -17,10 +17,9 @@ from hearbuild.languages import Language
 from hearbuild.questions.transcript import transcript_of
 from hearbuild.timeline import Clip, Mark, Span, Timeline, Turn, Utterance
 
-# MERGED questions.activity
-
 FRAMES_A_SECOND = 50
-RANGE_SECONDS = range(3, 9)
+RANGE_SECONDS = range(3, 9)  # the lengths of the time ranges that are offered as options
+# A voice, or an overlap, is present in a range only if it lasts this long there.
 MIN_VOICE_SECONDS = 1.0
 MIN_OVERLAP_SECONDS = 0.5
 
@@ -37,6 +36,19 @@ _SEGMENT_PADDING_SECONDS = 0.25
 _MAX_WORD_SECONDS = 1.5
 
 
+class Gap(NamedTuple):
+    """The margin by which one speaking time must exceed the next."""
+
+    seconds: float
+    share: float  # of the longer
+
+
+_CERTAIN_GAP = Gap(2.0, 0.15)
+"""Enough for a rank to be true, though a transcript's times are not exact."""
+AUDIBLE_GAP = Gap(3.0, 0.25)
+"""Enough for a listener with no stopwatch."""
+
+
 class Ranges(NamedTuple):
     """Where something is heard, and where it is not, among the ranges that hold speech.
 
@@ -48,12 +60,14 @@ class Ranges(NamedTuple):
 
 
 class Activity:
-    """The ranges of a clip that hold a voice, an overlap or a change of speaker."""
+    """The time ranges of a clip that surely hold a voice, an overlap or a change of speaker.
+
+    For a twin, `revoiced` is the timeline index and the new speaker of the swapped utterance.
+    """
 
     def __init__(
         self, clip: Clip, language: Language, revoiced: tuple[int, str] | None = None
     ) -> None:
-        """`revoiced` is the timeline index and the new speaker of a twin's swapped utterance."""
         origin = clip.start
         self.seconds = floor(clip.span.seconds)
         speakers = [turn.speaker for turn in clip.timeline]
@@ -87,17 +101,20 @@ class Activity:
         self._holds_speech = speech >= MIN_VOICE_SECONDS * FRAMES_A_SECOND
 
     def voice(self, speaker: str) -> Ranges:
+        """Where this speaker is plainly heard, and where not at all."""
         row = self._rows[speaker]
         return Ranges(self._voices.present[row], self._voices.absent[row])
 
     @cached_property
     def overlaps(self) -> Ranges:
+        """Where people surely talk at once, and where they surely do not."""
         together = np.array([_lasting(self._sure_voices > 1), self._possible_voices > 1])
         surely, maybe = self._in_ranges(together)
         return self._with_speech(surely >= MIN_OVERLAP_SECONDS * FRAMES_A_SECOND, maybe == 0)
 
     @cached_property
     def changes(self) -> Ranges:
+        """Where two people are each heard alone, and where only one can be heard."""
         from scipy.ndimage import maximum_filter1d
 
         # One voice under another, from start to end, is no change of speaker.
@@ -132,7 +149,7 @@ class Activity:
 
 @lru_cache(maxsize=256)
 def _range_ends(seconds: int) -> NDArray[np.int64]:
-    """A range that would pass the clip's end is made empty."""
+    """Each range's end, by length and first second. One past the clip's end is made empty."""
     starts = np.arange(seconds)
     ends = starts + np.array(RANGE_SECONDS)[:, None]
     return np.where(ends <= seconds, ends, starts)
@@ -149,6 +166,7 @@ def _lasting(together: Frames) -> Frames:
 
 
 def _voiced(utterance: Utterance) -> Iterator[tuple[float, float]]:
+    """The stretches of an utterance in which its speaker is surely heard."""
     if not utterance.words:
         yield utterance.start + _SEGMENT_PADDING_SECONDS, utterance.end - _SEGMENT_PADDING_SECONDS
         return
@@ -160,23 +178,6 @@ def _voiced(utterance: Utterance) -> Iterator[tuple[float, float]]:
                 opened = start
             reached = end
     yield opened, reached
-
-
-# MERGED questions.intervals
-# How long people speak, alone or together, by a timeline's times.
-
-
-class Gap(NamedTuple):
-    """By which one speaking time must exceed the next."""
-
-    seconds: float
-    share: float  # of the longer
-
-
-CERTAIN_GAP = Gap(2.0, 0.15)
-"""Enough for a rank to be true, though a transcript's times are not exact."""
-AUDIBLE_GAP = Gap(3.0, 0.25)
-"""Enough for a listener with no stopwatch."""
 
 
 def covered(spans: Iterable[tuple[float, float]]) -> float:
@@ -202,13 +203,14 @@ def cut_to(timeline: Timeline, span: Span) -> Timeline:
 
 
 def speaking_times(timeline: Timeline) -> dict[str, float]:
+    """For how many seconds each person speaks."""
     spans = defaultdict(list)
     for speaker, start, end, _ in timeline:
         spans[speaker].append((start, end))
     return {speaker: covered(own) for speaker, own in spans.items()}
 
 
-def clear_ranks(seconds: Mapping[str, float], gap: Gap = CERTAIN_GAP) -> dict[int, str]:
+def clear_ranks(seconds: Mapping[str, float], gap: Gap = _CERTAIN_GAP) -> dict[int, str]:
     """The speaker at each rank that stands clear of both its neighbours. 1 speaks most."""
     order = longest_first(seconds)
 
@@ -226,10 +228,12 @@ def clear_ranks(seconds: Mapping[str, float], gap: Gap = CERTAIN_GAP) -> dict[in
 
 
 def longest_first(seconds: Mapping[str, float]) -> list[str]:
+    """The speakers in order of speaking time."""
     return sorted(seconds, key=seconds.__getitem__, reverse=True)
 
 
 def simultaneous_seconds(timeline: Timeline) -> float:
+    """For how long two or more people speak at once."""
     return covered(
         (max(one.start, other.start), min(one.end, other.end))
         for index, one in enumerate(timeline)
@@ -239,11 +243,13 @@ def simultaneous_seconds(timeline: Timeline) -> float:
 
 
 def clear_seconds(timeline: Timeline, index: int) -> float:
+    """How much of this utterance nobody talks over."""
     _, start, end, _ = timeline[index]
     return round(end - start - talked_over_seconds(timeline, index), 3)
 
 
 def talked_over_seconds(timeline: Timeline, index: int) -> float:
+    """How much of this utterance someone else talks over."""
     speaker, start, end, _ = timeline[index]
     spans = [
         (max(first, start), min(last, end))

@@ -30,15 +30,19 @@ from hearbuild.timeline import Clip, Mark, Timeline, with_speaker
 # A voice can be told from this much with nobody talking over it. Under another voice it takes
 # more, and a speaker who is heard alone elsewhere.
 _CLEAR_SECONDS, _TALKED_OVER_SECONDS, _CLEAR_ELSEWHERE_SECONDS = 0.7, 2.0, 2.0
+# What `save` leaves out: it is given again, or worked out anew.
 _NOT_SAVED = frozenset({"clip", "timeline", "activity", "cast", "_spelled_out"})
 
 
 class ClipFacts:
-    """A clip, with what its transcript says beyond the timeline.
+    """A clip, with what the tasks need to know of it. Each fact is worked out only once.
+
+    `whole` has the timeline indexes of its whole sentences, and `quotable` those of them that a
+    question may quote, since a listener can find them. `quotes` has the latter by speaker.
 
     Args:
         voices: The labels of those who have a voice sample: the clip's speakers first.
-        sexes: By label, as far as they are known.
+        sexes: Each voice's sex by label, as far as it is known.
         namings: How its questions may name a speaker.
     """
 
@@ -71,12 +75,13 @@ class ClipFacts:
             self.quotes[self.timeline[index].speaker].append(index)
 
     def save(self) -> bytes:
-        """All that has been worked out so far, without the clip."""
+        """Pickle all that has been worked out so far, without the clip, for `load`."""
         saved = {name: value for name, value in vars(self).items() if name not in _NOT_SAVED}
         return pickle.dumps(saved, pickle.HIGHEST_PROTOCOL)
 
     @classmethod
     def load(cls, clip: Clip, saved: bytes) -> "ClipFacts":
+        """The facts that `save` gave, perhaps in another process, with their clip again."""
         facts = cls.__new__(cls)
         vars(facts).update(pickle.loads(saved), clip=clip)
         facts.timeline = facts.clip.timeline
@@ -108,7 +113,7 @@ class ClipFacts:
 
     @cached_property
     def plain_quotes(self) -> dict[str, list[int]]:
-        """The others, by speaker."""
+        """The quotes that are not `faint`, by speaker."""
         own = {who: [n for n in each if n not in self.faint] for who, each in self.quotes.items()}
         return {speaker: quotes for speaker, quotes in own.items() if quotes}
 
@@ -127,18 +132,21 @@ class ClipFacts:
 
     @cached_property
     def speaking_times(self) -> dict[str, float]:
+        """For how many seconds each person speaks."""
         return speaking_times(self.timeline)
 
     @cached_property
     def speaking_ranks(self) -> dict[int, str]:
+        """The speaker at each rank by speaking time that a listener can tell. 1 speaks most."""
         return clear_ranks(self.speaking_times, AUDIBLE_GAP)
 
     @cached_property
     def cast(self) -> Cast:
+        """Who speaks in the original, for the solvers that tell voices apart."""
         return Cast(self.timeline, self.sexes, self.voices, self.language)
 
     def cast_of(self, timeline: Timeline) -> Cast:
-        """Of the original, or of a twin."""
+        """The cast of the original's timeline, or of a twin's."""
         return (
             self.cast
             if timeline is self.timeline
@@ -164,10 +172,12 @@ class ClipFacts:
 
     @cached_property
     def activity(self) -> Activity:
+        """Who is heard in each time range of the original."""
         return Activity(self.clip, self.language)
 
     @cached_property
     def phrases(self) -> dict[str, list[int]]:
+        """The repeated phrases that can be counted by ear, each with its utterances."""
         return repeated_phrases(self.transcript)
 
 
@@ -182,11 +192,15 @@ class Revoicing:
 
     @classmethod
     def of(cls, timeline: Timeline, utterance: int, to_speaker: str) -> "Revoicing":
+        """Give the utterance at this index of the timeline to another speaker."""
         twin = with_speaker(timeline, utterance, to_speaker)
         return cls(utterance, timeline[utterance].speaker, to_speaker, twin)
 
 
 def _is_recognisable(said: list[str], language: Language) -> bool:
-    """Stumbles ("I I w- I") cannot be found by ear, and "Yeah, okay, that's it" is a nod."""
+    """Whether an utterance has enough distinct, whole words to be found by ear.
+
+    Stumbles ("I I w- I") do not count, and "Yeah, okay, that's it" is a nod.
+    """
     whole = {word for word in said if word[-1] != "-"}
     return len(whole - language.acknowledgements) >= MIN_QUOTED_WORDS

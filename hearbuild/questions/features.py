@@ -1,7 +1,13 @@
-"""Shortcut features: what can be known of an option without listening.
+"""Shortcut features: what can be known of an option without following the question.
 
-The planner balances them and the audit's solvers use them. They are worked out from a `ClipText`,
-which holds no speakers and no times, so neither can leak in.
+The planner balances them and the audit's solvers use them. There is a function for each kind of
+option. Those for a blind solver work from a `ClipText`, which holds no speakers and no times, so
+neither can leak in.
+
+`voice_features` are for a solver that tells voices apart, but not whom the question is about. It
+can try each speaker as the one asked about, and the options that are then right are the
+*contenders*. With one contender it is certain, and with few it beats chance, so the planner offers
+many.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,15 +23,13 @@ from hearbuild.languages import Language
 from hearbuild.questions.transcript import ClipText, utterances_with
 from hearbuild.timeline import Timeline, Turn
 
-# MERGED questions.features
-
 Values = NDArray[Any]  # numbers or truth values
 Indexes = NDArray[np.int64]
 
 # Utterances closer than this read as one person's turn.
 _PASSAGE_GAP = 4
 
-_FAR = 1000
+_FAR = 1000  # a distance in utterances that stands for "never"
 _OFFSETS = np.arange(-_FAR, _FAR + 1)
 
 _GAPS = (
@@ -71,6 +75,17 @@ _RANGE_NAMES = (
     *(f"over {n} utterances in it" for n in _STEPS),
 )
 
+Fits = NDArray[np.uint8]
+"""By item and speaker: what the item would be, were the question about that speaker."""
+# Summed over five options, these give `RIGHT` only for one that is right and four that are wrong.
+WRONG, RIGHT, NEITHER = np.arange(3, dtype=np.uint8)
+
+# The features of a solver that tells voices apart.
+SHARING = "options in its voice"
+TALK = "speaking time of its voice"
+VOICE_FEATURES = (SHARING, TALK, "options of its sex", "is a woman's")
+_SIGNS = {"f": 1, "m": -1}
+
 
 class Features(NamedTuple):
     """Named shortcut features."""
@@ -80,27 +95,33 @@ class Features(NamedTuple):
 
 
 def stacked(features: dict[str, Values]) -> Features:
+    """Named arrays of one shape as `Features`, with the feature as the last axis."""
     values = np.array(list(features.values()), np.float32)
     return Features(tuple(features), values.transpose(*range(1, values.ndim), 0))
 
 
+_BY_SPLICE = stacked(
+    {
+        "is re-voiced": _OFFSETS == 0,
+        "wait after the re-voiced one": np.where(_OFFSETS > 0, _OFFSETS, _FAR),
+        "lead on the re-voiced one": np.where(_OFFSETS < 0, -_OFFSETS, _FAR),
+        "is within 2 lines of the re-voiced one": (np.abs(_OFFSETS) <= 2) & (_OFFSETS != 0),
+    }
+)
+_BY_SPLICE = _BY_SPLICE._replace(values=_BY_SPLICE.values.copy())
+
+
 def credit(below: Values, above: Values, place: Values | int, options: Values | int = 5) -> Values:
-    """The chance of being picked as the option at `place` from the bottom; ties are drawn."""
+    """The chance that a solver picks an option when it takes the one at `place` from the bottom.
+
+    `below` and `above` count the options on either side of it. Ties are drawn at random.
+    """
     chance: Values = ((below <= place) & (above < options - place)) / (options - below - above)
     return chance
 
 
-def _gaps(positions: Values) -> Values:
-    """How each option stands to the other four, given where each is in the clip: see `_GAPS`."""
-    distances = np.abs(positions[:, :, None] - positions[:, None, :], dtype=np.float32)
-    distances.sort()
-    found: Values = distances.reshape(-1, len(_MEASURES)) @ _MEASURES
-    found[:, -len(_LIMITS) :] = found[:, -len(_LIMITS) :] <= _LIMITS
-    return found.reshape(*positions.shape, -1)
-
-
 def count_features(transcript: ClipText, phrase: str | None) -> dict[str, float]:
-    """For options that are counts. These belong to the question, not to an option."""
+    """The features of a question whose options are counts. They are the same for all options."""
     if phrase:
         holders = utterances_with(transcript, phrase) or [0]
         return {
@@ -120,7 +141,11 @@ def count_features(transcript: ClipText, phrase: str | None) -> dict[str, float]
 def range_features(
     transcript: ClipText, clip_seconds: float, starts: Values, ends: Values
 ) -> Features:
-    """`starts` and `ends` hold a line for each question. Word counts place utterances in time."""
+    """The features of options that are time ranges.
+
+    `starts` and `ends` hold a line for each question. A reader has no times, so word counts place
+    the utterances in the clip.
+    """
     shares, totals = _running_totals(transcript)
     margin = _SURROUNDINGS_SECONDS
     edges = np.array([starts, ends, starts - margin, ends + margin]) / clip_seconds
@@ -148,7 +173,7 @@ def range_features(
 
 
 def range_splice_features(starts: Values, ends: Values, revoiced: Turn | None) -> Features:
-    """For a solver that can spot the synthetic utterance, but cannot tell voices apart."""
+    """The features of time ranges, for a solver that can spot the synthetic utterance."""
     start, end = (revoiced.start, revoiced.end) if revoiced else (-1.0, -1.0)
     return stacked(
         {
@@ -174,19 +199,11 @@ def _running_totals(transcript: ClipText) -> tuple[Values, Values]:
     return reached[:-1] / reached[-1], np.array(kinds, np.float32).cumsum(axis=1)
 
 
-_BY_SPLICE = stacked(
-    {
-        "is re-voiced": _OFFSETS == 0,
-        "wait after the re-voiced one": np.where(_OFFSETS > 0, _OFFSETS, _FAR),
-        "lead on the re-voiced one": np.where(_OFFSETS < 0, -_OFFSETS, _FAR),
-        "is within 2 lines of the re-voiced one": (np.abs(_OFFSETS) <= 2) & (_OFFSETS != 0),
-    }
-)
-_BY_SPLICE = _BY_SPLICE._replace(values=_BY_SPLICE.values.copy())
-
-
 def utterance_features(transcript: ClipText, options: Indexes, anchors: Indexes) -> Features:
-    """`options` and `anchors` hold timeline indexes, a line for each question."""
+    """The features of options that are utterances.
+
+    `options` and `anchors` hold timeline indexes, a line for each question.
+    """
     own, pairs, shared = _tables(transcript)
     count = len(transcript.texts)
     among = shared.take(options.T[:, :, None] + options * count)
@@ -196,15 +213,8 @@ def utterance_features(transcript: ClipText, options: Indexes, anchors: Indexes)
     return Features(names, np.concatenate(parts, axis=2))
 
 
-@cache
-def _names(own: tuple[str, ...], pairs: tuple[str, ...], anchors: int) -> tuple[str, ...]:
-    named = ("the anchor", "the second anchor")[:anchors]
-    to_anchors = (name.format(anchor) for anchor in named for name in pairs)
-    return (*own, *_GAPS, "words shared with the other options", *to_anchors)
-
-
 def splice_features(options: Indexes, anchors: Indexes, revoiced: int | None) -> Features:
-    """For a solver that can spot the synthetic utterance, but cannot tell voices apart."""
+    """The features of utterances, for a solver that can spot the synthetic one."""
     offset = options - (revoiced or 0)
     # A re-voiced anchor tells nothing that the question does not.
     offset[slice(None) if revoiced is None else (anchors == revoiced).nonzero()[0]] = _FAR
@@ -212,7 +222,7 @@ def splice_features(options: Indexes, anchors: Indexes, revoiced: int | None) ->
 
 
 def words_held(bags: Sequence[Sequence[str]]) -> tuple[Values, list[str]]:
-    """Whether each bag holds each of the words."""
+    """A matrix of whether each bag of words holds each word, and the words of its columns."""
     every = list(chain.from_iterable(bags))
     words = list(dict.fromkeys(every))
     column_of = dict(zip(words, range(len(words)), strict=True))
@@ -222,8 +232,25 @@ def words_held(bags: Sequence[Sequence[str]]) -> tuple[Values, list[str]]:
     return held, words
 
 
+def _gaps(positions: Values) -> Values:
+    """How each option stands to the other four, given where each is in the clip: see `_GAPS`."""
+    distances = np.abs(positions[:, :, None] - positions[:, None, :], dtype=np.float32)
+    distances.sort()
+    found: Values = distances.reshape(-1, len(_MEASURES)) @ _MEASURES
+    found[:, -len(_LIMITS) :] = found[:, -len(_LIMITS) :] <= _LIMITS
+    return found.reshape(*positions.shape, -1)
+
+
+@cache
+def _names(own: tuple[str, ...], pairs: tuple[str, ...], anchors: int) -> tuple[str, ...]:
+    named = ("the anchor", "the second anchor")[:anchors]
+    to_anchors = (name.format(anchor) for anchor in named for name in pairs)
+    return (*own, *_GAPS, "words shared with the other options", *to_anchors)
+
+
 @lru_cache(maxsize=4)
 def _tables(transcript: ClipText) -> tuple[Features, Features, Values]:
+    """The features of each utterance and of each pair, and the content words that pairs share."""
     own = _own_features(transcript)
     index, turn_starts = own["position"], own["signs of a new turn"] >= 2
     remarks = np.logical_not(transcript.is_backchannel).cumsum(dtype=np.float32)
@@ -259,6 +286,7 @@ def _tables(transcript: ClipText) -> tuple[Features, Features, Values]:
 
 
 def _own_features(transcript: ClipText) -> dict[str, Values]:
+    """The features that an utterance has whatever the question, each by utterance."""
     language, stops = transcript.language, tuple(transcript.language.full_stops)
     replying = language.acknowledgements | language.replies
     lines = [
@@ -320,29 +348,11 @@ def _own_features(transcript: ClipText) -> dict[str, Values]:
     }
 
 
-# MERGED questions.voices
-# What a solver knows that tells voices apart, but not whom the question is about.
-#
-# It can try each speaker as the one asked about. The options that are then right are the
-# contenders.
-# With one contender it is certain, and with few it beats chance, so the planner offers many.
-
-Fits = NDArray[np.uint8]
-"""By item and speaker: what the item would be, were the question about that speaker."""
-# Summed over five options, these give `RIGHT` only for one that is right and four that are wrong.
-WRONG, RIGHT, NEITHER = np.arange(3, dtype=np.uint8)
-
-SHARING = "options in its voice"
-TALK = "speaking time of its voice"
-VOICE_FEATURES = (SHARING, TALK, "options of its sex", "is a woman's")
-_SIGNS = {"f": 1, "m": -1}
-
-
 class Cast:
-    """Who speaks in one timeline. Speakers are numbered as in `names`.
+    """Who speaks in one timeline, as arrays. Speakers are numbered as in `names`.
 
     Args:
-        sexes: By label, as far as they are known.
+        sexes: Each voice's sex by label, as far as it is known.
         samples: The labels of the voices that a question can play.
     """
 
@@ -364,6 +374,7 @@ class Cast:
         self._in_ranges: dict[int, Values] = {}
 
     def samples_are(self) -> Fits:
+        """By voice sample and speaker: whether the sample is that speaker's."""
         return np.array([[s == name for name in self.names] for s in self.samples], np.uint8)
 
     def in_ranges(self, length: int) -> Values:

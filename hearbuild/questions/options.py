@@ -17,11 +17,12 @@ from hearbuild.questions.question import LETTERS, Proposal, Question, Task, only
 from hearbuild.questions.transcript import same_breath, transcript_of
 from hearbuild.timeline import Timeline
 
-_LENGTHS_TRIED = 4
-_PROPOSALS_A_PLACE = 2
+_LENGTHS_TRIED = 4  # of `RANGE_SECONDS`, for each question
+_PROPOSALS_A_PLACE = 2  # for each place that the right range can have among the five
 
 
 def option_spoken_by(speaker: str | None, question: Question, timeline: Timeline) -> int | None:
+    """The index of the one option that this speaker says, or None if there is not just one."""
     return only([timeline[index].speaker == speaker for index in question.option_utterances or ()])
 
 
@@ -33,7 +34,11 @@ def quotes_by_each(
     rng: Random,
     barred: Container[int] = (),
 ) -> Iterator[tuple[tuple[int, int], list[int]]]:
-    """An utterance by each of two speakers, and those by everyone else; never the re-voiced one."""
+    """Draw pairs of right options for a question whose speaker changes with the swap.
+
+    Each pair is an utterance by `before` and one by `after`, and comes with the utterances of
+    everyone else, which are wrong in both twins. None of them is the re-voiced one, or is `barred`.
+    """
 
     def usable(quotes: list[int]) -> list[int]:
         return [index for index in quotes if index != swap.utterance and index not in barred]
@@ -51,7 +56,7 @@ def quotes_by_each(
 class OrderTask(Task):
     """A task that asks for a speaker's first or last remark: an utterance that is no backchannel.
 
-    Its `wrong` are in order.
+    The `wrong` items of its proposals must be in the timeline's order.
     """
 
     asks_for_last = False
@@ -76,7 +81,7 @@ class OrderTask(Task):
         return same_breath(timeline, options[right]).isdisjoint(options)
 
     def _is_ruled_out(self, index: int, anchors: tuple[int, ...]) -> bool:
-        """The anchor is a remark of the speaker's too, so a reader sees that none beyond it is."""
+        """Whether a reader can rule this option out, since the anchor is itself a nearer remark."""
         if self.asks_for_last:
             return index <= anchors[0]
         return index >= anchors[0] == max(anchors)
@@ -89,7 +94,7 @@ class OrderTask(Task):
         candidates: Iterable[int],
         anchors: Iterable[tuple[int, ...]],
     ) -> Iterator[Proposal]:
-        """One for each tuple of anchors, with those of the candidates that are fair to offer."""
+        """A proposal for each tuple of anchors, with those candidates that are fair to offer."""
         run_on = same_breath(facts.timeline, right[0]) | same_breath(swap.twin, right[1])
         if not run_on.isdisjoint(right):
             return
@@ -129,6 +134,7 @@ def leading(remarks: list[int], timeline: Timeline) -> int | None:
 
 
 def quotable_pair(facts: ClipFacts, before: int, after: int) -> tuple[int, int] | None:
+    """The right options before and after a swap, if they differ and both are plain quotes."""
     is_usable = before != after and before in facts.quotable and after in facts.quotable
     return (before, after) if is_usable and facts.faint.isdisjoint((before, after)) else None
 
@@ -136,7 +142,11 @@ def quotable_pair(facts: ClipFacts, before: int, after: int) -> tuple[int, int] 
 def remarks_moved(
     facts: ClipFacts, swap: Revoicing
 ) -> list[tuple[list[int], list[int], list[int]]]:
-    """Anchors whose speaker a swap concerns, with that speaker's remarks before and after it."""
+    """Whose remarks a swap changes: the slot's speaker, the old voice and the new voice.
+
+    For each, it gives the anchors that name that speaker, and their remarks before and after the
+    swap.
+    """
     slot, plain = swap.utterance, facts.plain_quotes
     old, new = facts.remarks[swap.from_speaker], facts.remarks.get(swap.to_speaker, [])
     old_without, new_with = [index for index in old if index != slot], sorted([*new, slot])
@@ -148,13 +158,17 @@ def remarks_moved(
 
 
 def option_for_count(count: int | None, question: Question) -> int | None:
+    """The index of the option that is this count, if there is one."""
     return None if count is None else only([option == str(count) for option in question.options])
 
 
 def propose_counts(
     counts: tuple[int | None, ...], least: int, phrase: str | None = None
 ) -> Iterator[Proposal]:
-    """Counts come in fixed blocks of five from `least`: a window round the answer hints at it."""
+    """A proposal with these right counts, if they differ and fit in one block of options.
+
+    Options come in fixed blocks of five from `least`, since a window round the answer hints at it.
+    """
     right = tuple(count for count in counts if count is not None)
     if len(set(right)) == len(counts) and min(right) >= least:
         start = right[0] - (right[0] - least) % len(LETTERS)
@@ -170,7 +184,7 @@ class RangeTask(Task):
     options = "ranges"
 
     def judge(self, heard: Timeline, question: Question) -> tuple[bool, bool]:
-        """Given a range's part of the timeline: whether it is surely right, and surely wrong."""
+        """Whether a range is surely right, and whether surely wrong, given what is heard in it."""
         raise NotImplementedError
 
     def usable(self, facts: ClipFacts, rng: Random) -> Iterable[tuple[Frames, Frames, str | None]]:
@@ -200,7 +214,9 @@ class RangeTask(Task):
                 if int(RIGHT) in own.tobytes():
                     layouts = _layouts(facts.activity.seconds + 1 - seconds, seconds)
                     for start, others in _drawn_layouts(layouts, own, rng):
-                        yield Proposal((start,), others, (), seconds, reference)
+                        yield Proposal(
+                            (start,), others, range_seconds=seconds, reference_speaker=reference
+                        )
 
 
 @lru_cache(maxsize=512)

@@ -1,4 +1,8 @@
-"""What a question is, what a task is, and the answer function that every stage calls."""
+"""What a question is, what a task is, and the answer function that every stage calls.
+
+A `Task` makes a `Proposal`. Once the planner has chosen its distractors, `write_question` turns it
+into a `Question`. `answer` and `is_consistent` check a question against any timeline.
+"""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
@@ -37,12 +41,10 @@ from hearbuild.questions.wordings import (
 )
 from hearbuild.timeline import Clip, Mark, Span, Timeline
 
-# MERGED questions.question
-
-LETTERS = "ABCDE"
+LETTERS = "ABCDE"  # of the five options
 TAXONOMIES = ("Discrimination", "Attribution", "Reasoning")
 OPTION_KINDS = ("counts", "ranges", "utterances", "voices")
-DETAILS = ("reference_speaker", "phrase", "rank")
+DETAILS = ("reference_speaker", "phrase", "rank")  # a question has at most one of these fields
 MAX_ANCHORS = 2
 
 
@@ -68,6 +70,7 @@ class Question:
 
     @property
     def naming(self) -> Naming:
+        """How the question names its speaker."""
         return naming_of(self.named_by_time, self.named_by_order)
 
     def named_speaker(self, timeline: Timeline) -> str | None:
@@ -118,7 +121,7 @@ class Task(Extension):
     Those of the shipped tasks are in each language's `wordings.yaml`.
     """
     language = ENGLISH.name
-    """That of `wordings`. For a corpus in another, `questions.wordings` must give some."""
+    """The code of the wordings' language. For another, `questions.wordings` must give some."""
     other_namings: tuple[Naming, ...] = ()
     """How it can name its first anchor's speaker, besides by the quote."""
     options = "utterances"
@@ -168,7 +171,10 @@ class Task(Extension):
         return True
 
     def fits(self, cast: Cast, proposal: Proposal) -> Fits | None:
-        """For the solvers that tell voices apart. None if the question is about no one speaker."""
+        """What each item would be, were the question about each speaker: right, wrong or neither.
+
+        The solvers that tell voices apart use it. None if the question is about no one speaker.
+        """
         if self.options == "voices":
             return cast.samples_are()
         return cast.says if self.options == "utterances" else None
@@ -182,7 +188,7 @@ class Task(Extension):
         return 1.0
 
     def subjects(self, proposal: Proposal, facts: ClipFacts) -> list[Hashable]:
-        """Two questions in one clip that share any of these are near-duplicates."""
+        """What a proposal is about. Two in one clip that share a subject are near-duplicates."""
         return [proposal.anchors or proposal.reference_speaker or proposal.phrase or proposal.rank]
 
     def obvious_places(self, size: int) -> tuple[int, ...]:
@@ -203,11 +209,14 @@ class Task(Extension):
         )
 
     def wordings_in(self, language: Language) -> Sequence[str]:
-        """A plug-in's task has only its own, whatever the language."""
+        """The task's wordings in this language. A plug-in's task has only its own."""
         return self.wordings or every_shipped(self.name, language)
 
     def namings_among(self, allowed: Iterable[Naming]) -> list[Naming]:
-        """A task that can use none of them keeps its published form, which counts as `quote`."""
+        """Those of the allowed ways to name a speaker that the task can use.
+
+        A task that can use none of them keeps its published form, which counts as `quote`.
+        """
         return [each for each in allowed if each in ("quote", *self.other_namings)] or ["quote"]
 
     def option_texts(self, question: Question, timeline: Timeline) -> Sequence[str]:
@@ -239,6 +248,7 @@ class Task(Extension):
 
     @property
     def has_fixed_overlap(self) -> bool:
+        """Whether all its rows have the same `overlap` label."""
         return self.overlap != "measured"
 
 
@@ -250,7 +260,10 @@ def name_of(subtaxonomy: str, task_name: str | None) -> str:
 
 
 def answer(question: Question, timeline: Timeline) -> int | None:
-    """The one right option, or None where the timeline leaves doubt."""
+    """The index of the one right option, or None where the timeline leaves doubt.
+
+    It is also None if the question is malformed, or quotes what cannot be quoted.
+    """
     if not is_well_formed(question, timeline):
         return None
     quoted = (*question.anchors, *(question.option_utterances or ()))
@@ -273,7 +286,10 @@ def is_consistent(question: Question, timeline: Timeline) -> bool:
 
 
 def _wordings(question: Question) -> list[str]:
-    """That it may have. A user's own must have the placeholders of one of the task's."""
+    """The wordings that the question's text may have come from.
+
+    A user's own counts if it has the placeholders of one of the task's, and is no other task's.
+    """
     language = question.language
     own = [w for w in question.task.wordings_in(language) if naming_in(w) == question.naming]
     if (stated := question.wording) is None:
@@ -314,7 +330,7 @@ def is_well_formed(question: Question, timeline: Timeline) -> bool:
 
 
 def overlap_label(question: Question, clip: Clip, answers: Iterable[int]) -> str | None:
-    """One label for an original and its twins, whose answers are all given."""
+    """The `overlap` label that an original and its twins share, given all their answers."""
     if question.task.has_fixed_overlap:
         return question.task.overlap
     return "overlap" if question.task.is_talked_over(question, clip, answers) else "nonoverlap"
@@ -325,9 +341,6 @@ def only(matches: Sequence[bool]) -> int | None:
     return matches.index(True) if sum(matches) == 1 else None
 
 
-# MERGED questions.writing
-# From a task's proposal to a question that is worth asking, and back.
-
 # Few speakers have a clear place in the order, so that name is mostly taken where it holds.
 _NAMING_WEIGHTS = {"quote": 1, "time": 1, "order": 4}
 
@@ -335,7 +348,10 @@ _NAMING_WEIGHTS = {"quote": 1, "time": 1, "order": 4}
 def proposals_of(
     task: Task, facts: ClipFacts, swap: Revoicing | None, rng: Random
 ) -> Iterator[Proposal]:
-    """Those with enough options: the ones that `swap` flips, or else the ones without a twin."""
+    """The task's proposals that `swap` flips, or with None those that need no twin.
+
+    Those with too few options are left out, as are those whose speaker no allowed naming can name.
+    """
     found = task.flips(facts, swap, rng) if swap else task.propose(facts, rng)
     usable = (each for each in found if len(each.right) + len(each.wrong) >= len(LETTERS))
     if "quote" in (namings := task.namings_among(facts.namings)):
@@ -349,7 +365,10 @@ def proposals_of(
 def contenders(
     task: Task, cast: Cast, proposals: Sequence[Proposal], options: Indexes
 ) -> tuple[Values, Features] | None:
-    """As `voice_features`. The lines of `options` take the proposals in turn."""
+    """The `voice_features` of these option sets, or None if they are about no one speaker.
+
+    The lines of `options` take the proposals in turn.
+    """
     if (fits := fits_by_proposal(task, cast, proposals)) is None:
         return None
     turns = np.arange(len(options))[:, None] % len(fits)
@@ -358,7 +377,7 @@ def contenders(
 
 
 def fits_by_proposal(task: Task, cast: Cast, proposals: Sequence[Proposal]) -> Fits | None:
-    """By proposal, item and speaker."""
+    """`Task.fits` by proposal, item and speaker. Proposals that are all alike share one line."""
     # They differ only by a range's length, or by a second anchor.
     kinds = {(each.range_seconds, tuple(each.anchors[1:])): each for each in proposals}
     fits = {kind: task.fits(cast, each) for kind, each in kinds.items()}

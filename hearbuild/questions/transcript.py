@@ -1,4 +1,7 @@
-"""What a clip's words say, whoever speaks them: what can be quoted, and what counted by ear."""
+"""What a clip's words say: which utterances can be quoted, and which phrases counted by ear.
+
+`ClipText` holds the words alone. `whole_sentences` and `same_breath` also go by the pauses.
+"""
 
 import re
 from collections import Counter, defaultdict, deque
@@ -10,15 +13,24 @@ from operator import attrgetter
 from hearbuild.languages import Language
 from hearbuild.timeline import UNINTELLIGIBLE, Timeline
 
-# MERGED questions.transcript
-
+# The words of a quotable utterance, besides fillers.
 MIN_QUOTED_WORDS = 4
-MAX_QUOTED_WORDS = 40
+_MAX_QUOTED_WORDS = 40
 
-MIN_UTTERANCES = 3
-
+MIN_UTTERANCES = 3  # that must hold a phrase for its speakers to be counted
 
 _TEXT = attrgetter("text")
+
+# Under this, a listener may hear two utterances of one speaker as one.
+_BREATH_SECONDS = 0.5
+# A speaker who broke off, and goes on within this, is still in that sentence.
+_RESUMES_SECONDS = 2.0
+# Without punctuation, a pause so long ends a sentence.
+_FULL_STOP_SECONDS = 0.5
+# A transcript has punctuation, or capitals, if this share of its remarks show it.
+_LEAST_SHARE_MARKED = 0.25
+_LONGEST_PHRASE = 12  # words; a longer line is taken for a sentence, verb or not
+_OPENERS = "\"'(¿¡«"
 
 
 class ClipText:
@@ -44,13 +56,14 @@ class ClipText:
 
     @cached_property
     def quotable(self) -> frozenset[int]:
+        """The utterances of a quotable length whose words are clear, and occur once in the clip."""
         # Joined as they are heard, since a listener does not know where a transcript broke them.
         gap = self.language.word_gap
         whole = f"{gap}{gap.join(chain.from_iterable(self.said))}{gap}"
         return frozenset(
             index
             for index, said in enumerate(self.said)
-            if MIN_QUOTED_WORDS <= len(said) <= MAX_QUOTED_WORDS
+            if MIN_QUOTED_WORDS <= len(said) <= _MAX_QUOTED_WORDS
             and UNINTELLIGIBLE not in self.texts[index]
             and not self.is_backchannel[index]
             and whole.find(line := f"{gap}{gap.join(said)}{gap}") == whole.rfind(line)
@@ -61,36 +74,88 @@ class ClipText:
 _recent: deque[ClipText] = deque(maxlen=4)
 
 
-def remember(transcript: ClipText) -> ClipText:
-    _recent.appendleft(transcript)
-    return transcript
+def transcript_of(timeline: Timeline, language: Language) -> ClipText:
+    """The `ClipText` of a timeline. An original and its twins share one."""
+    return transcript_from(tuple(map(_TEXT, timeline)), language)
 
 
 def transcript_from(texts: tuple[str, ...], language: Language) -> ClipText:
+    """The `ClipText` of these utterances, which is shared with recent calls."""
     for transcript in tuple(_recent):
         if transcript.texts == texts and transcript.language == language:
             return transcript
     return remember(ClipText(texts, language))
 
 
-def transcript_of(timeline: Timeline, language: Language) -> ClipText:
-    return transcript_from(tuple(map(_TEXT, timeline)), language)
+def remember(transcript: ClipText) -> ClipText:
+    """Put a transcript among the recent ones, where `transcript_from` looks first."""
+    _recent.appendleft(transcript)
+    return transcript
 
 
-def utterances_with(transcript: ClipText, phrase: str) -> list[int]:
-    """The utterances that hold exactly these whole words, in this order."""
-    wanted = f" {' '.join(transcript.language.words_of(phrase))} "
-    return [index for index, line in enumerate(transcript.lines) if wanted in line]
+def whole_sentences(timeline: Timeline, transcript: ClipText) -> frozenset[int]:
+    """The timeline indexes of the utterances that are whole, fluent sentences.
+
+    Punctuation and capitals decide, or where a transcript has none, pauses and turns. This is a
+    rule over word lists and no parser, so some afterthoughts pass.
+    """
+    language = transcript.language
+    remarks = [index for index, brief in enumerate(transcript.is_backchannel) if not brief]
+    texts = {index: timeline[index].text for index in remarks}
+    stops = {index for index in remarks if language.has_full_stop(texts[index])}
+    capitals = {index for index in remarks if not texts[index].lstrip(_OPENERS)[:1].islower()}
+    least = _LEAST_SHARE_MARKED * len(remarks)
+    is_punctuated = len(stops) >= least
+    whole = set(stops if is_punctuated else remarks)
+    if is_punctuated and len(capitals) >= least:
+        whole &= capitals
+    last: dict[str, int] = {}  # each speaker's latest remark
+    for index in remarks:
+        turn = timeline[index]
+        if (earlier := last.get(turn.speaker)) is not None:
+            pause = round(turn.start - timeline[earlier].end, 3)
+            if is_punctuated:
+                if earlier not in stops and pause < _RESUMES_SECONDS:
+                    whole.discard(index)
+                leaning = language.subordinates
+                leaning = leaning if earlier in whole else leaning | language.joins
+                if pause < _BREATH_SECONDS and not leaning.isdisjoint(transcript.said[index][:1]):
+                    whole.discard(index)
+            elif pause < _FULL_STOP_SECONDS:
+                whole -= {earlier, index}
+            elif pause < _RESUMES_SECONDS and any(
+                map(language.hangs, transcript.words[earlier][-1:])
+            ):
+                whole.discard(index)
+        last[turn.speaker] = index
+    long = [transcript.said[n] for n in remarks if len(transcript.said[n]) >= MIN_QUOTED_WORDS]
+    shows_a_clause = language.shows_a_clause
+    # In such talk, a short line with no subject or verb is nearly always a bare phrase.
+    if is_punctuated and 2 * sum(map(shows_a_clause, long)) > len(long):
+        said = transcript.said
+        whole = {n for n in whole if len(said[n]) > _LONGEST_PHRASE or shows_a_clause(said[n])}
+    return frozenset(
+        index
+        for index in whole
+        if language.is_fluent(texts[index], transcript.words[index])
+        and language.stands_alone(
+            transcript.said[index],
+            is_punctuated and language.question_marks.isdisjoint(texts[index]),
+        )
+    )
 
 
-def near_forms_in(lines: Sequence[str], phrase: str, language: Language) -> list[int]:
-    """Which of the language's `spelled_out` lines hold the phrase, or something like it."""
-    return list(compress(range(len(lines)), map(_near_forms(phrase, language).search, lines)))
-
-
-@lru_cache(maxsize=512)
-def _near_forms(phrase: str, language: Language) -> re.Pattern[str]:
-    return re.compile(language.near_forms(language.spelled_out(language.words_of(phrase))))
+def same_breath(timeline: Timeline, index: int) -> set[int]:
+    """The speaker's other utterances that run on into this one, or out of it."""
+    speaker, run = timeline[index].speaker, list[int]()
+    for other, turn in enumerate(timeline):
+        if turn.speaker == speaker:
+            if run and round(turn.start - timeline[run[-1]].end, 3) >= _BREATH_SECONDS:
+                if other > index:
+                    break
+                run = []
+            run.append(other)
+    return set(run) - {index}
 
 
 def repeated_phrases(transcript: ClipText) -> dict[str, list[int]]:
@@ -116,75 +181,17 @@ def repeated_phrases(transcript: ClipText) -> dict[str, list[int]]:
     }
 
 
-# MERGED questions.sentences
-# Which utterances are whole sentences of mostly real words, and which are said in one breath.
-
-# Under this, a listener may hear two utterances of one speaker as one.
-BREATH_SECONDS = 0.5
-# A speaker who broke off, and goes on within this, is still in that sentence.
-_RESUMES_SECONDS = 2.0
-# Without punctuation, a pause so long ends a sentence.
-_FULL_STOP_SECONDS = 0.5
-# A transcript has punctuation, or capitals, if this share of its remarks show it.
-_LEAST_SHARE_MARKED = 0.25
-_LONGEST_PHRASE = 12  # words
-_OPENERS = "\"'(¿¡«"
+def utterances_with(transcript: ClipText, phrase: str) -> list[int]:
+    """The utterances that hold exactly these whole words, in this order."""
+    wanted = f" {' '.join(transcript.language.words_of(phrase))} "
+    return [index for index, line in enumerate(transcript.lines) if wanted in line]
 
 
-def whole_sentences(timeline: Timeline, transcript: ClipText) -> frozenset[int]:
-    """Their timeline indexes. Punctuation and capitals decide, or else pauses and turns."""
-    language = transcript.language
-    remarks = [index for index, brief in enumerate(transcript.is_backchannel) if not brief]
-    texts = {index: timeline[index].text for index in remarks}
-    stops = {index for index in remarks if language.has_full_stop(texts[index])}
-    capitals = {index for index in remarks if not texts[index].lstrip(_OPENERS)[:1].islower()}
-    least = _LEAST_SHARE_MARKED * len(remarks)
-    is_punctuated = len(stops) >= least
-    whole = set(stops if is_punctuated else remarks)
-    if is_punctuated and len(capitals) >= least:
-        whole &= capitals
-    last: dict[str, int] = {}  # each speaker's latest remark
-    for index in remarks:
-        turn = timeline[index]
-        if (earlier := last.get(turn.speaker)) is not None:
-            pause = round(turn.start - timeline[earlier].end, 3)
-            if is_punctuated:
-                if earlier not in stops and pause < _RESUMES_SECONDS:
-                    whole.discard(index)
-                leaning = language.subordinates
-                leaning = leaning if earlier in whole else leaning | language.joins
-                if pause < BREATH_SECONDS and not leaning.isdisjoint(transcript.said[index][:1]):
-                    whole.discard(index)
-            elif pause < _FULL_STOP_SECONDS:
-                whole -= {earlier, index}
-            elif transcript.words[earlier][-1:] and language.hangs(transcript.words[earlier][-1]):
-                whole -= {index} if pause < _RESUMES_SECONDS else set()
-        last[turn.speaker] = index
-    long = [transcript.said[n] for n in remarks if len(transcript.said[n]) >= MIN_QUOTED_WORDS]
-    shows_a_clause = language.shows_a_clause
-    # In such talk, a short line with no subject or verb is nearly always a bare phrase.
-    if is_punctuated and 2 * sum(map(shows_a_clause, long)) > len(long):
-        said = transcript.said
-        whole = {n for n in whole if len(said[n]) > _LONGEST_PHRASE or shows_a_clause(said[n])}
-    return frozenset(
-        index
-        for index in whole
-        if language.is_fluent(texts[index], transcript.words[index])
-        and language.stands_alone(
-            transcript.said[index],
-            is_punctuated and language.question_marks.isdisjoint(texts[index]),
-        )
-    )
+def near_forms_in(lines: Sequence[str], phrase: str, language: Language) -> list[int]:
+    """Which of the language's `spelled_out` lines hold the phrase, or something like it."""
+    return list(compress(range(len(lines)), map(_near_forms(phrase, language).search, lines)))
 
 
-def same_breath(timeline: Timeline, index: int) -> set[int]:
-    """The speaker's other utterances that run on into this one, or out of it."""
-    speaker, run = timeline[index].speaker, list[int]()
-    for other, turn in enumerate(timeline):
-        if turn.speaker == speaker:
-            if run and round(turn.start - timeline[run[-1]].end, 3) >= BREATH_SECONDS:
-                if other > index:
-                    break
-                run = []
-            run.append(other)
-    return set(run) - {index}
+@lru_cache(maxsize=512)
+def _near_forms(phrase: str, language: Language) -> re.Pattern[str]:
+    return re.compile(language.near_forms(language.spelled_out(language.words_of(phrase))))

@@ -1,4 +1,9 @@
-"""Recipes choose the utterance to re-voice and its new voice. They know nothing of tasks."""
+"""Recipes choose the utterance to re-voice and its new voice. They know nothing of tasks.
+
+`Recipe` and `Candidate` are all that a recipe of your own needs: see docs/extend.md. `table.py` has
+the shipped recipes, finds those that a setting names, and measures the voices for them. A recipe
+can only narrow what the planner offers, and changes no gate.
+"""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -46,8 +51,11 @@ class Recipe:
     choose: Callable[[Sequence[Candidate]], Iterable[Candidate]]
     """Given all of a clip's candidates, gives those that the recipe allows."""
     needs: Collection[Need] = ()
+    """What must be measured for its candidates: their sexes, their similarity, or both."""
     slots: Slots = "clear"
+    """Whether it is offered the utterances that nobody talks over, or those that someone does."""
     audio: Audio = "engine"
+    """Whether the new speech is synthesised, or is the target's own recording of the words."""
 
     def __init_subclass__(cls) -> None:
         """A subclass that has `choose` as a method is made with no arguments, as a task is."""

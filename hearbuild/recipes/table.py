@@ -1,4 +1,8 @@
-"""From a setting to its recipe: one of ours, an installed one, or the user's YAML or Python."""
+"""The recipes that a build uses, and what they need to know of each voice.
+
+`find_recipes` turns a setting into recipes: shipped, installed, or the user's YAML or Python.
+`profile_voices` measures the sexes and embeddings that those recipes ask for.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,9 +27,15 @@ from hearbuild.settings.loading import read_config
 from hearbuild.storage.files import expand_home
 from hearbuild.timeline import Recording, source_labels
 
-# MERGED recipes.table
-
 ENTRY_POINT_GROUP = "hearbuild.recipes"
+
+VoiceKey = tuple[str, str]  # a recording's key, and a speaker in it
+_Embed = Callable[[Samples, Sequence[str]], NDArray[np.float32]]
+
+# Where a corpus gives no sex, a median pitch below this counts as male, and above as female.
+LOW_VOICE_HERTZ = 160.0
+# Too near the line between low and high voices to call.
+_DOUBTFUL_HERTZ = 8.0
 
 
 class DeclaredRecipe(Section):
@@ -41,11 +51,19 @@ class DeclaredRecipe(Section):
     audio: Audio = "engine"
 
     def as_recipe(self) -> Recipe:
-        needs: list[Need] = [] if self.sex == "any" else ["sex"]
-        needs += [] if self.voice == "any" else ["similarity"]
+        """The recipe that these fields describe."""
+        needs: list[Need] = []
+        if self.sex != "any":
+            needs.append("sex")
+        if self.voice != "any":
+            needs.append("similarity")
         is_overlapped = self.utterance == "overlapped"
         return Recipe(
-            self.name, self._choose, needs, "overlapped" if is_overlapped else "clear", self.audio
+            name=self.name,
+            choose=self._choose,
+            needs=needs,
+            slots="overlapped" if is_overlapped else "clear",
+            audio=self.audio,
         )
 
     def _choose(self, candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -54,6 +72,7 @@ class DeclaredRecipe(Section):
             return allowed
         measured = [candidate for candidate in allowed if candidate.similarity is not None]
         measured.sort(key=lambda c: c.similarity or 0, reverse=self.voice == "farthest")
+        # The last candidate for each utterance is the one that stays.
         return list({candidate.utterance: candidate for candidate in measured}.values())
 
     def _allows(self, candidate: Candidate) -> bool:
@@ -72,11 +91,6 @@ class DeclaredRecipe(Section):
         )
 
 
-def is_declared(recipe: Recipe) -> bool:
-    """Whether it is shipped or YAML, and so runs no code of a plug-in."""
-    return isinstance(getattr(recipe.choose, "__self__", None), DeclaredRecipe)
-
-
 SHIPPED = {
     recipe.name: recipe
     for recipe in (
@@ -93,13 +107,33 @@ SHIPPED = {
 }
 
 
+@dataclass(frozen=True)
+class Profiles:
+    """What is known of each voice, by recording and speaker."""
+
+    sexes: Mapping[VoiceKey, Sex] = field(default_factory=dict)
+    embeddings: Mapping[VoiceKey, NDArray[np.float32]] = field(default_factory=dict)
+
+    def similarity(self, one: VoiceKey, other: VoiceKey) -> float | None:
+        """The cosine similarity of two voices, or None if either was not measured."""
+        if one not in self.embeddings or other not in self.embeddings:
+            return None
+        # Rounded, so that the last bits of a machine's arithmetic do not change the plan.
+        return round(float(self.embeddings[one] @ self.embeddings[other]), 4)
+
+
 def find_recipes(names: Sequence[str]) -> list[Recipe]:
-    """`names` are as in the `swaps.recipes` setting."""
+    """The recipes that `swaps.recipes` lists: by name, as a YAML file, or as `FILE.py:NAME`."""
     recipes = [_find(name) for name in names]
     for name, count in Counter(recipe.name for recipe in recipes).items():
         if count > 1:
             raise InputError(f"Two of the recipes are named {name}. Drop or rename one.")
     return recipes
+
+
+def is_declared(recipe: Recipe) -> bool:
+    """Whether the recipe is shipped or YAML, and so runs no code of a plug-in."""
+    return isinstance(getattr(recipe.choose, "__self__", None), DeclaredRecipe)
 
 
 def _find(source: str) -> Recipe:
@@ -139,7 +173,7 @@ def _from_yaml(path: Path) -> Recipe:
 
 
 def _from_code(source: str) -> Recipe:
-    """`FILE.py:NAME`, where NAME is a variable at the file's top level."""
+    """Load `FILE.py:NAME`, where NAME is a variable at the file's top level."""
     code, name = code_and_name(source)
     variables = vars(load_code(code, "recipe"))
     if name in variables:
@@ -170,7 +204,7 @@ def _is_recipe(value: object) -> bool:
 
 
 def _from_object(given: Any, where: str) -> Recipe:
-    """As a checked `Recipe`. Its `choose` is still the object's own, with the object's state."""
+    """Check an object and wrap it as a `Recipe`. Its `choose` keeps the object's state."""
     if isinstance(given, type):
         name = given.__name__
         raise InputError(f"{where}: {name} is a class. Give an instance of it, as in {name}().")
@@ -184,35 +218,14 @@ def _from_object(given: Any, where: str) -> Recipe:
         return Recipe(**{name: getattr(given, name) for name in names})
 
 
-# MERGED recipes.profiles
-# What recipes may need to know of each voice: its sex, and its embedding.
-
-VoiceKey = tuple[str, str]  # a recording's key, and a speaker in it
-Embed = Callable[[Samples, Sequence[str]], NDArray[np.float32]]
-
-LOW_VOICE_HERTZ = 160.0
-# Too near the line between low and high voices to call.
-_DOUBTFUL_HERTZ = 8.0
-
-
-@dataclass(frozen=True)
-class Profiles:
-    """What is known of each voice, by recording and speaker."""
-
-    sexes: Mapping[VoiceKey, Sex] = field(default_factory=dict)
-    embeddings: Mapping[VoiceKey, NDArray[np.float32]] = field(default_factory=dict)
-
-    def similarity(self, one: VoiceKey, other: VoiceKey) -> float | None:
-        if one not in self.embeddings or other not in self.embeddings:
-            return None
-        # Rounded, so that the last bits of a machine's arithmetic do not change the plan.
-        return round(float(self.embeddings[one] @ self.embeddings[other]), 4)
-
-
 def profile_voices(
-    recordings: Iterable[Recording], recipes: Sequence[Recipe], embed: Embed
+    recordings: Iterable[Recording], recipes: Sequence[Recipe], embed: _Embed
 ) -> Profiles:
-    """Listens only where a recipe needs it, and the corpus does not say."""
+    """Find each voice's sex and embedding, as far as the recipes need them.
+
+    Audio is read only for what the corpus does not say. `embed` is given a voice's samples, and the
+    labels of the recording and speaker that they came from.
+    """
     wanted_by = {need: recipe.name for recipe in recipes for need in recipe.needs}
     sexes: dict[VoiceKey, Sex] = {}
     embeddings: dict[VoiceKey, NDArray[np.float32]] = {}

@@ -73,7 +73,8 @@ def test_a_quota_that_cannot_be_met_is_reported_and_not_padded():
     selection = choose_rows(plan_of("target_rows=200", "questions.mix={VC: 9, VCA: 1}"), None)
     tasks = tasks_of(selection.rows)
     assert tasks["VCA"] == 20
-    assert f"VC: {tasks['VC']} rows, of a quota of 180." in selection.notes
+    note = f"VC has only {tasks['VC']} rows, where its weight in questions.mix calls for 180."
+    assert note in " ".join(selection.notes)
 
 
 def test_the_mix_holds_without_a_target():

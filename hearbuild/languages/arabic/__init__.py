@@ -28,6 +28,8 @@ _OTHER_FORMS = table(
 
 
 class Arabic(Language):
+    """Its word lists are folded: without diacritics or hamza, and with one alef and one ya."""
+
     name, title = "ar", "Arabic"
     sound_check = "من فضلك ضع الكتاب على الطاولة قبل أن تخرج من الغرفة."
 
@@ -88,7 +90,7 @@ class Arabic(Language):
         return super().fold(_THOUSANDS.sub("", bare))
 
     def near_forms(self, spelled: str) -> str:
-        """Its stem with any prefix or ending, and any long vowels, as in a broken plural."""
+        """A pattern for the stems with any prefix, ending or long vowel, as in a broken plural."""
         stems = (_SUFFIX.sub("", _PREFIX.sub("", word)) for word in spelled.split())
         letters = (map(re.escape, stem[0] + re.sub("[اوي]", "", stem[1:])) for stem in stems)
         return r"\S*\s*\S*".join("[اوي]*".join(own) for own in letters)
@@ -97,7 +99,7 @@ class Arabic(Language):
         return super().tokens_of(_DECIMAL.sub("·", self.fold(text).replace("·", " ")))
 
     def spelled(self, number: int) -> str:
-        """In either gender and case, and with "and" joined to its word or not."""
+        """The number in either gender and case, and with "and" joined to its word or not."""
         words = super().spelled(number).split()
         return " ".join("|".join(_forms_of(word)) for word in words)
 
@@ -105,7 +107,7 @@ class Arabic(Language):
         return first + second if first == "و" else None
 
     def syllables(self, word: str) -> int:
-        """Short vowels are not written."""
+        """One for every two letters, since short vowels are not written."""
         return (len(word) + 1) // 2
 
     def letters(self, word: str) -> int:
@@ -113,6 +115,7 @@ class Arabic(Language):
 
 
 def _forms_of(numeral: str) -> list[str]:
+    """A numeral in each of its cases and genders."""
     case = re.sub("(?:ون|ان)$", "ين", numeral)
     gender = numeral + "ة" if numeral.endswith(("واحد", "عشر")) else numeral.removesuffix("ة")
     if "ماية" in numeral:

@@ -1,4 +1,7 @@
-"""English."""
+"""English: which lines are whole sentences, and how a text is cut into tokens to be read aloud.
+
+`vocabulary.py` has the readings of each word and number.
+"""
 
 import re
 import unicodedata
@@ -8,21 +11,17 @@ from pathlib import Path
 from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import Samples
 from hearbuild.languages.english import vocabulary
-from hearbuild.languages.english import vocabulary as numbers
-from hearbuild.languages.english.vocabulary import word_readings
 from hearbuild.languages.language import WORD, Language
 from hearbuild.languages.readings import Patterns, WrittenForm, chain, inflect, table, word_set
 from hearbuild.timeline import UNINTELLIGIBLE
 
-# MERGED languages.english.words
-# The English words that decide what is a backchannel, a phrase to count, or a whole sentence.
-
-FILLERS = word_set(
+# The words that decide what is a backchannel, a phrase to count, or a whole sentence.
+_FILLERS = word_set(
     "ah ahem eh ehm er erm hm hmm hmmm huh mhm mm mmm mm-hm mm-hmm mm-mm oh ooh uh uh-huh uh-uh uhh"
     " uhm um umm"
 )
-ACKNOWLEDGEMENTS = word_set("alright aye kay ok okay right sure yeah yeh yep yes yup")
-FUNCTION_WORDS = word_set(
+_ACKNOWLEDGEMENTS = word_set("alright aye kay ok okay right sure yeah yeh yep yes yup")
+_FUNCTION_WORDS = word_set(
     "a about all also am an and any are aren't as at be because been being but by can can't cause"
     " could did didn't do does doesn't don't for from get go going gonna got had has have he he's"
     " her here him his how i i'd i'll i'm i've if in into is isn't it it'd it'll it's its just let"
@@ -33,14 +32,14 @@ FUNCTION_WORDS = word_set(
 )
 
 # Alone, each sounds like another word; only its spelling would settle the count.
-HOMOPHONES = word_set(
+_HOMOPHONES = word_set(
     "board bored buy bye cell eight four hear hole hour knew know meat meet new peace piece plain"
     " plane read red sale sail sea see seen facts sell row site son sum sun wait way wear weak"
     " weather week weigh weight whether whole won wood write"
 )
 # Alone, each reads as half of a set phrase, such as "sort of".
-HALVES = word_set("kind mean sort")
-RUN_TOGETHER = {
+_HALVES = word_set("kind mean sort")
+_RUN_TOGETHER = {
     "dunno": "don't know",
     "gonna": "going to",
     "gotta": "got to",
@@ -50,37 +49,36 @@ RUN_TOGETHER = {
     "y'know": "you know",
     "ya": "you",
 }
-DANGLING = word_set("a an and as but if in is it or so that the then to we you i")
+# A pair of words that ends in one of these is no phrase to count.
+_DANGLING = word_set("a an and as but if in is it or so that the then to we you i")
 
-LEFT_HANGING = word_set(
+_LEFT_HANGING = word_set(
     "a an and as because but cause 'cause cuz i i'd i'll i'm i've if it'll it's its my or our than"
     " that's the their there's they they're we we'll we're we've which you're your"
 )
 # These end a sentence only after a comma: "We can do that, yeah."
-TRAILS_OFF = (FILLERS | ACKNOWLEDGEMENTS) - word_set("alright ok okay right sure yes")
-SUBORDINATES = word_set("because cause cuz especially like or rather such than whereas which")
-JOINS = word_set("and but so then")
+_TRAILS_OFF = (_FILLERS | _ACKNOWLEDGEMENTS) - word_set("alright ok okay right sure yes")
+_SUBORDINATES = word_set("because cause cuz especially like or rather such than whereas which")
+_JOINS = word_set("and but so then")
 # These open a phrase, which is no sentence without a subject or a verb.
-OPENS_A_PHRASE = word_set("about at by for from in into like of on than to with within without")
-SHOWS_A_CLAUSE = word_set(
+_OPENS_A_PHRASE = word_set("about at by for from in into like of on than to with within without")
+_SHOWS_A_CLAUSE = word_set(
     "am are be can come comes could did do does get gets give go goes got had has have he i is it"
     " keep let look looks make makes may means might must need needs put said says see seems she"
     " should sounds take takes they think try use want wants was we went were will works would you"
 )
 # These open a question, or else a clause that leans on another.
-RELATIVES = word_set("where whereas which who")
-LEADS_IN = JOINS | ACKNOWLEDGEMENTS | word_set("also especially even just maybe not or well")
-ASIDES = re.compile(r"\b(you know|i mean|i guess|(on|of|in|with|for|to) (it|you))\b")
-PURPOSE = re.compile(r"(and )?(so|such) that (i|it|such|the|there|they|we|you)\b")
-TAKE_SO = word_set("believe do guess hope if not or say suppose think")
+_RELATIVES = word_set("where whereas which who")
+_LEADS_IN = _JOINS | _ACKNOWLEDGEMENTS | word_set("also especially even just maybe not or well")
+_ASIDES = re.compile(r"\b(you know|i mean|i guess|(on|of|in|with|for|to) (it|you))\b")
+_PURPOSE = re.compile(r"(and )?(so|such) that (i|it|such|the|there|they|we|you)\b")
+# After these, "so" may end a sentence: "I think so."
+_TAKE_SO = word_set("believe do guess hope if not or say suppose think")
 # With a capital and no full stop before it, one of these starts afresh: "We go to the Is it on?"
-STARTERS = (FUNCTION_WORDS | FILLERS | ACKNOWLEDGEMENTS) - word_set("a i i'd i'll i'm i've")
-INNER_CAPITAL = re.compile(r"(?<=[\w,-]) ([A-Z][a-z']*)\b")
+_STARTERS = (_FUNCTION_WORDS | _FILLERS | _ACKNOWLEDGEMENTS) - word_set("a i i'd i'll i'm i've")
+_INNER_CAPITAL = re.compile(r"(?<=[\w,-]) ([A-Z][a-z']*)\b")
 
-
-# MERGED languages.english.readings
-# Cutting a text into words, numbers and signs, each with the ways to read it aloud.
-
+# For cutting a text into words, numbers and signs, each with the ways to read it aloud.
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u2018\u2019\u02bc`\u00b4", "'")
     | dict.fromkeys("\u2010\u2011\u2013\u2212", "-")
@@ -98,7 +96,7 @@ _SIGNS = table(
     %: percent, per cent; &: and; +: plus; =: equals, equal to; @: at|; #: number|hash|sharp|;
     °: degrees|degree; ¢: cents|cent; \u00d7: times|by; /: |slash|per|or|over; *: |times|star;
     """
-) | {sign: [unit] for sign, (unit, _) in numbers.CURRENCIES.items()}
+) | {sign: [unit] for sign, (unit, _) in vocabulary.CURRENCIES.items()}
 _SCALES = table(
     "k thousand: thousand|k; m million: million; b bn billion: billion; trillion: trillion"
 )
@@ -106,124 +104,25 @@ _CURRENCY_NAMES = {"dollar": "$", "euro": "€", "pound": "£"}
 
 _WHOLE = r"(?:[0-9]{1,3}(?:,[0-9]{3}(?![0-9])){1,5}|[0-9]{1,30})"
 _NUMBER = rf"(?:{_WHOLE}(?:\.[0-9]{{1,30}}){{0,3}}|(?<![\w.])\.[0-9]{{1,30}})"
-_CURRENCY = f"[{''.join(numbers.CURRENCIES)}]"
+_CURRENCY = f"[{''.join(vocabulary.CURRENCIES)}]"
 _SCALE = f"(?ai:{'|'.join(_SCALES)})"
 _RANGE_GOES_ON = re.compile(rf",? (?:to |or |and )?{_CURRENCY}")
 _MONTH = "(?:Jan|Febr)uary|March|April|May|June|July|August|(?:Septem|Octo|Novem|Decem)ber"
 _DAY = r"[1-3]?[0-9](?![\w:%]|[.,][0-9])"
 _Match = re.Match[str]
 
-
-def _money(match: _Match) -> Patterns:
-    sign, amount, scale = match["sign"], match["amount"], match["scale"]
-    readings = numbers.money(sign, amount, _scale(scale))
-    readings += [] if scale else numbers.bare_price(amount)
-    if _RANGE_GOES_ON.match(match.string, match.end()):  # "$5 to $9": five to nine dollars
-        readings += numbers.decimal(amount)
-    return readings
-
-
-def _money_range(match: _Match) -> Patterns:
-    """For "$5-9"."""
-    highest = numbers.money(match["shared"], match["highest"], _scale(match["scales"]))
-    return chain(numbers.decimal(match["lowest"])[:3], "to|", highest)
-
-
-def _scale(word: str | None) -> str:
-    return _SCALES[word.lower()][0] if word else ""
-
-
-def _named_money(match: _Match) -> Patterns:
-    """Whisper writes "12.50 euros" for "twelve euros fifty" too."""
-    name = match["name"].lower()
-    return numbers.money(_CURRENCY_NAMES.get(name, name), match["price"])
-
-
-def _day(match: _Match) -> Patterns:
-    return numbers.whole(match[0]) + chain("|the", numbers.ordinal(match[0]))
-
-
-def _word(match: _Match, in_capitals: bool) -> Patterns:
-    before = match.string[max(0, match.start() - 2) : match.start()]
-    after_number = before.rstrip(" -")[-1:].isdigit() or "°" in before
-    return word_readings(match[0], after_number, in_capitals)
-
-
-# The first that matches at a place is taken. What none matches is punctuation.
-_FORMS: dict[str, Callable[[_Match], Patterns]] = {
-    rf"(?P<shared>{_CURRENCY})(?P<lowest>{_NUMBER})-{_CURRENCY}?(?P<highest>{_NUMBER})"
-    rf"(?: ?(?P<scales>{_SCALE})\b)?": _money_range,
-    rf"(?P<sign>{_CURRENCY}) ?(?P<amount>{_NUMBER})(?: ?(?P<scale>{_SCALE})\b)?": _money,
-    rf"(?P<price>{_WHOLE}\.[0-9]{{2}}) ?(?P<name>{_CURRENCY}|(?ai:{'|'.join(_CURRENCY_NAMES)}))"
-    r"s?(?!\w)": _named_money,
-    r"(?P<hours>[0-9]{1,2}):(?P<minutes>[0-9]{2})(?![0-9])": lambda match: numbers.clock(
-        match["hours"], match["minutes"]
-    ),
-    r"(?P<mixed>(?<=[0-9] ))?(?P<above>[0-9]{1,4})/(?P<below>[0-9]{1,4})(?![0-9]|\.[0-9])"
-    r"(?:(?:rd|th)s?\b)?": lambda match: chain(
-        "" if match["mixed"] is None else "and|", numbers.fraction(match["above"], match["below"])
-    ),
-    rf"(?P<rank>{_WHOLE})(?i:st|nd|rd|th)\b": lambda match: numbers.ordinal(match["rank"]),
-    rf"(?P<many>{_WHOLE})'?s\b": lambda match: [
-        *inflect(numbers.whole(match["many"]), numbers.plural),
-        *chain(numbers.whole(match["many"]), "seconds|second|s"),
-    ],
-    rf"{_DAY}(?= (?:{_MONTH})\b)": lambda match: chain(_day(match), "|of"),
-    _NUMBER: lambda match: numbers.decimal(match[0]),
-    r"(?<=[0-9%])(?:-| - |:)(?=[0-9])": lambda _: ["|to"],
-    rf"(?<![^\s(])-(?=[0-9]|{_CURRENCY})": lambda _: ["minus|negative"],
-    r"(?<!\.)\.(?=[a-z]{2})": lambda _: ["|dot"],
-    r"(?<= )x(?= [0-9])": lambda _: ["x|times|by"],
-    r"No\.(?= ?[0-9])": lambda _: ["number|no"],
-    r"(?i:uh uh)(?![\w'-])": lambda _: ["|uh-uh"],
-    f"[{re.escape(''.join(_SIGNS))}]": lambda match: _SIGNS[match[0]],
-}
-_LETTERS = r"(?P<word>(?:(?<!\w)')?[^\W0-9]+(?:['-][^\W0-9]+)*'?)"
-_READERS = {f"form{n}": reader for n, reader in enumerate(_FORMS.values())}
-_TOKEN = re.compile(
-    "|".join([*(f"(?P<form{n}>{form})" for n, form in enumerate(_FORMS)), _LETTERS])
-)
-_IS_DAY, _IS_MONTH = re.compile(_DAY).fullmatch, re.compile(_MONTH).fullmatch
-
-
-def tokens_of(text: str) -> list[WrittenForm]:
-    """Brackets and other punctuation are silent, but the words inside them are kept."""
-    text = _tidied(text)
-    # A few capitals are an acronym; a sentence of them is just how some corpora write.
-    in_capitals = text.isupper() and sum(len(word) > 1 for word in text.split()) > 3
-    tokens: list[WrittenForm] = []
-    for match in _TOKEN.finditer(text):
-        if match.lastgroup == "word":
-            readings = _word(match, in_capitals)
-        elif tokens and _IS_MONTH(tokens[-1].text) and _IS_DAY(match[0]):
-            readings = _day(match)
-        else:
-            readings = _READERS[str(match.lastgroup)](match)
-        tokens.append(WrittenForm(match[0], readings))
-    return tokens
-
-
-def _tidied(text: str) -> str:
-    if not text.isascii():
-        text = unicodedata.normalize("NFKD", text.translate(_LOOKALIKES))
-        text = _ACCENTS.sub("", text).replace("\u2044", "/")
-    text = _LETTER_PLURAL.sub(r"\1's", text).replace("_", " ")
-    text = _DECIMAL_COMMA.sub(r"\1.", text)
-    return _SPACED_RESPONSE.sub(r"\1-", " ".join(text.split()))
-
-
-# MERGED languages.english
-
 _SILENT_E = re.compile(r"(?<=[^aeiouy])(?<![^aeiouy]l)(?:e|(?<![cghsxz])es|(?<![dt])ed)$")
 
 
 class English(Language):
+    """It has rules of its own for most steps, since meeting transcripts are full of fragments."""
+
     name, title = "en", "English"
     sound_check = "Please put the green folder back on the table before you leave."
 
-    fillers, acknowledgements = FILLERS, ACKNOWLEDGEMENTS
-    function_words, left_hanging = FUNCTION_WORDS, LEFT_HANGING
-    subordinates, joins = SUBORDINATES, JOINS
+    fillers, acknowledgements = _FILLERS, _ACKNOWLEDGEMENTS
+    function_words, left_hanging = _FUNCTION_WORDS, _LEFT_HANGING
+    subordinates, joins = _SUBORDINATES, _JOINS
     connectives = word_set("and because but cause or so then which")
     replies = word_set("no oh well")
     persons = {
@@ -250,18 +149,18 @@ class English(Language):
         return self.acknowledgements.issuperset(said)
 
     def shows_a_clause(self, said: list[str]) -> bool:
-        rest = ASIDES.sub("", " ".join(said)).split()
-        return any(word in SHOWS_A_CLAUSE or "'" in word for word in rest)
+        rest = _ASIDES.sub("", " ".join(said)).split()
+        return any(word in _SHOWS_A_CLAUSE or "'" in word for word in rest)
 
     def stands_alone(self, said: list[str], is_statement: bool) -> bool:
-        """An afterthought, such as "To fill in the cube.", gets a capital and a full stop too."""
-        if PURPOSE.match(" ".join(said)):
+        """False for an afterthought, such as "To fill in the cube.", despite its full stop."""
+        if _PURPOSE.match(" ".join(said)):
             return False
-        opener = next((word for word in said if word not in LEADS_IN), "")
-        if opener in RELATIVES:
+        opener = next((word for word in said if word not in _LEADS_IN), "")
+        if opener in _RELATIVES:
             return not is_statement
         is_participle = opener.endswith("ing") and not opener.endswith("thing")
-        if is_participle or opener in OPENS_A_PHRASE:
+        if is_participle or opener in _OPENS_A_PHRASE:
             return self.shows_a_clause(said)
         return True
 
@@ -269,9 +168,9 @@ class English(Language):
         last, is_set_off = spoken[-1], text.rpartition(" ")[0].endswith(",")
         return (
             super().breaks_off(text, spoken)
-            or (last == "so" and TAKE_SO.isdisjoint(spoken[-2:-1]))
-            or (last in TRAILS_OFF and not is_set_off)
-            or not STARTERS.isdisjoint(map(str.lower, INNER_CAPITAL.findall(text)))
+            or (last == "so" and _TAKE_SO.isdisjoint(spoken[-2:-1]))
+            or (last in _TRAILS_OFF and not is_set_off)
+            or not _STARTERS.isdisjoint(map(str.lower, _INNER_CAPITAL.findall(text)))
         )
 
     def reads_well(self, phrase: list[str]) -> bool:
@@ -279,13 +178,13 @@ class English(Language):
             return False
         first, last = phrase[0], phrase[-1]
         if len(phrase) == 1:
-            return len(first) > 3 and first not in HOMOPHONES and first not in HALVES
+            return len(first) > 3 and first not in _HOMOPHONES and first not in _HALVES
         if first in self.unstressed and first not in ("i", "we", "you"):
             return False
-        return last not in DANGLING and all(len(word) > 1 or word in "ai" for word in phrase)
+        return last not in _DANGLING and all(len(word) > 1 or word in "ai" for word in phrase)
 
     def as_written(self, phrase: str, texts: list[str]) -> str | None:
-        """With the capitals that it always has ("I think", "LCD"); None if punctuation parts it."""
+        """The phrase with the capitals that it always has, as in "I think" or "LCD"."""
         spellings = []
         for text in texts:
             start = text.lower().find(phrase)
@@ -295,7 +194,7 @@ class English(Language):
         return max(spellings) if max(spellings).lower() == phrase else phrase
 
     def spelled_out(self, said: Sequence[str]) -> str:
-        return " ".join(map(RUN_TOGETHER.get, said, said)).replace("-", " ")
+        return " ".join(map(_RUN_TOGETHER.get, said, said)).replace("-", " ")
 
     def root(self, word: str) -> str:
         if word in ("use", "used", "uses", "using"):
@@ -309,7 +208,20 @@ class English(Language):
         return announcement(name)
 
     def tokens_of(self, text: str) -> list[WrittenForm]:
-        return tokens_of(text)
+        """The text's tokens. Brackets are silent, but the words inside them are kept."""
+        text = _tidied(text)
+        # A few capitals are an acronym; a sentence of them is just how some corpora write.
+        in_capitals = text.isupper() and sum(len(word) > 1 for word in text.split()) > 3
+        tokens: list[WrittenForm] = []
+        for match in _TOKEN.finditer(text):
+            if match.lastgroup == "word":
+                readings = _word(match, in_capitals)
+            elif tokens and _IS_MONTH(tokens[-1].text) and _IS_DAY(match[0]):
+                readings = _day(match)
+            else:
+                readings = _READERS[str(match.lastgroup)](match)
+            tokens.append(WrittenForm(match[0], readings))
+        return tokens
 
     def spelling(self, word: str) -> str:
         return vocabulary.american(word)
@@ -320,5 +232,87 @@ class English(Language):
     def syllables(self, word: str) -> int:
         return super().syllables(_SILENT_E.sub("", word))
 
+
+def _tidied(text: str) -> str:
+    """The text without accents, look-alike signs or the corpora's ways of spelling out letters."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", text.translate(_LOOKALIKES))
+        text = _ACCENTS.sub("", text).replace("\u2044", "/")
+    text = _LETTER_PLURAL.sub(r"\1's", text).replace("_", " ")
+    text = _DECIMAL_COMMA.sub(r"\1.", text)
+    return _SPACED_RESPONSE.sub(r"\1-", " ".join(text.split()))
+
+
+def _money(match: _Match) -> Patterns:
+    sign, amount, scale = match["sign"], match["amount"], match["scale"]
+    readings = vocabulary.money(sign, amount, _scale(scale))
+    readings += [] if scale else vocabulary.bare_price(amount)
+    if _RANGE_GOES_ON.match(match.string, match.end()):  # "$5 to $9": five to nine dollars
+        readings += vocabulary.decimal(amount)
+    return readings
+
+
+def _money_range(match: _Match) -> Patterns:
+    """The readings of a range of prices, such as "$5-9"."""
+    highest = vocabulary.money(match["shared"], match["highest"], _scale(match["scales"]))
+    return chain(vocabulary.decimal(match["lowest"])[:3], "to|", highest)
+
+
+def _scale(word: str | None) -> str:
+    return _SCALES[word.lower()][0] if word else ""
+
+
+def _named_money(match: _Match) -> Patterns:
+    """The readings of "12.50 euros", which Whisper writes for "twelve euros fifty" too."""
+    name = match["name"].lower()
+    return vocabulary.money(_CURRENCY_NAMES.get(name, name), match["price"])
+
+
+def _day(match: _Match) -> Patterns:
+    return vocabulary.whole(match[0]) + chain("|the", vocabulary.ordinal(match[0]))
+
+
+def _word(match: _Match, in_capitals: bool) -> Patterns:
+    before = match.string[max(0, match.start() - 2) : match.start()]
+    after_number = before.rstrip(" -")[-1:].isdigit() or "°" in before
+    return vocabulary.word_readings(match[0], after_number, in_capitals)
+
+
+# The first that matches at a place is taken. What none matches is punctuation.
+_FORMS: dict[str, Callable[[_Match], Patterns]] = {
+    rf"(?P<shared>{_CURRENCY})(?P<lowest>{_NUMBER})-{_CURRENCY}?(?P<highest>{_NUMBER})"
+    rf"(?: ?(?P<scales>{_SCALE})\b)?": _money_range,
+    rf"(?P<sign>{_CURRENCY}) ?(?P<amount>{_NUMBER})(?: ?(?P<scale>{_SCALE})\b)?": _money,
+    rf"(?P<price>{_WHOLE}\.[0-9]{{2}}) ?(?P<name>{_CURRENCY}|(?ai:{'|'.join(_CURRENCY_NAMES)}))"
+    r"s?(?!\w)": _named_money,
+    r"(?P<hours>[0-9]{1,2}):(?P<minutes>[0-9]{2})(?![0-9])": lambda match: vocabulary.clock(
+        match["hours"], match["minutes"]
+    ),
+    r"(?P<mixed>(?<=[0-9] ))?(?P<above>[0-9]{1,4})/(?P<below>[0-9]{1,4})(?![0-9]|\.[0-9])"
+    r"(?:(?:rd|th)s?\b)?": lambda match: chain(
+        "" if match["mixed"] is None else "and|",
+        vocabulary.fraction(match["above"], match["below"]),
+    ),
+    rf"(?P<rank>{_WHOLE})(?i:st|nd|rd|th)\b": lambda match: vocabulary.ordinal(match["rank"]),
+    rf"(?P<many>{_WHOLE})'?s\b": lambda match: [
+        *inflect(vocabulary.whole(match["many"]), vocabulary.plural),
+        *chain(vocabulary.whole(match["many"]), "seconds|second|s"),
+    ],
+    rf"{_DAY}(?= (?:{_MONTH})\b)": lambda match: chain(_day(match), "|of"),
+    _NUMBER: lambda match: vocabulary.decimal(match[0]),
+    r"(?<=[0-9%])(?:-| - |:)(?=[0-9])": lambda _: ["|to"],
+    rf"(?<![^\s(])-(?=[0-9]|{_CURRENCY})": lambda _: ["minus|negative"],
+    r"(?<!\.)\.(?=[a-z]{2})": lambda _: ["|dot"],
+    r"(?<= )x(?= [0-9])": lambda _: ["x|times|by"],
+    r"No\.(?= ?[0-9])": lambda _: ["number|no"],
+    r"(?i:uh uh)(?![\w'-])": lambda _: ["|uh-uh"],
+    f"[{re.escape(''.join(_SIGNS))}]": lambda match: _SIGNS[match[0]],
+}
+_LETTERS = r"(?P<word>(?:(?<!\w)')?[^\W0-9]+(?:['-][^\W0-9]+)*'?)"
+_READERS = {f"form{n}": reader for n, reader in enumerate(_FORMS.values())}
+_TOKEN = re.compile(
+    "|".join([*(f"(?P<form{n}>{form})" for n, form in enumerate(_FORMS)), _LETTERS])
+)
+_IS_DAY, _IS_MONTH = re.compile(_DAY).fullmatch, re.compile(_MONTH).fullmatch
 
 ENGLISH = English()

@@ -48,6 +48,8 @@ _LAST_UNIT = re.compile("(?:(?<=百 . )十|(?<=千 . )百|(?<=万 . )千)$")
 
 
 class Mandarin(Language):
+    """Its word lists are in Simplified characters, to which `fold` turns any text."""
+
     name, title = "zh", "Mandarin"
     codes = {"xtts": "zh-cn"}
     sound_check = "请你离开以前，把绿色的文件放回桌子上。"
@@ -107,7 +109,7 @@ class Mandarin(Language):
         return str(_simplifier().convert(plain)).translate(_VARIANTS).replace("甚么", "什么")
 
     def words_of(self, text: str) -> list[str]:
-        """By jieba's dictionary alone, and without the 儿 that only colours a word's end."""
+        """The words by jieba's dictionary alone, without the 儿 that only colours a word's end."""
         from rjieba import cut
 
         words: list[str] = []
@@ -130,17 +132,19 @@ class Mandarin(Language):
         return opener not in _OPENS_A_PHRASE
 
     def breaks_off(self, text: str, spoken: list[str]) -> bool:
-        """啊 also closes a sentence."""
+        """As for any language, but the filler 啊 may also close a sentence."""
         before = spoken[:-1] if spoken[-1] == "啊" else spoken
         return not before or super().breaks_off(text, before)
 
     def reads_well(self, phrase: list[str]) -> bool:
-        """One character has many homophones, and only the dictionary says where a pair parts."""
+        """Only a single word of several characters, and no number, is worth asking about.
+
+        One character has many homophones, and only the dictionary says where a pair of words parts.
+        """
         word = phrase[0]
         is_number = not word.strip("零幺一二两三四五六七八九十百千万亿")  # others may have figures
-        return (
-            len(phrase) == 1 < len(word) and not is_number and bool(re.fullmatch(f"[{HAN}]+", word))
-        )
+        is_one_long_word = len(phrase) == 1 and len(word) > 1
+        return is_one_long_word and not is_number and bool(re.fullmatch(f"[{HAN}]+", word))
 
     def as_written(self, phrase: str, texts: list[str]) -> str | None:
         runs = (texts[0][at : at + len(phrase)] for at in range(len(texts[0])))
@@ -151,11 +155,11 @@ class Mandarin(Language):
         )
 
     def spelled_out(self, said: Sequence[str]) -> str:
-        """In pinyin without tones, so that a homophone is a near-form."""
+        """The words in pinyin without tones, so that a homophone is a near-form."""
         return " ".join(map(_syllable, "".join(said).replace("-", "")))
 
     def near_forms(self, spelled: str) -> str:
-        """Any two of its syllables in a row, as a word is often shortened."""
+        """A pattern for any two of its syllables in a row, as a word is often shortened."""
         syllables = list(map(re.escape, spelled.split()))
         return rf"\b(?:{'|'.join(map(' '.join, pairwise(syllables))) or ''.join(syllables)})\b"
 
@@ -191,14 +195,16 @@ class Mandarin(Language):
         return chain(readings, scale)
 
     def _clock(self, hours: int, minutes: int) -> list[str]:
-        past = [f"{'零 ' * (minutes < 10)}{self.spelled(minutes)} |分"] if minutes else ["|整|钟"]
+        zero = "零 " if minutes < 10 else ""
+        past = [f"{zero}{self.spelled(minutes)} |分"] if minutes else ["|整|钟"]
         past += {15: ["一 刻"], 30: ["半"], 45: ["三 刻"]}.get(minutes, [])
         return chain(self.spelled(hours), "点", past)
 
     def number_readings(self, figures: str) -> list[str]:
         if figures.startswith("0") or len(figures) > _MOST_DIGITS:
             return [_one_by_one(figures)]
-        return [self.spelled(int(figures)), *[_one_by_one(figures)] * (len(figures) > 2)]
+        amount = self.spelled(int(figures))
+        return [amount, _one_by_one(figures)] if len(figures) > 2 else [amount]
 
     def spelled(self, number: int) -> str:
         from cn2an import an2cn
@@ -219,7 +225,7 @@ def _one_by_one(figures: str) -> str:
 
 @cache
 def _syllable(character: str) -> str:
-    """Its commonest reading, so that one character is always spelled alike."""
+    """A character's commonest reading in pinyin, so that it is always spelled alike."""
     from pypinyin import lazy_pinyin
 
     return "".join(lazy_pinyin(character))

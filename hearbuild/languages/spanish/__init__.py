@@ -1,4 +1,4 @@
-"""Spanish."""
+"""Spanish. Accents that cannot be heard make no word error, and numerals equal their readings."""
 
 import re
 from collections.abc import Sequence
@@ -39,6 +39,8 @@ _PAST_THE_HOUR = {"15": "cuarto", "30": "media"}
 
 
 class Spanish(Language):
+    """Its word lists keep their accents."""
+
     name, title = "es", "Spanish"
     sound_check = "Por favor, deja la carpeta verde sobre la mesa antes de salir."
 
@@ -132,6 +134,7 @@ class Spanish(Language):
         return min(super().root(word), re.sub("(?<=...)[aeo]s?$", "", word), key=len)
 
     def tokens_of(self, text: str) -> list[WrittenForm]:
+        """As for any language, with Spanish thousands, decimals, prices and clock times."""
         text = _THOUSANDS.sub(lambda found: re.sub("[. ]", "", found[0]), self.fold(text))
         text = _DECIMAL.sub("·", _SIGN_FIRST.sub(r"\2 \1", text.replace("·", " ")))
         text = _CLOCK.sub(lambda found: "∶".join(filter(None, found.groups())), text)
@@ -147,7 +150,7 @@ class Spanish(Language):
         return super().readings_of(written)
 
     def spelled(self, number: int) -> str:
-        """In either gender."""
+        """The number in either gender."""
         usual = re.sub(r"(\w+ient)os\b", r"\1os|\1as", super().spelled(number))
         usual = re.sub(r"\buno\b", "uno|un|una", usual)
         return usual.replace("veintiuno", "veintiuno|veintiún|veintiuna")

@@ -1,4 +1,8 @@
-"""The table of tasks. Each shipped task is one file of this package."""
+"""The table of tasks. Each shipped task is one file of this package, named for what it asks.
+
+`same_voice.py` is the shortest with twins, and a good one to read first. A task of your own is a
+plug-in, which `find_tasks` adds: see docs/extend.md.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -28,9 +32,19 @@ from hearbuild.questions.tasks.voice_to_quote import VoiceToQuote
 TASKS = Table[Task](
     Task,
     [
-        *(SpeakerCount(), VoiceRange("appear"), VoiceRange("notappear")),
-        *(SpeakerChange(), OverlappingSpeech(), QuoteToVoice(), VoiceToQuote(), SameVoice()),
-        *(PhraseCount(), SpeakingRank(), FirstOrLast("first"), FirstOrLast("last"), NextRemark()),
+        SpeakerCount(),
+        VoiceRange("appear"),
+        VoiceRange("notappear"),
+        SpeakerChange(),
+        OverlappingSpeech(),
+        QuoteToVoice(),
+        VoiceToQuote(),
+        SameVoice(),
+        PhraseCount(),
+        SpeakingRank(),
+        FirstOrLast("first"),
+        FirstOrLast("last"),
+        NextRemark(),
     ],
 )
 
@@ -45,7 +59,7 @@ def find_tasks(plugins: Sequence[str]) -> dict[str, Task]:
 
 
 def tasks_named(name: str, tasks: Iterable[Task]) -> list[Task]:
-    """Those under a task's, subtaxonomy's or taxonomy's name, in any case."""
+    """The tasks with this name, subtaxonomy or taxonomy, in upper or lower case."""
     return [
         task
         for task in tasks
@@ -65,6 +79,7 @@ def meanings(names: Iterable[str]) -> dict[str, str]:
 
 
 def _fault(task: Task, tasks: Iterable[Task]) -> str | None:
+    """What is wrong with a plug-in's task, if anything."""
     if not hasattr(task, "can_flip"):
         return "its __init__ must end with super().__init__()"
     allowed = {

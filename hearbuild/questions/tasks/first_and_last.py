@@ -15,6 +15,11 @@ from hearbuild.timeline import Timeline
 
 
 class FirstOrLast(OrderTask):
+    """The task for one `edge`: "first" or "last". Backchannels are passed over.
+
+    A swap flips it by re-voicing the anchor, or by giving or taking away the remark at that edge.
+    """
+
     subtaxonomy = "TR"
     anchors = 1
     needs = "a swap that changes a speaker's first or last remark, where both are whole sentences"

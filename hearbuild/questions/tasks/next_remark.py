@@ -27,6 +27,11 @@ _RETIRED_WORDINGS = (
 
 
 class NextRemark(OrderTask):
+    """The first anchor only names the speaker, and the second marks the moment.
+
+    There is no answer if the speaker talks during that second quote.
+    """
+
     name, subtaxonomy, task_name = "TR2", "TR", "TR2"
     asks = "What does a quoted speaker say next, after a second quote?"
     anchors = 2

@@ -10,6 +10,8 @@ from hearbuild.timeline import Timeline
 
 
 class OverlappingSpeech(RangeTask):
+    """The right range has a lasting overlap, and the others none at all. It has no twins."""
+
     name, subtaxonomy, task_name = "VCD_overlap", "VCD", "overlap"
     asks = "In which time range do people talk at once?"
     overlap = "overlap"
@@ -20,4 +22,5 @@ class OverlappingSpeech(RangeTask):
         return together >= MIN_OVERLAP_SECONDS, together == 0
 
     def usable(self, facts: ClipFacts, rng: Random) -> Iterator[tuple[Frames, Frames, str | None]]:
-        yield *facts.activity.overlaps, None
+        present, absent = facts.activity.overlaps
+        yield present, absent, None

@@ -19,6 +19,8 @@ _MAX_UTTERANCES = 12
 
 
 class PhraseCount(Task):
+    """A swap flips it by giving an utterance with the phrase to another voice."""
+
     name, subtaxonomy, task_name = "QR1", "QR", "QR1"
     asks = "How many people say a phrase?"
     options = "counts"
@@ -40,7 +42,7 @@ class PhraseCount(Task):
             if counts[0] != counts[1]:
                 near = facts.near_forms(phrase)
                 if counts == tuple(_speakers_of(near, timeline) for timeline in both):
-                    yield from propose_counts(counts, 1, phrase)
+                    yield from propose_counts(counts, least=1, phrase=phrase)
 
     def grade(self, proposal: Proposal, swap: Revoicing) -> float:
         # Low counts are the commonest, so balancing drops most of them.
@@ -52,7 +54,10 @@ class PhraseCount(Task):
 
 
 def count_sayers(timeline: Timeline, phrase: str, language: Language) -> int | None:
-    """None where someone else says a near-form of the phrase, which a listener might count."""
+    """How many people say the phrase, or None where that is in doubt.
+
+    It is in doubt if someone else says a near-form, such as a plural, which a listener might count.
+    """
     transcript = transcript_of(timeline, language)
     holders = utterances_with(transcript, phrase) if language.words_of(phrase) else []
     if len(holders) < MIN_UTTERANCES:

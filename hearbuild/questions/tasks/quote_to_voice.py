@@ -8,6 +8,8 @@ from hearbuild.timeline import Timeline
 
 
 class QuoteToVoice(Task):
+    """The options are voice samples that follow the clip. Re-voicing the quote flips it."""
+
     name = "CVA"
     asks = "Which of five voices says a quote?"
     taxonomy = "Attribution"

@@ -9,6 +9,8 @@ from hearbuild.timeline import Timeline
 
 
 class SameVoice(Task):
+    """No option is a remark beside the anchor, which a reader would take for the same voice."""
+
     name = "IR"
     asks = "Which other utterance is by a quoted speaker?"
     anchors = 1
@@ -22,6 +24,7 @@ class SameVoice(Task):
     def flips(self, facts: ClipFacts, swap: Revoicing, rng: Random) -> Iterator[Proposal]:
         """Only re-voicing the anchor flips it: re-voicing an option leaves no answer, or two."""
         hinted = facts.read_on_from(swap.utterance)
-        voices = (swap.from_speaker, swap.to_speaker)
-        for right, wrong in quotes_by_each(facts, swap, *voices, rng, hinted):
-            yield Proposal(right, wrong, (swap.utterance,))
+        for right, wrong in quotes_by_each(
+            facts, swap, before=swap.from_speaker, after=swap.to_speaker, rng=rng, barred=hinted
+        ):
+            yield Proposal(right, wrong, anchors=(swap.utterance,))

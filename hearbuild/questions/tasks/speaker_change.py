@@ -17,6 +17,8 @@ from hearbuild.timeline import Timeline
 
 
 class SpeakerChange(RangeTask):
+    """The right range holds two voices, and each of the others only one."""
+
     name, subtaxonomy, task_name = "VCD_change", "VCD", "change"
     asks = "In which time range does the speaker change?"
     overlap = "nonoverlap"
@@ -30,7 +32,8 @@ class SpeakerChange(RangeTask):
         return sum(total >= MIN_VOICE_SECONDS for total in seconds.values()) >= 2, len(seconds) == 1
 
     def usable(self, facts: ClipFacts, rng: Random) -> Iterator[tuple[Frames, Frames, str | None]]:
-        yield *facts.activity.changes, None
+        present, absent = facts.activity.changes
+        yield present, absent, None
 
     def flips(self, facts: ClipFacts, swap: Revoicing, rng: Random) -> Iterator[Proposal]:
         """Re-voicing the edge of a turn moves the change of speaker to the slot's other end."""
@@ -38,10 +41,8 @@ class SpeakerChange(RangeTask):
         beside = facts.timeline[max(slot - 2, 0) : slot] + facts.timeline[slot + 1 : slot + 3]
         if not {turn.speaker for turn in beside} >= {swap.from_speaker, swap.to_speaker}:
             return
-        before, after = (
-            facts.activity,
-            Activity(facts.clip, facts.language, (slot, swap.to_speaker)),
-        )
+        before = facts.activity
+        after = Activity(facts.clip, facts.language, revoiced=(slot, swap.to_speaker))
         # Only short ranges: some then fit inside the slot, and finding the splice tells less.
         for length, seconds in enumerate(RANGE_SECONDS[:4]):
             right_before, wrong_before, right_after, wrong_after = (

@@ -10,11 +10,14 @@ from hearbuild.questions.options import option_for_count, propose_counts
 from hearbuild.questions.transcript import transcript_of
 from hearbuild.timeline import Timeline
 
-MIN_COUNTED_WORDS = 3
-MIN_CLEAR_SECONDS = 0.3
+# Everyone must have one utterance of so many words, of which so much is not talked over.
+_MIN_COUNTED_WORDS = 3
+_MIN_CLEAR_SECONDS = 0.3
 
 
 class SpeakerCount(Task):
+    """A swap flips it by bringing in a new voice, or by taking someone's only utterance."""
+
     name = "VC"
     asks = "How many people speak?"
     taxonomy = "Discrimination"
@@ -44,12 +47,13 @@ def _propose(facts: ClipFacts, *timelines: Timeline) -> Iterator[Proposal]:
 
 
 def _count_speakers(timeline: Timeline, language: Language) -> int | None:
+    """How many people speak, or None if any of them is too faintly heard to be counted."""
     said = transcript_of(timeline, language).said
     heard_well: set[str] = set()
     for index, turn in enumerate(timeline):
         if turn.speaker in heard_well:
             continue
         words = sum(not word.endswith("-") for word in said[index])
-        if words >= MIN_COUNTED_WORDS and clear_seconds(timeline, index) >= MIN_CLEAR_SECONDS:
+        if words >= _MIN_COUNTED_WORDS and clear_seconds(timeline, index) >= _MIN_CLEAR_SECONDS:
             heard_well.add(turn.speaker)
     return len(heard_well) if heard_well == {turn.speaker for turn in timeline} else None

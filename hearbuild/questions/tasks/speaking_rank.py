@@ -11,6 +11,8 @@ from hearbuild.timeline import Timeline
 
 
 class SpeakingRank(Task):
+    """A swap flips it by moving enough speech to put someone else plainly at that rank."""
+
     name, subtaxonomy, task_name = "QR2", "QR", "QR2"
     asks = "Which utterance is by whoever speaks n-th longest?"
     detail = "rank"

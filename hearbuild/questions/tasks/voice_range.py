@@ -19,13 +19,16 @@ from hearbuild.timeline import Clip, Timeline
 
 
 class VoiceRange(RangeTask):
+    """The task for one `task_name`: "appear" or "notappear". It has no twins."""
+
     subtaxonomy = "VL"
     detail = "reference_speaker"
 
     def __init__(self, task_name: str) -> None:
         self.name, self.task_name = f"VL_{task_name}", task_name
         self._asks_for_absence = task_name == "notappear"
-        self.asks = f"In which time range is a given voice {'not ' * self._asks_for_absence}heard?"
+        heard = "not heard" if self._asks_for_absence else "heard"
+        self.asks = f"In which time range is a given voice {heard}?"
         self.least_voices = 2 if self._asks_for_absence else 3
         self.needs = (
             "clean speech outside the clip, and five ranges of which two could be the answer"

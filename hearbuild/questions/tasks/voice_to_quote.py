@@ -9,6 +9,8 @@ from hearbuild.timeline import Timeline
 
 
 class VoiceToQuote(Task):
+    """The voice is a sample from outside the clip, which follows it. It has no twins."""
+
     name = "VCA"
     asks = "Which utterance does a given voice say?"
     taxonomy = "Attribution"
