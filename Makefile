@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # By file, so that a file's costly fixtures are made once.
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-all lint install constraints
+.PHONY: demo test test-all lint install reference constraints
 
 demo: $(VENV)/.lite
 	$(BIN)/hearbuild demo
@@ -23,6 +23,10 @@ lint: install
 	$(BIN)/lint-imports
 
 install: $(VENV)/.everything
+
+# Run it after changing a command's help or a setting.
+reference: install
+	$(BIN)/python scripts/write_reference.py
 
 # Pins what is installed now. Run it after the tests pass with new versions.
 constraints:

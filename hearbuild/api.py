@@ -1,37 +1,53 @@
-"""The public Python API. `import hearbuild` gives each name without loading torch or Prefect."""
+"""The public Python API: one function for each command, and two helpers.
+
+Importing it loads neither torch nor Prefect. The flows are imported only inside `prefect_for`,
+which loads Prefect while its server starts.
+"""
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from hearbuild.errors import InputError
+from hearbuild.evaluation.asking import Function, PromptTemplate
+from hearbuild.evaluation.evaluate import Evaluation, evaluate_release, open_model
+from hearbuild.evaluation.listener import Listening
+from hearbuild.evaluation.scoring import Score, score_at
+from hearbuild.evaluation.tracks import TrackScore
+from hearbuild.languages import find_language
+from hearbuild.pipeline import build as drivers
+from hearbuild.pipeline.build import BuildResult
+from hearbuild.pipeline.comparison import Figures, figures_of, listen_at
+from hearbuild.pipeline.kinds import kind_of, publish_from
+from hearbuild.pipeline.launch import (
+    check_kind,
+    partition_of,
+    prefect_for,
+    refuse_an_unused_server,
+    work_at,
+    workers_for,
+)
+from hearbuild.pipeline.partitions import settings_to_pack
+from hearbuild.pipeline.planning import plan_transcripts, price_of
+from hearbuild.pipeline.regenerate import Regeneration
+from hearbuild.pipeline.rights import in_force
+from hearbuild.pipeline.transfer import plan_items
+from hearbuild.progress import Stages
+from hearbuild.release.export import Export
+from hearbuild.release.export import export as export_release
+from hearbuild.release.publish import Publication, local_release
+from hearbuild.release.reading import Pair, Release, askable_rows, pairs_of
+from hearbuild.release.splice_audit import Audit, detect_at
+from hearbuild.release.verify import Verification, verify_release
+from hearbuild.review.decisions import check_no_rejection_is_due
 from hearbuild.settings import Settings
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.workfolder import WorkFolder
 
-if TYPE_CHECKING:
-    from hearbuild.evaluation.asking import Function
-    from hearbuild.evaluation.evaluate import Evaluation
-    from hearbuild.evaluation.listener import Listening
-    from hearbuild.evaluation.scoring import Score
-    from hearbuild.evaluation.tracks import TrackScore
-    from hearbuild.pipeline.build import BuildResult
-    from hearbuild.pipeline.comparison import Figures
-    from hearbuild.release.export import Export
-    from hearbuild.release.publish import Publication
-    from hearbuild.release.reading import Pair
-    from hearbuild.release.splice_audit import Audit
-    from hearbuild.release.verify import Verification
-
 
 def plan(settings: Settings, out: str | PathLike[str]) -> Path:
     """Plan from transcripts or scripts alone, and return `plan.jsonl` in the work folder `out`."""
-    from hearbuild.pipeline.launch import check_kind
-    from hearbuild.pipeline.planning import plan_transcripts, price_of
-    from hearbuild.pipeline.rights import in_force
-    from hearbuild.pipeline.transfer import plan_items
-
     work = WorkFolder.open(Path(out))
     with work.locked():
         check_kind(settings, work)
@@ -42,20 +58,13 @@ def plan(settings: Settings, out: str | PathLike[str]) -> Path:
     return work.plan
 
 
-def build(settings: Settings, out: str | PathLike[str], shard: str | None = None) -> "BuildResult":
+def build(settings: Settings, out: str | PathLike[str], shard: str | None = None) -> BuildResult:
     """Build a release in the work folder `out`, or go on with the build that is there.
 
     With `shard`, such as `"0/8"`, make only that partition's swaps, for `pack` to release.
     """
-    from hearbuild.pipeline.launch import (
-        partition_of,
-        prefect_for,
-        refuse_an_unused_server,
-        work_at,
-    )
-
     refuse_an_unused_server(settings)
-    partition_of(settings, shard)
+    partition_of(settings, shard)  # which refuses a wrong one before a server is started
     with prefect_for(settings, work := work_at(Path(out))):
         from hearbuild.pipeline import flows
 
@@ -72,20 +81,17 @@ def pack(
     partial: bool = False,
     assignments: Sequence[str] = (),
     recipes: Sequence[object] = (),
-) -> "BuildResult":
+) -> BuildResult:
     """Make the release from what the partitions of a build have stored in `out`.
 
     With `partial`, release what is finished and call no model. `assignments` are `KEY=VALUE`
     strings that override the partitions' settings. `recipes` takes the place of their
     `swaps.recipes`, for when they ran in other processes with a recipe that is an object.
     """
-    from hearbuild.pipeline.build import build
-    from hearbuild.pipeline.launch import prefect_for, work_at, workers_for
-    from hearbuild.pipeline.partitions import settings_to_pack
-
-    settings, work = settings_to_pack(Path(out), partial, assignments, recipes), work_at(Path(out))
+    settings = settings_to_pack(Path(out), partial, assignments, recipes)
+    work = work_at(Path(out))
     with prefect_for(settings, work), workers_for(settings, work) as workers:
-        return build(settings, work, workers, packing="partial" if partial else "whole")
+        return drivers.build(settings, work, workers, packing="partial" if partial else "whole")
 
 
 def regenerate(
@@ -94,15 +100,12 @@ def regenerate(
     recipes: Sequence[object] = (),
     new_questions: bool = False,
     assignments: Sequence[str] = (),
-) -> "BuildResult":
+) -> BuildResult:
     """Make new hard negatives in `out`, for the questions of the finished build in `source`.
 
     `recipes` are names, files or objects; with none, the first build's. With `new_questions`, swaps
     that flip none of its questions get their own. `assignments` are `KEY=VALUE` strings.
     """
-    from hearbuild.pipeline.launch import prefect_for, work_at
-    from hearbuild.pipeline.regenerate import Regeneration
-
     regeneration = Regeneration.of(Path(source), recipes, new_questions, assignments)
     regeneration.check_destination(Path(out))
     with prefect_for(regeneration.settings, work := work_at(Path(out))):
@@ -117,15 +120,11 @@ def regenerate(
         )
 
 
-def audit(plan_or_release: str | PathLike[str], seed: int = 0) -> "Audit":
+def audit(plan_or_release: str | PathLike[str], seed: int = 0) -> Audit:
     """Try to answer the rows of a work folder, plan or release without listening.
 
     `seed` decides the folds of the learned solver.
     """
-    from hearbuild.pipeline.kinds import kind_of
-    from hearbuild.release.reading import Release
-    from hearbuild.release.splice_audit import Audit, detect_at
-
     release = Release.open(plan_or_release, or_plan=True)
     if not (rows := release.whole_rows):
         raise InputError(
@@ -134,16 +133,11 @@ def audit(plan_or_release: str | PathLike[str], seed: int = 0) -> "Audit":
     return Audit(**vars(kind_of(release).audit(rows, seed)), splice_detector=detect_at(release))
 
 
-def verify(release: str | PathLike[str], plugins: Sequence[str] = ()) -> "Verification":
+def verify(release: str | PathLike[str], plugins: Sequence[str] = ()) -> Verification:
     """Check a release from its files alone. It may be at an address, such as `s3://bucket/x`.
 
     `plugins` are the `.py` files or modules of any tasks in it that are not hearbuild's own.
     """
-    from hearbuild.pipeline.kinds import kind_of
-    from hearbuild.release.publish import local_release
-    from hearbuild.release.reading import Release
-    from hearbuild.release.verify import verify_release
-
     with local_release(release, checked=False) as path:
         opened = Release.open(path, check_takedowns=False)  # it lists that among the problems
         return verify_release(kind_of(opened), opened, list(map(str, plugins)))
@@ -157,18 +151,21 @@ def publish(
     replace: bool = False,
     squash_history: bool = False,
     despite_audit: bool = False,
-) -> "Publication":
+) -> Publication:
     """Verify a release, and send what has changed to `hf://datasets/OWNER/NAME` or an fsspec URL.
 
     With `replace`, it takes the place of any other release there, and is sent whole. With
     `squash_history`, the Hub's history becomes one commit, for good. `plugins` are as in `verify`.
     A release that fails its audit is sent only `despite_audit`.
     """
-    from hearbuild.pipeline.kinds import publish_from
-
     sources = list(map(str, plugins))
     return publish_from(
-        expand_home(release), address, sources, replace, squash_history, despite_audit=despite_audit
+        expand_home(release),
+        address,
+        plugins=sources,
+        replace=replace,
+        squash_history=squash_history,
+        despite_audit=despite_audit,
     )
 
 
@@ -177,14 +174,12 @@ def listen(
     assignments: Sequence[str] = (),
     threshold: float | None = None,
     plugins: Sequence[str] = (),
-) -> "Listening":
+) -> Listening:
     """Answer each row by ear. A work folder keeps the result, for its card, report and review.
 
     The speaker model is the gate's, unless `assignments` such as `models.verifier=ecapa` name
     another. `threshold` is the cosine similarity above which two voices are one speaker's.
     """
-    from hearbuild.pipeline.comparison import listen_at
-
     return listen_at(expand_home(release), assignments, threshold, list(map(str, plugins)))
 
 
@@ -194,14 +189,11 @@ def compare(
     listen: bool = True,
     assignments: Sequence[str] = (),
     plugins: Sequence[str] = (),
-) -> "dict[str, dict[str, Figures]]":
+) -> dict[str, dict[str, Figures]]:
     """The figures of two releases, under `a` and `b`, by section. It changes neither.
 
     With `listen`, the listener runs where it has left no result, or `assignments` are given.
     """
-    from hearbuild.pipeline.comparison import figures_of
-    from hearbuild.release.reading import Release
-
     releases = {"a": Release.open(a), "b": Release.open(b)}
     sources = list(map(str, plugins))
     return {side: figures_of(own, listen, assignments, sources) for side, own in releases.items()}
@@ -209,21 +201,18 @@ def compare(
 
 def score(
     release: str | PathLike[str], predictions: str | PathLike[str], column: str | None = None
-) -> "Score | TrackScore":
+) -> Score | TrackScore:
     """Score a file of a model's replies. `column` names their field, if that cannot be told.
 
     Decision tracks give a `TrackScore`. For them, `release` may also be a folder of gold.
     """
-    from hearbuild.evaluation.scoring import score_at
-    from hearbuild.release.publish import local_release
-
     with local_release(release, with_audio=False) as path:
         return score_at(path, expand_home(predictions), column)
 
 
 def evaluate(
     release: str | PathLike[str],
-    model: "str | Function",
+    model: str | Function,
     out: str | PathLike[str],
     *,
     base_url: str | None = None,
@@ -240,28 +229,28 @@ def evaluate(
     tasks: Sequence[str] = (),
     sample: int | None = None,
     seed: int = 0,
-) -> "Evaluation":
+) -> Evaluation:
     """Ask a model each question that the file `out` has no reply to, and score all the replies.
 
-    `model` is a name on the OpenAI-compatible server at `base_url`. Or it is a function of the
-    prompt's text and its 16 kHz samples, which returns the reply; `out` then knows it by `name`,
-    or its own. With `input="transcript"`, the text holds the words and the samples are None.
-    `concurrency` is 4 for a server, and 1 for a function. `prompt` is an export's (`harness`,
-    `plain` or `paper`), or a text with `{question}` and `{options}`, or a file that holds one.
-    `tracks` asks for decision tracks. `sample` questions of `tasks` are drawn by `seed`. The rest
-    are the command's flags.
+    Args:
+        model: A name on the OpenAI-compatible server at `base_url`. Or a function that takes the
+            prompt's text and its 16 kHz samples, and returns the reply.
+        input: With `transcript`, the text holds the words and the samples are None.
+        name: What `out` calls a function. By default, the function's own name.
+        concurrency: Requests in flight. By default 4 for a server, and 1 for a function.
+        allow_remote_audio: States that the data use agreement lets you send audio to the server.
+        prompt: `harness`, `plain` or `paper`, as in an export; `tracks`, for decision tracks; or a
+            text with `{question}` and `{options}`, or a file that holds one.
+        tasks: Asks only these tasks or groups of tasks.
+        sample: Asks only so many questions, each with its twins, drawn by `seed`.
     """
-    from hearbuild.evaluation.asking import PromptTemplate
-    from hearbuild.evaluation.evaluate import evaluate_release, open_model
-    from hearbuild.progress import Stages
-    from hearbuild.release.publish import local_release
-    from hearbuild.release.reading import Release
-
     replies, wording = expand_home(out), PromptTemplate.of(prompt)
+    if concurrency is None:
+        concurrency = 1 if callable(model) else 4
     options = {
         "base_url": base_url,
         "input": input,
-        "concurrency": (1 if callable(model) else 4) if concurrency is None else concurrency,
+        "concurrency": concurrency,
         "retries": retries,
         "timeout": timeout,
         "temperature": temperature,
@@ -279,13 +268,11 @@ def evaluate(
         return evaluate_release(Release.open(path), asked, wording, replies, progress)
 
 
-def read_pairs(release: str | PathLike[str]) -> "list[Pair]":
+def read_pairs(release: str | PathLike[str]) -> list[Pair]:
     """The pairs of a release of any preset, or of the published HEAR.
 
     Each has its `original` and `twins`. A row's `audio` and `record` are read when they are used.
     """
-    from hearbuild.release.reading import Release, askable_rows, pairs_of
-
     return pairs_of(askable_rows(Release.open(release)))
 
 
@@ -300,7 +287,7 @@ def export(
     validation_by: str = "speakers",
     without_hard_negatives: bool = False,
     equal_arms: bool = False,
-) -> "Export":
+) -> Export:
     """Write a release to the folder `out` in another format.
 
     Args:
@@ -312,13 +299,9 @@ def export(
         without_hard_negatives: Trains on the originals alone, with the same validation rows.
         equal_arms: Trains on as many rows of each task as there are without hard negatives.
     """
-    from hearbuild.release.export import export
-    from hearbuild.release.reading import Release
-    from hearbuild.review.decisions import check_no_rejection_is_due
-
     opened = Release.open(expand_home(release))
     check_no_rejection_is_due(opened.folder)
-    return export(
+    return export_release(
         opened,
         format,
         Path(out),
@@ -338,6 +321,4 @@ def word_error_rate(expected: str, heard: str, language: str = "en") -> float:
     Where no word is expected it is the number of words heard; the gate refuses such a text.
     `language` is `en`, `ar`, `es` or `zh`, in which each character counts as a word.
     """
-    from hearbuild.languages import find_language
-
     return find_language(language).compare(expected, heard).rate

@@ -1,4 +1,4 @@
-"""Commands that fetch and look at corpora."""
+"""Commands that prepare corpora: `download`, `inspect` and `analyse`."""
 
 import json
 import sys
@@ -7,19 +7,27 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+from rich import progress
+from rich.console import Console
 
 from hearbuild.cli import options
 from hearbuild.cli.printing import print_table
+from hearbuild.corpora import CORPORA, Reading, read_corpora
+from hearbuild.corpora.analysis import analyse, pending_jobs
+from hearbuild.corpora.check.findings import Check, lines_of
+from hearbuild.corpora.corpus import chosen_split
+from hearbuild.corpora.download import choose_audio, downloading, fetch_annotations, fetch_audio
+from hearbuild.corpora.table import summarise
 from hearbuild.errors import HearbuildError, InputError
+from hearbuild.pipeline.checking import check_here, with_stored_checks
+from hearbuild.pipeline.rights import in_force
+from hearbuild.progress import Stages
 from hearbuild.settings import Settings, load_settings
 from hearbuild.storage.files import expand_home
 from hearbuild.storage.workfolder import WorkFolder
-
-if TYPE_CHECKING:
-    from hearbuild.corpora import Reading
 
 
 def download_command(
@@ -35,18 +43,17 @@ def download_command(
         list[str] | None, typer.Option(metavar="NAME...", help="Only these meetings' audio.")
     ] = None,
     microphone: Annotated[
-        str, typer.Option(metavar="mix|headsets|far", help="Which audio to fetch.")
+        str, typer.Option(metavar="mix|headsets|far", help="Which microphones' audio to download.")
     ] = "mix",
     no_audio: Annotated[bool, typer.Option("--no-audio", help="Only the transcripts.")] = False,
     mirror: Annotated[
-        str | None, typer.Option(metavar="URL", help="A copy of the owners' site.")
+        str | None, typer.Option(metavar="URL", help="Download from this copy of the owners' site.")
     ] = None,
 ) -> None:
-    """Fetch a corpus from its owners. Run it again to resume."""
-    from hearbuild.corpora import CORPORA
-    from hearbuild.corpora.corpus import chosen_split
-    from hearbuild.corpora.download import choose_audio, downloading, fetch_annotations, fetch_audio
+    """Download a public corpus from its owners.
 
+    Run it again to resume.
+    """
     known = {c.name: c for c in CORPORA.shipped.values() if c.site or c.download_advice}
     if (name := corpus.lower()) not in known:
         *others, last = known
@@ -79,9 +86,7 @@ def download_command(
 
 @contextmanager
 def _watch(title: str) -> Iterator[Callable[[int, int | None], None]]:
-    from rich import progress
-    from rich.console import Console
-
+    """A progress bar for one download. Yields a function of the bytes done and the bytes in all."""
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(bar_width=12),
@@ -101,7 +106,7 @@ def inspect_command(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="A work folder, for stored labels and findings."),
+        typer.Option(metavar="DIR", help="A work folder, whose stored labels and checks are used."),
     ] = None,
     each: Annotated[bool, typer.Option("--each", help="List every recording.")] = False,
     listen: Annotated[
@@ -115,8 +120,6 @@ def inspect_command(
     as_json: options.Json = False,
 ) -> None:
     """Show what a corpus holds, and what would be left out and why."""
-    from hearbuild.corpora.table import summarise
-
     settings = options.settings_from(locals())
     reading = _listened(settings, out) if listen else _read(settings, out)
     report = summarise(reading)
@@ -128,21 +131,13 @@ def inspect_command(
         print(f"Warning: {warning}", file=sys.stderr)
 
 
-def _read(settings: Settings, out: Path | None) -> "Reading":
-    from hearbuild.corpora import read_corpora
-    from hearbuild.pipeline.checking import with_stored_checks
-
+def _read(settings: Settings, out: Path | None) -> Reading:
     reading = read_corpora(settings, need_audio=False, use_preset_split=False, work=out)
     return with_stored_checks(reading, settings, WorkFolder(expand_home(out))) if out else reading
 
 
-def _listened(settings: Settings, out: Path | None) -> "Reading":
-    """With no work folder, nothing is kept."""
-    from hearbuild.corpora import read_corpora
-    from hearbuild.pipeline.checking import check_here
-    from hearbuild.pipeline.rights import in_force
-    from hearbuild.progress import Stages
-
+def _listened(settings: Settings, out: Path | None) -> Reading:
+    """Reads the corpora and checks them against their audio. With no `out`, nothing is stored."""
     with tempfile.TemporaryDirectory(prefix="hearbuild-listen-") as scratch:
         work = WorkFolder.open(out or Path(scratch))
         with work.locked(), Stages()("Checking") as progress:
@@ -153,9 +148,7 @@ def _listened(settings: Settings, out: Path | None) -> "Reading":
             return check_here(reading, settings, work, progress)
 
 
-def _print_report(reading: "Reading", report: dict[str, Any], each: bool) -> None:
-    from hearbuild.corpora.check.findings import Check, lines_of
-
+def _print_report(reading: Reading, report: dict[str, Any], each: bool) -> None:
     groups: dict[str, list[dict[str, Any]]] = {}
     voices: dict[str, set[str]] = {}
     barred: Counter[str] = Counter()
@@ -247,10 +240,11 @@ def analyse_command(
     assignments: options.Assignments = None,
     strict: options.Strict = False,
 ) -> None:
-    """Transcribe, diarize and screen the audio that needs it, for `inspect` and `plan`."""
-    from hearbuild.corpora.analysis import analyse, pending_jobs
-    from hearbuild.pipeline.rights import in_force
+    """Transcribe and diarize the recordings that lack labels.
 
+    `build` does this itself. Run it first so that `inspect`, `plan` and `build --shard` can use the
+    labels.
+    """
     settings = options.settings_from(locals())
     work = WorkFolder.open(out)
     with work.locked():
@@ -263,4 +257,5 @@ def analyse_command(
         failed = {job.recording for job in pending_jobs(settings, work.root)}
     if failed == wanted:
         raise HearbuildError("No recording could be analysed. The warnings above say why.")
-    print(f"Analysed {len(wanted - failed)} of {len(wanted)} recordings. Pass on --out {out}.")
+    analysed = len(wanted - failed)
+    print(f"Analysed {analysed} of {len(wanted)} recordings. Give later commands --out {out}.")

@@ -1,4 +1,4 @@
-"""Flags that several commands share."""
+"""Flags that several commands share, and the settings that they stand for."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -23,11 +23,13 @@ Preset = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="hear or cash, from corpora; wdyl, exam, fts or decisions, from scripts.",
+        help="From corpora: hear (a benchmark, the default) or cash (training data). "
+        "From scripts: wdyl, exam, fts or decisions.",
     ),
 ]
 Models = Annotated[
-    str | None, typer.Option(metavar="full|lite", help="The model set. Default: full.")
+    str | None,
+    typer.Option(metavar="full|lite", help="full is for a GPU, and lite for a CPU. Default: full."),
 ]
 OtherModels = Annotated[
     str | None, typer.Option(metavar="full|lite", help="The model set. Default: the build's.")
@@ -36,7 +38,10 @@ Release = Annotated[
     str,
     typer.Argument(metavar="RELEASE", help="A folder, or an address such as s3://BUCKET/NAME."),
 ]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="The work folder.")]
+Out = Annotated[
+    Path,
+    typer.Option(metavar="DIR", help="The work folder, which holds the plan, caches and release."),
+]
 Split = Annotated[
     str | None, typer.Option(metavar="S", help="train, dev, test or all. Default: the preset's.")
 ]
@@ -44,10 +49,16 @@ Seed = Annotated[int | None, typer.Option(metavar="N", help="Decides every rando
 LimitClips = Annotated[int | None, typer.Option(metavar="N", help="Use at most N clips.")]
 TargetRows = Annotated[int | None, typer.Option(metavar="N", help="Aim at N rows.")]
 TargetNegatives = Annotated[int | None, typer.Option(metavar="N", help="Aim at N hard negatives.")]
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="YAML, TOML or JSON settings.")]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A YAML, TOML or JSON file of settings.")
+]
 Assignments = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="One setting; see `hearbuild settings`."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change one setting. Repeatable. See `hearbuild settings`.",
+    ),
 ]
 Plugins = Annotated[
     list[str] | None,
@@ -56,12 +67,20 @@ Plugins = Annotated[
     ),
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Stop at the first broken recording.")]
-Workers = Annotated[int | None, typer.Option(metavar="N", help="Worker processes.")]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Worker processes. Default: as many as fit.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def settings_from(given: Mapping[str, Any], *, allow_transfer: bool = False) -> Settings:
-    """`given` has a command's arguments by name. One that is named as a setting sets it."""
+    """Loads the settings that a command's flags ask for.
+
+    Args:
+        given: The command's arguments by name, as `locals()` gives them. One that has the name of a
+            setting sets it.
+        allow_transfer: Whether the command also works for a scripted benchmark.
+    """
     flags = {name: given[name] for name in given if name in Settings.model_fields}
     flags |= {"reading.strict": given.get("strict") or None, "plugins": given["plugins"] or None}
     flags |= _corpora_in(given["corpus"] or ())
@@ -74,10 +93,11 @@ def settings_from(given: Mapping[str, Any], *, allow_transfer: bool = False) -> 
 
 
 def assignments_from(given: Mapping[str, Any], saved_plugins: Sequence[str] = ()) -> list[str]:
-    """`--set` and then the shared flags, for commands whose settings are loaded elsewhere.
+    """Turns `--set` and the shared flags into `KEY=VALUE` strings, to be loaded elsewhere.
 
-    `--plugin` adds to a build's `saved_plugins`, so that none of its gates is lost. A file takes
-    the place of one of the same name, which may have moved.
+    `given` has the command's arguments by name. `--plugin` adds to a build's `saved_plugins`, so
+    that none of its gates is lost. A file takes the place of one of the same name, which may have
+    moved.
     """
     flags = {"models.set": given.get("models"), "workers": given.get("workers")}
     flags |= _corpora_in(given.get("corpus") or ())

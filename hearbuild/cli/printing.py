@@ -1,4 +1,4 @@
-"""Plain output. Nothing here reads markup, so users' text stays as it is."""
+"""Output that several commands share. Nothing here reads markup, so users' text stays as it is."""
 
 import os
 import sys
@@ -6,30 +6,30 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING
 
 import psutil
 
 from hearbuild.api import build
+from hearbuild.pipeline.build import BuildResult
+from hearbuild.pricing import Price
 from hearbuild.settings import Settings
 from hearbuild.table import text_table
 
-if TYPE_CHECKING:
-    from hearbuild.pipeline.build import BuildResult
-    from hearbuild.pricing import Price
-
 
 def print_notes(notes: Iterable[str]) -> None:
+    """Prints each distinct note once, on standard error."""
     for note in dict.fromkeys(notes):
         print(f"Note: {note}", file=sys.stderr)
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
+    """Prints rows in columns: the first set left, and the others right."""
     if rows:
         print(text_table(rows))
 
 
-def print_price(price: "Price") -> None:
+def print_price(price: Price) -> None:
+    """Prints a build's estimated cost, and where each figure comes from."""
     print()
     print_table([(f"Price with {', then '.join(price.engines)}", "", "From"), *price.lines()])
     for note in price.notes:
@@ -37,18 +37,20 @@ def print_price(price: "Price") -> None:
 
 
 def quieten_prefect() -> None:
-    """Prefect still logs to its server. On the console it would bury our one-line errors."""
+    """Keeps Prefect's log off the console, where it would bury our one-line errors."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 
 
 def build_and_report(settings: Settings, out: Path, shard: str | None = None) -> Path:
+    """Builds, prints the result, and returns the release's folder."""
     quieten_prefect()
     result = build(settings, out, shard)
     report(result, shard)
     return result.release
 
 
-def report(result: "BuildResult", shard: str | None = None) -> None:
+def report(result: BuildResult, shard: str | None = None) -> None:
+    """Prints a build's notes, counts and times. A `shard` has no rows or release to show."""
     print_notes(result.notes)
     lines = result.funnel.lines()
     print_table([line for line in lines if line[0] not in ("Pairs", "Rows")] if shard else lines)

@@ -1,35 +1,66 @@
-"""Commands that set up a machine."""
+"""Commands that set up a machine: `settings`, `doctor`, `models fetch` and `serve`."""
 
 import json
 import signal
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
 from hearbuild.cli import options
 from hearbuild.errors import HearbuildError
-from hearbuild.settings import load_settings
+from hearbuild.models.asr.checkpoint import whisper_files
+from hearbuild.models.diarization import diarizer_files, overlap_files
+from hearbuild.pipeline.doctor import examine, weights_summary
+from hearbuild.pipeline.launch import models_for
+from hearbuild.settings import Settings, load_settings
+from hearbuild.settings.loading import setting_fields
+from hearbuild.settings.schema import COMMON_SETTINGS
 from hearbuild.storage.files import expand_home
 
 
 def settings_command(
     preset: Annotated[
-        str, typer.Option(metavar="hear|cash|wdyl|exam|fts|decisions", help="Whose defaults.")
+        str,
+        typer.Option(
+            metavar="hear|cash|wdyl|exam|fts|decisions", help="Show this preset's defaults."
+        ),
     ] = "hear",
     models: options.Models = None,
+    show_all: Annotated[
+        bool, typer.Option("--all", help="Also show the settings that are seldom changed.")
+    ] = False,
 ) -> None:
-    """List every setting with its default and meaning."""
-    from hearbuild.settings.loading import load_settings, setting_fields
+    """List the settings, with their defaults and meanings."""
+    defaults = load_settings(flags={"preset": preset, "models": models})
+    described = describe_settings(defaults)
+    shown = [each for each in described if show_all or each.name in COMMON_SETTINGS]
+    for name, value, meaning in shown:
+        print(f"{name} = {value}\n    {meaning}")
+    if hidden := len(described) - len(shown):
+        print(f"\nChange one with --set KEY=VALUE. --all shows {hidden} more settings.")
 
-    defaults = load_settings(flags={"preset": preset, "models": models}).model_dump(mode="json")
+
+class DescribedSetting(NamedTuple):
+    """A setting as people read it."""
+
+    name: str
+    value: str  # as JSON
+    meaning: str
+
+
+def describe_settings(settings: Settings) -> list[DescribedSetting]:
+    """Every setting with its value in `settings`, in the order of the schema."""
+    values, described = settings.model_dump(mode="json"), []
     for name, field in setting_fields().items():
-        value = defaults
+        value = values
         for part in name.split("."):
             value = value[part]
-        print(f"{name} = {json.dumps(value)}\n    {' '.join((field.description or '').split())}")
+        meaning = " ".join((field.description or "").split())
+        described.append(DescribedSetting(name, json.dumps(value), meaning))
+    return described
 
 
 def doctor_command(
@@ -40,9 +71,11 @@ def doctor_command(
     assignments: options.Assignments = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check packages, device, weights, licence, disk and server, and gate one known sentence."""
-    from hearbuild.pipeline.doctor import examine
+    """Check that this machine is ready to build.
 
+    It looks at packages, device, weights, licence, disk and Prefect server, then synthesises and
+    checks one sentence.
+    """
     settings, checks = load_settings(config, options.assignments_from(locals())), []
     for check in examine(settings, expand_home(out)):
         checks.append(check)
@@ -54,13 +87,7 @@ def doctor_command(
         raise HearbuildError(f"These checks failed: {', '.join(failed)}.")
 
 
-models_app = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Manage models' weights."
-)
-
-
-@models_app.command()
-def fetch(
+def fetch_command(
     models: options.Models = None,
     analysis: Annotated[
         bool, typer.Option("--analysis", help="Also the models that `analyse` uses.")
@@ -69,13 +96,8 @@ def fetch(
     config: options.Config = None,
     assignments: options.Assignments = None,
 ) -> None:
-    """Download all that a build with these settings loads, for machines that are offline."""
+    """Download every model that a build needs, for offline machines."""
     from huggingface_hub.constants import HF_HUB_CACHE
-
-    from hearbuild.models.asr.checkpoint import whisper_files
-    from hearbuild.models.diarization import diarizer_files, overlap_files
-    from hearbuild.pipeline.doctor import weights_summary
-    from hearbuild.pipeline.launch import models_for
 
     settings = load_settings(config, options.assignments_from(locals()))
     # A login node has no GPU, whatever the jobs will use.
@@ -103,18 +125,24 @@ def serve_command(
         typer.Option(metavar="DIR", envvar="HEARBUILD_OUT", help="The runs' default work folder."),
     ] = None,
     publish_to: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where each run then publishes.")
+        str | None, typer.Option(metavar="URL", help="Publish each finished build here.")
     ] = None,
     corpus: options.Corpora = None,
     models: options.Models = None,
     plugins: options.Plugins = None,
     assignments: options.Assignments = None,
     port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="Of the server, if one is started.")
+        int,
+        typer.Option(
+            min=0, max=65535, metavar="N", help="The Prefect server's port, if one is started."
+        ),
     ] = 4200,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Builds at a time.")] = 1,
 ) -> None:
-    """Serve the flows as Prefect deployments, starting a local server if none is configured."""
+    """Offer the builds as Prefect deployments.
+
+    It starts a local Prefect server if none is configured.
+    """
     from hearbuild.pipeline.flows import DEPLOYED, DEPLOYMENT, checked_defaults, serve
 
     overrides = options.assignments_from(locals())

@@ -31,6 +31,8 @@ _IN_TEXT = re.compile(rf"""(\b{_SETTING}["']?\s*[=:]\s*)[^\s,}}]+|\b\w+://[^\s,}
 
 
 class Section(BaseModel):
+    """A frozen group of settings with no unknown keys. Its fields' docstrings describe them."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -47,7 +49,15 @@ def checked_address(
     key_variable: str = KEY_VARIABLE,
     ending: str = "/v1",
 ) -> str:
-    """Without a trailing slash. The error never repeats the address."""
+    """Returns a server's address without a trailing slash, or raises an `InputError`.
+
+    The error never repeats the address, which may hold a secret.
+
+    Args:
+        where: The setting or flag that gave the address.
+        key_variable: The environment variable in which this server's key belongs.
+        ending: What its path must end in.
+    """
     address = address.strip().rstrip("/")
     if problem := _problem(address, key_variable, ending):
         raise InputError(f"{where}: {problem}. Write it like http://HOST:8091/v1.")
@@ -96,11 +106,12 @@ def is_loopback(host: str, *, or_unspecified: bool = False, as_written: bool = F
 
 
 def hide_addresses(text: str) -> str:
+    """The text with a placeholder for each URL, and for each value of `engine_url`."""
     return _IN_TEXT.sub(lambda found: (found[1] or "") + HIDDEN, text)
 
 
 def without_addresses(values: Any) -> Any:
-    """Settings as JSON, or `KEY=VALUE` assignments, at any depth."""
+    """Removes speech servers' addresses from settings as JSON, or from `KEY=VALUE` assignments."""
     if isinstance(values, dict):
         kept = {key: value for key, value in values.items() if not key.endswith(_SETTING)}
         return {key: without_addresses(value) for key, value in kept.items()}

@@ -1,4 +1,8 @@
-"""Settings of clips, questions, swaps and gates."""
+"""The groups of settings, such as `clips.*` and `gates.*`, and the defaults that presets change.
+
+The types that clean up their values come first. Settings only name a recipe or a list file: nothing
+here reads or runs one. The docstring under a field is what `hearbuild settings` prints.
+"""
 
 import os
 import re
@@ -30,8 +34,77 @@ from hearbuild.questions.wordings import PUBLISHED, Naming
 from hearbuild.settings.base import Count, Preset, Section
 from hearbuild.storage.files import expand_home
 
-# MERGED settings.recipes
-# The ways in which settings name a recipe. Nothing here runs one, or reads its file.
+PUBLIC_CORPORA = ("ami", "icsi", "voxmm")
+"""Any other corpus is the user's own: its names may be private, and cloning needs their word."""
+SHIPPED_CORPORA = (*PUBLIC_CORPORA, "custom")
+SHIPPED_WORDINGS = "shipped"
+LIST_SUFFIX = ".txt"
+
+# The rows of each task in the published HEAR.
+_HEAR_MIX: dict[str, float] = {"VC": 190, "VL": 237, "VCD": 200, "CVA": 307, "VCA": 301}
+_HEAR_MIX |= {"IR": 370, "QR": 560, "TR": 230}
+PRESET_DEFAULTS: dict[Preset, dict[str, dict[str, Any]]] = {
+    "hear": {},
+    "cash": {
+        "questions": {
+            "mix": {"Attribution": 52, "Reasoning": 34, "Discrimination": 14},
+            "per_task": 3,
+        },
+        "swaps": {"per_clip": 2, "min_questions": 4},
+    },
+}
+"""What a preset changes, by section and key. The user's own value wins."""
+
+# So that a sum of weights, and a count over a share, stay finite.
+_LEAST_WEIGHT, _MOST_WEIGHT = 1e-9, 1e12
+# Beyond these, the mix would clip, or the quieter part would be lost in 16 bits.
+_LEVELS = {"noise": (-5, 40), "babble": (-5, 40), "gain": (-40, 3)}
+_CONDITION = re.compile(r"(noise|babble|gain) ?: ?([-+]?\d{1,3}(?:\.\d)?) ?(?:db)?")
+_LEAST_RANGE_SECONDS = 10  # a meeting grows by whole lines
+
+AmiPartition = Literal["full-corpus", "full-corpus-asr", "scenario-only"]
+Microphone = Literal["mix", "headsets", "far"]
+SpeakerFiles = Literal["name", "folder"]
+ConditionKind = Literal["clean", "noise", "babble", "gain"]
+_Weight = Annotated[float, Field(ge=_LEAST_WEIGHT, le=_MOST_WEIGHT)]
+_Line = Annotated[str, Field(max_length=1000)]
+_Players = Annotated[int, Field(ge=3, le=6)]
+_Seconds = Annotated[float, Field(ge=30, le=600)]
+
+
+def as_list(given: Any) -> Any:
+    """Makes a list of one entry or several, with ids and paths as text.
+
+    One entry needs no brackets, and TOML and JSON give an id such as 1089 as a number.
+    """
+    entries = given if isinstance(given, list | tuple) else () if given is None else [given]
+    return [str(entry) if isinstance(entry, int | Path) else entry for entry in entries]
+
+
+def _as_names(given: Any) -> Any:
+    return given.lower().replace(",", " ").split() if isinstance(given, str) else given
+
+
+def _is_weight(value: Any) -> bool:
+    try:
+        return 0 <= float(value) < float("inf")
+    except (TypeError, ValueError, OverflowError):
+        return False
+
+
+def _wordings_from_any_folder(source: str) -> str:
+    return source if source == SHIPPED_WORDINGS else str(expand_home(source).absolute())
+
+
+def _list_from_any_folder(entry: str) -> str:
+    """Saved settings must find a list file again from any folder."""
+    return str(expand_home(entry).absolute()) if entry.lower().endswith(LIST_SUFFIX) else entry
+
+
+_WordingsSource = Annotated[str, AfterValidator(_wordings_from_any_folder)]
+_Names = Annotated[
+    tuple[Annotated[str, AfterValidator(_list_from_any_folder)], ...], BeforeValidator(as_list)
+]
 
 
 class RecipeObject(str):
@@ -61,6 +134,7 @@ def saved_object_name(source: str) -> str | None:
 
 
 def is_yaml(source: str) -> bool:
+    """Whether a recipe's source is a YAML file, and not a name or code."""
     return source.lower().endswith((".yaml", ".yml"))
 
 
@@ -71,7 +145,10 @@ def code_and_name(source: str) -> tuple[str, str]:
 
 
 def labelled(value: object) -> object:
-    """A recipe as its label, and anything else as it is. A class or function is refused later."""
+    """Wraps a recipe that is an object in a `RecipeObject`, and leaves any other value as it is.
+
+    A class or a function is wrapped too, and refused later with a better message.
+    """
     chooses = hasattr(value, "choose") and not isinstance(value, np.ndarray | np.generic)
     return RecipeObject(value) if chooses or callable(value) else value
 
@@ -92,98 +169,38 @@ def _recipe_from_any_folder(given: object, as_text: ValidatorFunctionWrapHandler
 RecipeSource = Annotated[str, WrapValidator(_recipe_from_any_folder)]
 
 
-# MERGED settings.release
-# Settings of the release, and of whose voices may be in it.
+class ReadingSettings(Section):
+    """How corpora are read."""
 
-LIST_SUFFIX = ".txt"
-
-_Line = Annotated[str, Field(max_length=1000)]
-
-
-def as_list(given: Any) -> Any:
-    """One entry needs no brackets, and TOML and JSON give an id such as 1089 as a number."""
-    entries = given if isinstance(given, list | tuple) else () if given is None else [given]
-    return [str(entry) if isinstance(entry, int | Path) else entry for entry in entries]
-
-
-def _anchored(entry: str) -> str:
-    """Saved settings must find a list file again from any folder."""
-    return str(expand_home(entry).absolute()) if entry.lower().endswith(LIST_SUFFIX) else entry
-
-
-_Names = Annotated[tuple[Annotated[str, AfterValidator(_anchored)], ...], BeforeValidator(as_list)]
-
-
-class ReleaseSettings(Section):
-    shard_megabytes: PositiveFloat = 500
-    """A shard is closed once it holds about this much audio."""
-    synthetic_source: bool = False
-    """The recordings are the demo's, so the card credits no corpus."""
-    keep_rows: bool = True
-    """Keep the rows that this folder has released. Off, only today's plan decides the rows."""
-    require_review: bool = False
-    """Ship only the rows that a person has approved in `hearbuild review`."""
-    title: _Line | None = None
-    """The dataset's name on the card."""
-    contact: _Line | None = None
-    """Where a speaker asks to be taken down: an address or a page, printed on the card."""
-    licence: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.+-]*$")] = "cc-by-nc-4.0"
-    """The release's licence, by its identifier on the Hub."""
-    custom_credit: _Line | None = None
-    """Whom the card credits for a `custom` corpus."""
-    custom_licence: _Line | None = None
-    """The terms under which the `custom` recordings are used."""
-
-
-class RightsSettings(Section):
-    may_clone_custom: bool = False
-    """You confirm that you may clone the voices of the `custom` corpus."""
-    do_not_clone: _Names = ()
-    """Speakers who may be heard, but are never cloned. Ids, or .txt files with one a line."""
-    exclude_speakers: _Names = ()
-    """Speakers who are heard nowhere. Ids, or .txt files."""
-    exclude_recordings: _Names = ()
-    """Recordings that are not read. Names, or .txt files."""
-    allow_unmatched: bool = False
-    """Only warn of an entry in those three lists that names nothing in this build."""
-    blocklist: _Names = ()
-    """A build fails if it uses one: corpora, recordings, `*` patterns, SHA-256s, .txt files."""
-    disjoint_from: Annotated[tuple[Path, ...], BeforeValidator(as_list)] = ()
-    """Releases or work folders with which the build must share no recording."""
-
-    lift: _Names = ()
-    """A folder keeps the lists above from run to run. This removes entries, as they were given."""
-    follows: Annotated[tuple[Path, ...], BeforeValidator(as_list)] = ()
-    """Work folders or `withdrawn.json` files whose takedowns apply. Saved settings set it."""
-
-    @field_validator("disjoint_from", "follows")
-    @classmethod
-    def _from_any_folder(cls, paths: tuple[Path, ...]) -> tuple[Path, ...]:
-        return tuple(expand_home(path).absolute() for path in paths)
-
-
-# MERGED settings.planning
-
-_HEAR_MIX: dict[str, float] = {"VC": 190, "VL": 237, "VCD": 200, "CVA": 307, "VCA": 301}
-_HEAR_MIX |= {"IR": 370, "QR": 560, "TR": 230}
-# So that a sum of weights, and a count over a share, stay finite.
-_LEAST_WEIGHT, _MOST_WEIGHT = 1e-9, 1e12
-_Weight = Annotated[float, Field(ge=_LEAST_WEIGHT, le=_MOST_WEIGHT)]
-SHIPPED_WORDINGS = "shipped"
-
-
-def _from_any_folder(source: str) -> str:
-    return source if source == SHIPPED_WORDINGS else str(expand_home(source).absolute())
-
-
-def _as_names(given: Any) -> Any:
-    return given.lower().replace(",", " ").split() if isinstance(given, str) else given
-
-
-_WordingsSource = Annotated[str, AfterValidator(_from_any_folder)]
+    strict: bool = False
+    """Stop at the first broken recording, instead of skipping it."""
+    check_audio: bool = True
+    """Check transcripts against their audio, and leave out the stretches that do not match."""
+    microphone: Microphone = "mix"
+    """AMI and ICSI: `mix` (the owners' headset mix), `headsets` (summed here) or `far`."""
+    ami_partition: AmiPartition = "full-corpus"
+    """Which of AMI's standard partitions `split` refers to."""
+    icsi_form: Literal["auto", "nxt", "mrt"] = "auto"
+    """ICSI's transcripts: `nxt`, `mrt`, or `auto`, which prefers NXT for its word times."""
+    voxmm_allow_noise: bool = False
+    """VoxMM: also swap, and clone from, segments marked `background_noise`."""
+    speaker_files: SpeakerFiles | None = None
+    """`custom`, with a file per speaker: join them by `name` (call_ann, call_bob) or `folder`."""
+    global_speakers: bool = False
+    """`custom`: one speaker name means the same person in every recording."""
+    screen_overlap: bool = False
+    """Have pyannote look for unmarked overlap in transcripts that have no word times."""
+    transcriber: str | None = None
+    """Whisper for audio without a transcript: hub name, folder or file. Unset: `models.whisper`."""
+    diarizer: str = "pyannote/speaker-diarization-community-1"
+    """Hub name or folder of the pyannote pipeline for audio without speaker labels."""
+    overlap_model: str = "pyannote/segmentation-3.0"
+    """Hub name or folder of the pyannote segmentation model that screens for overlap."""
 
 
 class ClipSettings(Section):
+    """How recordings are cut into clips."""
+
     min_seconds: PositiveFloat = 30
     """Shortest clip."""
     max_seconds: PositiveFloat = 150
@@ -193,9 +210,9 @@ class ClipSettings(Section):
     max_speakers: Annotated[int, Field(ge=2)] = 12
     """Most speakers in a clip."""
     stride: PositiveFloat | None = None
-    """Seconds from one clip's start to the next. Unset: clips follow on, as `layers` says."""
+    """Seconds from one clip's start to the next. Unset: each starts after the last ends."""
     layers: Annotated[int, Field(ge=1, le=4)] | None = None
-    """In `cash`, how many clips hold each moment. Unset: one, or as many as a target needs."""
+    """`cash`: how often a recording is cut into clips, at different points. Unset: as needed."""
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -209,24 +226,26 @@ class ClipSettings(Section):
 
 
 class QuestionSettings(Section):
+    """Which questions are asked about a clip."""
+
     mix: dict[str, float] | Literal["all"] = _HEAR_MIX
-    """Weights by rows, e.g. `{IR: 2, TR: 1}`, or `all` for every question that passes."""
+    """Each task's share of the rows, e.g. `{IR: 2, TR: 1}`, or `all` for every valid question."""
     naming: Annotated[tuple[Naming, ...], BeforeValidator(_as_names), Field(min_length=1)] = (
         PUBLISHED
     )
     """How a question may name its speaker: `quote`, `voice`, `time` or `order`."""
     wordings: Annotated[tuple[_WordingsSource, ...], BeforeValidator(as_list)] = (SHIPPED_WORDINGS,)
-    """Files of wordings, which replace ours. List `shipped` too, to add to them."""
+    """Files of question wordings, which replace ours. List `shipped` too, to keep ours."""
     per_clip: PositiveInt | None = None
-    """Most questions a clip. Twins count as one."""
+    """Most questions about one clip. Twins count as one."""
     per_task: PositiveInt = 2
-    """Most questions of one task for each swap, or for each clip where the task has no twin."""
+    """Most questions of one task for each swap, or each clip if the task has no twins."""
     overlap_share: Annotated[float, Field(ge=0, le=1)] | None = None
-    """Share of rows labelled `overlap`, in tasks where the label varies. Unset: as they come."""
+    """Share of rows labelled `overlap`, in tasks that have both kinds. Unset: as they come."""
     keep_unpaired: bool = False
-    """In `cash`, keep an original whose hard negatives all failed."""
+    """`cash`: keep a question even if none of its hard negatives could be made."""
     balance: bool = True
-    """Choose and drop questions so that none can be guessed. Off gives random distractors."""
+    """Choose questions and options so that none can be guessed. Off gives random wrong options."""
 
     @field_validator("mix", mode="before")
     @classmethod
@@ -267,32 +286,27 @@ class QuestionSettings(Section):
         return tuple(task for task in known if weights.get(task))
 
 
-def _is_weight(value: Any) -> bool:
-    try:
-        return 0 <= float(value) < float("inf")
-    except (TypeError, ValueError, OverflowError):
-        return False
-
-
 class SwapSettings(Section):
+    """How utterances are given to other voices."""
+
     recipes: Annotated[tuple[RecipeSource, ...], Field(min_length=1)] = ("any_participant",)
-    """Recipes that choose each swap's utterance and voice: names, YAML files or `FILE.py:NAME`."""
+    """Rules for which utterance gets which voice: names, YAML files or `FILE.py:NAME`."""
     recipe_shares: dict[str, _Weight] | None = None
-    """Weights by twins, e.g. `{same_sex: 3, newcomer: 1}`. Unset: equal shares."""
+    """Each recipe's share of the twins, e.g. `{same_sex: 3, newcomer: 1}`. Unset: equal."""
     matched_control: bool = False
-    """Re-synthesise the original's slot too, in its own voice, so both twins hold a splice."""
+    """Also re-synthesise the original's utterance in its own voice, so both twins are spliced."""
     per_clip: PositiveInt = 1
-    """Swaps wanted in a clip. A target may use more, unless you have set this."""
+    """Swaps wanted in a clip. Unless you set this, a target size may raise it."""
     min_questions: NonNegativeFloat = 0
-    """Plan only swaps expected to flip this many questions. A small build keeps them all."""
+    """Plan only swaps expected to change this many answers. A small build keeps them all."""
     spares: NonNegativeInt = 11
-    """Further swaps of a clip, tried in turn when one fails."""
+    """Backup swaps for each clip, tried in turn when one fails."""
     max_takes: Count = 6
-    """Takes of one swap by one engine, before a spare swap is tried. `full` has 24."""
+    """Takes that an engine gets for one swap. `full` has 24, and `lite` 6."""
     give_up_after: PositiveInt = 4
-    """An engine that fails so many swaps to a recording's voice, and passes none, gets no more."""
+    """An engine stops trying a voice after this many failed swaps, if none has passed."""
     min_pass_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
-    """A build stops if a smaller share of its first 60 swaps passes. 0 never stops it."""
+    """Stop the build if a smaller share of its first 60 swaps passes. 0 never stops it."""
 
     @field_validator("recipes", mode="before")
     @classmethod
@@ -300,94 +314,86 @@ class SwapSettings(Section):
         return [recipes] if isinstance(labelled(recipes), str | PathLike) else recipes
 
     def lacks_control_for(self, task: Task) -> bool:
-        """If so the task gets no twins, since their splice would give the answer away."""
+        """Whether the task can have no twins, since their splice would give the answer away."""
         return task.needs_control and not self.matched_control
 
 
 class GateSettings(Section):
+    """What a synthesised take must pass."""
+
     similarity: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """A take must score above this. Unset: 0.7 for `ecapa`, 0.75 for `ge2e`."""
+    """Speaker similarity that a take must exceed. Unset: 0.7 for `ecapa`, 0.75 for `ge2e`."""
     similarity_to: Literal["reference", "held_out"] = "reference"
-    """Gate on the engine's reference, or on real speech that the engine was not given."""
+    """Compare a take with the `reference` it was cloned from, or with `held_out` real speech."""
     min_margin: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """A take must be nearer to its target than to any other voice of the clip, by over this."""
+    """How much nearer a take must be to its target voice than to any other in the clip."""
     max_wer: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Highest word error rate that passes."""
     max_tail_seconds: Annotated[float, Field(ge=0)] = 0.1
     """Most sound allowed after the last word, so that a click does not fail a take."""
 
 
-PRESET_DEFAULTS: dict[Preset, dict[str, dict[str, Any]]] = {
-    "hear": {},
-    "cash": {
-        "questions": {
-            "mix": {"Attribution": 52, "Reasoning": 34, "Discrimination": 14},
-            "per_task": 3,
-        },
-        "swaps": {"per_clip": 2, "min_questions": 4},
-    },
-}
-"""What a preset changes, by section and key. The user's own value wins."""
+class ReleaseSettings(Section):
+    """What is released, and what its dataset card says."""
+
+    shard_megabytes: PositiveFloat = 500
+    """Audio in each parquet file, roughly."""
+    synthetic_source: bool = False
+    """The recordings are the demo's, so the card credits no corpus."""
+    keep_rows: bool = True
+    """Keep this folder's released rows when building again. Off starts afresh."""
+    require_review: bool = False
+    """Ship only the rows that a person has approved in `hearbuild review`."""
+    title: _Line | None = None
+    """The dataset's name on the card."""
+    contact: _Line | None = None
+    """Where a speaker asks to be taken down: an address or a page, printed on the card."""
+    licence: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.+-]*$")] = "cc-by-nc-4.0"
+    """The release's licence, by its identifier on the Hub."""
+    custom_credit: _Line | None = None
+    """Whom the card credits for a `custom` corpus."""
+    custom_licence: _Line | None = None
+    """The terms under which the `custom` recordings are used."""
 
 
-# MERGED settings.reading
-# Settings of the corpus readers.
+class RightsSettings(Section):
+    """Whose voices and which recordings may be used."""
 
-PUBLIC_CORPORA = ("ami", "icsi", "voxmm")
-"""Any other corpus is the user's own: its names may be private, and cloning needs their word."""
-SHIPPED_CORPORA = (*PUBLIC_CORPORA, "custom")
+    may_clone_custom: bool = False
+    """You confirm that you may clone the voices of the `custom` corpus."""
+    do_not_clone: _Names = ()
+    """Speakers who may be heard, but are never cloned. Ids, or .txt files of ids."""
+    exclude_speakers: _Names = ()
+    """Speakers who are heard nowhere. Ids, or .txt files."""
+    exclude_recordings: _Names = ()
+    """Recordings that are not read. Names, or .txt files."""
+    allow_unmatched: bool = False
+    """Only warn when a speaker or recording in those three lists is not found."""
+    blocklist: _Names = ()
+    """Fail if any of these is used: corpora, recordings, `*` patterns, SHA-256s, .txt files."""
+    disjoint_from: Annotated[tuple[Path, ...], BeforeValidator(as_list)] = ()
+    """Releases or work folders with which the build must share no recording."""
 
-AmiPartition = Literal["full-corpus", "full-corpus-asr", "scenario-only"]
-Microphone = Literal["mix", "headsets", "far"]
-SpeakerFiles = Literal["name", "folder"]
+    lift: _Names = ()
+    """Entries to remove from the lists above, which a folder otherwise remembers between runs."""
+    follows: Annotated[tuple[Path, ...], BeforeValidator(as_list)] = ()
+    """Work folders or `withdrawn.json` files whose takedowns also apply. Saved settings set it."""
 
-
-class ReadingSettings(Section):
-    strict: bool = False
-    """Stop at the first broken recording, instead of skipping it."""
-    check_audio: bool = True
-    """Listen to each recording and slot, and leave out what its transcript does not fit."""
-    microphone: Microphone = "mix"
-    """AMI and ICSI: the owners' headset mix, the sum of the single headsets, or a table mic."""
-    ami_partition: AmiPartition = "full-corpus"
-    """Which of AMI's standard partitions `split` refers to."""
-    icsi_form: Literal["auto", "nxt", "mrt"] = "auto"
-    """ICSI's transcripts. `auto` takes NXT, which has word times, where a meeting has it."""
-    voxmm_allow_noise: bool = False
-    """VoxMM: let segments with `background_noise` be swapped, and be used as references."""
-    speaker_files: SpeakerFiles | None = None
-    """`custom`, with a file a speaker: `name` joins call_ann and call_bob, `folder` a folder's."""
-    global_speakers: bool = False
-    """`custom`: one speaker name means the same person in every recording."""
-    screen_overlap: bool = False
-    """Have pyannote look for unmarked overlap in transcripts that have no word times."""
-    transcriber: str | None = None
-    """Whisper for audio without a transcript: hub name, folder or file. Unset: `models.whisper`."""
-    diarizer: str = "pyannote/speaker-diarization-community-1"
-    """Hub name or folder of the pyannote pipeline for audio without speaker labels."""
-    overlap_model: str = "pyannote/segmentation-3.0"
-    """Hub name or folder of the pyannote segmentation model that screens for overlap."""
-
-
-# MERGED settings.transfer
-# Settings of the transfer benchmarks.
-
-ConditionKind = Literal["clean", "noise", "babble", "gain"]
-
-# Beyond these, the mix would clip, or the quieter part would be lost in 16 bits.
-_LEVELS = {"noise": (-5, 40), "babble": (-5, 40), "gain": (-40, 3)}
-_CONDITION = re.compile(r"(noise|babble|gain) ?: ?([-+]?\d{1,3}(?:\.\d)?) ?(?:db)?")
-_Players = Annotated[int, Field(ge=3, le=6)]
-_Seconds = Annotated[float, Field(ge=30, le=600)]
-_LEAST_RANGE_SECONDS = 10  # a meeting grows by whole lines
+    @field_validator("disjoint_from", "follows")
+    @classmethod
+    def _from_any_folder(cls, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+        return tuple(expand_home(path).absolute() for path in paths)
 
 
 class Condition(NamedTuple):
+    """What is done to the audio of a scripted item, such as `noise:10`."""
+
     kind: ConditionKind
     level_db: float | None  # speech over noise or babble; or the gain
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Reads `clean`, `noise:SNR`, `babble:SNR` or `gain:DB`."""
         if (typed := text.strip().lower()) == "clean":
             return cls("clean", None)
         if not (found := _CONDITION.fullmatch(typed)):
@@ -404,12 +410,15 @@ class Condition(NamedTuple):
 
 
 class TransferSettings(Section):
+    """The scripted benchmarks."""
+
     scripts: Path | None = None
-    """`exam`: a file of dialogues, in place of hearbuild's. `decisions`: one of more scenarios."""
+    """A file of dialogues that replace ours (`exam`), or of more scenarios (`decisions`)."""
     voice_bank: Path | None = None
     """A table of consenting speakers, whom the engine clones. Unset: stock synthetic voices."""
     conditions: Annotated[tuple[str, ...], Field(min_length=1)] = ("clean",)
-    """Dealt to the items in turn: `clean`, `noise:SNR`, `babble:SNR` or `gain:DB`."""
+    """Audio conditions, given to the items in turn: `clean`, `noise:SNR`, `babble:SNR`, `gain:DB`.
+    """
     items_per_cast: Annotated[int, Field(ge=1, le=100)] = 4
     """Items that share their voices and some lines, except in `exam`. Fewer cost more takes."""
     min_players: _Players = 3

@@ -65,30 +65,32 @@ def _as_engines(given: Any) -> Any:
 
 
 class ModelSettings(Section):
+    """Which models run, and where."""
+
     set: ModelSet = "full"
-    """Gives the engine, the verifier and Whisper their defaults."""
+    """Default models: `full` (XTTS-v2, ECAPA, Whisper large-v3) for a GPU, or `lite` for a CPU."""
     engine: EngineName = EngineName("xtts")
-    """What re-voices: `xtts`, `xtts-fp32`, `piper`, `voxcpm`, `server`, or a plug-in's name."""
+    """The speech synthesiser: `xtts`, `xtts-fp32`, `piper`, `voxcpm`, `server`, or a plug-in's."""
     engine_weights: str | None = None
     """Hub name or folder of the engine's weights."""
     engine_python: Path | None = None
-    """The Python of another environment, in which the engine then runs as a worker process."""
+    """Another environment's Python, in which the engine then runs."""
     engine_url: Address | None = Field(default=None, repr=False)
-    """For `server`: its base, ending in /v1. Deployments should set `HEARBUILD_ENGINE_URL`."""
+    """For `server`: its address, ending in /v1. Deployments should set `HEARBUILD_ENGINE_URL`."""
     engine_model: str | None = None
     """For `server`: the model to ask for."""
     engine_speed_control: bool = False
-    """For `server`: the model has its own `speed`, at which a misfit is asked for again."""
+    """For `server`: ask again with a `speed` when a take is too long or too short."""
     engine_requests: int = Field(default=8, ge=1, le=256)
     """For `server`: requests that each worker keeps in flight."""
     engine_wait: float = Field(default=600.0, gt=0, le=86_400)
     """For `server`: seconds to wait while it is down or busy. Then the build stops."""
     engine_timeout: float = Field(default=300.0, gt=0, le=86_400)
-    """Seconds that an engine's worker or server may take over one call before it is retried."""
+    """Seconds that one call to an engine's process or server may take before it is retried."""
     fallback_engines: Annotated[tuple[FallbackEngine, ...], BeforeValidator(_as_engines)] = ()
-    """Engines that get, in turn, the swaps that `models.engine` cannot pass."""
+    """Engines that try, in turn, the swaps that `models.engine` fails."""
     takes_per_pass: int = Field(default=1, ge=1, le=16)
-    """Takes of a swap that an engine which batches draws at first. `full` has 2."""
+    """Takes of a swap that a batching engine makes at once, at first. `full` has 2."""
     content_weights: str = "facebook/wav2vec2-base-960h"
     """Hub name or folder of the wav2vec2 model that the `piper` engine uses."""
     kokoro_weights: str = KOKORO_HUB_NAME
@@ -96,23 +98,23 @@ class ModelSettings(Section):
     kokoro_voices: str = KOKORO_HUB_NAME
     """Hub name or folder of its voices, such as `zf_xiaobei.bin`."""
     verifier: VerifierName = "ecapa"
-    """The model of the speaker gate."""
+    """The speaker model that checks each take's voice: `ecapa` or `ge2e`."""
     verifier_weights: str | None = None
     """Hub name or folder of the verifier's weights."""
     whisper: str = MODEL_SETS["full"]["whisper"]
-    """Hub name, folder or `.pt` file of the word gate's Whisper."""
+    """Hub name, folder or `.pt` file of the Whisper that checks each take's words."""
     whisper_backend: WhisperBackend = "openai-whisper"
-    """What runs that Whisper. `lite` has `quick-whisper`."""
+    """What runs it: `openai-whisper`, `faster-whisper`, `faster-whisper-int8`, `quick-whisper`."""
     whisper_screen: bool = False
-    """A quick, rough hearing rejects takes before the word gate. It passes none."""
+    """Reject takes early by a quick, rough transcript. The rest still get the full check."""
     max_mishearings: int | None = Field(default=None, ge=1)
-    """Give a swap up once so many takes are heard, all with one word wrong. `full` 4, `lite` 2."""
+    """Drop a swap once this many takes all get the same word wrong. `full` has 4, `lite` 2."""
     whisper_batch: int | None = Field(default=None, ge=1, le=64)
     """Takes that Whisper decodes at once. It changes no verdict. Unset: 8 on a GPU, else 1."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """`auto` takes CUDA where there is one, but keeps the `lite` models on the CPU's cores."""
+    """`cpu`, `cuda`, or `auto`, which uses a GPU if there is one, except for `lite`."""
     threads: PositiveInt = 1
-    """CPU threads a worker. The last bits of the audio can change with it."""
+    """CPU threads for each worker. The last bits of the audio can change with it."""
     accept_xtts_licence: bool = False
     """You accept the Coqui Public Model License. `COQUI_TOS_AGREED=1` says the same."""
 
@@ -130,11 +132,11 @@ class ModelSettings(Section):
 
     @property
     def describes_a_server(self) -> bool:
-        """And no fallback engine could be the one that is meant."""
+        """Whether a server's address or model is set, and no fallback engine could be its user."""
         return bool(self.engine_url or self.engine_model) and not self.fallback_engines
 
     def with_engines(self, engines: Sequence[FallbackEngine]) -> Self:
-        """A value that stays as it is does not become a choice."""
+        """A copy that uses these engines in this order. Only values that change count as chosen."""
         values = dict(engines[0]) | {"fallback_engines": tuple(engines[1:])}
         return self.model_copy(update={k: v for k, v in values.items() if v != getattr(self, k)})
 

@@ -1,4 +1,4 @@
-"""All the settings of a build."""
+"""`Settings`: all the groups together, the checks across them, and which values the user chose."""
 
 from collections.abc import Iterator, Mapping
 from operator import attrgetter
@@ -51,6 +51,21 @@ _ALWAYS_SAVED = {
     *("reading", "clips", "questions", "swaps", "gates", "models", "release", "rights", "runner"),
 }
 
+COMMON_SETTINGS = frozenset(
+    {
+        "preset", "plugins", "corpora", "language", "split", "seed", "limit_clips", "target_rows",
+        "target_negatives", "workers", "max_hours",
+        "reading.microphone", "clips.min_seconds", "clips.max_seconds", "questions.mix",
+        "swaps.recipes", "swaps.max_takes", "gates.similarity",
+        "models.set", "models.engine", "models.fallback_engines", "models.device",
+        "models.accept_xtts_licence",
+        "release.require_review", "release.title", "release.contact",
+        "rights.may_clone_custom", "rights.do_not_clone", "rights.exclude_speakers",
+        "rights.exclude_recordings", "runner.dask_address",
+    }
+)  # fmt: skip
+"""The settings that people change. `hearbuild settings` shows the others only with `--all`."""
+
 
 def is_saved(values: Mapping[str, object]) -> bool:
     """Whether hearbuild wrote these values, so that most of them are nobody's choice."""
@@ -67,6 +82,8 @@ def _defaults(preset: Preset, models: Any) -> dict[str, dict[str, Any]]:
 
 
 class RunnerSettings(Section):
+    """Where the work runs."""
+
     dask_address: str | None = None
     """A Dask scheduler, such as `tcp://10.0.0.5:8786`. Unset: local worker processes."""
     wait_seconds: PositiveFloat = 600
@@ -78,8 +95,10 @@ class RunnerSettings(Section):
 
 
 class Settings(Section):
+    """Everything that decides a build. `load_settings` makes one from a file and assignments."""
+
     preset: Preset = "hear"
-    """The published layout to build."""
+    """What to build: `hear` (a benchmark), `cash` (training data), or a scripted benchmark."""
     plugins: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     """Your own tasks, gates, corpus readers and languages: `.py` files, or the names of modules."""
     corpora: dict[str, Path] = Field(default_factory=dict)
@@ -93,11 +112,11 @@ class Settings(Section):
     limit_clips: PositiveInt | None = None
     """Use at most this many clips."""
     target_rows: Count | None = None
-    """Size of the release. Unset: all that the mix allows."""
+    """Size of the release, in rows. Unset: as many as `questions.mix` allows."""
     target_negatives: Count | None = None
     """Size of the release in hard negatives, which in `hear` are its pairs."""
     workers: PositiveInt | None = None
-    """Local worker processes. Unset: one a GPU; for `lite` or a CPU, as cores and memory allow."""
+    """Local worker processes. Unset: one per GPU; on a CPU, as cores and memory allow."""
     max_hours: PositiveFloat | None = None
     """Stop making swaps after this long, and release what is finished."""
     reading: ReadingSettings = ReadingSettings()
@@ -250,10 +269,12 @@ class Settings(Section):
 
     @property
     def planning_workers(self) -> int | None:
+        """The processes that the user allows for planning, or None for as many as fit."""
         return self.runner.cpu_workers or self.workers
 
     @property
     def is_transfer(self) -> bool:
+        """Whether the preset is a scripted benchmark, and so reads no corpus."""
         return self.preset in BENCHMARKS
 
     @property
@@ -261,10 +282,11 @@ class Settings(Section):
         return {"preset": self.preset, "models": {"set": self.models.set}}
 
     def in_language(self, name: str | None) -> Self:
-        """With the language that the transcripts turned out to be in."""
+        """A copy with the language that the transcripts turned out to be in."""
         return self if name == self.language else self.model_copy(update={"language": name})
 
     def with_rights(self, **changes: object) -> Self:
+        """A copy with these `rights.*` settings changed."""
         rights = self.rights.model_copy(update=changes)
         return self.model_copy(update={"rights": rights}) if changes else self
 
@@ -273,7 +295,7 @@ class Settings(Section):
         return self.model_dump() | {CHOSEN: self.chosen}
 
     def for_saving(self) -> dict[str, Any]:
-        """As JSON, with the user's choices, and the corpora found again from any folder."""
+        """The settings as JSON, with the user's choices listed and the corpora's full paths."""
         folders = {name: str(expand_home(path).resolve()) for name, path in self.corpora.items()}
         about = {"corpora": folders, CHOSEN: self.chosen, SAVED_UNDER: self._basis}
         values = self.model_dump(mode="json")
@@ -284,6 +306,7 @@ class Settings(Section):
 
     @property
     def similarity_threshold(self) -> float:
+        """`gates.similarity`, or else the default of the speaker model in use."""
         if self.gates.similarity is None:
             return SIMILARITY_THRESHOLDS[self.models.verifier]
         return self.gates.similarity

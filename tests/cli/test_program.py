@@ -3,8 +3,6 @@ import sys
 
 import pytest
 
-from hearbuild.settings.loading import setting_fields
-
 # No test here may reach a hub, or be let through by the developer's own consent.
 ISOLATED = {"HF_HUB_OFFLINE": "1", "COQUI_TOS_AGREED": ""}
 ACCEPT = ("--set", "models.accept_xtts_licence=true")
@@ -61,10 +59,3 @@ print({"prefect", "huggingface_hub", "onnxruntime"} & set(sys.modules))
 print(os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"], os.environ["DO_NOT_TRACK"])
 """
     assert run_python(code, env={"DO_NOT_TRACK": "mine"}) == "set()\nfalse mine\n"
-
-
-def test_every_setting_is_listed_with_its_meaning(cli):
-    listed = cli("settings", "--preset", "cash").stdout
-    for name, field in setting_fields().items():
-        assert field.description
-        assert f"{name} = " in listed

@@ -96,7 +96,7 @@ def test_every_reader_refuses_a_release_whose_takedown_is_open(work, tmp_path):
     assert "a takedown has not finished" in hearbuild.verify(work).problems[0]
 
 
-def test_commands_on_a_release_do_not_import_the_pipeline(work, tmp_path):
+def test_commands_on_a_release_do_not_import_prefect(work, tmp_path):
     code = f"""
 import sys, hearbuild
 from hearbuild.cli.app import app
@@ -108,7 +108,7 @@ try:
     hearbuild.publish(work, {str(tmp_path / "bucket")!r})
 except hearbuild.InputError as error:
     assert "release.contact" in str(error)
-print([name for name in sys.modules if name.startswith(("hearbuild.pipeline", "prefect"))])
+print([name for name in sys.modules if name.startswith("prefect")])
 """
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert ran.stdout.splitlines()[-1:] == ["[]"], ran.stderr

@@ -69,7 +69,8 @@ def test_every_setting_keeps_its_default_for_each_preset_and_model_set(released)
 
 def test_every_setting_is_listed_and_accepts_what_it_did(released):
     accepted, refused = released.surface["assignments"], []
-    assert accepted.keys() <= set(re.findall(r"^(\S+) = ", user.output_of("settings"), re.M))
+    listing = user.output_of("settings", "--all")
+    assert accepted.keys() <= set(re.findall(r"^(\S+) = ", listing, re.M))
     assert all(accepted.values())
     for assignments in (each for values in accepted.values() for each in values):
         try:
