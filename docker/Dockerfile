@@ -14,7 +14,7 @@ COPY pyproject.toml constraints.txt README.md /opt/hearbuild/
 COPY hearbuild /opt/hearbuild/hearbuild
 COPY flows /opt/hearbuild/flows
 
-# Empty takes CUDA 13, which needs driver 580. For an older driver or GPU: cu126. See docs/gpu.md.
+# Empty takes CUDA 13, which needs driver 580. For an older driver or GPU: cu126. See docs/models.md.
 ARG CUDA=
 RUN if [ -n "${CUDA}" ]; then \
         pip install --no-cache-dir "$(grep '^torch==' /opt/hearbuild/constraints.txt)" \

@@ -1,4 +1,4 @@
-# A Prefect server on PostgreSQL, and one GPU worker. See docs/containers.md.
+# A Prefect server on PostgreSQL, and one GPU worker. See docs/clusters.md.
 name: hearbuild
 
 x-image: &image

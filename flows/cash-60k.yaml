@@ -1,5 +1,5 @@
 # Training data with as many hard negatives as CASH-60K, from the train splits of AMI and ICSI.
-# Copy this file, and see docs/tutorial-engineer.md. docs/reference.md explains every setting.
+# Copy this file, and see docs/build.md. `hearbuild settings --all` explains every setting.
 preset: cash
 target_negatives: 33819
 
