@@ -41,11 +41,6 @@ def release(debates, tmp_path_factory):
     return built
 
 
-def test_the_docs_show_the_example():
-    page = (ROOT / "docs" / "new-corpus.md").read_text()
-    assert f"```python\n{EXAMPLE.read_text()}```" in page
-
-
 def test_inspect_reads_it(debates, cli):
     result = cli("inspect", "--plugin", EXAMPLE, "--corpus", f"Debates={debates}", "--json")
     found = [

@@ -1,4 +1,4 @@
-"""The worked example of docs/new-gate.md, and what no plug-in gate can do."""
+"""The worked example of examples/levels_gate.py, and what no plug-in gate can do."""
 
 import json
 import shutil
@@ -42,10 +42,6 @@ def test_a_gate_with_no_check_is_refused_before_any_take(tone_corpus, tmp_path):
     file.write_text(file.read_text().replace("check", "chek"))
     with pytest.raises(InputError, match="mine: define its `check`"):
         fake_build(tone_corpus, tmp_path / "out", setting, models=object())
-
-
-def test_the_page_shows_the_example():
-    assert EXAMPLE.read_text() in (ROOT / "docs/new-gate.md").read_text()
 
 
 def test_the_example_rejects_takes_and_is_named_on_the_card(tone_corpus, tmp_path):

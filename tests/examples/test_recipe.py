@@ -57,10 +57,6 @@ def twins_of(path):
     return twins
 
 
-def test_the_docs_show_the_example():
-    assert EXAMPLE.read_text() in (ROOT / "docs/recipes.md").read_text()
-
-
 def test_the_example_chooses_the_longest_utterances():
     @dataclass
     class Slot:

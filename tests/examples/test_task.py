@@ -73,10 +73,6 @@ def without_plugin(built, tmp_path, monkeypatch):
     shutil.copy(EXAMPLE, plugin)
 
 
-def test_the_docs_show_the_example():
-    assert f"```python\n{EXAMPLE.read_text()}```" in (ROOT / "docs/new-task.md").read_text()
-
-
 def test_the_release_has_twins_and_verifies_only_with_the_plug_in(built):
     records, manifest = read_records(built), read_manifest(built / "release")
     originals = {record.pair_id: record for record in own(records) if not record.swap}

@@ -75,7 +75,7 @@ def test_one_worker_serves_every_call_whatever_it_prints(start_toy, capfd):
     assert takes[0].max() == pytest.approx(0.25)
     assert engine.pid == pid != os.getpid()
     assert capfd.readouterr() == ("", "")
-    # docs/engines.md lists what the other environment needs, and none of these is in the list.
+    # docs/models.md lists what the other environment needs, and none of these is in the list.
     heavy = {"jinja2", "jiwer", "prefect", "psutil", "pyarrow", "rich", "scipy", "sklearn", "torch"}
     assert heavy.isdisjoint(voice["modules"])
 

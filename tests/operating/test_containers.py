@@ -54,4 +54,4 @@ def test_the_worker_is_handed_the_users_keys_and_the_docs_name_the_pinned_torch(
     assert {"HF_TOKEN", "HEARBUILD_ENGINE_URL", "HEARBUILD_ENGINE_API_KEY"} <= passed_on
     assert {"HEARBUILD_CONFIG", "HEARBUILD_OUT"} <= passed_on
     (pin,) = re.findall(r"^torch==\S+", (ROOT / "constraints.txt").read_text(), re.M)
-    assert f"pip install {pin} " in (ROOT / "docs/gpu.md").read_text()
+    assert f"pip install {pin} " in (ROOT / "docs/models.md").read_text()

@@ -55,13 +55,6 @@ def test_the_shipped_settings_have_the_size_of_cash_and_accept_nothing_for_the_u
     assert not (settings.models.accept_xtts_licence or settings.release.contact)
 
 
-def test_each_step_of_the_tutorial_has_those_settings():
-    text = (ROOT / "docs/tutorial-engineer.md").read_text()
-    assert "cp flows/cash-60k.yaml settings.yaml" in text
-    steps = re.findall("^hearbuild (?:doctor|inspect|plan|calibrate|build|serve) .*", text, re.M)
-    assert len(steps) >= 6 and all("--config settings.yaml" in step for step in steps)
-
-
 def test_the_defaults_go_to_the_preset_of_the_settings(served, tmp_path):
     defaults, line = served("--config", SHIPPED, "--out", "runs/cash", "--models", "lite")
     out = str(tmp_path / "runs/cash")
