@@ -8,8 +8,9 @@ from operator import attrgetter, itemgetter
 
 from hearbuild.timeline import UNINTELLIGIBLE, Excerpt, Mark, Recording, Sound, Span, Utterance
 
-CROSS_FADE_SECONDS = 0.02
+CROSS_FADE_SECONDS = 0.02  # at each edge of a splice
 MIN_STRETCH, MAX_STRETCH = 0.8, 1.25  # of a take's length, to fit its slot
+# A voice is cloned from at least the first length of clean speech, and ideally the second.
 MIN_REFERENCE_SECONDS = 10.0
 REFERENCE_SECONDS = 30.0
 
@@ -40,10 +41,11 @@ class CleanSpeech:
         self._stretches: dict[str, tuple[Span, ...]] = {}
 
     def utterances_of(self, speaker: str) -> list[Utterance]:
+        """The speaker's utterances, in order."""
         return self._utterances.get(speaker, [])
 
     def said_in(self, span: Span) -> list[Utterance]:
-        """The utterances that start in it, in order."""
+        """Everyone's utterances that start in the span, in order."""
         said = (
             u for own in self._utterances.values() for u in own if span.start <= u.start < span.end
         )
@@ -96,7 +98,7 @@ class CleanSpeech:
         return self._stretches[speaker]
 
     def parts_of(self, utterance: Utterance) -> list[Span]:
-        """Its clean speech: all of it, or runs of clean words."""
+        """The clean speech in one utterance: all of it, or runs of clean words."""
         return [span for span in self._clean_parts(utterance) if span.seconds >= _MIN_SPAN_SECONDS]
 
     def _clean_parts(self, utterance: Utterance) -> Iterator[Span]:
@@ -127,7 +129,10 @@ class CleanSpeech:
             yield Span(opened, reached)
 
     def has_reference(self, speaker: str, slot: Span | None) -> bool:
-        """Whether `references` has any to offer. `slot` is None for another recording's clip."""
+        """Whether the speaker may be cloned, and has enough clean speech outside `slot`.
+
+        `slot` is the utterance to be replaced, or None if that is in another recording.
+        """
         if speaker in self._recording.unclonable:
             return False
         total = 0.0
@@ -138,9 +143,11 @@ class CleanSpeech:
         return False
 
     def references(self, speaker: str, clip: Span | None, slot: Span | None) -> list[Excerpt]:
-        """Disjoint references of 10 s or more, best first, from outside the clip if possible.
+        """Excerpts of 10 s or more to clone the speaker from, best first. No two overlap.
 
-        They are cut the same way for every clip, so that a prepared voice serves many swaps.
+        They lie outside `clip` if possible, and otherwise outside `slot`, the utterance to be
+        replaced. They are cut the same way for every clip, so that a prepared voice serves many
+        swaps.
         """
         stretches = self.spans(speaker)
         groups = [group for group in _groups(stretches) if group == _outside(group, clip)]

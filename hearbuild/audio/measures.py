@@ -1,4 +1,4 @@
-"""One pass over a recording: where it holds no sound at all, and its loudness over time."""
+"""What can be measured in audio with no model: loudness, silence and pitch."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -10,18 +10,39 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from hearbuild.audio.io import RATE, Samples, read_span
+from hearbuild.audio.io import RATE, Samples, read_blocks
 from hearbuild.storage.files import file_state, private_folder, user_cache, write_bytes
 from hearbuild.storage.hashing import digest
 from hearbuild.timeline import Span, Track
 
-# MERGED audio.loudness
-# Where a signal is loud enough to be speech.
-
-FRAME = RATE // 100
-
-SILENT_DB = -80.0
+FRAME = RATE // 100  # samples in the 10 ms over which loudness is measured
+SILENT_DB = -80.0  # Even a quiet room is louder, so this is a dropout, a mute or a noise gate.
 _BLOCK_FRAMES = 400  # A block that fits the CPU's cache is measured twice as fast.
+
+
+SHORTEST_SECONDS = 0.2  # of a silence that is reported
+ENVELOPE_RATE = 10  # digits a second
+_DECIBELS_A_STEP = 3  # from one digit of an envelope to the next
+_BLOCK_SECONDS = 120
+
+
+# Pitch, of which the window is in samples.
+_WINDOW = 1024
+_LOWEST_HERTZ, _HIGHEST_HERTZ = 60, 400
+_OF_LOUD_FRAMES = 0.2  # in amplitude
+_STEADY_OCTAVES = 0.08  # from one frame to the next
+_LEAST_VOICED_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What one pass over a whole recording finds."""
+
+    silences: list[Span]  # as after a dropout, a mute or a bad conversion
+    envelope: str  # the level, in hexadecimal digits
+
+
+_SCAN = TypeAdapter(Scan)
 
 
 def frame_decibels(samples: Samples) -> NDArray[np.float64]:
@@ -35,7 +56,7 @@ def frame_decibels(samples: Samples) -> NDArray[np.float64]:
 
 
 def active_frames(samples: Samples, within_db: float = 30.0) -> NDArray[np.bool_]:
-    """Frames within so many dB of the loud ones."""
+    """For each frame, whether it is loud enough to be speech: `within_db` of the loud frames."""
     return active_among(frame_decibels(samples), within_db)
 
 
@@ -61,46 +82,35 @@ def sounding_range(samples: Samples, within_db: float) -> slice:
 
 
 def trim_silence(samples: Samples) -> Samples:
-    """Generous enough to keep a soft first or last consonant."""
+    """The samples without the silence at either end. A soft first or last consonant stays."""
     return samples[sounding_range(samples, within_db=40.0)]
 
 
-# MERGED audio.silence
-
-SHORTEST_SECONDS = 0.2
-ENVELOPE_RATE = 10  # digits a second
-_DECIBELS_A_STEP = 3
-_BLOCK_SECONDS = 120
-
-
-@dataclass(frozen=True)
-class Scan:
-    silences: list[Span]  # as after a dropout, a mute or a bad conversion
-    envelope: str  # the level, in hexadecimal digits
-
-
-_SCAN = TypeAdapter(Scan)
-
-
-def silences_in(samples: Samples, shortest: float = SHORTEST_SECONDS) -> list[Span]:
-    """In order. Even a quiet room is louder than these."""
-    return _spans(frame_decibels(samples) <= SILENT_DB, shortest)
-
-
 def scan_of(tracks: Sequence[Track], seconds: float) -> Scan:
-    """A recording is read once: the user's cache has the result until a file changes."""
+    """Finds a recording's silences and its loudness over time. `seconds` is its length.
+
+    That reads all of it, so the user's cache keeps the result until a file changes.
+    """
     files = [(str(t.path.resolve()), *t[1:], file_state(t.path)) for t in tracks]
     remembered = user_cache() / "silences" / f"{digest(files, seconds, SILENT_DB)}.json"
     with suppress(OSError, ValueError):
         return _SCAN.validate_json(remembered.read_bytes())
-    starts = range(0, int(seconds) + 1, _BLOCK_SECONDS)
-    blocks = (read_span(tracks, Span(s, min(s + _BLOCK_SECONDS, seconds))) for s in starts)
+    blocks = read_blocks(tracks, seconds, _BLOCK_SECONDS)
     decibels = np.concatenate(list(map(frame_decibels, blocks)))
-    scan = Scan(_spans(decibels <= SILENT_DB, SHORTEST_SECONDS), _envelope(decibels))
+    scan = Scan(
+        silences=_spans(decibels <= SILENT_DB, SHORTEST_SECONDS), envelope=_envelope(decibels)
+    )
     with suppress(OSError):
         private_folder(user_cache())
         write_bytes(remembered, _SCAN.dump_json(scan))
     return scan
+
+
+def _spans(is_silent: NDArray[np.bool_], shortest: float) -> list[Span]:
+    edges = np.flatnonzero(np.diff(is_silent, prepend=False, append=False)) * FRAME / RATE
+    return [
+        span for span in map(Span._make, edges.reshape(-1, 2).tolist()) if span.seconds >= shortest
+    ]
 
 
 def _envelope(decibels: NDArray[np.float64]) -> str:
@@ -111,35 +121,27 @@ def _envelope(decibels: NDArray[np.float64]) -> str:
     return "".join(map("{:x}".format, steps.astype(int).tolist()))
 
 
-def _spans(is_silent: NDArray[np.bool_], shortest: float) -> list[Span]:
-    edges = np.flatnonzero(np.diff(is_silent, prepend=False, append=False)) * FRAME / RATE
-    return [
-        span for span in map(Span._make, edges.reshape(-1, 2).tolist()) if span.seconds >= shortest
-    ]
+def silences_in(samples: Samples, shortest: float = SHORTEST_SECONDS) -> list[Span]:
+    """The stretches, in order, that hold no sound at all for at least `shortest` seconds."""
+    return _spans(frame_decibels(samples) <= SILENT_DB, shortest)
 
 
 def meeting(silences: Sequence[Span], span: Span) -> Sequence[Span]:
-    """Those that overlap the span."""
+    """The silences that overlap the span. `silences` must be in order."""
     first = bisect_right(silences, span.start, key=attrgetter("end"))
     return silences[first : bisect_left(silences, span.end, key=attrgetter("start"))]
 
 
 def is_within(silences: Sequence[Span], span: Span) -> bool:
+    """Whether the whole span lies inside one of the silences."""
     return any(s.start <= span.start and span.end <= s.end for s in meeting(silences, span))
 
 
-# MERGED audio.pitch
-# The pitch of a voice.
-
-_WINDOW = 1024
-_LOWEST_HERTZ, _HIGHEST_HERTZ = 60, 400
-_OF_LOUD_FRAMES = 0.2  # in amplitude
-_STEADY_OCTAVES = 0.08  # from one frame to the next
-_LEAST_VOICED_SHARE = 0.25
-
-
 def median_pitch(samples: Samples) -> float | None:
-    """In Hz, over the loud frames in which it holds steady. None if too few do, as in noise."""
+    """The pitch of a voice in Hz, over the loud frames in which it holds steady.
+
+    None if too few do, as in noise.
+    """
     import librosa
 
     if len(samples) < 2 * _WINDOW:

@@ -1,4 +1,8 @@
-"""Reading text as people save it, and writing files whole or not at all."""
+"""Reading files within limits, and writing files and folders whole or not at all.
+
+A build may be killed at any moment. So everything is written under a temporary name, and renamed
+once it is complete.
+"""
 
 import codecs
 import errno
@@ -16,10 +20,9 @@ from typing import Any
 
 from hearbuild.errors import BuildError, InputError
 
-# MERGED storage.files
-
 MEBIBYTE = 2**20
 TEMPORARY_NAMES = f".{'[0-9a-f]' * 32}.tmp"  # a glob of what `replacing` leaves if it is killed
+_RESERVE_BYTES = 50e6  # of disk that a build leaves free, beyond its estimate
 # Western text never has so many different accented letters and signs in a row.
 _ANOTHER_CODE_PAGE = re.compile(r"(?:([\xa1-\xff])(?!\1)){5}")
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -30,9 +33,9 @@ JsonLine = dict[str, Any]
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:
-    """A path that a user gave. An address, such as `s3://bucket`, is refused.
+    """A path that a user gave, with `~` expanded. An address, such as `s3://bucket`, is refused.
 
-    Unlike `Path.expanduser`, leaves an unknown `~user` as it is, to be reported as missing.
+    Unlike `Path.expanduser`, it leaves an unknown `~user` as it is, to be reported as missing.
     """
     if scheme := _SCHEME.match(os.fspath(path)):
         raise InputError(
@@ -43,17 +46,24 @@ def expand_home(path: str | os.PathLike[str]) -> Path:
 
 
 def user_cache() -> Path:
+    """The folder for what a user's builds share and can make again, such as decoded audio."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hearbuild"
 
 
 def user_state() -> Path:
-    """What must outlast a cache. It is made private, since it leads to the user's work folders."""
+    """The folder for what must outlast the cache.
+
+    It is made private, since it lists the user's work folders.
+    """
     home = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
     return private_folder(Path(home, "hearbuild"))
 
 
 def private_folder(path: Path) -> Path:
-    """Makes it, and closes it to all but its owner and group. Only its owner can do the latter."""
+    """Makes a folder, and closes it to all but its owner and group.
+
+    A folder that belongs to someone else keeps its permissions, since only they can change them.
+    """
     path.mkdir(0o770, parents=True, exist_ok=True)
     if (mode := path.stat().st_mode) & stat.S_IRWXO:
         with suppress(OSError):
@@ -62,13 +72,16 @@ def private_folder(path: Path) -> Path:
 
 
 def file_state(path: Path) -> tuple[int, int, int]:
-    """Changes when the file does, even if an editor or a copy puts its modification time back."""
+    """A value that changes whenever the file does, for use in a cache key.
+
+    It includes the change time, since an editor or a copy may put the modification time back.
+    """
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    """`limit` is the most bytes that the file may hold."""
+    """A file's content. Raises `InputError` if it is unreadable or has over `limit` bytes."""
     try:
         with path.open("rb") as file:
             # Asking for the whole limit at once would allocate as much for every small file.
@@ -119,6 +132,7 @@ def decode_text(data: bytes, path: Path) -> str:
 
 
 def read_text(path: Path, limit: int) -> str:
+    """A user's text file of at most `limit` bytes, in any encoding that `decode_text` knows."""
     return decode_text(read_bytes(path, limit), path)
 
 
@@ -135,12 +149,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    """Writes a file whole or not at all, and makes its folder if needed."""
     with replacing(path) as temporary:
         temporary.write_bytes(data)
 
 
 def write_once(path: Path, data: bytes) -> None:
-    """Of several processes that do this at once, the first one's bytes stay."""
+    """Writes a file unless it exists. Where several processes race, the first one's bytes stay."""
     if not path.exists():
         write_bytes(own := path.with_name(f".{uuid.uuid4().hex}.tmp"), data)
         with suppress(OSError):
@@ -151,16 +166,22 @@ def write_once(path: Path, data: bytes) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
+    """Writes indented JSON in UTF-8, whole or not at all."""
     write_bytes(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
 
 
 def write_jsonl(path: Path, values: Iterable[object]) -> None:
+    """Writes one line of JSON for each value, whole or not at all."""
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
         for value in values:
             file.write(json.dumps(value, ensure_ascii=False) + "\n")
 
 
 def read_jsonl(path: Path) -> Iterator[JsonLine]:
+    """The objects in a file of JSON lines, or none if there is no such file.
+
+    Damaged lines are skipped, since a killed process may leave half of one.
+    """
     if not path.is_file():
         return
     with path.open("rb") as file:
@@ -174,7 +195,10 @@ def read_jsonl(path: Path) -> Iterator[JsonLine]:
 
 
 def drop_lines(path: Path, is_dropped: Callable[[JsonLine], bool]) -> None:
-    """A line that is too damaged to be judged goes too."""
+    """Rewrites a file of JSON lines without the lines that `is_dropped` picks.
+
+    A line that is too damaged to be judged goes too.
+    """
 
     def stays(line: JsonLine) -> bool:
         with suppress(LookupError, TypeError, AttributeError):
@@ -185,14 +209,8 @@ def drop_lines(path: Path, is_dropped: Callable[[JsonLine], bool]) -> None:
         write_jsonl(path, (line for line in read_jsonl(path) if stays(line)))
 
 
-# MERGED storage.disk
-# Replacing a folder whole, sharing files by links, and running out of disk.
-
-_RESERVE_BYTES = 50e6
-
-
 def restore_folder(target: Path) -> None:
-    """After a process was killed between the two renames of `replacing_folder`."""
+    """Puts a folder back if a process was killed between the two renames that replace it."""
     old = target.with_name(f".{target.name}.old")
     if old.exists() and not target.exists():
         old.rename(target)
@@ -227,13 +245,18 @@ def _carry_over(path: Path, copy: Path) -> None:
     if path.is_symlink():
         copy.symlink_to(path.readlink())
     elif path.is_dir():
-        shutil.copytree(path, copy, True, copy_function=lambda a, b: link_or_copy(Path(a), Path(b)))
+        shutil.copytree(
+            path, copy, symlinks=True, copy_function=lambda a, b: link_or_copy(Path(a), Path(b))
+        )
     else:
         link_or_copy(path, copy)
 
 
 def link_or_copy(file: Path, copy: Path) -> None:
-    """A hard link is safe, since a stored file is replaced and never changed."""
+    """Makes `copy` a hard link to `file`, or a real copy where the disk has no links.
+
+    A link is safe, since a stored file is replaced and never changed.
+    """
     with replacing(copy) as temporary:
         try:
             os.link(file, temporary)
@@ -242,6 +265,7 @@ def link_or_copy(file: Path, copy: Path) -> None:
 
 
 def check_free_disk(folder: Path, needed: float) -> None:
+    """Raises `BuildError` unless the folder's disk has room for `needed` more bytes."""
     needed += _RESERVE_BYTES
     if (free := shutil.disk_usage(folder).free) < needed:
         raise BuildError(
@@ -253,6 +277,7 @@ def check_free_disk(folder: Path, needed: float) -> None:
 
 @contextmanager
 def explaining_a_full_disk(folder: Path) -> Iterator[None]:
+    """Turns "no space left" within the block into a `BuildError` that says how to go on."""
     try:
         yield
     except OSError as error:

@@ -9,12 +9,15 @@ _to_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 def digest(*parts: object, length: int = 32) -> str:
-    """Hex digest of JSON-serialisable parts."""
+    """The first `length` hex digits of the SHA-256 of some JSON-serialisable parts.
+
+    Cache keys and ids are made with it, so its encoding must never change.
+    """
     return hashlib.sha256(_to_json(parts).encode()).hexdigest()[:length]
 
 
 def seed_for(*parts: object) -> int:
-    """A 31-bit seed, which every library accepts."""
+    """A seed that depends only on the parts. It has 31 bits, which every library accepts."""
     return int(digest(*parts, length=8), 16) >> 1
 
 
@@ -24,5 +27,6 @@ def rng_for(*parts: object) -> random.Random:
 
 
 def file_sha256(path: Path) -> str:
+    """The SHA-256 of a file's content in hex, as `sha256sum` prints it."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -19,18 +19,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import psutil
-
 from hearbuild.errors import InputError
 from hearbuild.storage.files import write_json
 
-BEAT_SECONDS = 5.0
+BEAT_SECONDS = 5.0  # how often a holder touches its file
 # Longer than the minute for which NFS clients may keep a file's old attributes.
 SILENCE_SECONDS = 90.0
 
 
 @dataclass(frozen=True)
-class Holder:
+class _Holder:
     """What a lease's file says about the process that holds it."""
 
     scope: str
@@ -46,7 +44,13 @@ def lease(work: Path, scope: str, is_rival: Callable[[str], bool]) -> Iterator[b
 
     Yields whether a rival had died holding its lease. Raises `InputError` if one is alive.
     """
-    me = Holder(scope, socket.gethostname(), _machine(), os.getpid(), _started(os.getpid()))
+    me = _Holder(
+        scope=scope,
+        host=socket.gethostname(),
+        machine=_machine(),
+        pid=os.getpid(),
+        started=_started(os.getpid()),
+    )
     folder = work / ".locks"
     file, stop = folder / f"{uuid.uuid4().hex}.json", threading.Event()
     write_json(file, asdict(me))
@@ -70,7 +74,7 @@ def lease(work: Path, scope: str, is_rival: Callable[[str], bool]) -> Iterator[b
         file.unlink(missing_ok=True)
 
 
-def _take_over(rivals: dict[Path, Holder]) -> Holder | None:
+def _take_over(rivals: dict[Path, _Holder]) -> _Holder | None:
     """Returns a rival that is alive, or else removes the leases of all."""
     remote = {}
     for file, holder in rivals.items():
@@ -80,7 +84,7 @@ def _take_over(rivals: dict[Path, Holder]) -> Holder | None:
             return holder
     if remote:
         print(
-            f"A build on {rivals[next(iter(remote))].host} held this folder. Waiting up to "
+            f"A build on {rivals[next(iter(remote))].host} was using this folder. Waiting up to "
             f"{SILENCE_SECONDS:g} s to see whether it is still running.",
             file=sys.stderr,
         )
@@ -96,7 +100,7 @@ def _take_over(rivals: dict[Path, Holder]) -> Holder | None:
     return None
 
 
-def _beat(file: Path, me: Holder, stop: threading.Event) -> None:
+def _beat(file: Path, me: _Holder, stop: threading.Event) -> None:
     while not stop.wait(BEAT_SECONDS):
         with suppress(OSError):
             try:
@@ -113,9 +117,9 @@ def _last_beat(file: Path) -> int | None:
         return None
 
 
-def _holder(file: Path) -> Holder | None:
+def _holder(file: Path) -> _Holder | None:
     try:
-        return Holder(**json.loads(file.read_bytes()))
+        return _Holder(**json.loads(file.read_bytes()))
     except (OSError, ValueError, TypeError):
         return None  # released just now, or lost with its machine's power
 
@@ -131,10 +135,14 @@ def _machine() -> str:
 
 def _started(pid: int) -> float:
     """Seconds after boot, which setting the clock does not move."""
+    import psutil  # An engine's own Python imports this module, and need not have psutil.
+
     return round(psutil.Process(pid).create_time() - psutil.boot_time(), 2)
 
 
-def _is_running(holder: Holder) -> bool:
+def _is_running(holder: _Holder) -> bool:
+    import psutil
+
     try:
         is_same_process = abs(_started(holder.pid) - holder.started) < 2
         return is_same_process and psutil.Process(holder.pid).status() != psutil.STATUS_ZOMBIE

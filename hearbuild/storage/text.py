@@ -29,7 +29,7 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 IsHeader = Callable[[list[str]], object]
 
 
-class Header(NamedTuple):
+class PossibleHeader(NamedTuple):
     """A line that may be a table's header. Lines count from 1."""
 
     line: int
@@ -37,16 +37,8 @@ class Header(NamedTuple):
     cells: list[str]
 
 
-def without_terminal_codes(text: str) -> str:
-    return _TERMINAL_CODE.sub("", text)
-
-
-def unescape(text: str) -> str:
-    return _ENTITY.sub(lambda match: html.unescape(match[0]), text)
-
-
 def clean(text: str) -> str:
-    """On one line, in composed Unicode, and without HTML or invisible characters."""
+    """The text on one line, in composed Unicode, and without HTML or invisible characters."""
     text = _LINE_BREAK.sub(" ", without_terminal_codes(text))
     # Only a tag that closes is HTML: in VoxMM, <b> alone is the start of a word.
     for tag in set(_CLOSING_TAG.findall(text)):
@@ -55,23 +47,31 @@ def clean(text: str) -> str:
     return " ".join(text.replace("\u2019", "'").split())
 
 
+def without_terminal_codes(text: str) -> str:
+    """Removes the colour codes that a text gets when it is saved from a terminal."""
+    return _TERMINAL_CODE.sub("", text)
+
+
+def unescape(text: str) -> str:
+    """Replaces HTML entities. Unlike `html.unescape`, it needs the `;`, so "a&not" stays."""
+    return _ENTITY.sub(lambda match: html.unescape(match[0]), text)
+
+
 def name_key(name: str) -> str:
-    """Equal for names that differ only as typing does: "Ann", "ann " and "Ann:"."""
+    """A key by which to compare names. "Ann", "ann " and "Ann:" all give the same one."""
     return unicodedata.normalize("NFKC", clean(name)).casefold().rstrip(".: ")
-
-
-def clean_cell(text: str) -> str:
-    return re.sub("[\u200b\ufeff]", "", text).strip()
-
-
-def column_name(column: str) -> str:
-    return re.sub(r"[\W_]", "", column.lower())
 
 
 def table_entries(
     text: str, path: Path, is_header: IsHeader, example: str
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Where each row stands, and its cells by column. `example` is a header, for messages."""
+    """Reads a table, and yields each row's place ("file, line 3") and its cells by column.
+
+    Args:
+        text: The table's text, which was read from `path`.
+        is_header: Says whether some cells are the header. The lines above it are skipped.
+        example: A header to suggest to the user if none is found.
+    """
     lines = (line[0] for line in _LINE.finditer(text))  # a `StringIO` takes four bytes a character
     skipped, delimiter, header = _first_header(lines, path, is_header, example)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))  # a model's reasoning can be long
@@ -92,18 +92,20 @@ def table_entries(
             yield where, {name: cell for name, cell in zip(header, cells, strict=False) if name}
 
 
-def _first_header(lines: Iterator[str], path: Path, is_header: IsHeader, example: str) -> Header:
+def _first_header(
+    lines: Iterator[str], path: Path, is_header: IsHeader, example: str
+) -> PossibleHeader:
     for line, delimiter, cells in possible_headers(lines):
         header = [clean_cell(cell) for cell in cells]
         names = [column_name(cell) for cell in header if cell]
         if len(names) > 1 and is_header(header):
             if len(set(names)) < len(names):
                 raise InputError(f"{path}, line {line}: names a column twice. Rename one.")
-            return Header(line, delimiter, header)
+            return PossibleHeader(line, delimiter, header)
     raise InputError(f"{path}: has no header row. Start it with: {example}")
 
 
-def possible_headers(lines: Iterable[str], most: int = MAX_TITLE_ROWS) -> Iterator[Header]:
+def possible_headers(lines: Iterable[str], most: int = MAX_TITLE_ROWS) -> Iterator[PossibleHeader]:
     """Each of a table's first `most` lines, split at each common delimiter in turn.
 
     The caller picks the header from these, since only it knows which columns to expect.
@@ -112,4 +114,14 @@ def possible_headers(lines: Iterable[str], most: int = MAX_TITLE_ROWS) -> Iterat
         for delimiter in _DELIMITERS:
             start = line[:_MAX_HEADER_CHARACTERS]
             reader = csv.reader([start], delimiter=delimiter, skipinitialspace=True)
-            yield Header(number, delimiter, next(reader))
+            yield PossibleHeader(number, delimiter, next(reader))
+
+
+def clean_cell(text: str) -> str:
+    """A table's cell without spaces around it, or the invisible ones that editors leave."""
+    return re.sub("[\u200b\ufeff]", "", text).strip()
+
+
+def column_name(column: str) -> str:
+    """A column's title as it is compared: "Question ID" and "question_id" are the same."""
+    return re.sub(r"[\W_]", "", column.lower())

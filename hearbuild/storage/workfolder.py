@@ -21,12 +21,13 @@ from hearbuild.storage.files import (
     write_once,
 )
 from hearbuild.storage.hashing import digest
+from hearbuild.storage.leases import lease
 
 WORK_FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"  # of a release
 
 _MARKER = {"format_version": WORK_FORMAT_VERSION}
-WHOLE_FOLDER = "the whole folder"
+WHOLE_FOLDER = "the whole folder"  # the scope of a lock that excludes every other
 
 
 @dataclass(unsafe_hash=True)
@@ -67,7 +68,7 @@ class WorkFolder:
         work = cls(expand_home(root).resolve())
         if work.exists():
             work.check_version()
-            return work._made_known()
+            return work._register()
         if work.root.exists() and not work.root.is_dir():
             raise InputError(f"--out {root}: is a file. Name a folder.")
         if work.root.exists() and work.root.stat().st_mode & stat.S_ISVTX:
@@ -85,10 +86,10 @@ class WorkFolder:
             write_json(work.marker, _MARKER)
         except OSError as error:
             raise InputError(f"--out {root}: cannot be written ({error.strerror}).") from error
-        return work._made_known()
+        return work._register()
 
-    def _made_known(self) -> "WorkFolder":
-        """Closed to other users, and on the list of this user's folders."""
+    def _register(self) -> "WorkFolder":
+        """Closes the folder to other users, and adds it to the list that `others` reads."""
         private_folder(self.root)
         with suppress(OSError, RuntimeError):  # A cluster's home may be read-only or missing.
             write_once(user_state() / "folders" / digest(str(self.root)), os.fsencode(self.root))
@@ -109,10 +110,14 @@ class WorkFolder:
         ]
 
     def exists(self) -> bool:
-        """Also if it has lost its marker, since its takedowns and reviews still count."""
+        """Whether a build has used the folder.
+
+        One that has lost its marker file still counts, since it holds takedowns and reviews.
+        """
         return self.marker.is_file() or self.released_settings.is_file()
 
     def check_version(self) -> None:
+        """Raises `InputError` unless the folder's layout is the one that this version reads."""
         version = None
         with suppress(InputError, ValueError, LookupError, TypeError, RecursionError):
             version = json.loads(read_text(self.marker, MEBIBYTE))["format_version"]
@@ -129,7 +134,7 @@ class WorkFolder:
 
     @staticmethod
     def read_figures(path: Path) -> dict[str, Any] | None:
-        """The `funnel` or the `timing`, if a build has written it."""
+        """Reads the `funnel` or the `timing` file. None if no build has written it."""
         try:
             return dict(json.loads(read_text(path, MEBIBYTE))) if path.is_file() else None
         except (ValueError, TypeError) as error:
@@ -137,17 +142,16 @@ class WorkFolder:
 
     @contextmanager
     def locked(self, scope: str = WHOLE_FOLDER) -> Iterator[None]:
-        """Holders of different scopes work side by side; the default scope excludes all others.
+        """Locks the folder, or one `scope` of it such as a shard, for the length of the block.
 
-        Raises `InputError` if a live build conflicts. A killed one is taken over.
+        Holders of different scopes work side by side, and the default scope excludes all others.
+        Raises `InputError` if a running build conflicts. A killed build's lock is taken over.
         """
-        # An engine's own environment imports this module, and need not have psutil.
-        from hearbuild.storage.leases import lease
 
         def is_rival(other: str) -> bool:
             return WHOLE_FOLDER in (scope, other) or scope == other
 
-        self._made_known()
+        self._register()
         with lease(self.root, scope, is_rival) as after_crash:
             if after_crash and scope == WHOLE_FOLDER:
                 self._remove_half_written_files()
