@@ -83,7 +83,14 @@ def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
             words[meeting][agent] = path
     sources = []
     for name in speakers:
-        read = partial(_read, name, speakers[name], words[name], files, settings.microphone)
+        read = partial(
+            _read,
+            meeting=name,
+            speakers=speakers[name],
+            words=words[name],
+            files=files,
+            microphone=settings.microphone,
+        )
         sources.append(Source(name, ami_split(name, settings.ami_partition), read))
     return Catalogue(sources)
 
@@ -95,6 +102,7 @@ def _read(
     files: FileIndex,
     microphone: Microphone,
 ) -> Draft:
+    """Reads one meeting. `words` has each speaker's file, by the letter that AMI gives them."""
     names = {s.get("nxt_agent", ""): s.get("global_name", "") for s in speakers}
     # One absent speaker would leave a timeline that looks whole and is not.
     if absent := sorted(names.keys() - words.keys()):
@@ -123,6 +131,7 @@ def _read(
 
 
 def _signals(speakers: Sequence[Element], microphone: Microphone) -> list[str]:
+    """The names of the audio files that are summed for this choice of microphone."""
     if microphone == "headsets":
         return sorted(map(_headset, speakers))
     return ["Mix-Headset" if microphone == "mix" else "Array1-01"]
@@ -152,6 +161,10 @@ def _read_speaker(draft: Draft, speaker: str, path: Path, segments_path: Path | 
 def _read_elements(
     draft: Draft, elements: Sequence[Element], last: Token | None, path: Path
 ) -> tuple[list[Token], list[tuple[int, Span, str]]]:
+    """One segment's words, and its sounds, each with the index of the word that follows it.
+
+    `last` is the speaker's previous word, which takes any punctuation that opens the segment.
+    """
     tokens: list[Token] = []
     sounds = []
     end_text, end = None, NO_TIME
@@ -203,17 +216,17 @@ def _list_audio(files: FileIndex, settings: ReadingSettings) -> RemoteAudio:
 
 
 AMI = Corpus(
-    "ami",
-    Credit(
-        "AMI Meeting Corpus",
-        "Carletta et al. (2005), The AMI Meeting Corpus: A Pre-announcement",
-        "CC BY 4.0",
+    name="ami",
+    credit=Credit(
+        title="AMI Meeting Corpus",
+        citation="Carletta et al. (2005), The AMI Meeting Corpus: A Pre-announcement",
+        licence="CC BY 4.0",
     ),
-    _catalogue,
+    catalogue=_catalogue,
     has_word_times=True,
     site=Site(
-        ("AMICorpusAnnotations/ami_public_manual_1.6.2.zip",),
-        _list_audio,
+        archives=("AMICorpusAnnotations/ami_public_manual_1.6.2.zip",),
+        list_audio=_list_audio,
         audio_prefix="AMICorpusMirror/",
     ),
 )

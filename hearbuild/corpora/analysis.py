@@ -1,4 +1,7 @@
-"""Finds out what the readers lack, and runs each model over it."""
+"""Runs Whisper and pyannote over the recordings that lack words, speakers or overlap marks.
+
+The results are stored in the work folder, where `model_labels` finds them as a corpus is read.
+"""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -6,6 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from rich.console import Console
+from rich.progress import Progress
 
 from hearbuild.audio.io import RATE, Samples, audio_seconds, read_span, sample_at
 from hearbuild.corpora.corpus import MissingError
@@ -27,65 +32,24 @@ from hearbuild.rights.lists import Restrictions
 from hearbuild.settings import Settings
 from hearbuild.timeline import Span, Track
 
-BLOCK_SECONDS = 600.0
-_SEARCH_SHARE = 0.05
+_BLOCK_SECONDS = 600.0  # that a model is given at a time, which bounds its memory
+_SEARCH_SHARE = 0.05  # of a block, at its end, in which a pause to cut at is looked for
 _PAUSE_SAMPLES = RATE // 4
-
-
-def length_of(tracks: Sequence[Track]) -> float:
-    return min(audio_seconds(track.path) for track in tracks)
-
-
-def blocks(
-    tracks: Sequence[Track], seconds: float = BLOCK_SECONDS
-) -> Iterator[tuple[float, Samples]]:
-    """Each block and its start. A block ends at the quietest moment near its limit."""
-    start, end = 0.0, length_of(tracks)
-    while end - start > seconds:
-        samples = read_span(tracks, Span(start, start + seconds))
-        pauses = max(1, sample_at(seconds * _SEARCH_SHARE) // _PAUSE_SAMPLES)
-        tail = samples[-pauses * _PAUSE_SAMPLES :].reshape(pauses, _PAUSE_SAMPLES)
-        quietest = int(np.argmin(np.square(tail).sum(axis=1)))
-        cut = len(samples) - (pauses - quietest) * _PAUSE_SAMPLES + _PAUSE_SAMPLES // 2
-        yield start, samples[:cut]
-        start += cut / RATE
-    yield start, read_span(tracks, Span(start, end))
 
 
 _Model = Callable[[AnalysisJob], None]  # saves what it finds
 _TITLES: dict[Kind, str] = {
     "words": "Transcribing",
     "speakers": "Diarizing",
-    "overlap": "Screening for overlap",
+    "overlap": "Finding overlapped speech",
 }
 
 
-def pending_jobs(settings: Settings, work: Path) -> list[AnalysisJob]:
-    """The jobs whose results the readers need, and the work folder lacks."""
-    labels = ModelLabels(settings, work)
-    restrictions = Restrictions(settings, work)
-    jobs = []
-    for corpus in sorted(settings.corpora):
-        reader = CORPORA.find(corpus, settings.plugins)
-        is_screened = settings.reading.screen_overlap and not reader.has_word_times
-        if not (reader.may_lack_labels or is_screened):
-            continue
-        for source in wanted_sources(settings, corpus, True, []):
-            if restrictions.excludes(f"{corpus}/{source.id}"):
-                continue
-            try:
-                read_source(corpus, source, True, labels, [])
-            except MissingAnalysisError as error:
-                jobs += error.jobs
-            except InputError as error:
-                # Reading reports the rest; a strict run should not pay for models first.
-                if settings.reading.strict and not isinstance(error, MissingError):
-                    raise
-    return jobs
-
-
 def analyse(settings: Settings, work: Path) -> None:
-    """Leave under `work / "analysis"` all that `read_corpora` needs and does not find there."""
+    """Runs the models that `read_corpora` needs, and stores their results in the work folder.
+
+    Results that are already there are not made again.
+    """
     jobs = pending_jobs(settings, work)
     if not jobs:
         return
@@ -141,10 +105,8 @@ def _transcribe(whisper: LongFormWhisper, labels: ModelLabels, job: AnalysisJob)
 
 
 def _run(jobs: list[AnalysisJob], model: _Model, strict: bool) -> None:
-    from rich.console import Console
-    from rich.progress import Progress
 
-    lengths = [length_of(job.tracks) for job in jobs]
+    lengths = [_length_of(job.tracks) for job in jobs]
     with Progress(console=Console(stderr=True), speed_estimate_period=24 * 3600) as progress:
         task = progress.add_task(_TITLES[jobs[0].kind], total=sum(lengths))
         for job, seconds in zip(jobs, lengths, strict=True):
@@ -155,3 +117,50 @@ def _run(jobs: list[AnalysisJob], model: _Model, strict: bool) -> None:
                     raise
                 print(f"Warning: {job.recording} was not analysed: {error}", file=sys.stderr)
             progress.advance(task, seconds)
+
+
+def _length_of(tracks: Sequence[Track]) -> float:
+    return min(audio_seconds(track.path) for track in tracks)
+
+
+def pending_jobs(settings: Settings, work: Path) -> list[AnalysisJob]:
+    """The jobs whose results the readers need, and the work folder lacks."""
+    labels = ModelLabels(settings, work)
+    restrictions = Restrictions(settings, work)
+    jobs = []
+    for corpus in sorted(settings.corpora):
+        reader = CORPORA.find(corpus, settings.plugins)
+        is_screened = settings.reading.screen_overlap and not reader.has_word_times
+        if not (reader.may_lack_labels or is_screened):
+            continue
+        for source in wanted_sources(settings, corpus, use_preset_split=True, warnings=[]):
+            if restrictions.excludes(f"{corpus}/{source.id}"):
+                continue
+            try:
+                read_source(corpus, source, need_audio=True, labels=labels, warnings=[])
+            except MissingAnalysisError as error:
+                jobs += error.jobs
+            except InputError as error:
+                # Reading reports the rest; a strict run should not pay for models first.
+                if settings.reading.strict and not isinstance(error, MissingError):
+                    raise
+    return jobs
+
+
+def blocks(
+    tracks: Sequence[Track], seconds: float = _BLOCK_SECONDS
+) -> Iterator[tuple[float, Samples]]:
+    """Cuts the audio into blocks of at most `seconds`, and yields each one's start and samples.
+
+    A block ends at the quietest moment near its limit, so that no word is cut in two.
+    """
+    start, end = 0.0, _length_of(tracks)
+    while end - start > seconds:
+        samples = read_span(tracks, Span(start, start + seconds))
+        pauses = max(1, sample_at(seconds * _SEARCH_SHARE) // _PAUSE_SAMPLES)
+        tail = samples[-pauses * _PAUSE_SAMPLES :].reshape(pauses, _PAUSE_SAMPLES)
+        quietest = int(np.argmin(np.square(tail).sum(axis=1)))
+        cut = len(samples) - (pauses - quietest) * _PAUSE_SAMPLES + _PAUSE_SAMPLES // 2
+        yield start, samples[:cut]
+        start += cut / RATE
+    yield start, read_span(tracks, Span(start, end))

@@ -1,4 +1,7 @@
-"""The user's own recordings: audio, with transcripts in any of the usual formats or with none."""
+"""The user's own recordings: audio, with transcripts in any of the usual formats or with none.
+
+`_Pairing` decides which files make up each recording, and `_read` makes a draft of each group.
+"""
 
 import math
 import os
@@ -39,20 +42,34 @@ from hearbuild.errors import InputError
 from hearbuild.settings.groups import ReadingSettings, SpeakerFiles
 from hearbuild.timeline import UNINTELLIGIBLE, Span, SpanIndex, Track
 
-# MERGED corpora.pairing
-# Which of a user's audio files and transcripts make up each recording.
-
+# Formats that may hold a transcript but have no parser. The user is told to convert them.
 _UNREAD_TRANSCRIPTS = (
-    *(".sbv", ".ass", ".ttml", ".trs", ".trn", ".ctm", ".exb"),
-    *(".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".rtf"),
+    ".sbv",
+    ".ass",
+    ".ttml",
+    ".trs",
+    ".trn",
+    ".ctm",
+    ".exb",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".docx",
+    ".doc",
+    ".odt",
+    ".rtf",
 )
 _MEDIA_TYPES = MimeTypes()  # Python's own, which are the same on every machine
+# Text files that are skipped with no warning.
 _PAPERWORK = re.compile(
     r"(read.?me|licen[cs]e|copying|notice|change(s|log))\b.*\.txt", re.IGNORECASE
 )
 
 
-class FileSession(NamedTuple):
+_MOST_NAMED = 5  # unread files in one message
+
+
+class _FileSession(NamedTuple):
     """What one file says about one recording, with that file."""
 
     transcript: Transcript
@@ -70,53 +87,74 @@ class FileSession(NamedTuple):
 
     @property
     def format_rank(self) -> float:
-        # WhisperX's JSON yields to what people write, but not to its own WebVTT and TSV.
+        # WhisperX's JSON ranks below what people write, but above its own WebVTT and TSV.
         is_whisperx = self.transcript.model_labelled
         return rank(Path("a.vtt")) - 0.5 if is_whisperx else rank(self.transcript.path)
 
     @property
     def rank(self) -> tuple[bool, bool, float]:
-        """Lowest is best."""
+        """Which of a recording's transcripts to read: the lowest. Having speakers counts most."""
         return (not self.has_speakers, self.transcript.has_cuts, self.format_rank)
 
 
 @dataclass
-class FileGroup:
+class _FileGroup:
     """The files of one recording."""
 
     name: str
     audio: Path | None
-    parts: list[FileSession] = field(default_factory=list)
-    manifest: FileSession | None = None  # names the audio
+    parts: list[_FileSession] = field(default_factory=list)
+    manifest: _FileSession | None = None  # names the audio
     errors: dict[Path, InputError] = field(default_factory=dict)  # of its transcripts
     fault: InputError | None = None
-    speakers: dict[str, "FileGroup"] = field(default_factory=dict)  # where each has their own files
+    speakers: dict[str, "_FileGroup"] = field(
+        default_factory=dict
+    )  # where each has their own files
 
 
-def _without_audio_suffix(name: str) -> str:
-    """A transcript may call its recording `talk`, `talk.wav` or `C:\\audio\\talk.wav`."""
-    path = PureWindowsPath(name)
-    return path.stem if path.suffix.lower() in AUDIO_SUFFIXES or _is_named_as_media(name) else name
+def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
+    files = FileIndex(corpus_root(folder))
+    pairing = _Pairing(files, settings.speaker_files)
+    if not pairing.groups:
+        raise InputError(_why_empty(folder, pairing.warnings))
+    splits = {key: split for key, (_, split) in listed_splits(files).items()}
+    sources = [
+        Source(group.name, splits.get(key), partial(_read, group, files, settings.global_speakers))
+        for key, group in pairing.groups.items()
+    ]
+    return Catalogue(sources, has_splits=bool(splits), warnings=pairing.warnings)
 
 
-def _is_named_as_media(name: str) -> bool:
-    return (_MEDIA_TYPES.guess_type(name)[0] or "").startswith(("audio/", "video/"))
+def _why_empty(folder: Path, warnings: list[str]) -> str:
+    if not warnings:
+        return (
+            f"{folder}: holds no audio and no transcripts "
+            "(CSV, TSV, JSON, WebVTT, SRT, TextGrid, ELAN, CHAT, STM, RTTM). Check the path."
+        )
+    message = " ".join(warnings[:_MOST_NAMED])
+    if len(warnings) > _MOST_NAMED:
+        message += f" {len(warnings) - _MOST_NAMED} more were not read."
+    return message
 
 
-def _nearest(folders: Collection[Path], home: Path) -> list[Path]:
-    if home in folders:
-        return [home]
-    depths = {folder: len(Path(os.path.commonpath([folder, home])).parts) for folder in folders}
-    deepest = max(depths.values())
-    return [folder for folder in folders if depths[folder] == deepest]
+CUSTOM = Corpus(
+    name="custom",
+    credit=Credit(
+        title="Recordings supplied by this dataset's builder",
+        citation="To be given by the builder",
+        licence="To be stated by the builder",
+    ),
+    catalogue=_catalogue,
+    may_lack_labels=True,
+)
 
 
-class Pairing:
+class _Pairing:
     """Sorts a folder's audio and transcripts into one group for each recording."""
 
     def __init__(self, files: FileIndex, speaker_files: SpeakerFiles | None) -> None:
         self.files = files
-        self.groups: dict[str, FileGroup] = {}
+        self.groups: dict[str, _FileGroup] = {}
         self.warnings: list[str] = []
         self._speaker_files = speaker_files
         self._audio: dict[str, dict[Path, Path]] = defaultdict(dict)  # by name, then by folder
@@ -134,7 +172,7 @@ class Pairing:
         self.warnings += self._passed_over.values()
 
     def _find_audio(self) -> None:
-        """Where its name does not say that a file is audio, its content does."""
+        """Lists the audio files. One with an unusual suffix counts if it decodes."""
         paths = self.files.paths
         found = [path for kind in AUDIO_SUFFIXES for path in paths if path.suffix.lower() == kind]
         for path in paths:
@@ -164,7 +202,7 @@ class Pairing:
         return untagged if self._has_audio(untagged) and not self._has_audio(stem) else stem
 
     def _owner(self, path: Path) -> tuple[str, str] | None:
-        """The recording and the speaker of one speaker's file."""
+        """The recording and the speaker that a file's name gives, under `reading.speaker_files`."""
         if self._speaker_files is None:
             return None
         stem = self._stem(path)
@@ -173,12 +211,12 @@ class Pairing:
         recording, _, speaker = stem.rpartition("_" if "_" in stem else "-")
         return (recording, speaker) if recording and speaker else None
 
-    def _speaker_group(self, owner: tuple[str, str], near: Path) -> FileGroup:
+    def _speaker_group(self, owner: tuple[str, str], near: Path) -> _FileGroup:
         speakers = self._group(owner[0], near).speakers
-        return speakers.setdefault(plain_name(owner[1]), FileGroup(owner[1], None))
+        return speakers.setdefault(plain_name(owner[1]), _FileGroup(owner[1], None))
 
-    def _joined(self, path: Path) -> FileGroup | None:
-        """The speaker whose file it is by its name, if that recording has a file a speaker."""
+    def _joined(self, path: Path) -> _FileGroup | None:
+        """The speaker that a file belongs to, if its recording has a file for each speaker."""
         owner = self._owner(path)
         group = owner and self.groups.get(plain_name(self._place(owner[0], path)[0]))
         return self._speaker_group(owner, path) if owner and group and group.speakers else None
@@ -200,7 +238,7 @@ class Pairing:
                 self._loose_error = self._loose_error or error
             return
         self.warnings += transcript.warnings
-        first, *others = (FileSession(transcript, own) for own in transcript.sessions.values())
+        first, *others = (_FileSession(transcript, own) for own in transcript.sessions.values())
         if owner and first.has_words and not others:
             self._speaker_group(owner, path).parts.append(first)
             return
@@ -209,12 +247,15 @@ class Pairing:
             is_renamed = len(transcript.sessions) == 1 and self._has_audio(stem)
             group = self._group(stem if is_renamed else name, transcript.path)
             if session.audio is not None:
-                group.manifest = FileSession(transcript, session)
+                group.manifest = _FileSession(transcript, session)
             if session.segments:
-                group.parts.append(FileSession(transcript, session))
+                group.parts.append(_FileSession(transcript, session))
 
-    def _set_aside_yielding(self, group: FileGroup) -> None:
-        """A tool may write one transcript in many formats, of which some are a last resort."""
+    def _set_aside_yielding(self, group: _FileGroup) -> None:
+        """Drops the transcripts in fallback formats where another has the recording's words.
+
+        A tool often writes one transcript in many formats at once.
+        """
         for speaker in group.speakers.values():
             self._set_aside_yielding(speaker)
         parts = [part for own in (group, *group.speakers.values()) for part in own.parts]
@@ -239,14 +280,15 @@ class Pairing:
         )
         return audio.relative_to(self.files.folder).with_suffix("").as_posix(), audio, doubt or None
 
-    def _group(self, name: str, near: Path) -> FileGroup:
+    def _group(self, name: str, near: Path) -> _FileGroup:
         name, audio, error = self._place(name, near)
         name = unicodedata.normalize("NFC", name)
-        group = self.groups.setdefault(plain_name(name), FileGroup(name, audio))
+        group = self.groups.setdefault(plain_name(name), _FileGroup(name, audio))
         group.fault = group.fault or error
         return group
 
     def _add_bare_audio(self) -> None:
+        """Gives a group to each audio file that no transcript has claimed."""
         listed = {
             plain_name(PureWindowsPath(name).stem)
             for group in self.groups.values()
@@ -275,7 +317,7 @@ class Pairing:
                     )
 
     def _check_speakers(self) -> None:
-        """A conversation that lacks one speaker's words would give wrong answers."""
+        """Refuses each conversation that lacks a speaker's words: its answers would be wrong."""
         for path, message in self._passed_over.items():
             if (speaker := self._joined(path)) and not speaker.parts:
                 speaker.fault = InputError(message)
@@ -293,12 +335,27 @@ class Pairing:
                     wider.fault = wider.fault or group.fault
 
 
-# MERGED corpora.custom
+def _is_named_as_media(name: str) -> bool:
+    return (_MEDIA_TYPES.guess_type(name)[0] or "").startswith(("audio/", "video/"))
 
-_MOST_NAMED = 5
+
+def _without_audio_suffix(name: str) -> str:
+    """A recording's bare name, whether a transcript calls it `talk`, `talk.wav` or a whole path."""
+    path = PureWindowsPath(name)
+    return path.stem if path.suffix.lower() in AUDIO_SUFFIXES or _is_named_as_media(name) else name
 
 
-def _read(group: FileGroup, files: FileIndex, global_speakers: bool) -> Draft:
+def _nearest(folders: Collection[Path], home: Path) -> list[Path]:
+    """The folders that share the longest path with `home`."""
+    if home in folders:
+        return [home]
+    depths = {folder: len(Path(os.path.commonpath([folder, home])).parts) for folder in folders}
+    deepest = max(depths.values())
+    return [folder for folder in folders if depths[folder] == deepest]
+
+
+def _read(group: _FileGroup, files: FileIndex, global_speakers: bool) -> Draft:
+    """Makes a draft of one recording. What its files lack is left for a model to add."""
     if group.fault:
         raise group.fault
     draft = Draft(global_speakers=global_speakers)
@@ -322,31 +379,45 @@ def _read(group: FileGroup, files: FileIndex, global_speakers: bool) -> Draft:
         listing = group.manifest.transcript.path if group.manifest else group.audio
         cause = f"{listing}: there are no words or speakers for {group.name}."
     draft.partial_labels = PartialLabels(
-        cause,
-        _spoken(speech) if speech else None,
-        turns.session.segments if turns and turns.has_speakers else None,
+        cause=cause,
+        speech=_spoken(speech) if speech else None,
+        turns=turns.session.segments if turns and turns.has_speakers else None,
     )
     return draft
 
 
-def _speech_of(group: FileGroup, draft: Draft) -> FileSession | None:
-    speech = _best([part for part in group.parts if part.has_words], group, draft)
-    for path, error in group.errors.items():
-        # WhisperX writes a bare TSV and a TXT beside its JSON, and those need not be readable.
-        if not speech or rank(path) <= speech.format_rank:
-            raise error
-        draft.warnings.append(f"{speech.transcript.path.name} was read, not {path.name}.")
-    return speech
+def _attach_audio(draft: Draft, group: _FileGroup, files: FileIndex) -> None:
+    draft.audio = (Track(group.audio),) if group.audio else ()
+    draft.audio_hint = f"{files.folder}: has no audio file called {group.name}"
+    if not group.manifest:
+        return
+    manifest, names = group.manifest.transcript.path, group.manifest.session.audio
+    if not names:
+        draft.audio_hint = (
+            f"{manifest}: the audio of {group.name} is a command or an address, which is never "
+            "run or fetched. Put a file of that name in the folder"
+        )
+        return
+    found = {name: _locate(name, manifest, files) for name in names}
+    draft.audio = tracks_of(*found.values()) or (draft.audio if len(names) == 1 else ())
+    absent = ", ".join(name for name, track in found.items() if not track)
+    draft.audio_hint = f"{manifest}: names audio that is not there ({absent})"
 
 
-def _add_speech(draft: Draft, segments: list[Segment]) -> None:
-    add_segments(draft, segments)
-    if words := draft.drops["unknown_speaker"]:
-        draft.warnings.append(f"{words} words have no single known speaker, and stay out.")
+def _locate(name: str, manifest: Path, files: FileIndex) -> Track | None:
+    """Finds the audio that a manifest names.
+
+    A relative path is from wherever Lhotse was run, which is usually above the manifest.
+    """
+    for folder in manifest.parents:
+        if os.path.isfile(folder / name):  # noqa: PTH113  Never raises, whatever the name.
+            return Track(folder / name)
+    moved = files.all_named(PureWindowsPath(name).name)
+    return Track(moved[0]) if len(moved) == 1 else None
 
 
-def _join_speakers(draft: Draft, group: FileGroup) -> None:
-    """Without audio of the whole conversation, the speakers' own is summed."""
+def _join_speakers(draft: Draft, group: _FileGroup) -> None:
+    """Joins a file for each speaker into one draft. Their audio is summed if no file has it all."""
     if whole := _speech_of(group, draft):
         raise InputError(
             f"{whole.transcript.path}: transcribes {group.name}, as its speakers' own files do. "
@@ -361,8 +432,42 @@ def _join_speakers(draft: Draft, group: FileGroup) -> None:
     draft.audio_hint += f", nor one of {', '.join(name for name in tracks if not tracks[name])}"
 
 
-def _said_by(speaker: FileGroup, draft: Draft) -> list[Segment]:
-    """The file's name says who it is, since a tool may call everyone "Speaker 1"."""
+def _speech_of(group: _FileGroup, draft: Draft) -> _FileSession | None:
+    """The best transcript that has words. Raises the error of any better one that is broken."""
+    speech = _best([part for part in group.parts if part.has_words], group, draft)
+    for path, error in group.errors.items():
+        # WhisperX writes a bare TSV and a TXT beside its JSON, and those need not be readable.
+        if not speech or rank(path) <= speech.format_rank:
+            raise error
+        draft.warnings.append(f"{speech.transcript.path.name} was read, not {path.name}.")
+    return speech
+
+
+def _best(parts: list[_FileSession], group: _FileGroup, draft: Draft) -> _FileSession | None:
+    if not parts:
+        return None
+    best, *others = sorted(parts, key=lambda part: part.rank)
+    for other in others:
+        paths = best.transcript.path, other.transcript.path
+        if other.rank == best.rank:
+            raise InputError(
+                f"{paths[0]} and {paths[1]}: both transcribe {group.name}. Keep one, or join them."
+            )
+        draft.warnings.append(f"{paths[0].name} was read, not {paths[1].name}.")
+    return best
+
+
+def _add_speech(draft: Draft, segments: list[Segment]) -> None:
+    add_segments(draft, segments)
+    if words := draft.drops["unknown_speaker"]:
+        draft.warnings.append(f"{words} words have no single known speaker, and are left out.")
+
+
+def _said_by(speaker: _FileGroup, draft: Draft) -> list[Segment]:
+    """The segments of one speaker's file, under the name that the file's own name gives.
+
+    The names inside are not trusted, since a tool may call everyone "Speaker 1".
+    """
     if speaker.fault:
         raise speaker.fault
     if not (part := _speech_of(speaker, draft)):
@@ -391,27 +496,14 @@ def _said_by(speaker: FileGroup, draft: Draft) -> list[Segment]:
     ]
 
 
-def _spoken(part: FileSession) -> list[Segment]:
-    """Among segments with words, one without is speech that was not transcribed."""
+def _spoken(part: _FileSession) -> list[Segment]:
+    """The segments of a transcript with words. One that has no text is untranscribed speech."""
     segments = part.session.segments
     return [e._replace(text=UNINTELLIGIBLE) if e.text is None else e for e in segments]
 
 
-def _best(parts: list[FileSession], group: FileGroup, draft: Draft) -> FileSession | None:
-    if not parts:
-        return None
-    best, *others = sorted(parts, key=lambda part: part.rank)
-    for other in others:
-        paths = best.transcript.path, other.transcript.path
-        if other.rank == best.rank:
-            raise InputError(
-                f"{paths[0]} and {paths[1]}: both transcribe {group.name}. Keep one, or join them."
-            )
-        draft.warnings.append(f"{paths[0].name} was read, not {paths[1].name}.")
-    return best
-
-
-def _take_notes(draft: Draft, part: FileSession) -> None:
+def _take_notes(draft: Draft, part: _FileSession) -> None:
+    """Copies all but the speech from a transcript to the draft."""
     draft.model_labelled |= part.transcript.model_labelled
     draft.language = draft.language or part.transcript.language
     draft.barriers += part.session.barriers
@@ -421,61 +513,3 @@ def _take_notes(draft: Draft, part: FileSession) -> None:
     if part.session.covered:
         for gap in SpanIndex(part.session.covered).gaps_in(Span(0.0, math.inf)):
             draft.bar(gap, "untranscribed")
-
-
-def _attach_audio(draft: Draft, group: FileGroup, files: FileIndex) -> None:
-    draft.audio = (Track(group.audio),) if group.audio else ()
-    draft.audio_hint = f"{files.folder}: has no audio file called {group.name}"
-    if not group.manifest:
-        return
-    manifest, names = group.manifest.transcript.path, group.manifest.session.audio
-    if not names:
-        draft.audio_hint = (
-            f"{manifest}: the audio of {group.name} is a command or an address, which is never "
-            "run or fetched. Put a file of that name in the folder"
-        )
-        return
-    found = {name: _locate(name, manifest, files) for name in names}
-    draft.audio = tracks_of(*found.values()) or (draft.audio if len(names) == 1 else ())
-    absent = ", ".join(name for name, track in found.items() if not track)
-    draft.audio_hint = f"{manifest}: names audio that is not there ({absent})"
-
-
-def _locate(name: str, manifest: Path, files: FileIndex) -> Track | None:
-    """A relative path is from wherever Lhotse was run, which is usually above the manifest."""
-    for folder in manifest.parents:
-        if os.path.isfile(folder / name):  # noqa: PTH113  Never raises, whatever the name.
-            return Track(folder / name)
-    moved = files.all_named(PureWindowsPath(name).name)
-    return Track(moved[0]) if len(moved) == 1 else None
-
-
-def _catalogue(folder: Path, settings: ReadingSettings) -> Catalogue:
-    files = FileIndex(corpus_root(folder))
-    pairing = Pairing(files, settings.speaker_files)
-    if not pairing.groups:
-        more = len(pairing.warnings) - _MOST_NAMED
-        raise InputError(
-            " ".join(pairing.warnings[:_MOST_NAMED]) + f" {more} more were not read." * (more > 0)
-            if pairing.warnings
-            else f"{folder}: holds no audio and no transcripts "
-            "(CSV, TSV, JSON, WebVTT, SRT, TextGrid, ELAN, CHAT, STM, RTTM). Check the path."
-        )
-    splits = {key: split for key, (_, split) in listed_splits(files).items()}
-    sources = [
-        Source(group.name, splits.get(key), partial(_read, group, files, settings.global_speakers))
-        for key, group in pairing.groups.items()
-    ]
-    return Catalogue(sources, bool(splits), pairing.warnings)
-
-
-CUSTOM = Corpus(
-    "custom",
-    Credit(
-        "Recordings supplied by this dataset's builder",
-        "To be given by the builder",
-        "To be stated by the builder",
-    ),
-    _catalogue,
-    may_lack_labels=True,
-)

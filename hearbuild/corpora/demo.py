@@ -1,4 +1,4 @@
-"""Speaking the demo's script in stock Piper voices, into a corpus in VoxMM's layout."""
+"""The corpus of `hearbuild demo`: a script spoken in stock Piper voices, in VoxMM's layout."""
 
 from collections.abc import Callable
 from functools import cache
@@ -21,31 +21,17 @@ VOICES = {
     "norman": "en_US-norman-medium",
 }
 _NAME = "street-fair"
-_LEVEL = 0.06
-_ROOM_TONE = 0.0004
+_LEVEL = 0.06  # the root mean square of every speaker's speech
+_ROOM_TONE = 0.0004  # faint noise, so that the pauses are not digital silence
 _PAUSE_SECONDS = (0.35, 0.7)
 _PACE = 1.15
 
 
-def script_lines() -> list[tuple[str, str]]:
-    """Who says what."""
-    script = (files(__package__) / "demo_meeting.txt").read_text(encoding="utf-8")
-    lines = (line.partition(": ") for line in script.splitlines() if not line.startswith("#"))
-    return [(name, text) for name, _, text in lines]
-
-
-def speak(name: str, text: str) -> Samples:
-    speech = trim_silence(_speaker(name).say(text, _PACE))
-    return speech * np.float32(_LEVEL / speech_level(speech))
-
-
-@cache
-def _speaker(name: str) -> PiperSpeaker:
-    return PiperSpeaker(piper_files(VOICES[name]), threads=2)
-
-
 def write_demo_corpus(parent: Path, on_line: Callable[[int, int], None]) -> Path:
-    """Returns its folder. `on_line` is called with the lines spoken so far, and their total."""
+    """Writes the corpus into a folder under `parent` unless it is there, and returns the folder.
+
+    `on_line` is called with the number of lines spoken so far, and their total.
+    """
     lines = script_lines()
     folder = parent / f"corpus-{digest(lines, VOICES, length=8)}"
     metadata = folder / "metadata" / f"{_NAME}.json"
@@ -83,3 +69,21 @@ def _segment(index: int, name: str, start: float, end: float, text: str) -> dict
         "background_noise": "N/A",
         "overlapped_duration": 0,
     }
+
+
+def script_lines() -> list[tuple[str, str]]:
+    """Each line of the script, as a speaker's name and a text."""
+    script = (files(__package__) / "demo_meeting.txt").read_text(encoding="utf-8")
+    lines = (line.partition(": ") for line in script.splitlines() if not line.startswith("#"))
+    return [(name, text) for name, _, text in lines]
+
+
+def speak(name: str, text: str) -> Samples:
+    """Says a text in the voice of one of `VOICES`, trimmed and at the demo's loudness."""
+    speech = trim_silence(_speaker(name).say(text, _PACE))
+    return speech * np.float32(_LEVEL / speech_level(speech))
+
+
+@cache
+def _speaker(name: str) -> PiperSpeaker:
+    return PiperSpeaker(piper_files(VOICES[name]), threads=2)

@@ -15,14 +15,15 @@ from hearbuild.languages.readings import pieces_of, table
 from hearbuild.settings import Settings
 
 _MOST_UTTERANCES, _MOST_CHARACTERS = 60, 200  # of a recording, and of each
-_FEWEST_WORDS = 40
+_FEWEST_WORDS = 40  # from which a language can be told
 _PLAINLY_ENGLISH = 0.3  # the share of its function words, which is over half in talk
+# A guess counts only if this share of the text is among so many of that language's commonest words.
 _COMMONEST, _LEAST_SHARE_COMMON = 300, 0.25
 _MOSTLY = 0.7  # of words that English has; it has borrowed many small ones
 _CANDIDATES = 5
 _LATIN = re.compile("[a-z\u00e0-\u024f]")
 _VARIETIES = {"ary": "ar", "arz": "ar", "cmn": "zh", "wuu": "zh"}
-_MOST_NAMED = 3
+_MOST_NAMED = 3  # recordings for each language in a message
 _TITLES = table(
     "de: German; fa: Persian; fr: French; hi: Hindi; it: Italian; ja: Japanese; ko: Korean;"
     "nl: Dutch; pl: Polish; pt: Portuguese; ru: Russian; tr: Turkish; yue: Cantonese"
@@ -37,18 +38,80 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, texts: Sequence[str], tag: str | None) -> "Sample":
+        """Samples a recording from the texts of its utterances, evenly from start to end."""
         spread = texts[:: len(texts) // _MOST_UTTERANCES + 1]
         return cls(" ".join(text[:_MOST_CHARACTERS] for text in spread), tag)
 
 
 class DetectedLanguage(NamedTuple):
+    """The language of a build, and the recordings that are in another."""
+
     name: str | None  # None where nothing but English was named or found
     others: dict[str, str]  # why each recording in another language is left out, by key
     warnings: list[str]
 
 
-def language_of(text: str) -> str | None:
-    """Its code, or None where the text leaves doubt."""
+def settle(samples: Mapping[str, Sample], settings: Settings) -> DetectedLanguage:
+    """Decides the one language of a build, from a sample of each recording by its key.
+
+    Where the `language` setting names one, recordings in others are left out. Otherwise it raises
+    `InputError` for several languages, or for one that hearbuild lacks.
+    """
+    found = _by_language(samples)
+    if stated := settings.language:
+        if stated in found or not found:
+            left_out = {name: keys for name, keys in found.items() if name != stated}
+            others = {
+                key: f"It reads as {name}, and language is {stated}."
+                for name, keys in left_out.items()
+                for key in keys
+            }
+            note = f"Left out, since language is {stated}: {_listed(left_out)}."
+            return DetectedLanguage(name=stated, others=others, warnings=[note] if others else [])
+        note = f"language is {stated}, but the transcripts read otherwise: {_listed(found)}."
+        return DetectedLanguage(name=stated, others={}, warnings=[note])
+    known = LANGUAGES.with_plugins(settings.plugins)
+    if len(found) > 1:
+        usable = [name for name in found if name in known] or list(found)
+        raise InputError(
+            f"The transcripts are in several languages, and a release has one: {_listed(found)}. "
+            f"Choose one with --set language={usable[0]}, which leaves the others out."
+        )
+    name = next(iter(found), ENGLISH.name)
+    if name not in known:
+        raise InputError(
+            f"The transcripts are not in English or another language that hearbuild has "
+            f"({', '.join(known)}): {_listed(found)}. Add that language with a --plugin (see "
+            "docs/extend.md). If they were misjudged, name theirs with --set language=CODE."
+        )
+    return DetectedLanguage(
+        name=None if name == ENGLISH.name else name,
+        others={},
+        warnings=[] if found else _doubts(samples),
+    )
+
+
+def _by_language(samples: Mapping[str, Sample]) -> dict[str, list[str]]:
+    """The recordings' keys by language, the commonest first.
+
+    A transcript's own tag is often a tool's default or guess, so it counts only where no text
+    tells.
+    """
+    found = defaultdict(list)
+    for key, sample in samples.items():
+        if name := _language_of(sample.text):
+            found[name].append(key)
+    if not found and samples:
+        tags = {_code_of(sample.tag) for sample in samples.values() if sample.tag}
+        words = _words(pooled := _pooled(samples))
+        is_tagged = len(tags) == 1 and words and _share(words, _english_words()) < _MOSTLY
+        if name := _language_of(pooled) or (tags.pop() if is_tagged else None):
+            found[name] = list(samples)
+    return dict(sorted(found.items(), key=lambda item: -len(item[1])))
+
+
+def _language_of(text: str) -> str | None:
+    """The code of the text's language, or None where the text leaves doubt."""
     if len(words := _words(text)) < _FEWEST_WORDS:
         return None
     english = _share(words, ENGLISH.unstressed)
@@ -75,7 +138,7 @@ def _share(words: Sequence[str], among: Container[str]) -> float:
 
 
 def _code_of(tag: str) -> str | None:
-    """Of `en_us`, `eng` or `zh-CN`."""
+    """The bare language code of a tag such as `en_us`, `eng` or `zh-CN`."""
     from langcodes import Language, tag_is_valid
 
     tag = tag.replace("_", "-")
@@ -83,67 +146,9 @@ def _code_of(tag: str) -> str | None:
     return name and _VARIETIES.get(name, name)
 
 
-def settle(samples: Mapping[str, Sample], settings: Settings) -> DetectedLanguage:
-    """The one language of these recordings, by key. It refuses any that cannot be built."""
-    found = _by_language(samples)
-    if stated := settings.language:
-        if stated in found or not found:
-            why = "It reads as {}, and language is " + stated + "."
-            others = {k: why.format(name) for name in found if name != stated for k in found[name]}
-            left_out = {name: keys for name, keys in found.items() if name != stated}
-            note = f"Left out, since language is {stated}: {_listed(left_out)}."
-            return DetectedLanguage(stated, others, [note] * bool(others))
-        note = f"language is {stated}, but the transcripts read otherwise: {_listed(found)}."
-        return DetectedLanguage(stated, {}, [note])
-    known = LANGUAGES.with_plugins(settings.plugins)
-    if len(found) > 1:
-        usable = [name for name in found if name in known] or list(found)
-        raise InputError(
-            f"The transcripts are in several languages, and a release has one: {_listed(found)}. "
-            f"Choose one with --set language={usable[0]}, which leaves the others out."
-        )
-    name = next(iter(found), ENGLISH.name)
-    if name not in known:
-        raise InputError(
-            f"The transcripts are not in English or another language that hearbuild has "
-            f"({', '.join(known)}): {_listed(found)}. Add that language with a --plugin (see "
-            "docs/corpora.md). If they were misjudged, name theirs with --set language=CODE."
-        )
-    return DetectedLanguage(
-        None if name == ENGLISH.name else name, {}, [] if found else _doubts(samples)
-    )
-
-
-def _by_language(samples: Mapping[str, Sample]) -> dict[str, list[str]]:
-    """The commonest first. A tag is often a tool's default or guess, so it comes last."""
-    found = defaultdict(list)
-    for key, sample in samples.items():
-        if name := language_of(sample.text):
-            found[name].append(key)
-    if not found and samples:
-        tags = {_code_of(sample.tag) for sample in samples.values() if sample.tag}
-        words = _words(pooled := _pooled(samples))
-        is_tagged = len(tags) == 1 and words and _share(words, _english_words()) < _MOSTLY
-        if name := language_of(pooled) or (tags.pop() if is_tagged else None):
-            found[name] = list(samples)
-    return dict(sorted(found.items(), key=lambda item: -len(item[1])))
-
-
 def _pooled(samples: Mapping[str, Sample]) -> str:
-    return " ".join(sample.text for sample in samples.values())[
-        : _MOST_UTTERANCES * _MOST_CHARACTERS
-    ]
-
-
-def _doubts(samples: Mapping[str, Sample]) -> list[str]:
-    """For a language of which wordfreq has no words."""
-    words = [word for word in _words(_pooled(samples)) if word.isalpha()]
-    if len(words) < _FEWEST_WORDS or _share(words, _english_words()) >= _MOSTLY:
-        return []
-    return [
-        "The transcripts' language could not be told, and many of their words are not English. "
-        "They are taken as English. If they are not, name their language with --set language=CODE."
-    ]
+    text = " ".join(sample.text for sample in samples.values())
+    return text[: _MOST_UTTERANCES * _MOST_CHARACTERS]
 
 
 def _english_words() -> Container[str]:
@@ -155,8 +160,20 @@ def _english_words() -> Container[str]:
 def _listed(found: Mapping[str, Sequence[str]]) -> str:
     lines = []
     for name, keys in found.items():
-        more = len(keys) - _MOST_NAMED
-        named = ", ".join(keys[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+        named = ", ".join(keys[:_MOST_NAMED])
+        if len(keys) > _MOST_NAMED:
+            named += f" and {len(keys) - _MOST_NAMED:,} more"
         title = LANGUAGES.shipped.get(name) or _TITLES.get(name, [None])[0]
         lines.append(f"{named} in {title} ({name})" if title else f"{named} in {name}")
     return "; ".join(lines)
+
+
+def _doubts(samples: Mapping[str, Sample]) -> list[str]:
+    """A warning if text of no known language does not look English. wordfreq lacks many."""
+    words = [word for word in _words(_pooled(samples)) if word.isalpha()]
+    if len(words) < _FEWEST_WORDS or _share(words, _english_words()) >= _MOSTLY:
+        return []
+    return [
+        "The transcripts' language could not be told, and many of their words are not English. "
+        "They are taken as English. If they are not, name their language with --set language=CODE."
+    ]

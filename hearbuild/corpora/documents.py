@@ -1,4 +1,8 @@
-"""XML, JSON and the times in them, read within limits and with errors that say where."""
+"""Reading XML, JSON and the times in them, within limits and with errors that say where.
+
+The last functions read the NITE XML that AMI and ICSI share: a file of words, and segments that
+point into it.
+"""
 
 import json
 import math
@@ -23,16 +27,14 @@ from hearbuild.errors import InputError
 from hearbuild.storage.files import MEBIBYTE, read_bytes, read_text
 from hearbuild.timeline import Span
 
-# MERGED corpora.documents
-
-Shape = TypeVar("Shape")
+_Shape = TypeVar("_Shape")
 
 MAX_TRANSCRIPT_BYTES = 256 * MEBIBYTE
-MAX_XML_BYTES = 32 * MEBIBYTE
-MAX_DEPTH = 50
+_MAX_XML_BYTES = 32 * MEBIBYTE
+_MAX_DEPTH = 50  # of nesting, in XML or JSON
+MAX_SECONDS = 48 * 3600  # A later time is most likely in milliseconds.
 
 _LONE_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-MAX_SECONDS = 48 * 3600
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d{1,3}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:\.\d*)?)")
 # Thousands, where there is no mistaking them for decimals: 1,234.5 and 1 234.
@@ -41,13 +43,24 @@ _UNIT = re.compile(r"\s*(s|sec|secs|seconds)$", re.IGNORECASE)
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
+# NITE XML.
+ID = "{http://nite.sourceforge.net/}id"
+_CHILD = "{http://nite.sourceforge.net/}child"
+_POINTER = re.compile(r"id\(([^()]*)\)")
+
+
 def read_xml(path: Path) -> Element:
-    return parse_xml(read_bytes(path, MAX_XML_BYTES), path)
+    """The root element of an XML file. Raises `InputError` as `parse_xml` does."""
+    return parse_xml(read_bytes(path, _MAX_XML_BYTES), path)
 
 
 def parse_xml(data: bytes | str, path: Path) -> Element:
-    if len(data) > MAX_XML_BYTES:
-        limit = MAX_XML_BYTES // MEBIBYTE
+    """Parses XML that was read from `path`.
+
+    Raises `InputError` if it is invalid, too large or too deep, or declares entities.
+    """
+    if len(data) > _MAX_XML_BYTES:
+        limit = _MAX_XML_BYTES // MEBIBYTE
         raise InputError(f"{path}: is larger than the limit of {limit} MiB for XML. Split it.")
     # Entities need a DOCTYPE. Without one the C parser is as safe, and several times as fast.
     is_plain = isinstance(data, bytes) and b"<!DOCTYPE" not in data and b"\0" not in data
@@ -65,19 +78,27 @@ def parse_xml(data: bytes | str, path: Path) -> Element:
     except (ValueError, LookupError) as error:
         raise InputError(f"{path}: names an unknown encoding. Save it as UTF-8.") from error
     level = [root]
-    for _ in range(MAX_DEPTH):
+    for _ in range(_MAX_DEPTH):
         level = [child for parent in level for child in parent if len(child)]
         if not level:
             return root
     raise _too_deep(path)
 
 
+def _too_deep(path: Path) -> InputError:
+    return InputError(f"{path}: is nested deeper than the limit of {_MAX_DEPTH} levels.")
+
+
 def read_json(path: Path) -> Any:
+    """The content of a JSON file. Raises `InputError` as `parse_json` does."""
     return parse_json(read_text(path, MAX_TRANSCRIPT_BYTES), path)
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
-    """`first_line` is where the text starts in the file at `path`, for messages."""
+    """Parses JSON that starts at line `first_line` of the file at `path`.
+
+    Raises `InputError` if it is invalid or too deep, or gives one key two values.
+    """
     try:
         tree = json.loads(text, strict=False, object_pairs_hook=_without_repeats)
         if _LONE_SURROGATE.search(text):
@@ -92,7 +113,7 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     except ValueError as error:
         raise InputError(f"{path}: is not valid JSON ({error}). Export it again.") from error
     level = [tree]
-    for _ in range(MAX_DEPTH):
+    for _ in range(_MAX_DEPTH):
         level = [
             child
             for parent in level
@@ -114,14 +135,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _too_deep(path: Path) -> InputError:
-    return InputError(f"{path}: is nested deeper than the limit of {MAX_DEPTH} levels.")
-
-
-def checked(shape: type[Shape], value: object, where: object) -> Shape:
+def checked(shape: type[_Shape], value: object, where: object) -> _Shape:
     """The value in its expected shape, or an error that names the first field at fault."""
     try:
-        return cast(Shape, _adapter(shape).validate_python(value))
+        return cast(_Shape, _adapter(shape).validate_python(value))
     except ValidationError as error:
         fault = error.errors()[0]
         field = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
@@ -143,7 +160,10 @@ def quoted(value: object) -> str:
 
 
 def to_seconds(value: object) -> float:
-    """Reads 62.5, "62,5", "1:02.5" and "00:01:02,500". Raises ValueError, saying why."""
+    """Reads a time such as 62.5, "62,5", "1:02.5" or "00:01:02,500", to the millisecond.
+
+    Raises a ValueError that says what is wrong with it.
+    """
     if isinstance(value, str) and len(value) < 64:
         text = _UNIT.sub("", unicodedata.normalize("NFKC", value).strip())
         if grouped := _GROUPED.fullmatch(text):
@@ -177,7 +197,7 @@ def seconds_at(value: object, where: object) -> float:
 
 
 def span_at(start: object, end: object, where: object) -> Span:
-    """Two times as they were written. `where` starts the message if they are wrong."""
+    """The span between two times as they were written. An `InputError` starts with `where`."""
     span = Span(seconds_at(start, where), seconds_at(end, where))
     if span.end < span.start:
         raise InputError(
@@ -187,16 +207,8 @@ def span_at(start: object, end: object, where: object) -> Span:
     return span
 
 
-# MERGED corpora.nite
-# The NITE XML that AMI and ICSI share: a file of words, and segments that point into it.
-
-ID = "{http://nite.sourceforge.net/}id"
-_CHILD = "{http://nite.sourceforge.net/}child"
-_POINTER = re.compile(r"id\(([^()]*)\)")
-
-
 def time_of(element: Element, attribute: str, path: Path) -> float:
-    """In seconds, or `NO_TIME` if it is not given. `path` is for messages."""
+    """A time attribute of a NITE element in seconds, or `NO_TIME` if it is not given."""
     text = element.get(attribute)
     if not text:
         return NO_TIME
@@ -212,7 +224,10 @@ def time_of(element: Element, attribute: str, path: Path) -> float:
 def span_of(
     element: Element | None, path: Path, start: str = "starttime", end: str = "endtime"
 ) -> Span:
-    """`start` and `end` name the attributes. Without an element, both times are unknown."""
+    """The span of a NITE element, from the attributes `start` and `end`.
+
+    Without an element, both times are `NO_TIME`.
+    """
     if element is None:
         return Span(NO_TIME, NO_TIME)
     return Span(time_of(element, start, path), time_of(element, end, path))
@@ -221,7 +236,10 @@ def span_of(
 def runs(
     elements: Sequence[Element], segments: Sequence[Element], path: Path
 ) -> Iterator[tuple[Element | None, Sequence[Element]]]:
-    """Each of the elements once, in document order, with the segment that points at it, if any."""
+    """Cuts a NITE file's `elements` into runs, and yields each with the segment that points at it.
+
+    Every element comes once, in document order. A run that no segment points at comes with None.
+    """
     positions = dict(zip(map(Element.get, elements, repeat(ID)), count(), strict=False))
     ranges = []
     for segment in segments:
@@ -246,7 +264,7 @@ def runs(
 
 
 def bounds(stated: Span, elements: Sequence[Element], path: Path) -> Span | None:
-    """A segment's own times if they are sound, else those of what it holds."""
+    """A segment's span: the `stated` one if it is sound, or else that of its elements."""
     if stated.end > stated.start:
         return stated
     times = [time for element in elements for time in span_of(element, path)]

@@ -18,6 +18,20 @@ from hearbuild.corpora.corpus import FileIndex, Site, chosen_split
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.settings.groups import ReadingSettings
 
+Progress = Callable[[int, int | None], None]
+"""Called with the bytes so far, and the total if it is known."""
+Watch = Callable[[str], AbstractContextManager[Progress]]
+"""Opens a progress display with the given title."""
+
+
+_MAX_FRUITLESS_TRIES = 5  # in a row that add no byte to a file
+FIRST_WAIT_SECONDS = 1.0  # before another try; it doubles each time
+MAX_UNPACKED_BYTES = 4 * 2**30
+_MAX_MEMBERS = 100_000
+# How each kind of file starts. A proxy's login page does not.
+_SIGNATURES = {".zip": b"PK", ".wav": b"RIFF", ".sph": b"NIST_1A"}
+_WORTH_RETRYING = (408, 425, 429, 500, 502, 503, 504)
+
 
 class RemoteFile(NamedTuple):
     """A file to download."""
@@ -26,18 +40,16 @@ class RemoteFile(NamedTuple):
     place: str  # below the user's folder
 
 
-Progress = Callable[[int, int | None], None]
-"""Called with the bytes so far, and the total if it is known."""
-Watch = Callable[[str], AbstractContextManager[Progress]]
-"""Opens a progress display with the given title."""
 Get = Callable[[RemoteFile, str], None]
 """Fetches a file unless it is there, and shows its progress under the given title."""
-MAX_FRUITLESS_TRIES = 5
-FIRST_WAIT_SECONDS = 1.0
-MAX_UNPACKED_BYTES = 4 * 2**30
-MAX_MEMBERS = 100_000
-_SIGNATURES = {".zip": b"PK", ".wav": b"RIFF", ".sph": b"NIST_1A"}
-_WORTH_RETRYING = (408, 425, 429, 500, 502, 503, 504)
+
+
+class _NotOnServerError(HearbuildError):
+    """The server says that it has no such file."""
+
+
+class _BrokeOffError(Exception):
+    """A failure that another try may mend."""
 
 
 @contextmanager
@@ -71,23 +83,12 @@ def downloading(address: str, folder: Path, watch: Watch) -> Iterator[Get]:
 
 
 def fetch_annotations(get: Get, site: Site, folder: Path) -> None:
-    """Each archive is unpacked into a folder of its name."""
+    """Downloads the site's archives, and unpacks each into a folder of its name under `folder`."""
     for address in site.archives:
         archive = folder / PurePosixPath(address).name
         if not archive.with_suffix("").is_dir():
             get(RemoteFile(address, archive.name), archive.name)
             unpack(archive, archive.with_suffix(""))
-
-
-def fetch_audio(get: Get, remotes: Sequence[RemoteFile]) -> list[RemoteFile]:
-    """Returns those that the server lacks: a few meetings were released without some."""
-    absent = []
-    for number, remote in enumerate(remotes, start=1):
-        try:
-            get(remote, f"{number}/{len(remotes)} {remote.place}")
-        except NotOnServerError:
-            absent.append(remote)
-    return absent
 
 
 def choose_audio(
@@ -98,7 +99,10 @@ def choose_audio(
     split: str | None,
     meetings: Sequence[str],
 ) -> list[RemoteFile]:
-    """Of the named meetings, or of all. The annotations, which are in `folder`, list the files."""
+    """The audio files to download: those of the named `meetings`, or of all, within `split`.
+
+    The annotations list the files, so they must already be in `folder`.
+    """
     offered = site.list_audio(FileIndex(folder), reading)
     if not offered:
         raise HearbuildError(f"{folder}: the annotations list no meeting. Check --mirror.")
@@ -106,7 +110,8 @@ def choose_audio(
     for name in meetings:
         if name.lower() not in known:
             raise InputError(
-                f"--meetings {name}: {corpus} has none such. Write it as {min(offered)}."
+                f"--meetings {name}: {corpus} has none such. Its meetings have names like "
+                f"{min(offered)}."
             )
     names = sorted({known[name.lower()] for name in meetings} or offered)
     names = [name for name in names if chosen_split(split) in (None, "all", offered[name][0])]
@@ -115,16 +120,22 @@ def choose_audio(
     return [RemoteFile(site.audio_prefix + path, path) for n in names for path in offered[n][1]]
 
 
-class NotOnServerError(HearbuildError):
-    """The server says that it has no such file."""
+def fetch_audio(get: Get, remotes: Sequence[RemoteFile]) -> list[RemoteFile]:
+    """Downloads audio files, and returns those that the server lacks.
 
-
-class _BrokeOffError(Exception):
-    """A failure that another try may mend."""
+    That is no error, since a few meetings were released without some of theirs.
+    """
+    absent = []
+    for number, remote in enumerate(remotes, start=1):
+        try:
+            get(remote, f"{number}/{len(remotes)} {remote.place}")
+        except _NotOnServerError:
+            absent.append(remote)
+    return absent
 
 
 def fetch(client: httpx.Client, url: str, target: Path, progress: Progress) -> None:
-    """One file, which is resumed after a break and gets its name only when it is whole."""
+    """Downloads one file. It resumes after a break, and gets its name only when it is whole."""
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f"{target.name}.part")
     version = target.with_name(f"{target.name}.part.version")
@@ -136,7 +147,7 @@ def fetch(client: httpx.Client, url: str, target: Path, progress: Progress) -> N
         except (httpx.RequestError, _BrokeOffError) as error:
             fruitless = 0 if _size(partial) > most else fruitless + 1
             most = max(most, _size(partial))
-            if fruitless >= MAX_FRUITLESS_TRIES:
+            if fruitless >= _MAX_FRUITLESS_TRIES:
                 raise HearbuildError(
                     f"{url}: failed {fruitless} times in a row ({error or type(error).__name__}). "
                     "Check the connection and run the command again; it resumes."
@@ -161,6 +172,7 @@ def _size(path: Path) -> int:
 def _continue(
     client: httpx.Client, url: str, partial: Path, version: Path, progress: Progress
 ) -> None:
+    """One try at the rest of a file. The file `version` says which version was begun."""
     have = _size(partial)
     headers = {"Accept-Encoding": "identity"}
     if have:
@@ -192,31 +204,37 @@ def _continue(
             raise _BrokeOffError("the connection closed early")
 
 
+def _check_status(url: str, status: int) -> None:
+    if status in _WORTH_RETRYING:
+        raise _BrokeOffError(f"HTTP {status}")
+    if status in (404, 410):
+        raise _NotOnServerError(f"{url}: is not on the server. If it has moved, pass --mirror.")
+    if status not in (200, 206):
+        raise HearbuildError(f"{url}: the server refused (HTTP {status}). Try later, or --mirror.")
+
+
 def _version_of(response: httpx.Response) -> str:
     tag: str = response.headers.get("ETag", "")
     return tag if tag.startswith('"') else str(response.headers.get("Last-Modified", ""))
 
 
-def _check_status(url: str, status: int) -> None:
-    if status in _WORTH_RETRYING:
-        raise _BrokeOffError(f"HTTP {status}")
-    if status in (404, 410):
-        raise NotOnServerError(f"{url}: is not on the server. If it has moved, pass --mirror.")
-    if status not in (200, 206):
-        raise HearbuildError(f"{url}: the server refused (HTTP {status}). Try later, or --mirror.")
-
-
 def unpack(archive: Path, folder: Path) -> None:
-    """The folder appears whole or not at all. `extractall` keeps every member inside it."""
+    """Unpacks a zip file into a folder, which appears whole or not at all.
+
+    `extractall` keeps every member inside the folder. A damaged archive is deleted.
+    """
     unfinished = folder.with_name(f".{folder.name}.unpacking")
     shutil.rmtree(unfinished, ignore_errors=True)
     try:
         with zipfile.ZipFile(archive) as opened:
             members = opened.infolist()
-            if len(members) > MAX_MEMBERS or sum(m.file_size for m in members) > MAX_UNPACKED_BYTES:
+            if (
+                len(members) > _MAX_MEMBERS
+                or sum(m.file_size for m in members) > MAX_UNPACKED_BYTES
+            ):
                 raise HearbuildError(
                     f"{archive}: holds more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB or "
-                    f"{MAX_MEMBERS:,} files, so it is not the corpus's archive. Delete it."
+                    f"{_MAX_MEMBERS:,} files, so it is not the corpus's archive. Delete it."
                 )
             unfinished.mkdir()
             opened.extractall(unfinished)

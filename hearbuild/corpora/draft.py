@@ -1,4 +1,9 @@
-"""A recording while it is being read, and the last steps that every reader shares."""
+"""The forms that a recording takes while it is read.
+
+A format's parser gives a `Transcript` of `Segment`s. A reader fills in a `Draft`, whose `finish`
+takes the last steps that all readers share and gives the `Recording`. `with_word_columns` then
+packs its timed words to save memory.
+"""
 
 import math
 import re
@@ -30,13 +35,13 @@ from hearbuild.timeline import (
     many,
 )
 
-# MERGED corpora.draft
-
-Event = TypeVar("Event", Sound, Barrier)
+_Event = TypeVar("_Event", Sound, Barrier)
 
 LAUGH = "laugh"
 # Transcribers pad a segment, so one that ends this little after the audio has lost no word.
 _PADDING_SECONDS = 0.25
+# A segment may last this long, plus the next figure for each word. In a longer one there is no
+# telling when the words are said.
 _LONGEST_SLACK_SECONDS = 8.0
 _SLOWEST_SECONDS_A_WORD = 1.5
 # No word takes this long: the alignment has failed, and who speaks when is not known there.
@@ -45,24 +50,7 @@ _LAUGHING = re.compile(r"laugh|chuckl|giggl|笑|\br[ií]e|\brisa|ضحك", re.IGN
 _SINGING = re.compile(r"\b(sing|sings|singing|sung|sang)\b", re.IGNORECASE)
 
 
-def is_laughing(description: str) -> bool:
-    return bool(_LAUGHING.search(description))
-
-
-def is_singing(description: str) -> bool:
-    return bool(_SINGING.search(description))
-
-
-def count_words(text: str) -> int:
-    if has_characters(text):
-        return len(MANDARIN.words_of(joined(text.split())))
-    return sum(any(map(str.isalnum, word)) for word in text.replace(UNINTELLIGIBLE, " ").split())
-
-
-def words_in(utterance: Utterance) -> int:
-    if utterance.words and not has_characters(utterance.text):
-        return sum(word.text != UNINTELLIGIBLE for word in utterance.words)
-    return count_words(utterance.text)
+_WORD_COLUMN_TYPES = (pa.string(), pa.float64(), pa.float64())
 
 
 class TimedWord(NamedTuple):
@@ -84,6 +72,7 @@ class Segment(NamedTuple):
 
     @property
     def names(self) -> list[str | None]:
+        """Every speaker's name in it as typed: its own, and those of its words."""
         return [self.speaker, *(word.speaker for word in self.words)]
 
 
@@ -96,9 +85,48 @@ class PartialLabels:
     turns: list[Segment] | None = None
 
 
+class NotATranscriptError(InputError):
+    """Some other table or JSON file, which may well lie among the recordings."""
+
+
+@dataclass
+class Session:
+    """What one file says about one recording."""
+
+    segments: list[Segment] = field(default_factory=list)
+    barriers: list[Barrier] = field(default_factory=list)
+    sexes: dict[str, str] = field(default_factory=dict)
+    audio: list[str] | None = None  # the audio's files as a manifest names them
+    covered: list[Span] = field(default_factory=list)  # all that was transcribed, if not the whole
+
+
+@dataclass
+class Transcript:
+    """One file, which may transcribe several recordings."""
+
+    path: Path
+    # By the recording's name, or under None in a file that names no recording.
+    sessions: dict[str | None, Session] = field(default_factory=dict)
+    model_labelled: bool = False
+    language: str | None = None  # as the file states it
+    has_cuts: bool = False  # Lhotse's, which may cover only parts of a recording
+    yields: bool = False  # a fallback, which is read only if no other file has the words
+    warnings: list[str] = field(default_factory=list)
+    _spellings: dict[str, str] = field(default_factory=dict)
+
+    def session(self, name: str | None = None) -> Session:
+        """What the file says about the recording of this name, which starts empty.
+
+        Names that differ only in case or spacing are one recording.
+        """
+        if name is not None and name not in self.sessions:
+            name = self._spellings.setdefault(name_key(name), clean(name))
+        return self.sessions.setdefault(name, Session())
+
+
 @dataclass
 class Draft:
-    """A reader fills it in, in any order, and `finish` makes it a `Recording`."""
+    """A recording that is being read. A reader fills it in, in any order, and calls `finish`."""
 
     utterances: list[Utterance] = field(default_factory=list)
     sounds: list[Sound] = field(default_factory=list)
@@ -116,6 +144,7 @@ class Draft:
     warnings: list[str] = field(default_factory=list)
 
     def add_sound(self, speaker: str, span: Span, description: str) -> None:
+        """Adds a laugh, cough or other sound of a speaker. Song is kept out of clips instead."""
         if is_singing(description):
             self.bar(span, "singing")
         else:
@@ -123,13 +152,14 @@ class Draft:
             self.sounds.append(Sound(speaker, span.start, span.end, kind))
 
     def add_sentences(self, speaker: str, tokens: Sequence[Token]) -> None:
-        """The tokens are in spoken order, and all have times."""
+        """Adds a speaker's tokens as utterances. They must be in spoken order, and all timed."""
         self.utterances += sentences(speaker, tokens)
         for token in tokens:
             if token.end - token.start > _MAX_WORD_SECONDS and token.text != UNINTELLIGIBLE:
                 self.bar(Span(token.start, token.end), "unreliable_timing")
 
     def note_sex(self, speaker: str, stated: str) -> None:
+        """Records a speaker's sex if `stated` is f, m, female or male."""
         if stated.lower() in ("f", "female"):
             self.sexes[speaker] = "f"
         elif stated.lower() in ("m", "male"):
@@ -141,6 +171,7 @@ class Draft:
         self.drops[reason] += words
 
     def set_aside(self, utterances: Iterable[Utterance], reason: str) -> None:
+        """Keeps the utterances' stretches out of clips, and counts their words under `reason`."""
         for utterance in utterances:
             self.bar(utterance.span, reason, words_in(utterance))
 
@@ -152,7 +183,10 @@ class Draft:
                 self.utterances[position] = replace(utterance, marks=utterance.marks | {mark})
 
     def finish(self, corpus: str, name: str, split: str | None, seconds: float | None) -> Recording:
-        """`seconds` is the length of the audio, where that is at hand."""
+        """Makes the `Recording`: sorted, cut at the end of the audio, and with bad times barred.
+
+        `seconds` is the length of the audio, or None where there is none at hand.
+        """
         for speaker in {sound.speaker for sound in self.sounds}:
             laughs = (s for s in self.sounds if s.kind == LAUGH and s.speaker == speaker)
             self.mark((Span(s.start, s.end) for s in laughs), Mark.LAUGHTER, speaker)
@@ -206,7 +240,14 @@ class Draft:
             elif words:
                 text = joined([word.text for word in words])
                 marks = utterance.marks | {Mark.CUT_OFF}
-                cut = Utterance(utterance.speaker, utterance.start, seconds, text, words, marks)
+                cut = Utterance(
+                    speaker=utterance.speaker,
+                    start=utterance.start,
+                    end=seconds,
+                    text=text,
+                    words=words,
+                    marks=marks,
+                )
                 self.drops["beyond_audio"] += words_in(utterance) - words_in(cut)
                 yield cut
             else:
@@ -222,19 +263,40 @@ def _is_mostly_silence(utterance: Utterance) -> bool:
     return spare > _SLOWEST_SECONDS_A_WORD * count_words(utterance.text)
 
 
-def _within(events: Iterable[Event], seconds: float) -> tuple[Event, ...]:
+def _within(events: Iterable[_Event], seconds: float) -> tuple[_Event, ...]:
     kept = {event._replace(end=min(event.end, seconds)) for event in events}
     return tuple(sorted((e for e in kept if e.start < seconds), key=lambda e: (e.start, e.end, e)))
 
 
-# MERGED corpora.words
-# A recording's timed words as Arrow columns, in a tenth of the memory that objects take.
+def is_laughing(description: str) -> bool:
+    """Whether a transcriber's note on a sound says that it is laughter."""
+    return bool(_LAUGHING.search(description))
 
-_TYPES = (pa.string(), pa.float64(), pa.float64())
+
+def is_singing(description: str) -> bool:
+    """Whether a transcriber's note on a sound says that it is song."""
+    return bool(_SINGING.search(description))
+
+
+def count_words(text: str) -> int:
+    """How many words a text has. Punctuation and unintelligible speech do not count."""
+    if has_characters(text):
+        return len(MANDARIN.words_of(joined(text.split())))
+    return sum(any(map(str.isalnum, word)) for word in text.replace(UNINTELLIGIBLE, " ").split())
+
+
+def words_in(utterance: Utterance) -> int:
+    """How many words an utterance has, by its timed words where it has them."""
+    if utterance.words and not has_characters(utterance.text):
+        return sum(word.text != UNINTELLIGIBLE for word in utterance.words)
+    return count_words(utterance.text)
 
 
 class Words(Sequence[Word]):
-    """One utterance's part of the columns. It equals the tuple of its words."""
+    """One utterance's timed words, as a view of its recording's Arrow columns.
+
+    It equals the tuple of its words.
+    """
 
     __slots__ = ("_columns", "_count", "_first")
 
@@ -266,52 +328,23 @@ class Words(Sequence[Word]):
 
 
 def with_word_columns(recording: Recording) -> Recording:
-    """An equal recording, whose utterances share one set of columns for their words."""
+    """An equal recording whose timed words lie in Arrow columns, in a tenth of the memory."""
     if not (words := list(chain.from_iterable(each.words for each in recording.utterances))):
         return recording
-    columns = tuple(map(pa.array, zip(*words, strict=True), _TYPES))
+    columns = tuple(map(pa.array, zip(*words, strict=True), _WORD_COLUMN_TYPES))
     utterances, first = [], 0
     for u in recording.utterances:
         own = Words(columns, first, len(u.words)) if u.words else ()
-        utterances.append(Utterance(u.speaker, u.start, u.end, u.text, own, u.marks, u.spoken))
+        utterances.append(
+            Utterance(
+                speaker=u.speaker,
+                start=u.start,
+                end=u.end,
+                text=u.text,
+                words=own,
+                marks=u.marks,
+                spoken=u.spoken,
+            )
+        )
         first += len(own)
     return replace(recording, utterances=tuple(utterances))
-
-
-# MERGED corpora.formats.transcript
-# What every format's parser returns.
-
-
-class NotATranscriptError(InputError):
-    """Some other table or JSON file, which may well lie among the recordings."""
-
-
-@dataclass
-class Session:
-    """What one file says about one recording."""
-
-    segments: list[Segment] = field(default_factory=list)
-    barriers: list[Barrier] = field(default_factory=list)
-    sexes: dict[str, str] = field(default_factory=dict)
-    audio: list[str] | None = None  # the audio's files as a manifest names them
-    covered: list[Span] = field(default_factory=list)  # all that was transcribed, if not the whole
-
-
-@dataclass
-class Transcript:
-    """One file, which may transcribe several recordings."""
-
-    path: Path
-    # By the recording's name, or under None in a file that names no recording.
-    sessions: dict[str | None, Session] = field(default_factory=dict)
-    model_labelled: bool = False
-    language: str | None = None  # as the file states it
-    has_cuts: bool = False  # Lhotse's, which may cover only parts of a recording
-    yields: bool = False  # to a recording's words in any format that does not
-    warnings: list[str] = field(default_factory=list)
-    _spellings: dict[str, str] = field(default_factory=dict)
-
-    def session(self, name: str | None = None) -> Session:
-        if name is not None and name not in self.sessions:
-            name = self._spellings.setdefault(name_key(name), clean(name))
-        return self.sessions.setdefault(name, Session())

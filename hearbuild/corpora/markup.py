@@ -14,45 +14,10 @@ from hearbuild.languages.readings import HAN, has_characters, pieces_of
 from hearbuild.storage.text import clean
 from hearbuild.timeline import UNINTELLIGIBLE, Mark
 
-# MERGED corpora.notes
-# What transcribers' notes mean, whichever brackets or signs a corpus puts around them.
-
-
-class Note(Enum):
-    """What is heard where a note stands."""
-
-    SPEECH = auto()  # words that are not given
-    CROSSTALK = auto()
-    CENSORED = auto()
-    SINGING = auto()
-    SOUND = auto()  # the speaker's voice, with no word
-    NOISE = auto()
-    NOTHING = auto()
-
-
-_MAX_NOTE_CHARACTERS = 80
+_MAX_NOTE_CHARACTERS = 80  # A longer text in brackets is no note that we know.
 _LENGTH = r"[\d.,]+ ?(s|secs?|seconds?|ms|mins?|minutes?)?"
 _TIME_OF_DAY = re.compile(r"(?:\bat |@ ?)?\d+(?::\d\d)+(?:\.\d+)?")
-_FORMS = {
-    Note.CROSSTALK: r"(cross ?talk|overlap|talking over).*",
-    Note.SPEECH: r"(inaudible|unintelligible|indistinct|indiscernible|indecipherable|unclear"
-    r"|incomprehensible|foreign|mumbl|speak(s|ing) ).*"
-    r"|unk|unknown|unin|unsure|uncertain|oov|spn|spoken noise|skip|x{2,}|\?+|",
-    Note.CENSORED: r"(bleep|beep|censor|redact|anonymi[sz])\w*( \w+)?|\w+ redacted|pii"
-    r"|rd \w+( \d+)?",  # CORAAL: /RD-NAME-2/
-    Note.SOUND: r"(\w+ )?(laugh|chuckl|giggl|cough|sigh|sneez|yawn|gasp|groan|sniff)\w*( \w+)?"
-    r"|(clears? (\w+ )?throat|throat( clear\w*)?|hum(s|ming)?|cry(ing)?|cries|sob(s|bing)?)"
-    r"|大?笑声?|咳嗽|risas?|(se )?r[ií]en?|tos|[يت]?ضحك|سعال"
-    r"|voc(al|ali[sz]ed)? ?(noise|sound)|mn|filllaugh"
-    r"|hesitation|hes|fill(er|ed pause)?|u+[hm]+|e+r+m*|[ae]h+|h?m+m|hm",
-    Note.NOISE: r"(\w+ )?(noise|music|applause|static|distortion)( \w+)?"
-    r"|background|dtmf|nsn|cnoise|click|ring|typing",
-    Note.NOTHING: rf"((long|short|brief|{_LENGTH}) )?(pause|silence)s?"
-    rf"([:,= ]+(for |of )?{_LENGTH})?"
-    r"|sil|sp|eps|no speech|blank audio|\.+|\d*\.\d+|\d+ ?(s|secs?|seconds)"
-    r"|breath\w*|brth|[ie][nx]hal\w+|\.?h+x?|(lip ?)?smack|tsk?|whisper\w*|[be] aside|st",
-}
-_PATTERNS = {note: re.compile(form) for note, form in _FORMS.items()}
+
 
 # Pairs of tags, by what they say of the words between them.
 _PAIRS = {
@@ -62,28 +27,15 @@ _PAIRS = {
     Mark.NOISE: "noise static background distortion music",
     None: "pname name ne emph emphasis as aside disfluency s",
 }
-MARKS_OF_PAIRS = {tag: (mark,) if mark else () for mark in _PAIRS for tag in _PAIRS[mark].split()}
+_MARKS_OF_PAIRS = {tag: (mark,) if mark else () for mark in _PAIRS for tag in _PAIRS[mark].split()}
 
-SPELLED_PUNCTUATION = {"COMMA": ",", "PERIOD": ".", "QUESTIONMARK": "?", "EXCLAMATIONPOINT": "!"}
+_SPELLED_PUNCTUATION = {"COMMA": ",", "PERIOD": ".", "QUESTIONMARK": "?", "EXCLAMATIONPOINT": "!"}
 """GigaSpeech writes these in angle brackets."""
 
 
-def kind_of_note(note: str) -> Note | None:
-    """Of the text within a note's brackets. None if it is not one that we know."""
-    if len(note) > _MAX_NOTE_CHARACTERS:
-        return None
-    plain = " ".join(re.sub(r"[_-]", " ", _TIME_OF_DAY.sub("", note.lower())).split())
-    if not plain and note.strip():
-        return Note.NOTHING  # only a time, or a dash for a pause
-    if is_singing(plain):
-        return Note.SINGING
-    return next((kind for kind, form in _PATTERNS.items() if form.fullmatch(plain)), None)
-
-
-# MERGED corpora.markup
-
 _Marks = tuple[Mark, ...]
 
+# The brackets and signs that may stand around a note.
 _NOTE_FORMS = (
     r"\[\[[^][]*+\]\]|\[[^][]*+\]",
     r"<(?![\s\d]\s?\d)[^<>]*+>",  # but not 5 < 6
@@ -139,6 +91,41 @@ _TITLES = ("Mr", "Mrs", "Ms", "Dr", "Prof", "St")
 _MAX_LISTED_CHARACTERS = 40
 
 
+class Note(Enum):
+    """What is heard where a note stands."""
+
+    SPEECH = auto()  # words that are not given
+    CROSSTALK = auto()
+    CENSORED = auto()
+    SINGING = auto()
+    SOUND = auto()  # the speaker's voice, with no word
+    NOISE = auto()
+    NOTHING = auto()
+
+
+# What transcribers' notes mean, whichever brackets or signs a corpus puts around them.
+_FORMS = {
+    Note.CROSSTALK: r"(cross ?talk|overlap|talking over).*",
+    Note.SPEECH: r"(inaudible|unintelligible|indistinct|indiscernible|indecipherable|unclear"
+    r"|incomprehensible|foreign|mumbl|speak(s|ing) ).*"
+    r"|unk|unknown|unin|unsure|uncertain|oov|spn|spoken noise|skip|x{2,}|\?+|",
+    Note.CENSORED: r"(bleep|beep|censor|redact|anonymi[sz])\w*( \w+)?|\w+ redacted|pii"
+    r"|rd \w+( \d+)?",  # CORAAL: /RD-NAME-2/
+    Note.SOUND: r"(\w+ )?(laugh|chuckl|giggl|cough|sigh|sneez|yawn|gasp|groan|sniff)\w*( \w+)?"
+    r"|(clears? (\w+ )?throat|throat( clear\w*)?|hum(s|ming)?|cry(ing)?|cries|sob(s|bing)?)"
+    r"|大?笑声?|咳嗽|risas?|(se )?r[ií]en?|tos|[يت]?ضحك|سعال"
+    r"|voc(al|ali[sz]ed)? ?(noise|sound)|mn|filllaugh"
+    r"|hesitation|hes|fill(er|ed pause)?|u+[hm]+|e+r+m*|[ae]h+|h?m+m|hm",
+    Note.NOISE: r"(\w+ )?(noise|music|applause|static|distortion)( \w+)?"
+    r"|background|dtmf|nsn|cnoise|click|ring|typing",
+    Note.NOTHING: rf"((long|short|brief|{_LENGTH}) )?(pause|silence)s?"
+    rf"([:,= ]+(for |of )?{_LENGTH})?"
+    r"|sil|sp|eps|no speech|blank audio|\.+|\d*\.\d+|\d+ ?(s|secs?|seconds)"
+    r"|breath\w*|brth|[ie][nx]hal\w+|\.?h+x?|(lip ?)?smack|tsk?|whisper\w*|[be] aside|st",
+}
+_PATTERNS = {note: re.compile(form) for note, form in _FORMS.items()}
+
+
 @dataclass
 class ParsedText:
     """A segment's text, parted into words and the notes that people put among them."""
@@ -152,6 +139,7 @@ class ParsedText:
 
 
 def parse_text(text: str) -> ParsedText:
+    """Parts a segment's text into words, sounds and markup, in any corpus's conventions."""
     reader = _Reader(ParsedText(barred_for="singing" if re.search("[♪♫]", text) else None))
     text = re.sub("[♪♫]", "", clean(text))
     if has_characters(text):
@@ -162,13 +150,6 @@ def parse_text(text: str) -> ParsedText:
     return reader.parsed
 
 
-def as_listed(markup: str) -> str:
-    """Short, and alike for markup that differs only in a number."""
-    listed = re.sub(r"\d+(?:[.:]\d+)*", "0", markup[:200])
-    is_short = len(listed) <= _MAX_LISTED_CHARACTERS
-    return listed if is_short else f"{listed[: _MAX_LISTED_CHARACTERS - 3]}..."
-
-
 def _shorten(found: re.Match[str]) -> str:
     letters = found[1] or found[2]
     if len(letters) > 3 and kind_of_note(letters):
@@ -176,7 +157,28 @@ def _shorten(found: re.Match[str]) -> str:
     return "" if letters.isdigit() else _SHORTENED
 
 
+def kind_of_note(note: str) -> Note | None:
+    """What a note means, from the text within its brackets. None if it is not one that we know."""
+    if len(note) > _MAX_NOTE_CHARACTERS:
+        return None
+    plain = " ".join(re.sub(r"[_-]", " ", _TIME_OF_DAY.sub("", note.lower())).split())
+    if not plain and note.strip():
+        return Note.NOTHING  # only a time, or a dash for a pause
+    if is_singing(plain):
+        return Note.SINGING
+    return next((kind for kind, form in _PATTERNS.items() if form.fullmatch(plain)), None)
+
+
+def as_listed(markup: str) -> str:
+    """Unknown markup as `inspect` lists it: short, and with every number as 0, to group alikes."""
+    listed = re.sub(r"\d+(?:[.:]\d+)*", "0", markup[:200])
+    is_short = len(listed) <= _MAX_LISTED_CHARACTERS
+    return listed if is_short else f"{listed[: _MAX_LISTED_CHARACTERS - 3]}..."
+
+
 class _Reader:
+    """Reads a text piece by piece into a `ParsedText`, and keeps track of the open tags."""
+
     def __init__(self, parsed: ParsedText) -> None:
         self.parsed = parsed
         self._open: dict[str, _Marks] = {}
@@ -192,7 +194,10 @@ class _Reader:
                 self._read_tag(tag)
                 continue
             within = tuple({*marks, *(mark for own in self._open.values() for mark in own)})
-            (self._read_note if found["note"] else self._read_bare)(found[0], within)
+            if found["note"]:
+                self._read_note(found[0], within)
+            else:
+                self._read_bare(found[0], within)
 
     def finish(self) -> None:
         if self.parsed.tokens:
@@ -200,8 +205,8 @@ class _Reader:
 
     def _read_tag(self, tag: re.Match[str]) -> None:
         name = _name_of(tag)
-        kind, is_known = kind_of_note(name), name in MARKS_OF_PAIRS
-        marks = MARKS_OF_PAIRS.get(name, (Mark.UNCERTAIN,))
+        kind, is_known = kind_of_note(name), name in _MARKS_OF_PAIRS
+        marks = _MARKS_OF_PAIRS.get(name, (Mark.UNCERTAIN,))
         if kind in (Note.CENSORED, Note.SINGING):
             self.parsed.barred_for = kind.name.lower()
         elif not (is_known or kind) and not (_closes(tag) and name in self._open):
@@ -221,8 +226,8 @@ class _Reader:
             return
         if piece[0] == "[" and _CHAT_OVERLAP.fullmatch(inner):
             self._mark_here(Mark.OVERLAP)
-        elif piece[0] == "<" and note in SPELLED_PUNCTUATION:
-            self._read_sign(SPELLED_PUNCTUATION[note])
+        elif piece[0] == "<" and note in _SPELLED_PUNCTUATION:
+            self._read_sign(_SPELLED_PUNCTUATION[note])
         elif piece[0] == "[" and note.lower().startswith("laughter-"):
             self.read(note.partition("-")[2], (*marks, Mark.LAUGHTER))
         elif kind := kind_of_note(note):
@@ -259,7 +264,7 @@ class _Reader:
             self._mark_here(Mark.UNCERTAIN)
 
     def _mark_here(self, *marks: Mark) -> None:
-        """For markup that leaves no token of its own."""
+        """Marks the word before this point, or else the first, for markup that leaves no token."""
         if self.parsed.tokens:
             self.parsed.tokens[-1].marks = tuple({*self.parsed.tokens[-1].marks, *marks})
         else:
@@ -281,7 +286,7 @@ class _Reader:
             self._add_note(Note.SPEECH, piece, marks)
         elif _STARRED_OUT.search(piece):
             self.parsed.barred_for = "censored"
-            self.parsed.tokens += [Token(core)] * count_words(core)
+            self.parsed.tokens += [Token(core) for _ in range(count_words(core))]
         elif piece.startswith("&*"):  # CHAT's word of another speaker
             self.parsed.barred_for = "unknown_speaker"
         elif not any(map(str.isalnum, piece)):
@@ -296,7 +301,8 @@ class _Reader:
 
     def _read_sign(self, sign: str) -> None:
         if _CHAT_ENDING.fullmatch(sign):
-            self._mark_here(*((Mark.CUT_OFF,) if "/" in sign else ()))
+            if "/" in sign:
+                self._mark_here(Mark.CUT_OFF)
             sign = sign[-1] if ends_sentence(sign[-1]) else ""
         if sign.strip("<>" + _PUNCTUATION) not in ("", *_SPOKEN_SIGNS):
             self._add_unknown(sign)
@@ -304,7 +310,7 @@ class _Reader:
             add_sign(self.parsed.tokens[-1], sign)
 
     def _read_word(self, piece: str, core: str, marks: _Marks) -> bool:
-        """Whether it is a word, with or without a sign whose meaning is known."""
+        """Adds the piece if it is a word, perhaps with a known sign, and returns whether it was."""
         for form, own in _MARKED_WORDS:
             if found := form.fullmatch(core):
                 ending = "-" if Mark.CUT_OFF in own else piece[len(core) :]
@@ -330,7 +336,8 @@ class _Reader:
         self, before: str, word: str, after: str, marks: _Marks, spoken: str | None = None
     ) -> None:
         token = Token(word, spoken=spoken, marks=marks, before=before, after=after)
-        token.marks += (Mark.CUT_OFF,) if word.endswith("-") else ()
+        if word.endswith("-"):
+            token.marks += (Mark.CUT_OFF,)
         token.ends_utterance = ends_sentence(after) and word not in _TITLES and "." not in word
         self.parsed.tokens.append(token)
 
@@ -339,18 +346,21 @@ def _name_of(tag: re.Match[str]) -> str:
     return (tag["name"] or tag["ended"] or tag["begun"]).lower()
 
 
+def _closes(tag: re.Match[str]) -> bool:
+    return bool(tag["end"] or tag["ended"])
+
+
 def _is_paired(tag: re.Match[str], closed: set[str], touches_word: bool) -> bool:
-    """Its other half may be in another segment. But alone, <noise> and <name> are notes."""
+    """Whether a tag is half of a pair, whose other half may be in another segment.
+
+    Alone, <noise> and <name> are notes. `closed` names the tags that this text closes.
+    """
     name = _name_of(tag)
     if name in closed or tag["begun"]:
         return True
-    if name not in MARKS_OF_PAIRS or name == "name":
+    if name not in _MARKS_OF_PAIRS or name == "name":
         return False
     return not (kind := kind_of_note(name)) or (kind is Note.SPEECH and touches_word)
-
-
-def _closes(tag: re.Match[str]) -> bool:
-    return bool(tag["end"] or tag["ended"])
 
 
 def _as_letter(found: re.Match[str]) -> str:

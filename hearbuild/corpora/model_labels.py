@@ -26,14 +26,14 @@ Kind = Literal["words", "speakers", "overlap"]
 Stretch = tuple[float, float, str]
 """Start, end, and a word or a speaker. An overlap has no label."""
 
-_VERSION = 1
+_VERSION = 1  # part of each result's key, so raising it makes the models run again
 _WEIGHT_SUFFIXES = (".bin", ".json", ".npz", ".safetensors", ".yaml")
 # Whisper's word times and a diarizer's edges are each off by a few tenths of a second.
 _TOLERANCE_SECONDS = 0.5
 # A second speaker who is active for this share of the first one's time may have said the word.
 _RIVAL_SHARE = 0.6
 _MIN_RIVAL_SECONDS = 0.5
-_MIN_MISSED_SECONDS = 1.0
+_MIN_MISSED_SECONDS = 1.0  # of a turn without words, to count as speech that Whisper missed
 _MIN_OVERLAP_SECONDS = 0.1
 
 
@@ -77,7 +77,12 @@ class ModelLabels:
         self._folder = work and expand_home(work) / "analysis"
 
     def load(self, jobs: list[AnalysisJob], cause: str) -> dict[Kind, list[Stretch]]:
-        """`cause` says why they are needed, for the message if any is missing."""
+        """The stored results of the jobs, by kind.
+
+        Raises `MissingAnalysisError` if any has not run.
+
+        `cause` says why they are needed, and starts that error's message.
+        """
         if missing := [job for job in jobs if not (self._folder and self._path(job).is_file())]:
             raise MissingAnalysisError(cause, missing)
         stored = {job: self._read(self._path(job)) for job in jobs}
@@ -89,11 +94,12 @@ class ModelLabels:
     def save(
         self, job: AnalysisJob, stretches: list[Stretch], language: str = ENGLISH.name
     ) -> None:
+        """Stores what a model found. `language` is the one that Whisper heard the words in."""
         rounded = [(round(start, 3), round(end, 3), label) for start, end, label in stretches]
         content = {"recording": job.recording, "model": self.models[job.kind], "stretches": rounded}
-        write_json(
-            self._path(job), content | ({} if language == ENGLISH.name else {"language": language})
-        )
+        if language != ENGLISH.name:
+            content["language"] = language
+        write_json(self._path(job), content)
 
     def _path(self, job: AnalysisJob) -> Path:
         assert self._folder
@@ -109,12 +115,12 @@ class ModelLabels:
             raise InputError(f"{path}: is damaged. Delete it, and analyse again.") from error
 
 
-def _model_identity(source: str) -> object:
-    """A hub name stands for itself. Local weights are known by content, wherever they lie."""
-    path = expand_home(source)
-    if path.is_dir():
-        return [_content_hash(file) for file in walk(path) if file.suffix in _WEIGHT_SUFFIXES]
-    return _content_hash(path) if path.is_file() else source
+def apply_labels(draft: Draft, key: str, labels: ModelLabels) -> None:
+    """Add what the draft lacks: words, speakers or overlap. `key` is its `Recording.key`."""
+    if draft.partial_labels:
+        _finish_labels(draft, draft.partial_labels, key, labels)
+    elif labels.screens_overlap and draft.audio:
+        _screen_overlap(draft, key, labels)
 
 
 def _content_hash(path: Path) -> str:
@@ -126,12 +132,12 @@ def _hash_once(path: Path, _state: object) -> str:
     return file_sha256(path)
 
 
-def apply_labels(draft: Draft, key: str, labels: ModelLabels) -> None:
-    """Add what the draft lacks: words, speakers or overlap. `key` is its `Recording.key`."""
-    if draft.partial_labels:
-        _finish_labels(draft, draft.partial_labels, key, labels)
-    elif labels.screens_overlap and draft.audio:
-        _screen_overlap(draft, key, labels)
+def _model_identity(source: str) -> object:
+    """What stands for a model in a key: its hub name, or the content of local weights."""
+    path = expand_home(source)
+    if path.is_dir():
+        return [_content_hash(file) for file in walk(path) if file.suffix in _WEIGHT_SUFFIXES]
+    return _content_hash(path) if path.is_file() else source
 
 
 def _finish_labels(draft: Draft, given: PartialLabels, key: str, labels: ModelLabels) -> None:
@@ -154,8 +160,22 @@ def _finish_labels(draft: Draft, given: PartialLabels, key: str, labels: ModelLa
     attribute(draft, speech, turns)
 
 
+def _screen_overlap(draft: Draft, key: str, labels: ModelLabels) -> None:
+    """Marks the utterances in which the overlap model heard a second voice."""
+    # A few untimed segments in a word-timed transcript are not worth a pass over the audio.
+    if 2 * sum(bool(utterance.words) for utterance in draft.utterances) >= len(draft.utterances):
+        return
+    cause = f"{key}: reading.screen_overlap is on, and no model has looked for overlap in it yet."
+    found = labels.load([AnalysisJob("overlap", key, draft.audio)], cause)["overlap"]
+    spans = (Span(start, end) for start, end, _ in found if end - start >= _MIN_OVERLAP_SECONDS)
+    draft.mark(spans, Mark.OVERLAP)
+
+
 def attribute(draft: Draft, speech: Sequence[Segment], turns: Sequence[Segment]) -> None:
-    """Give each word to the one speaker who was active, and guess at none."""
+    """Adds the words of `speech` to the draft, each under the one speaker whose turn it lies in.
+
+    Nothing is guessed: a word said while two speakers are active counts as unintelligible.
+    """
     names = speaker_names(draft, (turn.speaker for turn in turns))
     spans: dict[str, list[Span]] = defaultdict(list)
     for turn in turns:
@@ -186,7 +206,10 @@ def attribute(draft: Draft, speech: Sequence[Segment], turns: Sequence[Segment])
 
 
 def _units(draft: Draft, segment: Segment) -> Iterator[tuple[Segment, bool]]:
-    """One segment a word, where the words are timed. With each, whether its time was given."""
+    """Cuts a segment into one for each word, if its words are timed.
+
+    Each comes with whether the transcript gave its time.
+    """
     listed, parsed = timed_tokens(segment), parse_text(segment.text or "")
     if not listed or parsed.barred_for:
         yield segment._replace(words=()), True
@@ -199,7 +222,7 @@ def _units(draft: Draft, segment: Segment) -> Iterator[tuple[Segment, bool]]:
 
 
 def _active(activity: dict[str, SpanIndex], unit: Segment, is_timed: bool) -> list[str]:
-    """The speakers who may have said any of it."""
+    """The speakers who may have said any part of the unit."""
     for margin in (0.0, _TOLERANCE_SECONDS):
         near = Span(unit.span.start - margin, unit.span.end + margin)
         parts = {speaker: own for speaker in activity if (own := activity[speaker].parts_in(near))}
@@ -225,13 +248,3 @@ def _missed(speaker: str, turns: Sequence[Span], heard: SpanIndex) -> Iterator[S
         for gap in heard.gaps_in(turn):
             if gap == turn or gap.seconds >= _MIN_MISSED_SECONDS:
                 yield Segment(speaker, gap, UNINTELLIGIBLE)
-
-
-def _screen_overlap(draft: Draft, key: str, labels: ModelLabels) -> None:
-    # A few untimed segments in a word-timed transcript are not worth a pass over the audio.
-    if 2 * sum(bool(utterance.words) for utterance in draft.utterances) >= len(draft.utterances):
-        return
-    cause = f"{key}: reading.screen_overlap is on, and its audio has not been screened."
-    found = labels.load([AnalysisJob("overlap", key, draft.audio)], cause)["overlap"]
-    spans = (Span(start, end) for start, end, _ in found if end - start >= _MIN_OVERLAP_SECONDS)
-    draft.mark(spans, Mark.OVERLAP)

@@ -1,4 +1,8 @@
-"""From segments of ordinary text, with notes such as [laughs], to utterances and sounds."""
+"""Turns segments of ordinary text into utterances and sounds, each with a certain speaker.
+
+A wrong speaker gives a wrong answer. So a segment is kept out of clips if its speaker's name stands
+for nobody or for several people, or if its text holds another speaker's turn.
+"""
 
 import math
 import re
@@ -14,12 +18,10 @@ from hearbuild.corpora.tokens import Token, place_words, utterance_of
 from hearbuild.storage.text import clean, name_key
 from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, SpanIndex, shared, union
 
-# MERGED corpora.speakers
-# Which speaker a name stands for, and which words are certainly that speaker's.
-
 Speakers = Mapping[str | None, str | None]
 """Each name as it is typed, to its speaker. None is nobody in particular."""
 
+# Names that stand for nobody in particular.
 _NOBODY = re.compile(
     r"\W*+(|n/?a|nan|none|null|unk|all|both|everyone|everybody|several|audience|group|crosstalk"
     r"|others|inaudible|noise|music|laughter|applause"
@@ -32,61 +34,7 @@ _JOINER = re.compile(r"[&+/,;]|\band\b")
 _NAME_TAIL = re.compile(r"(?<=\S) ?\(cont(?:'?d|inued|inuing)?\.?\)$|(?<=\d)\.0$", re.IGNORECASE)
 
 
-def known_speaker(name: str | None) -> str | None:
-    """None for a name that stands for nobody in particular, such as "unknown" or "all"."""
-    name = clean(name or "")
-    return None if _NOBODY.fullmatch(name.lower()) else name
-
-
-def speaker_names(draft: Draft, names: Iterable[str | None]) -> Speakers:
-    """Each name as typed, to its speaker: "Ann" and "ann " are one voice, and "?" is nobody."""
-    first: dict[str, str] = {}
-    speakers: dict[str | None, str | None] = {None: None}
-    typed = sorted({name for name in names if name is not None})
-    keys = set(map(name_key, typed))
-    for name in typed:
-        known = known_speaker(name)
-        if known and _is_several(known, keys):
-            known = None
-        speakers[name] = known and first.setdefault(name_key(_NAME_TAIL.sub("", known)), known)
-        if speakers[name] != known:
-            draft.warnings.append(
-                f"{quoted(known)} and {quoted(speakers[name])} are taken as one speaker."
-            )
-    return speakers
-
-
-def _is_several(name: str, keys: set[str]) -> bool:
-    """Whether it is "Ann & Bob" among Ann's and Bob's segments, and not one "Lee, Ann"."""
-    parts = [name_key(part) for part in _JOINER.split(name)]
-    return len(parts) > 1 and (any if "," not in name else all)(part in keys for part in parts)
-
-
-def speakers_of_words(
-    words: Sequence[TimedWord], own: str | None, speakers: Speakers
-) -> list[str | None]:
-    """Of a segment whose speaker is `own`. None where it would be a guess.
-
-    A word that names nobody is its segment's, unless the segment holds several voices. Then, if
-    it has no time or the others all name theirs, it must lie between two words of one speaker.
-    """
-    named = {speakers[word.speaker] for word in words if word.speaker}
-    if named <= {own}:
-        return [own] * len(words)
-    stated = {
-        index: speakers[word.speaker] if word.speaker else own
-        for index, word in enumerate(words)
-        if word.speaker or not (own in named or math.isnan(word.start))
-    }
-    found: list[str | None] = [None] * len(words)
-    for (first, left), (last, right) in pairwise(stated.items()):
-        found[first:last] = [left if left == right else None] * (last - first)
-    return [stated.get(index, between) for index, between in enumerate(found)]
-
-
-# MERGED corpora.turns
 # Speakers' labels inside a text, and the other signs that a second voice speaks in it.
-
 _LONGEST_NAME = 60
 _COLON = re.compile(r"(?<=[^\s:]) ?(?::(?:\*\*|</\w>)?(?:\s+|(?=[A-Z][a-z' ]))|\uff1a\s*)")
 _BRACKETED = re.compile(r"(?:[\[({]|<(?:v )?)([^][(){}<>\n]{2,60})[])}>]:?\s*")
@@ -119,113 +67,26 @@ _CAPTION_TURN = re.compile(
 _NOBODY_KNOWN = ""
 
 
+_SECONDS_A_WORD = 0.4  # kept out of clips for each word of a segment that has no length
+_SQUARE_NOTE = re.compile(r"\[([^][]*+)\]")
+# Square brackets mean overlap if this share of the segments with them meet another speaker's.
+_LEAST_SHARE_OVERLAPPED = 0.7
+
+
 class _Label(NamedTuple):
     start: int
     end: int
     key: str  # of its name
 
 
-def without_labels(segments: Sequence[Segment], speakers: Speakers) -> Iterator[Segment]:
-    """A text may hold its speaker's label. One that holds another's turn is nobody's."""
-    known = {name_key(name): speaker for name, speaker in speakers.items() if name and speaker}
-    found = [_labels(segment.text or "", known) for segment in segments]
-    known = _aliases([speakers[segment.speaker] for segment in segments], found) | known
-    for segment, labels in zip(segments, found, strict=True):
-        text, own = segment.text or "", speakers[segment.speaker]
-        is_shared = any(known.get(label.key, _NOBODY_KNOWN) != own for label in labels)
-        for label in reversed(labels) if not is_shared else ():
-            # Within a sentence, one's own name may well be said.
-            if _OPENING.search(_before(text, label.start)) or label.key[-1:].isdecimal():
-                text = text[: label.start] + text[label.end :]
-        is_shared = is_shared or bool(_CAPTION_TURN.search(text))
-        if is_shared and not any(word.speaker for word in segment.words):
-            yield segment._replace(speaker=None)
-        elif labels and (labels[0].start == 0 or not segment.words):
-            yield segment._replace(text=text)
-        else:
-            yield segment
-
-
-def _aliases(owners: list[str | None], found: list[list[_Label]]) -> dict[str, str]:
-    """A label that opens most of one speaker's texts, and nobody else's, is that speaker's."""
-    totals = Counter(owners)
-    openings = Counter(
-        (labels[0].key, own)
-        for own, labels in zip(owners, found, strict=True)
-        if labels and labels[0].start == 0
-    )
-    users = Counter(key for key, _ in openings)
-    return {
-        key: own
-        for (key, own), count in openings.items()
-        if own and users[key] == 1 and count > max(1, totals[own] / 2)
-    }
-
-
-def _labels(text: str, known: Mapping[str, str]) -> list[_Label]:
-    """In order, and none within another."""
-    found = [
-        _Label(each.start(), each.end(), name_key(each[1]))
-        for each in _BRACKETED.finditer(text)
-        if (_NUMBERED.fullmatch(each[1]) or (name_key(each[1]) in known and _is_telling(each[1])))
-        and (":" in each[0] or not _ADDRESSING.search(_before(text, each.start())))
-    ]
-    found += filter(None, (_before_colon(text, each, known) for each in _COLON.finditer(text)))
-    labels: list[_Label] = []
-    for label in sorted(found):
-        if not labels or label.start >= labels[-1].end:
-            labels.append(label)
-    return labels
-
-
-def _before_colon(text: str, colon: re.Match[str], known: Mapping[str, str]) -> _Label | None:
-    """The longest name that ends there, unless it is part of the sentence."""
-    earliest = max(0, colon.start() - _LONGEST_NAME)
-    earliest = max(earliest, text.rfind(": ", earliest, colon.start()))
-    for first in _NAME_START.finditer(text, earliest, colon.start()):
-        name, before = text[first.start() : colon.start()].rstrip("*"), _before(text, first.start())
-        opening, is_known = _OPENING.search(before), name_key(name) in known
-        follows = text[colon.end() : colon.end() + 1]
-        if _NUMBERED.fullmatch(name):
-            is_label = True
-        elif opening:
-            is_stranger = _LIKE_A_NAME.fullmatch(name) and not _ANNOUNCING.match(name)
-            is_label = is_known or bool(is_stranger and (follows.isupper() or "//" in opening[0]))
-        else:
-            is_called = before.endswith(", ") and not follows.isupper()
-            is_said = is_called or _ADDRESSING.search(before)
-            is_label = is_known and _is_telling(name) and not is_said
-        if is_label:
-            lead = len(before) - len(before.rstrip("-* "))
-            start = 0 if lead == first.start() else first.start()
-            return _Label(start, colon.end(), name_key(name))
-    return None
-
-
-def _before(text: str, position: int) -> str:
-    return text[max(0, position - _LONGEST_NAME) : position]
-
-
-def _is_telling(name: str) -> bool:
-    """Speakers may be called B or 1, as may a plan or a step."""
-    return len(name) > 1 and not name.isdecimal()
-
-
-# MERGED corpora.segments
-
-_SECONDS_A_WORD = 0.4
-_SQUARE_NOTE = re.compile(r"\[([^][]*+)\]")
-_LEAST_SHARE_OVERLAPPED = 0.7
-
-
 def add_segments(draft: Draft, segments: Sequence[Segment]) -> None:
-    """Each becomes utterances and sounds, or a barrier if it cannot be used."""
+    """Adds the segments to the draft as utterances and sounds, or bars those that are of no use."""
     speakers = speaker_names(draft, (name for each in segments for name in each.names))
     timed: dict[str, list[Token]] = defaultdict(list)
     last_tokens: list[Token] = []
     noises = []
     seen = set()
-    segments = _with_overlap_tags(list(without_labels(segments, speakers)))
+    segments = _with_overlap_tags(list(_without_labels(segments, speakers)))
     for segment in sorted(segments, key=lambda e: (e.span, e.speaker or "", e.text or "")):
         speaker, span = speakers[segment.speaker], segment.span
         parsed = parse_text(segment.text or "")
@@ -236,9 +97,10 @@ def add_segments(draft: Draft, segments: Sequence[Segment]) -> None:
         seen.add((speaker, span, segment.text))
         draft.drops["bracketed_note"] += parsed.noted_words
         draft.unknown_markup.update(parsed.unknown)
-        noises += [span] if parsed.has_noise else []
+        if parsed.has_noise:
+            noises.append(span)
         listed = timed_tokens(segment)
-        owners = speakers_of_words([word for word, _ in listed], speaker, speakers)
+        owners = _speakers_of_words([word for word, _ in listed], speaker, speakers)
         said = [(owner, token) for owner, (_, token) in zip(owners, listed, strict=True)]
         if not said and any(w.speaker and speakers[w.speaker] != speaker for w in segment.words):
             speaker = None  # its words name another voice, and have no times to part them by
@@ -247,8 +109,9 @@ def add_segments(draft: Draft, segments: Sequence[Segment]) -> None:
             end = span.end if span.seconds else span.start + _SECONDS_A_WORD * max(words, 1)
             draft.bar(Span(span.start, round(end, 3)), reason, words)
             continue
-        for sound in parsed.sounds if speaker else ():
-            draft.add_sound(speaker or "", span, sound)
+        if speaker:
+            for sound in parsed.sounds:
+                draft.add_sound(speaker, span, sound)
         for name, token in said:
             if name:
                 timed[name].append(token)
@@ -257,7 +120,8 @@ def add_segments(draft: Draft, segments: Sequence[Segment]) -> None:
                 draft.bar(Span(token.start, token.end), "unknown_speaker", count)
         if said:
             # One word a segment is a word tier, whose segments are no sentences.
-            last_tokens += [said[-1][1]] if segment.words[0][:3] != (segment.text, *span) else []
+            if segment.words[0][:3] != (segment.text, *span):
+                last_tokens.append(said[-1][1])
         elif speaker and parsed.tokens:
             draft.utterances.append(utterance_of(speaker, span, parsed.tokens))
     if not any(token.ends_utterance for tokens in timed.values() for token in tokens):
@@ -269,9 +133,10 @@ def add_segments(draft: Draft, segments: Sequence[Segment]) -> None:
 
 
 def _with_overlap_tags(segments: list[Segment]) -> list[Segment]:
-    """CORAAL and conversation analysts put words that are said at once in square brackets.
+    """Turns square brackets into tags of overlap, in a transcript that uses them for that.
 
-    A transcript is taken to do so if its unknown notes mostly come with another speaker's.
+    CORAAL and conversation analysts do. A transcript is taken to if its unknown notes mostly come
+    at the same time as another speaker's.
     """
     notes = {
         index: found
@@ -305,7 +170,10 @@ def _reason_to_drop(parsed: ParsedText, span: Span, words: int, is_attributed: b
 
 
 def timed_tokens(segment: Segment) -> list[tuple[TimedWord, Token]]:
-    """The segment's tokens, each with its listed word; none, unless the list is timed and whole."""
+    """The tokens of a segment's text with their times, each beside its entry in `segment.words`.
+
+    Empty unless those entries are timed and match the whole text.
+    """
     if all(math.isnan(word.start) for word in segment.words):
         return []
     written = parse_text(segment.text or "").tokens
@@ -326,3 +194,147 @@ def timed_tokens(segment: Segment) -> list[tuple[TimedWord, Token]]:
 
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, clean(text))).casefold()
+
+
+def speaker_names(draft: Draft, names: Iterable[str | None]) -> Speakers:
+    """Maps each name as typed to its speaker: "Ann" and "ann " are one voice, and "?" is nobody.
+
+    The draft gets a warning for each pair of spellings that are taken as one.
+    """
+    first: dict[str, str] = {}
+    speakers: dict[str | None, str | None] = {None: None}
+    typed = sorted({name for name in names if name is not None})
+    keys = set(map(name_key, typed))
+    for name in typed:
+        known = known_speaker(name)
+        if known and _is_several(known, keys):
+            known = None
+        speakers[name] = known and first.setdefault(name_key(_NAME_TAIL.sub("", known)), known)
+        if speakers[name] != known:
+            draft.warnings.append(
+                f"{quoted(known)} and {quoted(speakers[name])} are taken as one speaker."
+            )
+    return speakers
+
+
+def _is_several(name: str, keys: set[str]) -> bool:
+    """Whether it is "Ann & Bob" among Ann's and Bob's segments, and not one "Lee, Ann"."""
+    parts = [name_key(part) for part in _JOINER.split(name)]
+    return len(parts) > 1 and (any if "," not in name else all)(part in keys for part in parts)
+
+
+def known_speaker(name: str | None) -> str | None:
+    """The name, cleaned. None if it stands for nobody in particular, as "unknown" or "all" do."""
+    name = clean(name or "")
+    return None if _NOBODY.fullmatch(name.lower()) else name
+
+
+def _speakers_of_words(
+    words: Sequence[TimedWord], own: str | None, speakers: Speakers
+) -> list[str | None]:
+    """The speaker of each word of a segment whose speaker is `own`. None where that is a guess.
+
+    A word that names nobody is its segment's, unless the segment holds several voices. Then, if it
+    has no time or the others all name theirs, it must lie between two words of one speaker.
+    """
+    named = {speakers[word.speaker] for word in words if word.speaker}
+    if named <= {own}:
+        return [own] * len(words)
+    stated = {
+        index: speakers[word.speaker] if word.speaker else own
+        for index, word in enumerate(words)
+        if word.speaker or not (own in named or math.isnan(word.start))
+    }
+    found: list[str | None] = [None] * len(words)
+    for (first, left), (last, right) in pairwise(stated.items()):
+        found[first:last] = [left if left == right else None] * (last - first)
+    return [stated.get(index, between) for index, between in enumerate(found)]
+
+
+def _without_labels(segments: Sequence[Segment], speakers: Speakers) -> Iterator[Segment]:
+    """Takes a speaker's own label ("Ann:") out of each text.
+
+    A segment whose text holds another speaker's turn loses its speaker instead.
+    """
+    known = {name_key(name): speaker for name, speaker in speakers.items() if name and speaker}
+    found = [_labels(segment.text or "", known) for segment in segments]
+    known = _aliases([speakers[segment.speaker] for segment in segments], found) | known
+    for segment, labels in zip(segments, found, strict=True):
+        text, own = segment.text or "", speakers[segment.speaker]
+        is_shared = any(known.get(label.key, _NOBODY_KNOWN) != own for label in labels)
+        for label in reversed(labels) if not is_shared else ():
+            # Within a sentence, one's own name may well be said.
+            if _OPENING.search(_before(text, label.start)) or label.key[-1:].isdecimal():
+                text = text[: label.start] + text[label.end :]
+        is_shared = is_shared or bool(_CAPTION_TURN.search(text))
+        if is_shared and not any(word.speaker for word in segment.words):
+            yield segment._replace(speaker=None)
+        elif labels and (labels[0].start == 0 or not segment.words):
+            yield segment._replace(text=text)
+        else:
+            yield segment
+
+
+def _labels(text: str, known: Mapping[str, str]) -> list[_Label]:
+    """The speakers' labels in a text, in order, and none within another."""
+    found = [
+        _Label(each.start(), each.end(), name_key(each[1]))
+        for each in _BRACKETED.finditer(text)
+        if (_NUMBERED.fullmatch(each[1]) or (name_key(each[1]) in known and _is_telling(each[1])))
+        and (":" in each[0] or not _ADDRESSING.search(_before(text, each.start())))
+    ]
+    found += filter(None, (_before_colon(text, each, known) for each in _COLON.finditer(text)))
+    labels: list[_Label] = []
+    for label in sorted(found):
+        if not labels or label.start >= labels[-1].end:
+            labels.append(label)
+    return labels
+
+
+def _is_telling(name: str) -> bool:
+    """Whether a name can only be a speaker's. "B" or "1" may as well be a plan or a step."""
+    return len(name) > 1 and not name.isdecimal()
+
+
+def _before(text: str, position: int) -> str:
+    return text[max(0, position - _LONGEST_NAME) : position]
+
+
+def _before_colon(text: str, colon: re.Match[str], known: Mapping[str, str]) -> _Label | None:
+    """The label that ends at a colon: the longest name there, unless it is part of the sentence."""
+    earliest = max(0, colon.start() - _LONGEST_NAME)
+    earliest = max(earliest, text.rfind(": ", earliest, colon.start()))
+    for first in _NAME_START.finditer(text, earliest, colon.start()):
+        name, before = text[first.start() : colon.start()].rstrip("*"), _before(text, first.start())
+        opening, is_known = _OPENING.search(before), name_key(name) in known
+        follows = text[colon.end() : colon.end() + 1]
+        if _NUMBERED.fullmatch(name):
+            is_label = True
+        elif opening:
+            is_stranger = _LIKE_A_NAME.fullmatch(name) and not _ANNOUNCING.match(name)
+            is_label = is_known or bool(is_stranger and (follows.isupper() or "//" in opening[0]))
+        else:
+            is_called = before.endswith(", ") and not follows.isupper()
+            is_said = is_called or _ADDRESSING.search(before)
+            is_label = is_known and _is_telling(name) and not is_said
+        if is_label:
+            lead = len(before) - len(before.rstrip("-* "))
+            start = 0 if lead == first.start() else first.start()
+            return _Label(start, colon.end(), name_key(name))
+    return None
+
+
+def _aliases(owners: list[str | None], found: list[list[_Label]]) -> dict[str, str]:
+    """Finds speakers' other names: a label that opens most of one's texts, and nobody else's."""
+    totals = Counter(owners)
+    openings = Counter(
+        (labels[0].key, own)
+        for own, labels in zip(owners, found, strict=True)
+        if labels and labels[0].start == 0
+    )
+    users = Counter(key for key, _ in openings)
+    return {
+        key: own
+        for (key, own), count in openings.items()
+        if own and users[key] == 1 and count > max(1, totals[own] / 2)
+    }

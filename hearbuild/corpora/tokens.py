@@ -13,6 +13,7 @@ from hearbuild.timeline import UNINTELLIGIBLE, Mark, Span, Utterance, Word, many
 NO_TIME = math.nan
 """Compares as false with everything, so `end > start` alone tells a well-timed token."""
 
+# The length that an untimed word is given: at least, where there is no room, and at most.
 _LEAST_SECONDS = 0.05
 _USUAL_SECONDS = 0.3
 _MOST_SECONDS = 3.0
@@ -21,7 +22,7 @@ _WORD = re.compile(r"'?[$£€#]?[^\W_](?:.*[^\W_])?[\u0300-\u036f\u064b-\u065f\
 # AMI writes T_V_ and T_V_s; ICSI writes O_K, P_Z_Ms and C_one.
 _LETTERS = re.compile(r"(?<![A-Za-z])(?:[A-Za-z]_)+(?:[A-Z](?![A-Z]))?")
 _SUFFIX = re.compile(r"'?s\b")
-MAX_PAUSE_SECONDS = 1.0
+MAX_PAUSE_SECONDS = 1.0  # A longer pause ends an utterance.
 _FULL_STOPS = frozenset(".?!。\uff1f\uff01\u061f")
 _NO_MARKS: frozenset[Mark] = frozenset()
 _TIMED_TEXT = attrgetter("text", "start", "end")
@@ -43,13 +44,19 @@ class Token:
 
 
 def split_punctuation(piece: str) -> tuple[str, str, str]:
-    """What opens, the word, and what closes. The word is empty in mere punctuation."""
+    """Splits `"Yes,` into opening punctuation, word and closing punctuation.
+
+    The word is empty if the piece is all punctuation.
+    """
     word = _WORD.search(piece)
     return (piece[: word.start()], word[0], piece[word.end() :]) if word else ("", "", piece)
 
 
 def place_words(tokens: Sequence[Token], segment: Span) -> None:
-    """Give each untimed, empty or reversed token of one segment the room that it must be in."""
+    """Gives times to the tokens of one segment that have none, or empty or reversed ones.
+
+    Each run of them shares the gap between its timed neighbours.
+    """
     stop = 0
     for index, token in enumerate(tokens):
         if not token.end > token.start and index >= stop:
@@ -112,6 +119,7 @@ def place_sound(stated: Span, position: int, tokens: Sequence[Token], segment: S
 
 
 def _room(tokens: Sequence[Token], first: int, stop: int, segment: Span) -> Span:
+    """The gap that `tokens[first:stop]` must lie in."""
     right = tokens[stop].start if stop < len(tokens) else segment.end
     return Span(
         tokens[first - 1].end if first else segment.start,
@@ -128,6 +136,7 @@ def _narrow(room: Span, near: float, most: float) -> Span:
 
 
 def ends_sentence(punctuation: str) -> bool:
+    """Whether the punctuation has a full stop, question mark or exclamation mark, in any script."""
     return not _FULL_STOPS.isdisjoint(punctuation)
 
 
@@ -138,7 +147,7 @@ def add_sign(token: Token, sign: str) -> None:
 
 
 def sentences(speaker: str, tokens: Sequence[Token]) -> Iterator[Utterance]:
-    """One speaker's timed tokens, cut at the end of a sentence and at a long pause."""
+    """Cuts one speaker's timed tokens into utterances, at a sentence's end and at a long pause."""
     first = 0
     for index, (previous, token) in enumerate(pairwise(tokens), start=1):
         if token.is_swallowed:
@@ -166,7 +175,7 @@ def _timed_utterance(speaker: str, tokens: Sequence[Token]) -> Utterance:
 def utterance_of(
     speaker: str, span: tuple[float, float], tokens: Sequence[Token], words: Sequence[Word] = ()
 ) -> Utterance:
-    """The tokens give its text and marks. `words` has their times, if any are known."""
+    """Joins tokens into an utterance with their text and marks. `words` has any word times."""
     text = joined([token.before + token.text + token.after for token in tokens])
     spoken, marks = None, _NO_MARKS
     for token in tokens:
@@ -178,7 +187,10 @@ def utterance_of(
 
 
 def join_letters(word: str) -> tuple[str, str | None]:
-    """The written form, and the spoken one where it differs: `T_V_s` gives `TVs` and `T V's`."""
+    """The written form of a spelt word, and its spoken form where that differs.
+
+    `T_V_s` gives `TVs` and `T V's`.
+    """
     if "_" not in word:
         return word, None
 

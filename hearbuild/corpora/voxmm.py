@@ -110,7 +110,10 @@ def _read(name: str, path: Path | None, files: FileIndex, settings: ReadingSetti
         elif not speaker:
             draft.set_aside([utterance], "unknown_speaker")
         else:
-            marks = _marks(segment) - ({Mark.NOISE} if settings.voxmm_allow_noise else set())
+            marks = _marks(segment)
+            # By default noise rules out a swap: a take lacks it, which can give the splice away.
+            if settings.voxmm_allow_noise:
+                marks.discard(Mark.NOISE)
             draft.utterances.append(replace(utterance, marks=utterance.marks | marks))
     return draft
 
@@ -139,7 +142,8 @@ def _parse_markup(text: str, unknown: Counter[str]) -> list[Token]:
         elif piece.startswith("("):
             # (inaudible), or a note that we do not know: either way the words are not given.
             tokens.append(Token(UNINTELLIGIBLE))
-            unknown.update([] if kind_of_note(piece[1:-1]) else [as_listed(piece)])
+            if not kind_of_note(piece[1:-1]):
+                unknown[as_listed(piece)] += 1
         elif any(map(str.isalnum, piece)):
             tokens.append(_word(piece, tuple(_MARKS[o] for o in opened[-3:] if o in _MARKS)))
         elif tokens:
@@ -157,7 +161,11 @@ def _word(piece: str, marks: tuple[Mark, ...]) -> Token:
 
 
 def _hyphenate_fragments(tokens: list[Token]) -> None:
-    """A disfluency holds whole words too; a fragment is the start of the word that follows."""
+    """Ends each word fragment with a hyphen.
+
+    VoxMM's disfluencies hold whole words too, so a fragment is told by being the start of the word
+    that follows.
+    """
     fluent = ""
     for token in reversed(tokens):
         word = token.text.lower()
@@ -168,12 +176,12 @@ def _hyphenate_fragments(tokens: list[Token]) -> None:
 
 
 VOXMM = Corpus(
-    "voxmm",
-    Credit(
-        "VoxMM",
-        "Kwak et al. (2024), VoxMM: Rich Transcription of Conversations in the Wild",
-        "CC BY 4.0, for research; the videos' owners keep their copyright",
+    name="voxmm",
+    credit=Credit(
+        title="VoxMM",
+        citation="Kwak et al. (2024), VoxMM: Rich Transcription of Conversations in the Wild",
+        licence="CC BY 4.0, for research; the videos' owners keep their copyright",
     ),
-    _catalogue,
+    catalogue=_catalogue,
     download_advice=_DOWNLOAD_ADVICE,
 )

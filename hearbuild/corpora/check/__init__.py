@@ -1,4 +1,9 @@
-"""Checking a recording's transcript against its audio. See docs/corpora.md."""
+"""Checks a recording's transcript against its audio, since every answer is computed from it.
+
+Start at `check_recording`. `times` finds an offset or a drift, `words` finds wrong, missing and
+spoilt speech, and `voices` finds wrong speaker labels. They listen through `ears`, and give the
+`findings` that keep a stretch out of clips. See docs/own-recordings.md.
+"""
 
 from dataclasses import replace
 
@@ -33,7 +38,10 @@ CHECK_VERSION = 1  # raise it when a rule changes
 def check_recording(
     recording: Recording, transcriber: Transcriber, verifier: Verifier, language: Language = ENGLISH
 ) -> Check:
-    """Each step leaves out what the earlier ones have found, so a fault gets one reason."""
+    """Listens to a recording, and returns what is wrong with its transcript.
+
+    Each step leaves out what the earlier ones have found, so that a fault gets one reason.
+    """
     if not recording.utterances:
         return Check(words_checked=False, voices_checked=False)
     # An excluded speaker is heard too, or their voice under a second label would pass.

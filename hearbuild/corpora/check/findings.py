@@ -1,4 +1,8 @@
-"""What listening to a recording has found, and the recording as that leaves it."""
+"""The faults that listening to a recording has found, and how they change the recording.
+
+A wrong offset or drift is corrected. Any other fault bars its stretch, and nothing is relabelled.
+Silent speech needs no model to find, so every build bars it as it reads the corpus.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -18,66 +22,15 @@ from hearbuild.errors import InputError
 from hearbuild.storage.files import read_jsonl
 from hearbuild.timeline import Barrier, Recording, Span, Utterance, Word
 
-# MERGED corpora.silent_speech
-# Speech that the transcript has and the audio has not. No question may be about it.
-
-SILENT_AUDIO = "silent_audio"
-
 # A noise gate silences pauses too, so a silence counts only if it leaves no room for the words.
 _LEAST_SECONDS_A_WORD = 0.1
 # Word times are not exact enough to trust against a shorter one.
 _WORD_SWALLOWING_SECONDS = 1.0
-_PROBES = 5
+_PROBES = 5  # utterances that are read to say why a whole recording is silent
 
 
-def bar_silent_speech(recording: Recording, warnings: list[str]) -> Recording:
-    """With a barrier at each silence that should hold speech. Refuses a recording of only that."""
-    if not (silences := scan_of(recording.audio, recording.seconds).silences):
-        return recording
-    lost = [utterance for utterance in recording.utterances if _is_lost(utterance, silences)]
-    if not lost:
-        return recording
-    if len(lost) == len(recording.utterances):
-        raise InputError(f"{recording.audio[0].path}: {_why_silent(recording)}")
-    spans = sorted({span for utterance in lost for span in meeting(silences, utterance.span)})
-    warnings.append(
-        f"{recording.key}: the audio is silent in {len(lost):,} of its utterances, the first at "
-        f"{lost[0].start:g} s. They are in no clip, voice sample or reference."
-    )
-    return replace(
-        recording,
-        barriers=tuple(sorted((*recording.barriers, *(Barrier(*s, SILENT_AUDIO) for s in spans)))),
-        drops={**recording.drops, SILENT_AUDIO: sum(len(each.text.split()) for each in lost)},
-    )
-
-
-def _is_lost(utterance: Utterance, silences: Sequence[Span]) -> bool:
-    span = utterance.span
-    if not (own := meeting(silences, span)):
-        return False
-    sounding = span.seconds - sum(min(s.end, span.end) - max(s.start, span.start) for s in own)
-    needed = min(_LEAST_SECONDS_A_WORD * len(utterance.text.split()), span.seconds / 2)
-    long = [silence for silence in own if silence.seconds >= _WORD_SWALLOWING_SECONDS]
-    words = (Span(word.start, word.end) for word in utterance.words if word.start < word.end)
-    return sounding <= needed or any(is_within(long, word) for word in words)
-
-
-def _longest_speech(recording: Recording) -> list[Span]:
-    return sorted((u.span for u in recording.utterances), key=lambda s: -s.seconds)[:_PROBES]
-
-
-def _why_silent(recording: Recording) -> str:
-    speech = (read_span(recording.audio, span) for span in _longest_speech(recording))
-    if peak := max(float(np.abs(samples).max(initial=0)) for samples in speech):
-        return (
-            f"is below {SILENT_DB:g} dB wherever its transcript has speech: it peaks at "
-            f"{peak:.2g}, and full scale is 1. If its samples were scaled wrongly, save it again."
-        )
-    return "is silent wherever its transcript has speech. Check that it is the right file."
-
-
-# MERGED corpora.check.findings
-
+# The reasons, as they are stored in logs and manifests.
+SILENT_AUDIO = "silent_audio"
 WRONG_WORDS = "wrong_words"
 WRONG_TIMES = "wrong_times"
 TWO_LABELS = "one_voice_two_labels"
@@ -87,8 +40,8 @@ NO_WORDS = "speech_without_words"
 NO_SPEECH = "words_without_speech"
 CLIPPING = "clipping"
 DROWNED = "drowned_speech"
-RETIMED = "times_corrected"
-NOT_CHECKED = "not_checked"
+_RETIMED = "times_corrected"
+_NOT_CHECKED = "not_checked"
 
 MEANINGS = {
     WRONG_WORDS: "the audio has other words than the transcript",
@@ -104,7 +57,7 @@ MEANINGS = {
 OF_LABELS = frozenset({TWO_LABELS, TWO_VOICES, CROSSED})
 OF_TIMES = frozenset({WRONG_WORDS, WRONG_TIMES, NO_SPEECH})
 
-_JOINED_WITHIN_SECONDS = 1.0
+_JOINED_WITHIN_SECONDS = 1.0  # Findings of one kind that lie this near are reported as one.
 
 
 class Finding(BaseModel, frozen=True):
@@ -117,11 +70,13 @@ class Finding(BaseModel, frozen=True):
 
     @classmethod
     def at(cls, span: Span, reason: str, *speakers: str) -> Self:
+        """A finding over a span, with the labels of the `speakers` at fault, if any."""
         start, end = round(max(span.start, 0), 3), round(span.end, 3)
         return cls(reason=reason, start=start, end=end, speakers=speakers)
 
     @property
     def span(self) -> Span:
+        """The stretch that is barred."""
         return Span(self.start, self.end)
 
 
@@ -135,12 +90,15 @@ class Retiming(BaseModel, frozen=True):
         return round(self.offset + self.rate * seconds, 3)
 
     def most_apart(self, other: "Retiming", seconds: float) -> float:
-        """In a recording of that length."""
+        """The most that two retimings differ by, in a recording that lasts `seconds`."""
         return max(abs(self(time) - other(time)) for time in (0, seconds))
 
 
 class Check(BaseModel, frozen=True):
-    """The result for one recording. What had too little clear speech is not checked."""
+    """What the check found in one recording.
+
+    Its words or its voices go unchecked if it has too little clear speech.
+    """
 
     retiming: Retiming | None = None
     findings: tuple[Finding, ...] = ()
@@ -149,15 +107,19 @@ class Check(BaseModel, frozen=True):
 
     @property
     def is_whole(self) -> bool:
+        """Whether both the words and the voices were checked."""
         return self.words_checked and self.voices_checked
 
     def public(self) -> "Check":
-        """Without the speakers' labels, which may be their names."""
+        """A copy that is fit to publish: without the speakers' labels, which may be their names."""
         findings = tuple(each.model_copy(update={"speakers": ()}) for each in self.findings)
         return self.model_copy(update={"findings": findings})
 
     def applied_to(self, recording: Recording) -> Recording:
-        """With corrected times, and a barrier at each finding. An opt-out covers a second label."""
+        """The recording with its times corrected, and a barrier at each finding.
+
+        A speaker's opt-out is extended to any second label that was found to have their voice.
+        """
         mended = retimed(recording, self.retiming) if self.retiming else recording
         return replace(
             barred(mended, self.findings),
@@ -171,18 +133,23 @@ class Check(BaseModel, frozen=True):
         return {name for pair in pairs if {*pair} & {*labels} for name in pair} - {*labels}
 
     def log_lines(self) -> Iterator[dict[str, object]]:
-        """For the drop log. The labels are left to `checks.jsonl`, which a takedown prunes."""
+        """The lines for `drops.jsonl`.
+
+        They hold no speaker's label. Those are left to `checks.jsonl`, which a takedown prunes.
+        """
         for reason, sentence in self.model_copy(update={"findings": ()}).sentences():
             yield {"reason": reason, "detail": sentence}
         for each in self.findings:
             yield each.model_dump(exclude={"speakers"}) | {"detail": MEANINGS[each.reason]}
 
     def sentences(self, most_times: int | None = None) -> Iterator[tuple[str, str]]:
-        """A reason and a sentence for each kind of thing that was found."""
+        """A reason and a sentence for each kind of finding. Each lists up to `most_times` times."""
         if self.retiming:
             offset, drift = self.retiming.offset, (self.retiming.rate - 1) * 100
-            changes = [f"moved by {offset:+.2f} s"] + [f"stretched by {drift:+.3g}%"] * bool(drift)
-            yield RETIMED, f"The transcript's times were {' and '.join(changes)} to fit the audio."
+            change = f"moved by {offset:+.2f} s"
+            if drift:
+                change += f" and stretched by {drift:+.3g}%"
+            yield _RETIMED, f"The transcript's times were {change} to fit the audio."
         by_reason = defaultdict(list)
         for each in self.findings:
             by_reason[each.reason].append(each)
@@ -194,7 +161,7 @@ class Check(BaseModel, frozen=True):
             yield reason, f"Left out, since {why}: {', '.join(times)}{more}."
         parts = {"words": self.words_checked, "voices": self.voices_checked}
         if unchecked := " and ".join(part for part in parts if not parts[part]):
-            yield NOT_CHECKED, f"Its {unchecked} were not checked: too little speech is clear."
+            yield _NOT_CHECKED, f"Its {unchecked} were not checked: too little speech is clear."
 
 
 class CheckLine(BaseModel):
@@ -207,14 +174,13 @@ class CheckLine(BaseModel):
 
 
 def read_checks(path: Path) -> dict[str, CheckLine]:
-    """By recording. Empty if the file is damaged, since a build makes it again from the cache."""
+    """The lines of a `checks.jsonl`, by recording.
+
+    Empty if the file is damaged, since a build makes it again from the cache.
+    """
     with suppress(InputError, ValidationError):
         return {line.recording: line for line in map(CheckLine.model_validate, read_jsonl(path))}
     return {}
-
-
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds))).removeprefix("0:")
 
 
 def coverage(checks: Mapping[str, Check], recordings: Collection[str]) -> str:
@@ -224,23 +190,24 @@ def coverage(checks: Mapping[str, Check], recordings: Collection[str]) -> str:
         return "The transcripts were not checked against the audio when this release was built."
     words = sum(each.words_checked for each in own)
     voices = sum(each.voices_checked for each in own)
-    is_unsure = len(own) == len(recordings) > min(words, voices)
-    return (
+    noun = "recordings" if len(recordings) > 1 else "recording"
+    text = (
         "The transcripts were checked against the audio when this release was built: the words and "
-        f"times in {words:,} of {len(recordings):,} recording{'s' * (len(recordings) > 1)}, "
-        f"and the voices in {voices:,}."
-        f"{' The rest have too little clear speech.' * is_unsure}"
+        f"times in {words:,} of {len(recordings):,} {noun}, and the voices in {voices:,}."
     )
+    if len(own) == len(recordings) > min(words, voices):
+        text += " The rest have too little clear speech."
+    return text
 
 
 def lines_of(checks: Mapping[str, Check], most_times: int | None = None) -> list[tuple[str, str]]:
     """Each recording's sentences beside its name, with what was not checked last."""
     said = [(key, *each) for key in sorted(checks) for each in checks[key].sentences(most_times)]
-    return [(key, text) for key, _, text in sorted(said, key=lambda each: each[1] == NOT_CHECKED)]
+    return [(key, text) for key, _, text in sorted(said, key=lambda each: each[1] == _NOT_CHECKED)]
 
 
 def joined(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """In order, with neighbours of one kind as one."""
+    """The findings in order, with neighbours of one kind joined into one."""
     runs: dict[tuple[str, tuple[str, ...]], list[Finding]] = defaultdict(list)
     for each in sorted(findings, key=lambda each: each.start):
         own = runs[each.reason, each.speakers]
@@ -252,12 +219,16 @@ def joined(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 def barred(recording: Recording, findings: Iterable[Finding]) -> Recording:
+    """The recording with a barrier at each finding."""
     barriers = [Barrier(each.start, each.end, each.reason) for each in findings]
     return replace(recording, barriers=tuple(sorted((*recording.barriers, *barriers))))
 
 
 def retimed(recording: Recording, at: Retiming) -> Recording:
-    """Speech that now lies outside the audio goes, and what is left of it is barred."""
+    """The recording with every time corrected by `at`.
+
+    An utterance that then lies partly outside the audio is dropped, and its stretch is barred.
+    """
 
     def moved(each: Utterance) -> Utterance:
         words = tuple(Word(word.text, at(word.start), at(word.end)) for word in each.words)
@@ -281,3 +252,58 @@ def retimed(recording: Recording, at: Retiming) -> Recording:
             drops={why: count for why, count in recording.drops.items() if why != SILENT_AUDIO},
         )
     )
+
+
+def bar_silent_speech(recording: Recording, warnings: list[str]) -> Recording:
+    """The recording with a barrier at each silence in which the transcript has speech.
+
+    No question may be about words that nobody can hear. Adds to `warnings`, and raises `InputError`
+    if all of the speech is silent.
+    """
+    if not (silences := scan_of(recording.audio, recording.seconds).silences):
+        return recording
+    lost = [utterance for utterance in recording.utterances if _is_lost(utterance, silences)]
+    if not lost:
+        return recording
+    if len(lost) == len(recording.utterances):
+        raise InputError(f"{recording.audio[0].path}: {_why_silent(recording)}")
+    spans = sorted({span for utterance in lost for span in meeting(silences, utterance.span)})
+    warnings.append(
+        f"{recording.key}: the audio is silent in {len(lost):,} of its utterances, the first at "
+        f"{lost[0].start:g} s. They are in no clip, voice sample or reference."
+    )
+    return replace(
+        recording,
+        barriers=tuple(sorted((*recording.barriers, *(Barrier(*s, SILENT_AUDIO) for s in spans)))),
+        drops={**recording.drops, SILENT_AUDIO: sum(len(each.text.split()) for each in lost)},
+    )
+
+
+def _is_lost(utterance: Utterance, silences: Sequence[Span]) -> bool:
+    """Whether silence leaves the utterance no room for its words, or swallows a timed one."""
+    span = utterance.span
+    if not (own := meeting(silences, span)):
+        return False
+    sounding = span.seconds - sum(min(s.end, span.end) - max(s.start, span.start) for s in own)
+    needed = min(_LEAST_SECONDS_A_WORD * len(utterance.text.split()), span.seconds / 2)
+    long = [silence for silence in own if silence.seconds >= _WORD_SWALLOWING_SECONDS]
+    words = (Span(word.start, word.end) for word in utterance.words if word.start < word.end)
+    return sounding <= needed or any(is_within(long, word) for word in words)
+
+
+def _why_silent(recording: Recording) -> str:
+    speech = (read_span(recording.audio, span) for span in _longest_speech(recording))
+    if peak := max(float(np.abs(samples).max(initial=0)) for samples in speech):
+        return (
+            f"is below {SILENT_DB:g} dB wherever its transcript has speech: it peaks at "
+            f"{peak:.2g}, and full scale is 1. If its samples were scaled wrongly, save it again."
+        )
+    return "is silent wherever its transcript has speech. Check that it is the right file."
+
+
+def _longest_speech(recording: Recording) -> list[Span]:
+    return sorted((u.span for u in recording.utterances), key=lambda s: -s.seconds)[:_PROBES]
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds))).removeprefix("0:")

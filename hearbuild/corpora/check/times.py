@@ -31,13 +31,18 @@ from hearbuild.timeline import Recording, Span
 LEAST_SHIFT_SECONDS = 0.3  # Sound transcripts are up to 0.2 s out.
 
 _AS_GIVEN = Retiming()
-_RATES = (0.8, 1.25)
+_RATES = (0.8, 1.25)  # the widest drift that is corrected
+# Pauses are compared in windows of this length and step, each shifted up to the reach either way.
 _WINDOW_SECONDS, _STEP_SECONDS, _REACH_SECONDS = 20, 10, 3
 _CLEAR_FIT = 0.5  # the correlation of loudness with the transcript's speech
+# How much a fit must rise: to correct a whole recording, to bar one window, and at the least.
 _CLEAR_GAIN, _LOCAL_GAIN, _NO_WORSE = 0.1, 0.25, -0.05
-_LOCAL_SHIFT_SECONDS = 0.4
+_LOCAL_SHIFT_SECONDS = 0.4  # by which one window must be out to be barred
+# An anchor is a stretch that is transcribed, and then found in the transcript by runs of words.
 _ANCHORS, _ANCHOR_SECONDS, _ANCHOR_WORDS = 5, 8, 3
 _ANCHOR_TOLERANCE_SECONDS = 0.8
+# A correction is used only if so many utterances are then heard in their new places. Times at which
+# they agree well already need no search for anchors.
 _CONFIRMING_PROBES, _CONFIRMING_AGREEMENT, _GOOD_AGREEMENT = 4, 0.6, 0.8
 
 
@@ -58,7 +63,10 @@ class _Lag(NamedTuple):
 
 
 def find_retiming(recording: Recording, levels: Levels, ears: Ears) -> Retiming | None:
-    """None if the times are right, or if no offset or drift is confirmed by hearing."""
+    """The offset or drift that makes the transcript fit the audio.
+
+    None if the times are right, or if Whisper does not confirm any correction.
+    """
     pauses = _Pauses(recording, levels)
     found = pauses.refined(_AS_GIVEN)
     is_placed = pauses.fit(found) >= _CLEAR_FIT or _agreement(recording, ears) >= _GOOD_AGREEMENT
@@ -84,6 +92,7 @@ def mistimed(recording: Recording, levels: Levels) -> Iterator[Finding]:
 
 
 def _agreement(recording: Recording, ears: Ears) -> float:
+    """How well Whisper agrees with a few utterances spread over the recording, from 0 to 1."""
     probes = probes_in(recording, ears.language)
     places = np.linspace(0, len(probes) - 1, min(len(probes), _CONFIRMING_PROBES)).round()
     return fmean([ears.agreement(probes[int(place)]) for place in places] or [0])
@@ -98,14 +107,14 @@ class _Pauses:
         self._levels, self._seconds = levels, recording.seconds
 
     def fit(self, at: Retiming) -> float:
-        """Over the part of the audio that the transcript covers."""
+        """The correlation of loudness with the retimed speech, where the transcript covers it."""
         covered = frames_of(Span(at(self._spans.min()) - 1, at(self._spans.max()) + 1))
         return float(
             _correlations(self._levels.activity[None, covered], self._mask(at)[covered])[0]
         )
 
     def refined(self, at: Retiming) -> Retiming:
-        """An offset, unless a drift fits plainly better."""
+        """Improves a retiming that is nearly right. It is an offset, unless a drift fits better."""
         for _ in range(2):
             middles = ((fmean(lag.window), lag.seconds) for lag in self.lags(at))
             points = [_Point((time - at.offset) / at.rate, time + lag) for time, lag in middles]
@@ -117,7 +126,7 @@ class _Pauses:
         return at
 
     def lags(self, at: Retiming) -> Iterator[_Lag]:
-        """Of the windows in which some lag fits clearly."""
+        """The best lag of each window in which some lag fits clearly."""
         mask, reach = self._mask(at), _REACH_SECONDS * FRAMES_A_SECOND
         activity = np.pad(self._levels.activity, reach)
         last = max(self._seconds - _WINDOW_SECONDS, 0)
@@ -135,7 +144,7 @@ class _Pauses:
 
 
 def _correlations(curves: Curve, other: Curve) -> Curve:
-    """Of each curve with the other; 0 where either is flat."""
+    """The correlation of each curve with `other`; 0 where either is flat."""
     if not len(other):
         return np.zeros(len(curves))
     spread = curves.std(axis=1) * other.std() * len(other)
@@ -143,7 +152,7 @@ def _correlations(curves: Curve, other: Curve) -> Curve:
 
 
 def _line(points: Sequence[_Point], rate: float | None = None) -> Retiming:
-    """By medians, so that stray points do not count."""
+    """The retiming through the points, at `rate` if given. Medians keep stray points out."""
     if rate is None:
         half = len(points) // 2
         pairs = zip(points, points[half:], strict=False) if half else ()

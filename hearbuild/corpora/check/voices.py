@@ -20,11 +20,13 @@ from hearbuild.corpora.check.words import NEARBY_SECONDS, with_doubtful
 from hearbuild.models import Embedding, Verifier
 from hearbuild.timeline import Recording, Span, Utterance
 
+# A piece of clear speech of this length is embedded every so often.
 _SHORTEST_SECONDS, _LONGEST_SECONDS, _EVERY_SECONDS = 1.5, 4.0, 10.0
 _FEWEST_TO_KNOW_A_VOICE = 3
 # The distance between two groups of utterances, over the distance within them.
 _ONE_VOICE, _TWO_VOICES, _ALONE = 1.15, 1.6, 2.0
 _OF_USUAL_DISTANCE = 0.8  # between the recording's labels, which two voices must also be apart
+# A smaller group under this share is a second voice only if its pitch differs by two semitones.
 _SECOND_VOICE_SHARE, _SAME_PITCH_OCTAVES, _PITCH_SPANS = 0.3, 2 / 12, 12
 # An utterance's distance from its own label, over that from the nearest other.
 _STRAY, _AT_HOME = 1.25, 0.9
@@ -39,37 +41,42 @@ class Voice(NamedTuple):
 
     @classmethod
     def of(cls, heard: Sequence[tuple[Embedding, Utterance, Span]]) -> "Voice":
+        """Gathers embeddings, each with the utterance and the span that it was made from."""
         vectors = np.array([vector for vector, _, _ in heard])
         return cls(vectors, tuple(each[1] for each in heard), tuple(each[2] for each in heard))
 
     @property
     def size(self) -> int:
+        """The number of embeddings."""
         return len(self.vectors)
 
     @property
     def spread(self) -> float:
-        """The mean distance between two of them."""
+        """The mean distance between two of its embeddings."""
         total = self.size**2 - float(np.square(self.vectors.sum(axis=0, dtype=float)).sum())
         return max(total / max(self.size * (self.size - 1), 1), 1e-3)
 
     def distances(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-        """From each of the vectors to these, on average."""
+        """The mean distance from each of the vectors to this voice's embeddings."""
         return np.asarray(1 - vectors @ self.vectors.mean(axis=0))
 
     def apart(self, other: "Voice") -> float:
+        """The mean distance between this voice's embeddings and another's."""
         return float(self.distances(other.vectors).mean())
 
     def where(self, wanted: NDArray[np.bool_]) -> "Voice":
+        """The part of the voice whose embeddings are `wanted`."""
         utterances = tuple(compress(self.utterances, wanted))
         return Voice(self.vectors[wanted], utterances, tuple(compress(self.spans, wanted)))
 
     def pitch(self, recording: Recording) -> float | None:
+        """The voice's pitch in Hz, from its first few spans. None if it cannot be told."""
         heard = [read_span(recording.audio, span) for span in self.spans[:_PITCH_SPANS]]
         return median_pitch(np.concatenate(heard))
 
 
 def voices_in(recording: Recording, verifier: Verifier) -> dict[str, Voice]:
-    """By label. The embeddings are stored nowhere."""
+    """Embeds each label's clear speech. The embeddings identify people, so none is stored."""
     heard: dict[str, list[tuple[Embedding, Utterance, Span]]] = defaultdict(list)
     for span, utterance in clear_stretches(recording):
         for start in np.arange(span.start, span.end - _SHORTEST_SECONDS, _EVERY_SECONDS).tolist():
@@ -80,17 +87,21 @@ def voices_in(recording: Recording, verifier: Verifier) -> dict[str, Voice]:
 
 
 def known(voices: dict[str, Voice]) -> dict[str, Voice]:
+    """The voices that have enough clear speech to be compared."""
     return {label: own for label, own in voices.items() if own.size >= _FEWEST_TO_KNOW_A_VOICE}
 
 
 def tells_voices_apart(verifier: Verifier, voices: dict[str, Voice]) -> bool:
-    """False if it takes our own narrator for every speaker, as a model with bad weights does."""
+    """Whether the speaker model works: one with bad weights takes our narrator for everyone."""
     narrator = verifier.embed(announcement("reference"))[None]
     return any(own.distances(narrator)[0] > _ONE_VOICE * own.spread for own in voices.values())
 
 
 def mislabelled(recording: Recording, voices: dict[str, Voice]) -> Iterator[Finding]:
-    """Each label keeps its main voice, and each voice its main label. Nothing is relabelled."""
+    """Finds the utterances whose speaker label is wrong or in doubt.
+
+    Each label keeps its main voice, and each voice its main label. Nothing is relabelled.
+    """
     pairs = [one.apart(other) for one, other in combinations(known(voices).values(), 2)]
     usual = float(np.median(pairs)) if pairs else None
     main = {label: _main_voice(own, usual, recording) for label, own in voices.items()}
@@ -120,7 +131,10 @@ def mislabelled(recording: Recording, voices: dict[str, Voice]) -> Iterator[Find
 
 
 def _main_voice(voice: Voice, usual: float | None, recording: Recording) -> Voice:
-    """The larger part, for as long as it falls into two that are as unlike as two people."""
+    """The main voice in a label's speech: the larger part, if it splits as two people would.
+
+    `usual` is the typical distance between the recording's labels.
+    """
     from scipy.cluster.hierarchy import fcluster, linkage
 
     if voice.size < _FEWEST_TO_KNOW_A_VOICE + 2:
@@ -144,7 +158,7 @@ def _main_voice(voice: Voice, usual: float | None, recording: Recording) -> Voic
 
 
 def _same_voices(voices: dict[str, Voice]) -> Iterator[tuple[str, str]]:
-    """A label, and one with more speech whose voice it has."""
+    """Yields each label that has the voice of another with more speech, with that other."""
     kept: dict[str, Voice] = {}
     for label, own in sorted(voices.items(), key=lambda each: (-each[1].size, each[0])):
         # A few utterances may be near another voice by chance.

@@ -29,23 +29,26 @@ from hearbuild.corpora.check.findings import (
 from hearbuild.languages.readings import pieces_of
 from hearbuild.timeline import Barrier, Recording, Sound, Span, SpanIndex, Utterance
 
-FEWEST_PROBES = 2
-NEARBY_SECONDS = 30.0
+FEWEST_PROBES = 2  # for a recording's words to count as checked
+NEARBY_SECONDS = 30.0  # how far a fault casts doubt on speech that cannot be judged
 
+# The least likely utterance of each stretch of this length is heard.
 _STRETCH_SECONDS, _FEWEST_STRETCHES = 90, 4
 _SUSPECT = 0.55  # Each third of a stretch is heard too, if it has an utterance this unlikely.
-_FITS = 0.4  # agreement
+_FITS = 0.4  # the least share of a probe's words that Whisper must hear
 # From a stretch's quiet frames to its loud ones. Speech in a quiet room has over 20 dB.
 _FLAT_DB, _MUFFLED_DB = 9.0, 15.0
 _FAINT_DB, _INAUDIBLE_DB = 15.0, 35.0  # under loud speech
-_JUDGED_SECONDS = 1.0
+_JUDGED_SECONDS = 1.0  # The level of a shorter stretch says too little.
+# Untranscribed speech: how far it must lie from what is transcribed, the longest pause within it,
+# how long it must be loud, and how much of it Whisper hears.
 _COLLAR_SECONDS, _BREATH_SECONDS = 0.3, 0.4
 _LOUD_SECONDS, _LOUD_SECONDS_ONCE_SURE = 0.5, 0.15
 _HEARD_SECONDS, _FEWEST_WORDS, _TOKENS = 5.0, 3, 8
 
 
 def spoilt(recording: Recording, levels: Levels) -> Iterator[Finding]:
-    """Speech that is clipped, or has none of the rise and fall of a voice."""
+    """Finds speech that is clipped, drowned or absent, from its loudness alone."""
     speech = SpanIndex(each.span for each in recording.utterances)
     yield from (Finding.at(span, CLIPPING) for span in levels.clipped() if speech.meets(*span))
     heard, unheard = set(), []
@@ -83,9 +86,10 @@ def with_doubtful(
 def misfits(
     recording: Recording, probes: Sequence[Probe], levels: Levels, ears: Ears
 ) -> Iterator[Finding]:
-    """From the last probe that fits to the next, wherever two in a row do not.
+    """Finds the stretches in which Whisper hears other words than the transcript has.
 
-    Whisper mishears one now and then, so a lone misfit counts only under noise.
+    Each reaches from the last probe that fits to the next, around two or more that do not. Whisper
+    mishears one now and then, so a lone misfit counts only under noise.
     """
     fits: dict[int, bool] = {}
     wanted = _first_to_hear(probes, levels)
@@ -104,7 +108,10 @@ def misfits(
 def in_same_noise(
     recording: Recording, found: Sequence[Finding], levels: Levels
 ) -> Iterator[Finding]:
-    """Near drowned speech, any whose pauses are as loud. Whisper may still have made it out."""
+    """Finds the utterances near drowned speech whose pauses are just as noisy.
+
+    Whisper may have made them out, but they lie in the same noise.
+    """
     drowned = (each.span for each in found if each.reason == DROWNED)
     near = SpanIndex(Span(start - NEARBY_SECONDS, end + NEARBY_SECONDS) for start, end in drowned)
     for each in (each for each in recording.utterances if near.meets(*each.span)):
@@ -121,7 +128,10 @@ def _contrast(probe: Probe, levels: Levels) -> float:
 
 
 def _suspicion(probes: Sequence[Probe], levels: Levels) -> Curve:
-    """Another line's text seldom has the right length, and noise fills the pauses between words."""
+    """How likely each probe is to misfit, with no model.
+
+    Another line's text seldom has the right length, and noise fills the pauses between words.
+    """
     paces = np.log([len(p.utterance.text) / p.utterance.span.seconds for p in probes])
     speakers = np.array([probe.utterance.speaker for probe in probes])
     for speaker in np.unique(speakers):
@@ -146,7 +156,7 @@ def _first_to_hear(probes: Sequence[Probe], levels: Levels) -> set[int]:
 
 
 def _next_to_hear(fits: dict[int, bool], count: int) -> set[int]:
-    """First whether each run of misfits is more than chance, and then where it ends."""
+    """The probes to hear next: to tell if a run of misfits is chance, and then where it ends."""
     wanted, heard = set(), [-1, *sorted(fits), count]
     for run in _runs_of_misfits(fits):
         first, last = run[0], run[-1]
@@ -182,11 +192,13 @@ def untranscribed(recording: Recording, levels: Levels, ears: Ears) -> Iterator[
     if len(spoken) > 1:
         spoken = [span for span in seconds if seconds[span] >= _LOUD_SECONDS_ONCE_SURE]
     for span in spoken:
-        yield Finding.at(Span(*(_with_overlap(span, side, levels) for side in (-1, 1))), NO_WORDS)
+        start = _widened_edge(span, side=-1, levels=levels)
+        end = _widened_edge(span, side=1, levels=levels)
+        yield Finding.at(Span(start, end), NO_WORDS)
 
 
 def _has_words(span: Span, ears: Ears) -> bool:
-    """Whisper makes words up for a noise, but seldom the same ones twice."""
+    """Whether two transcripts of the span agree. Words made up for a noise seldom repeat."""
     start = max(0, span.start - _COLLAR_SECONDS)
     heard = Span(start, min(span.end + _COLLAR_SECONDS, start + _HEARD_SECONDS))
     rough = set(ears.language.usual_words(ears.skim(heard, _TOKENS)))
@@ -195,8 +207,11 @@ def _has_words(span: Span, ears: Ears) -> bool:
     )
 
 
-def _with_overlap(span: Span, side: int, levels: Levels) -> float:
-    """One edge of it. With no pause there, the voice may go on under the next utterance."""
+def _widened_edge(span: Span, side: int, levels: Levels) -> float:
+    """The span's start (`side` -1) or end (1), moved outwards.
+
+    It moves further where there is no pause, since the voice may go on under the next utterance.
+    """
     edge = span.start if side < 0 else span.end
     beside = frames_of(Span(*sorted((edge, edge + side * _COLLAR_SECONDS))))
     goes_on = levels.is_loud[beside].sum() > _COLLAR_SECONDS * FRAMES_A_SECOND / 3

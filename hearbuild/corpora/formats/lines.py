@@ -1,4 +1,4 @@
-"""NIST's line formats: STM has words and speakers, and RTTM has speaker turns."""
+"""Formats with one utterance on each line: NIST's STM and RTTM, and TalkBank's CHAT."""
 
 import math
 import re
@@ -11,8 +11,7 @@ from hearbuild.corpora.markup import kind_of_note, parse_text
 from hearbuild.errors import InputError
 from hearbuild.timeline import Barrier, Span
 
-# MERGED corpora.formats.nist
-
+# STM and RTTM.
 _LABELS = re.compile(r"<([^<>\s,]*+,[^<>\s]*+|\w{0,2}|male|female)>\s*", re.IGNORECASE)
 _ALTERNATIVES = re.compile(r"\{([^{}/]*)/[^{}]*\}")
 _OPTIONAL = re.compile(r"(?<!\S)\((?!%)([^()]++)\)(?!\S)")
@@ -23,14 +22,16 @@ _OTHER_RTTM_TYPES = re.compile(
 )
 
 
-def _lines(text: str, path: Path) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(text.split("\n"), start=1):
-        line = line.strip().lstrip("\ufeff")
-        if line and not line.startswith((";", "#")):
-            yield line, f"{path}, line {number}"
+# CHAT.
+_LINE = re.compile(r"\*[^\s:]+:.*|[@%].*|[ \t]+(?![ \t]|\*\w+:).*|\s*")
+# rustling gives only the first bullet of an utterance, and none in the older form.
+_BULLET = re.compile(r'[\x15•](?:%\w+:"[^"]*"_)?(\d{1,12})_(\d{1,12})-?[\x15•]')
+_UNSAID = re.compile(r"(?<!\S)0[^\W\d]*(?=[\s.?!]|$)")  # 0 is an act without speech, 0is left out
+_NOBODYS_ROLES = ("Unidentified", "Uncertain", "Group", "Audience", "Environment")
 
 
 def parse_stm(text: str, path: Path) -> Transcript:
+    """Parses STM, whose lines give a recording, channel, speaker, start, end and words."""
     transcript = Transcript(path)
     for line, where in _lines(text, path):
         fields = line.split(maxsplit=5)
@@ -55,13 +56,23 @@ def parse_stm(text: str, path: Path) -> Transcript:
     return transcript
 
 
+def _lines(text: str, path: Path) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(text.split("\n"), start=1):
+        line = line.strip().lstrip("\ufeff")
+        if line and not line.startswith((";", "#")):
+            yield line, f"{path}, line {number}"
+
+
 def _up_to_limit(end: str) -> object:
-    """A last stretch without words often ends at a number that stands for "never"."""
+    """Caps the end of a last stretch without words, which is often a number that means "never"."""
     return min(float(end), MAX_SECONDS) if re.fullmatch(r"[0-9]+(\.[0-9]*)?", end) else end
 
 
 def _with_guesses(words: str) -> str:
-    """`(a)` is a doubtful word, `{ a / b }` lists what may have been heard, and `@` is nothing."""
+    """Rewrites STM's doubtful words as `((guess))`.
+
+    `(a)` is a doubtful word, `{ a / b }` lists what may have been heard, and `@` is nothing.
+    """
     for _ in range(_MAX_ALTERNATIVE_DEPTH):
         words = _ALTERNATIVES.sub(
             lambda m: f" ({re.sub('[()@]', '', m[1]).strip() or '.'}) ", words
@@ -70,6 +81,7 @@ def _with_guesses(words: str) -> str:
 
 
 def parse_rttm(text: str, path: Path) -> Transcript:
+    """Parses RTTM, which says who speaks when and has no words."""
     transcript = Transcript(path)
     for line, where in _lines(text, path):
         fields = line.split()
@@ -91,17 +103,8 @@ def parse_rttm(text: str, path: Path) -> Transcript:
     return transcript
 
 
-# MERGED corpora.formats.chat
-# TalkBank's CHAT. Its signs within an utterance are read with all other markup.
-
-_LINE = re.compile(r"\*[^\s:]+:.*|[@%].*|[ \t]+(?![ \t]|\*\w+:).*|\s*")
-# rustling gives only the first bullet of an utterance, and none in the older form.
-_BULLET = re.compile(r'[\x15•](?:%\w+:"[^"]*"_)?(\d{1,12})_(\d{1,12})-?[\x15•]')
-_UNSAID = re.compile(r"(?<!\S)0[^\W\d]*(?=[\s.?!]|$)")  # 0 is an act without speech, 0is left out
-_NOBODYS_ROLES = ("Unidentified", "Uncertain", "Group", "Audience", "Environment")
-
-
 def parse_chat(text: str, path: Path) -> Transcript:
+    """Parses CHAT, whose bullets give the times. Its signs are left for `markup` to read."""
     from rustling.chat import CHAT  # Slow to load, and few folders need it.
 
     # rustling would add a line that has lost its star to the words of the speaker before.
@@ -149,7 +152,7 @@ def parse_chat(text: str, path: Path) -> Transcript:
 
 
 def _timed_parts(said: str, where: str) -> Iterator[tuple[str, Span | None]]:
-    """Each bullet times the words before it."""
+    """Cuts an utterance at its bullets, each of which times the words before it."""
     *parts, rest = _BULLET.split(said)
     rest = _UNSAID.sub("", rest)
     has_more = bool(parse_text(rest).tokens)
