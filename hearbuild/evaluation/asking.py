@@ -1,4 +1,4 @@
-"""What `evaluate` asks of a model, and a Python function as one."""
+"""How `evaluate` asks a model: its options, the text for each row, and what replies."""
 
 import json
 import re
@@ -30,11 +30,16 @@ from hearbuild.release.reading import Release, ReleaseRow
 from hearbuild.storage.files import MEBIBYTE, JsonLine, expand_home, read_text
 from hearbuild.storage.hashing import digest
 
-# MERGED evaluation.evaluate.models
-
 Function = Callable[[str, Samples | None], str]
 
 _ERROR_CHARACTERS = 240
+
+
+# The prompt that is used unless --prompt names another.
+_DEFAULT = "harness"
+_NAMES = (_DEFAULT, *REPLY_FORMATS, TRACKS)
+_PLACEHOLDER = re.compile(r"\{(question|options)\}")  # Other braces stay, as in an example of JSON.
+_DEFAULT_TOKENS, _TOKENS_FOR_TRACKS = 2048, 8192
 
 
 class Options(BaseModel, frozen=True, allow_inf_nan=False):
@@ -53,6 +58,7 @@ class Options(BaseModel, frozen=True, allow_inf_nan=False):
 
     @classmethod
     def of(cls, values: Mapping[str, object]) -> Self:
+        """Checks the flags. Raises an `InputError` that names the first wrong one."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -63,6 +69,8 @@ class Options(BaseModel, frozen=True, allow_inf_nan=False):
 
 
 class Reply(NamedTuple):
+    """A model's reply to one row, with what its server says about it."""
+
     text: str
     finish_reason: str | None = None
     prompt_tokens: int | None = None
@@ -73,21 +81,29 @@ class RequestFailedError(Exception):
 
 
 class Respondent(ABC):
-    """On a server, or a function. `settings` has its name, and all else that decides a reply."""
+    """A model that is being evaluated: on a server, or a Python function.
+
+    `settings` has its name and all else that decides a reply, so that only the same run resumes.
+    """
 
     def __init__(self, options: Options, settings: JsonLine) -> None:
         self.options, self.settings = options, {"input": options.input, **settings}
 
     @abstractmethod
     def reply(self, text: str, audio: Samples | None) -> Reply:
-        """Raises `RequestFailedError`, or a `HearbuildError` if no row can be answered."""
+        """Asks one question. `audio` is None where the model gets only a transcript.
+
+        Raises `RequestFailedError` if this row got no reply, or a `HearbuildError` if none can.
+        """
 
     def hears_past_30_s(self) -> bool | None:
-        """None where that cannot be told."""
+        """Whether the model hears more than the first 30 s of audio. None if that is unknown."""
         return None
 
 
 class FunctionModel(Respondent):
+    """A Python function that takes the text and the samples, and returns the reply."""
+
     def __init__(self, function: Function, name: str | None, options: Options) -> None:
         name = name or getattr(function, "__name__", "<lambda>")
         if name == "<lambda>":  # One cannot be told from another, so none may resume.
@@ -96,6 +112,7 @@ class FunctionModel(Respondent):
         self._function = function
 
     def reply(self, text: str, audio: Samples | None) -> Reply:
+        """Calls the function. An exception in it fails this row only."""
         try:
             reply = self._function(text, audio)
         except Exception as error:
@@ -106,25 +123,16 @@ class FunctionModel(Respondent):
         return Reply(reply)
 
 
-# MERGED evaluation.evaluate.prompts
-# The text that a model is given for a row.
-
-_DEFAULT = "harness"
-_NAMES = (_DEFAULT, *REPLY_FORMATS, TRACKS)
-_PLACEHOLDER = re.compile(r"\{(question|options)\}")  # Other braces stay, as in an example of JSON.
-_DEFAULT_TOKENS, _TOKENS_FOR_TRACKS = 2048, 8192
-
-
 @dataclass(frozen=True)
 class PromptTemplate:
-    """An export's prompt by its name, or a user's template under a hash of it."""
+    """How a row is worded: an export's prompt by its name, or a user's own template."""
 
     name: str
     template: str | None = None
 
     @classmethod
     def of(cls, given: str | PathLike[str]) -> Self:
-        """`given` is a name, a template, or a file that holds one."""
+        """Reads `--prompt`, which is a prompt's name, a template, or a file that holds one."""
         if (template := fspath(given)) in _NAMES:
             return cls(template)
         if not _PLACEHOLDER.search(template):
@@ -139,7 +147,10 @@ class PromptTemplate:
         return cls(f"own-{digest(template, length=12)}", template)
 
     def for_release(self, release: Release) -> Self:
-        """The request for tracks is the release's own, in its language, with its labels."""
+        """Completes the `tracks` prompt with the release's own instruction and labels.
+
+        Any other prompt is returned as it is.
+        """
         if self.name != TRACKS:
             return self
         if release.preset != "decisions":
@@ -150,15 +161,16 @@ class PromptTemplate:
         return replace(self, template=f"{task}\n\n{json.dumps(labels, ensure_ascii=False)}")
 
     def max_tokens(self, given: int) -> int:
-        """The default would cut off the tracks of a long meeting."""
+        """The limit on a reply. For tracks the default is raised, to fit a long meeting."""
         return _TOKENS_FOR_TRACKS if self.name == TRACKS and given == _DEFAULT_TOKENS else given
 
     @property
     def settings(self) -> JsonLine:
-        """For the file of replies, which names no prompt where it is the default."""
+        """What the file of replies records of the prompt: its name, unless it is the default."""
         return {} if self.name == _DEFAULT else {"prompt": self.name}
 
     def text(self, row: ReleaseRow) -> str:
+        """The text that the model is given for a row, beside its audio."""
         if self.template:
             values = {"question": _question(row), "options": _lettered(row)}
             return _PLACEHOLDER.sub(lambda found: values[found[1]], self.template)
@@ -170,12 +182,31 @@ class PromptTemplate:
         )
 
 
+def with_transcript(row: ReleaseRow, prompt: PromptTemplate) -> str:
+    """The text for `--input transcript`: the clip's words, and then the question.
+
+    No speaker is named or decides the order of the lines, so both twins get the same text.
+    """
+    if (record := row.record) is None:
+        raise InputError(
+            f"--input transcript: {row.question_id} has no row record to take its words from. "
+            "The published HEAR has none; for other releases, copy meta/rows.parquet too."
+        )
+    turns = record.get("timeline") or record["turns"]
+    in_order = sorted((turn["start"], turn["end"], turn["text"]) for turn in turns)
+    words = "\n".join(
+        f"[{start * 1000:.0f}-{end * 1000:.0f} ms] {text}" if prompt.name == TRACKS else text
+        for start, end, text in in_order
+    )
+    return f"{_instructions(row).no_audio}\n\n{words}\n\n{prompt.text(row)}"
+
+
 def _instructions(row: ReleaseRow) -> Instructions:
     return instructions_in((row.record or {}).get("language"))
 
 
 def _question(row: ReleaseRow) -> str:
-    """A transfer benchmark's is mostly spoken, so its instruction stands in."""
+    """The row's question. A scripted benchmark's is mostly spoken, so its instruction stands in."""
     if "benchmark" in row.columns:
         return str(row.columns["instruction"]).removesuffix(f"\n{_lettered(row)}")
     return row.question
@@ -192,19 +223,3 @@ def _as_record(row: ReleaseRow) -> RowRecord:
     published = {"option_speakers": kind == "CVA", "reference_speaker": kind in ("VL", "VCA")}
     fields = row.record or {"question": row.question, "options": row.options, **published}
     return RowRecord.model_construct(**fields)
-
-
-def with_transcript(row: ReleaseRow, prompt: PromptTemplate) -> str:
-    """The same for both twins: no speaker is named, or decides the order of the lines."""
-    if (record := row.record) is None:
-        raise InputError(
-            f"--input transcript: {row.question_id} has no row record to take its words from. "
-            "The published HEAR has none; for other releases, copy meta/rows.parquet too."
-        )
-    turns = record.get("timeline") or record["turns"]
-    in_order = sorted((turn["start"], turn["end"], turn["text"]) for turn in turns)
-    words = "\n".join(
-        f"[{start * 1000:.0f}-{end * 1000:.0f} ms] {text}" if prompt.name == TRACKS else text
-        for start, end, text in in_order
-    )
-    return f"{_instructions(row).no_audio}\n\n{words}\n\n{prompt.text(row)}"

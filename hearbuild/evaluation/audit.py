@@ -1,4 +1,9 @@
-"""The audit: how often solvers are right that hear nothing, or do not know who is asked about."""
+"""The audit, which shows that a release's answers cannot be guessed.
+
+Blind solvers see a row's question, options and words, but no speakers. Rule-based ones each use one
+feature, and a learned one uses all. A second set tells voices apart, but does not know whom the
+question is about. Each solver gives how many rows it gets right, with ties shared out evenly.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -58,22 +63,29 @@ from hearbuild.release.audit_report import (
 )
 from hearbuild.timeline import Timeline
 
-# MERGED evaluation.audit.solvers
-# The blind solvers, and a task's rows as they see them.
-#
-# Each solver gives how many rows it gets right, with ties shared out evenly.
+_FOLDS = 4  # of the learned solver's cross-validation
 
-_FOLDS = 4
-
+# For these features every rank is a solver, and not just the lowest and the highest.
 _PLACES = {
     "position": ("earliest", "second earliest", "middle in time", "second latest", "latest"),
     "number": ("least", "second least", "middle number", "second greatest", "greatest"),
 }
 
 
+_RAREST_VOICE = "rarest voice"
+
+
+_Columns = dict[str, list[Any]]
+
+# The accuracy that a rule-based solver may reach, and that the learned one may. Chance is 0.2.
+_LIMITS = (0.25, 0.30)
+# Higher for counting tasks, where few of the five counts are plausible.
+_COUNT_LIMITS = (0.40, 0.45)
+
+
 @dataclass(frozen=True)
 class FeatureTable:
-    """The rows of one task."""
+    """The rows of one task, as the blind solvers see them."""
 
     features: Features
     context: Values
@@ -83,7 +95,7 @@ class FeatureTable:
 
     @classmethod
     def of(cls, seen: Mapping[str, Sequence[Any]], places: Sequence[int]) -> "FeatureTable":
-        """Of the rows at these places, in columns of what `seen_blind` gives."""
+        """Gathers the rows at `places`, from columns of what each row shows a blind solver."""
         own = {name: [values[place] for place in places] for name, values in seen.items()}
         return cls(
             features=Features(own["feature_names"][0], np.concatenate(own["features"])),
@@ -94,7 +106,114 @@ class FeatureTable:
         )
 
 
-def seen_blind(record: RowRecord) -> dict[str, Any]:
+class _VoicedRow(NamedTuple):
+    """A row as it looks to a solver that tells voices apart."""
+
+    contends: Values  # by option: whether it is right for some speaker
+    features: Values  # by option and feature
+    answer_idx: int
+    floor: float  # the accuracy of trying each speaker in turn
+    is_certain: bool  # the voices alone give the answer away
+
+
+def audit(records: Iterable[RowRecord], seed: int = 0) -> AuditReport:
+    """Runs every solver on the rows of each task, and says which are over their limits.
+
+    `seed` decides the learned solver's folds.
+    """
+    with threadpool_limits(1, "blas"):  # the products are small, and threads only wait for cores
+        return _audit(records, seed)
+
+
+def _audit(records: Iterable[RowRecord], seed: int) -> AuditReport:
+    by_task: dict[str, _Columns] = defaultdict(lambda: defaultdict(list))
+    tasks, recipes = dict(TASKS.shipped), set()
+    for record in records:
+        tasks[record.task] = record.as_task(tasks)  # a plug-in's rows must all be like its first
+        question, timeline = record.as_question(tasks), record.as_timeline()
+        _check(record, question, timeline)
+        cast = Cast(
+            timeline, dict(record.sexes or ()), record.option_speakers or (), question.language
+        )
+        recipe = (record.recipe or UNRECORDED) if record.swap else None
+        recipes.add(recipe)
+        labels = {
+            "ids": (record.clip_id, record.question_id),
+            "pair": record.pair_id,
+            "recipe": recipe,
+            "heard": _heard(question, cast, record.answer_idx),
+        }
+        for name, value in (_seen_blind(record) | labels).items():
+            by_task[record.task][name].append(value)
+    results: list[TaskResult] = []
+    by_voice: list[VoiceResult] = []
+    by_recipe: list[RecipeResult] = []
+    for task in [tasks[name] for name in in_order(by_task)]:
+        seen = by_task.pop(task.name)
+        rows = sorted(range(len(seen["ids"])), key=seen["ids"].__getitem__)
+        originals = [row for row in rows if not seen["recipe"][row]]
+        has_twins = len(originals) < len(rows)
+        for view, own in {"all": rows, "originals": originals if has_twins else []}.items():
+            if own:
+                results.append(_judge(task, view, FeatureTable.of(seen, own), seed))
+            if voiced := [seen["heard"][row] for row in own if seen["heard"][row]]:
+                by_voice.append(_judge_by_voice(task, view, voiced, has_twins))
+        if len(recipes - {None}) > 1:
+            by_recipe += _judge_recipes(task, seen, rows, seed)
+    counting = " and ".join(in_order(name for name in tasks if tasks[name].options == "counts"))
+    legend = (
+        f"Chance is 20%. Intervals are {CONFIDENCE:.0%}. A task is over the limit when a whole "
+        f"interval lies above\n{_LIMITS[0]:.0%} (rule-based) or {_LIMITS[1]:.0%} (learned); "
+        f"for the counting tasks, {counting}, {_COUNT_LIMITS[0]:.0%} or {_COUNT_LIMITS[1]:.0%}."
+    )
+    asks = meanings(each.task for each in results)
+    return AuditReport(
+        results=results, legend=legend, by_recipe=by_recipe, meanings=asks, by_voice=by_voice
+    )
+
+
+def _check(record: RowRecord, question: Question, timeline: Timeline) -> None:
+    revoiced = record.swap.utterance if record.swap else 0
+    if not (
+        is_well_formed(question, timeline)
+        and 0 <= record.answer_idx < len(LETTERS)
+        and 0 <= revoiced < len(record.timeline)
+        and record.clip_start < record.clip_end
+    ):
+        raise InputError(
+            f"Row {record.question_id} is no well-formed {record.task} question. Plan it again."
+        )
+
+
+def _judge(task: Task, view: str, table: FeatureTable, seed: int) -> TaskResult:
+    count = len(table.answers)
+    limit, learned_limit = _COUNT_LIMITS if task.options == "counts" else _LIMITS
+    scores = [
+        SolverScore.of(name, right, count, limit) for name, right in hand_written(table).items()
+    ]
+    right = learned(table, seed)
+    return TaskResult(
+        view=view,
+        rows=count,
+        hand_written=tuple(sorted(scores, key=lambda score: -score.accuracy)),
+        learned=None if right is None else SolverScore.of(LEARNED, right, count, learned_limit),
+        task=task.name,
+    )
+
+
+def _judge_recipes(
+    task: Task, seen: _Columns, rows: Sequence[int], seed: int
+) -> Iterator[RecipeResult]:
+    """Judges each recipe's twins with their originals, since the limits are for pairs."""
+    pair_of, recipe_of = seen["pair"], seen["recipe"]
+    for recipe in sorted(set(filter(None, recipe_of))):
+        pairs = {pair_of[row] for row in rows if recipe_of[row] == recipe}
+        own = [row for row in rows if pair_of[row] in pairs and recipe_of[row] in (None, recipe)]
+        result = _judge(task, "pairs", FeatureTable.of(seen, own), seed)
+        yield RecipeResult(**vars(result), recipe=recipe)
+
+
+def _seen_blind(record: RowRecord) -> dict[str, Any]:
     """What a solver that hears nothing can know of the row, by column."""
     language = recorded_language(record.language)
     transcript = transcript_from(tuple([turn.text for turn in record.timeline]), language)
@@ -120,12 +239,6 @@ def seen_blind(record: RowRecord) -> dict[str, Any]:
     }
 
 
-@cache
-def _once(names: tuple[str, ...]) -> tuple[str, ...]:
-    """Or each row's own copy of the names would outweigh its values."""
-    return names
-
-
 def _features(record: RowRecord, transcript: ClipText) -> Features:
     # Of a twin, the solver is told which utterance is synthetic, as a splice detector would be.
     revoiced = record.swap.utterance if record.swap else None
@@ -149,10 +262,15 @@ def _features(record: RowRecord, transcript: ClipText) -> Features:
     return stacked({"number": np.array([[int(option) for option in record.options]], np.float32)})
 
 
+def _joined(*parts: Features) -> Features:
+    names = tuple(name for part in parts for name in part.names)
+    return Features(names, np.concatenate([part.values for part in parts], axis=-1))
+
+
 def _style_features(
     transcript: ClipText, options: Sequence[int], anchors: Sequence[int]
 ) -> Features:
-    """The planner does not balance these, so they test it afresh."""
+    """Features of writing style. The planner does not balance these, so they test it afresh."""
     own, likeness = _tables(transcript)
     chosen = list(options)
     features = {name: values[chosen] for name, values in own.items()}
@@ -165,6 +283,7 @@ def _style_features(
 
 @lru_cache(maxsize=2)
 def _tables(transcript: ClipText) -> tuple[dict[str, Values], dict[str, Values]]:
+    """Each utterance's style, and how alike every two utterances are, each by feature."""
     language = transcript.language
     own = {
         "mean word length": [
@@ -196,12 +315,14 @@ def _cosines(bags: list[list[str]]) -> Values:
     return cosines
 
 
-def _joined(*parts: Features) -> Features:
-    names = tuple(name for part in parts for name in part.names)
-    return Features(names, np.concatenate([part.values for part in parts], axis=-1))
+@cache
+def _once(names: tuple[str, ...]) -> tuple[str, ...]:
+    """One shared copy of the names, since each row's own would outweigh its values."""
+    return names
 
 
 def hand_written(table: FeatureTable) -> dict[str, float]:
+    """How many rows each rule-based solver gets right, by its name."""
     count = table.features.values.shape[1]
     right = {
         f"always {ascii_uppercase[n]}": float((table.answers == n).sum()) for n in range(count)
@@ -219,7 +340,7 @@ def hand_written(table: FeatureTable) -> dict[str, float]:
 
 
 def _commonest_elsewhere(table: FeatureTable) -> float:
-    """The option most often right. A row's own answer is left out of the tally."""
+    """The score of picking the option that is most often right in other rows."""
     golds = [options[answer] for options, answer in zip(table.options, table.answers, strict=True)]
     tally = Counter(golds)
     if table.features.names == ("number",):
@@ -241,16 +362,17 @@ def _right_by_score(scores: Values, table: FeatureTable) -> float:
 
 
 def learned(table: FeatureTable, seed: int) -> float | None:
-    """Boosted trees on every feature, cross-validated by recording; None with too few rows."""
+    """How many rows boosted trees get right, on every feature and cross-validated by recording.
+
+    None with too few rows or recordings.
+    """
     recordings = table.recordings.max() + 1
     if len(table.answers) < MIN_ROWS_TO_TELL or recordings < 2:
         return None
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    pools, options = (
-        ThreadpoolController().select(user_api="openmp"),
-        table.features.values.shape[1],
-    )
+    pools = ThreadpoolController().select(user_api="openmp")
+    options = table.features.values.shape[1]
     is_right = table.answers[:, None] == np.arange(options)
     folds = np.random.default_rng(seed).permutation(recordings)[table.recordings] % _FOLDS
     scores = np.zeros(is_right.shape, np.float32)
@@ -278,32 +400,8 @@ def _model_inputs(table: FeatureTable, rows: NDArray[np.bool_]) -> NDArray[np.fl
     return inputs.reshape(-1, inputs.shape[-1])
 
 
-def _below_and_above(values: Values, option: Indexes | int) -> tuple[Values, Values]:
-    """How many options of each question are below and above this one, by feature."""
-    own = values[np.arange(len(values)), option][:, None]
-    below = (values < own).sum(axis=1, dtype=np.float32)
-    above = (values > own).sum(axis=1, dtype=np.float32)
-    return below, above
-
-
-# MERGED evaluation.audit.voices
-# The solvers that tell voices apart, but do not know whom the question is about.
-
-RAREST_VOICE = "rarest voice"
-
-
-class VoicedRow(NamedTuple):
-    """A row as these solvers know it."""
-
-    contends: Values  # by option
-    features: Values  # by option and feature
-    answer_idx: int
-    floor: float
-    is_certain: bool
-
-
-def heard(question: Question, cast: Cast, answer_idx: int) -> VoicedRow | None:
-    """None if the question is about no one speaker."""
+def _heard(question: Question, cast: Cast, answer_idx: int) -> _VoicedRow | None:
+    """What a solver that tells voices apart knows of a row. None if it is about no one speaker."""
     task = question.task
     proposal, items = as_proposal(question, cast.samples, [answer_idx])
     if (found := contenders(task, cast, [proposal], np.array([items]))) is None:
@@ -315,7 +413,13 @@ def heard(question: Question, cast: Cast, answer_idx: int) -> VoicedRow | None:
         voices = len(offered | _quotable_voices(cast.timeline, cast.language))
         most = len(LETTERS) if voices >= len(LETTERS) else max(voices - 1, 1)
     is_certain = bool(is_given_away(*found, answer_idx))
-    return VoicedRow(contends, found[1].values[0].copy(), answer_idx, 1 / most, is_certain)
+    return _VoicedRow(
+        contends=contends,
+        features=found[1].values[0].copy(),
+        answer_idx=answer_idx,
+        floor=1 / most,
+        is_certain=is_certain,
+    )
 
 
 @lru_cache(maxsize=8)
@@ -325,9 +429,15 @@ def _quotable_voices(timeline: Timeline, language: Language) -> set[str]:
     return {timeline[index].speaker for index in quotable}
 
 
-def judge_by_voice(
-    task: Task, view: str, rows: Sequence[VoicedRow], has_twins: bool
+def _judge_by_voice(
+    task: Task, view: str, rows: Sequence[_VoicedRow], has_twins: bool
 ) -> VoiceResult:
+    """Scores the solvers that tell voices apart on one task's rows.
+
+    Guessing the main speaker is judged only where the task has no twins. It beats the floor on
+    originals, since a swap usually takes a line from whoever has most, but seldom gets both rows of
+    a pair.
+    """
     contends, features, answers, floors, are_certain = map(np.array, zip(*rows, strict=True))
     contends[~contends.any(axis=1)] = True
 
@@ -337,7 +447,7 @@ def judge_by_voice(
 
     right = {"any speaker's option": right_by(contends)}
     if task.options == "utterances":
-        right[RAREST_VOICE] = right_by(-features[..., VOICE_FEATURES.index(SHARING)])
+        right[_RAREST_VOICE] = right_by(-features[..., VOICE_FEATURES.index(SHARING)])
     for column, name in enumerate(VOICE_FEATURES):
         for side, sign in (("lowest", -1), ("highest", 1)):
             scores = np.where(contends, sign * features[..., column], -np.inf)
@@ -361,101 +471,9 @@ def judge_by_voice(
     )
 
 
-# MERGED evaluation.audit
-
-_Columns = dict[str, list[Any]]
-
-# For rule-based solvers, and for the learned one.
-LIMITS = (0.25, 0.30)
-COUNT_LIMITS = (0.40, 0.45)
-
-
-def audit(records: Iterable[RowRecord], seed: int = 0) -> AuditReport:
-    """`seed` decides the learned solver's folds."""
-    with threadpool_limits(1, "blas"):  # the products are small, and threads only wait for cores
-        return _audit(records, seed)
-
-
-def _audit(records: Iterable[RowRecord], seed: int) -> AuditReport:
-    by_task: dict[str, _Columns] = defaultdict(lambda: defaultdict(list))
-    tasks, recipes = dict(TASKS.shipped), set()
-    for record in records:
-        tasks[record.task] = record.as_task(tasks)  # a plug-in's rows must all be like its first
-        question, timeline = record.as_question(tasks), record.as_timeline()
-        _check(record, question, timeline)
-        cast = Cast(
-            timeline, dict(record.sexes or ()), record.option_speakers or (), question.language
-        )
-        recipes.add(recipe := record.recipe or UNRECORDED if record.swap else None)
-        labels = {
-            "ids": (record.clip_id, record.question_id),
-            "pair": record.pair_id,
-            "recipe": recipe,
-            "heard": heard(question, cast, record.answer_idx),
-        }
-        for name, value in (seen_blind(record) | labels).items():
-            by_task[record.task][name].append(value)
-    results: list[TaskResult] = []
-    by_voice: list[VoiceResult] = []
-    by_recipe: list[RecipeResult] = []
-    for task in [tasks[name] for name in in_order(by_task)]:
-        seen = by_task.pop(task.name)
-        rows = sorted(range(len(seen["ids"])), key=seen["ids"].__getitem__)
-        originals = [row for row in rows if not seen["recipe"][row]]
-        has_twins = len(originals) < len(rows)
-        for view, own in {"all": rows, "originals": originals if has_twins else []}.items():
-            if own:
-                results.append(_judge(task, view, FeatureTable.of(seen, own), seed))
-            if voiced := [seen["heard"][row] for row in own if seen["heard"][row]]:
-                by_voice.append(judge_by_voice(task, view, voiced, has_twins))
-        if len(recipes - {None}) > 1:
-            by_recipe += _judge_recipes(task, seen, rows, seed)
-    counting = " and ".join(in_order(name for name in tasks if tasks[name].options == "counts"))
-    legend = (
-        f"Chance is 20%. Intervals are {CONFIDENCE:.0%}. A task is over the limit when a whole "
-        f"interval lies above\n{LIMITS[0]:.0%} (rule-based) or {LIMITS[1]:.0%} (learned); "
-        f"for the counting tasks, {counting}, {COUNT_LIMITS[0]:.0%} or {COUNT_LIMITS[1]:.0%}."
-    )
-    asks = meanings(each.task for each in results)
-    return AuditReport(results, legend, by_recipe, asks, by_voice)
-
-
-def _check(record: RowRecord, question: Question, timeline: Timeline) -> None:
-    revoiced = record.swap.utterance if record.swap else 0
-    if not (
-        is_well_formed(question, timeline)
-        and 0 <= record.answer_idx < len(LETTERS)
-        and 0 <= revoiced < len(record.timeline)
-        and record.clip_start < record.clip_end
-    ):
-        raise InputError(
-            f"Row {record.question_id} is no well-formed {record.task} question. Plan it again."
-        )
-
-
-def _judge_recipes(
-    task: Task, seen: _Columns, rows: Sequence[int], seed: int
-) -> Iterator[RecipeResult]:
-    """With their originals, since the limits are for pairs and not for twins alone."""
-    pair_of, recipe_of = seen["pair"], seen["recipe"]
-    for recipe in sorted(set(filter(None, recipe_of))):
-        pairs = {pair_of[row] for row in rows if recipe_of[row] == recipe}
-        own = [row for row in rows if pair_of[row] in pairs and recipe_of[row] in (None, recipe)]
-        result = _judge(task, "pairs", FeatureTable.of(seen, own), seed)
-        yield RecipeResult(**vars(result), recipe=recipe)
-
-
-def _judge(task: Task, view: str, table: FeatureTable, seed: int) -> TaskResult:
-    count = len(table.answers)
-    limit, learned_limit = COUNT_LIMITS if task.options == "counts" else LIMITS
-    scores = [
-        SolverScore.of(name, right, count, limit) for name, right in hand_written(table).items()
-    ]
-    right = learned(table, seed)
-    return TaskResult(
-        view,
-        count,
-        tuple(sorted(scores, key=lambda score: -score.accuracy)),
-        None if right is None else SolverScore.of(LEARNED, right, count, learned_limit),
-        task.name,
-    )
+def _below_and_above(values: Values, option: Indexes | int) -> tuple[Values, Values]:
+    """How many options of each question are below and above this one, by feature."""
+    own = values[np.arange(len(values)), option][:, None]
+    below = (values < own).sum(axis=1, dtype=np.float32)
+    above = (values > own).sum(axis=1, dtype=np.float32)
+    return below, above

@@ -24,7 +24,7 @@ from hearbuild.release.card import AGREEMENT
 from hearbuild.settings.base import checked_address, host_of, is_loopback
 from hearbuild.storage.hashing import digest
 
-KEY_VARIABLE = "OPENAI_API_KEY"
+_KEY_VARIABLE = "OPENAI_API_KEY"
 
 _CONNECT_SECONDS = 10.0
 _OWN_FIELDS = ("model", "messages", "stream")
@@ -78,7 +78,7 @@ class _BoundedClient(httpx2.AsyncClient):
 
 
 class ServerModel(Respondent):
-    """Makes no connection until it is asked for a reply."""
+    """A model on a server. No connection is made until it is asked for a reply."""
 
     def __init__(self, name: str, options: Options) -> None:
         if own := [field for field in _OWN_FIELDS if field in options.extra_body]:
@@ -89,14 +89,15 @@ class ServerModel(Respondent):
         super().__init__(options, {"model": name, **sampling, **extra})
         body = sampling | _ONLY_TEXT | options.extra_body
         self._body = {field: value for field, value in body.items() if value is not None}
-        self._address = checked_address(options.base_url or "", "--base-url", KEY_VARIABLE, "")
-        self._key = key_in(KEY_VARIABLE)
+        self._address = checked_address(options.base_url or "", "--base-url", _KEY_VARIABLE, "")
+        self._key = key_in(_KEY_VARIABLE)
         is_local = is_loopback(host_of(self._address), or_unspecified=True)
         if options.input == "audio" and not is_local:
             _name_the_agreement(options.allow_remote_audio)
         self._is_local, self._certificates = is_local, httpx2.create_ssl_context()
 
     def reply(self, text: str, audio: Samples | None) -> Reply:
+        """Sends one chat request, with the audio as a WAV before the text."""
         content: Any = text
         if audio is not None:
             wav = {"data": base64.b64encode(encode_wav(audio)).decode(), "format": "wav"}
@@ -136,9 +137,10 @@ class ServerModel(Respondent):
             return (await create(extra_body=self._body)).content
 
     def hears_past_30_s(self) -> bool | None:
-        """Sends two spoken letters at the start of 35 s, and two others at the end of 65 s.
+        """Tests whether the model hears past 30 s, since some cut their audio without saying so.
 
-        A model that cuts its audio uses as many tokens for both, or can name only the first two.
+        It sends two spoken letters at the start of 35 s, and two others at the end of 65 s. A model
+        that cuts its audio uses as many tokens for both, or can name only the first two.
         """
         try:
             early = self.reply(_PROBE_TEXT, _letters_in_silence("DB", at=1, seconds=35))
@@ -155,7 +157,7 @@ class ServerModel(Respondent):
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        """The library's errors, and those that they chain, name the address."""
+        """Replaces the library's errors with ours, since they and their causes name the address."""
         try:
             yield
         except openai.APIStatusError as error:
@@ -172,7 +174,7 @@ class ServerModel(Respondent):
             )
         if status == 401:
             refused = "refuses the key" if self._key else "wants a key"
-            return InputError(f"The server {refused} ({answer}). Set {KEY_VARIABLE} to its key.")
+            return InputError(f"The server {refused} ({answer}). Set {_KEY_VARIABLE} to its key.")
         if status in (404, 405):
             return InputError(
                 f"The server has no such model or route ({answer}). {_CHECK_ADDRESS}, and that "
@@ -196,13 +198,14 @@ class ServerModel(Respondent):
 
 
 def _name_the_agreement(is_allowed: bool) -> None:
+    """Refuses to send audio to another machine, or if that is allowed, states the terms."""
     terms = (
         "--base-url is not this machine, and the audio may hold real and cloned voices. The data "
         f"use agreement on the release's card binds you {AGREEMENT[1]}."
     )
     if not is_allowed:
         raise InputError(
-            f"{terms} If the server is yours, or you have the publisher's leave, add "
+            f"{terms} If the server is yours, or you have the publisher's permission, add "
             "--allow-remote-audio. Nothing was sent."
         )
     print(f"Note: {terms}", file=sys.stderr)
@@ -230,5 +233,5 @@ def _letters_in_silence(letters: str, at: int, seconds: int) -> Samples:
 
 
 def _names(reply: Reply, letters: str) -> bool:
-    """Exactly those, since a model that guesses may list every letter."""
+    """Whether the reply names exactly these letters. A model that guesses may list them all."""
     return set("".join(re.findall(r"\b[B-E]{1,2}\b", reply.text))) == set(letters)

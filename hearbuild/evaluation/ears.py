@@ -1,4 +1,8 @@
-"""Answering a question by ear. Nothing that reaches this module names a speaker or an answer."""
+"""Answering a question by ear. Nothing that reaches this module names a speaker or an answer.
+
+Each utterance is embedded, the utterances are clustered into speakers, and the prompt's voices are
+matched to the clusters. The task's own `answer` then reads the timeline that results.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,9 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.optimize import linear_sum_assignment
-from scipy.special import ndtri
 
 from hearbuild.audio.io import Samples, sample_at
 from hearbuild.cache import audio_digest
@@ -17,17 +18,21 @@ from hearbuild.models import Embedding, Verifier
 from hearbuild.questions.question import LETTERS, Question, answer
 from hearbuild.timeline import Timeline, Turn
 
-HEARINGS = 64
+# Each prompt is clustered so many times, with another threshold and other noise on each similarity.
+# The share of hearings that agree shows how hard a row is.
+_HEARINGS = 64
 REFERENCE = "reference"
 # A shorter utterance embeds too poorly to found a cluster, so it only joins one.
 _FOUNDING_SECONDS = 1.5
-_LEAST_CLEAR_SECONDS = 0.5
-_SHORTEST = sample_at(0.25)
+_LEAST_CLEAR_SECONDS = 0.5  # With less than this free of overlap, the whole utterance is embedded.
+_SHORTEST = sample_at(0.25)  # samples that are embedded at all
 
 _Matrix = NDArray[np.float64]
 
 
 class UnlabelledUtterance(NamedTuple):
+    """An utterance's times and words, without its speaker."""
+
     start: float
     end: float
     text: str
@@ -41,6 +46,8 @@ class Doubt(NamedTuple):
 
 
 class Choice(NamedTuple):
+    """The option that the listener picks, and how sure it is."""
+
     pick: int | None  # None if no hearing gave one right option
     margin: float  # the pick's share of the hearings, less the runner-up's
 
@@ -56,7 +63,7 @@ class Embeddings:
         return len(self._known)
 
     def similarities(self, stretches: Sequence[Samples]) -> _Matrix:
-        """Between every two. A stretch with no speech has 0 throughout."""
+        """The cosine similarity of every two stretches. One with no speech has 0 throughout."""
         vectors = {n: self._of(each) for n, each in enumerate(stretches) if len(each) >= _SHORTEST}
         matrix = np.zeros((len(stretches), len(stretches)))
         if vectors:
@@ -85,7 +92,10 @@ class Hearings:
         embeddings: Embeddings,
         doubt: Doubt,
     ) -> "Hearings":
-        """`voices` follow the clip: `REFERENCE`, or the options by letter."""
+        """Hears one prompt many times over, and counts the timelines that result.
+
+        `voices` are those that are played after the clip: `REFERENCE`, or the options by letter.
+        """
         together = np.array([[_overlap(one, other) for other in utterances] for one in utterances])
         stretches = [_clearest(clip, each, utterances) for each in utterances]
         similarities = embeddings.similarities([*stretches, *voices.values()])
@@ -97,27 +107,24 @@ class Hearings:
             _speakers(noisy, threshold, founders, together, list(voices))
             for noisy, threshold in _perturbed(similarities, doubt)
         )
-        return cls(
-            Counter(
-                {
-                    tuple(Turn(s, *u) for s, u in zip(speakers, utterances, strict=True)): times
-                    for speakers, times in labellings.items()
-                }
-            )
-        )
+        timelines = {
+            tuple(Turn(s, *u) for s, u in zip(speakers, utterances, strict=True)): times
+            for speakers, times in labellings.items()
+        }
+        return cls(Counter(timelines))
 
     def choose(self, question: Question) -> Choice:
-        """`question` is `without_speakers`."""
+        """The option that most hearings give. The question must come from `without_speakers`."""
         votes = Counter[int]()
         for timeline, times in self.timelines.items():
             if (option := answer(question, timeline)) is not None:
                 votes[option] += times
         (pick, most), (_, second) = [*votes.most_common(2), (None, 0), (None, 0)][:2]
-        return Choice(pick, (most - second) / HEARINGS)
+        return Choice(pick, (most - second) / _HEARINGS)
 
 
 def without_speakers(question: Question) -> Question:
-    """Its voices are named by where they are played."""
+    """The question with each voice named by where it is played, and not by who it is."""
     return replace(
         question,
         reference_speaker=question.reference_speaker and REFERENCE,
@@ -132,7 +139,7 @@ def _overlap(one: UnlabelledUtterance, other: UnlabelledUtterance) -> bool:
 def _clearest(
     clip: Samples, utterance: UnlabelledUtterance, utterances: Sequence[UnlabelledUtterance]
 ) -> Samples:
-    """The part that nobody talks over, if there is enough of it."""
+    """The part of the utterance that nobody talks over, or all of it if that is too short."""
     first = sample_at(utterance.start)
     whole = clip[first : sample_at(utterance.end)]
     is_clear = np.ones(len(whole), dtype=bool)
@@ -143,8 +150,13 @@ def _clearest(
 
 
 def _perturbed(similarities: _Matrix, doubt: Doubt) -> Iterator[tuple[_Matrix, float]]:
-    """Every prompt gets the same draws, so that twins differ by their audio alone."""
-    thresholds = ndtri((np.arange(HEARINGS) + 0.5) / HEARINGS) * doubt.spread + doubt.threshold
+    """The noisy similarities and the threshold of each hearing.
+
+    Every prompt gets the same draws, so that twins differ by their audio alone.
+    """
+    from scipy.special import ndtri
+
+    thresholds = ndtri((np.arange(_HEARINGS) + 0.5) / _HEARINGS) * doubt.spread + doubt.threshold
     random = np.random.default_rng(0)
     for threshold in thresholds:
         noise = np.triu(random.normal(0, doubt.spread, similarities.shape), 1)
@@ -159,6 +171,9 @@ def _speakers(
     voices: Sequence[str],
 ) -> tuple[str, ...]:
     """A name for each utterance's speaker: that of the voice that its cluster matches, if any."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.optimize import linear_sum_assignment
+
     count, clusters = len(together), np.zeros(len(founders), dtype=int)
     if len(founders) > 1:
         distances = 1 - similarities[np.ix_(founders, founders)][np.triu_indices(len(founders), 1)]

@@ -1,4 +1,8 @@
-"""A machine listener, which shows that a release can be solved by ear. See docs/listener.md."""
+"""A machine listener, which shows that a release can be solved by ear, and which rows are hard.
+
+This module reads the rows and sums up the results, and `ears` does the hearing. No row is removed
+for being misheard, since that would leave only the easy ones. See docs/releases.md.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -9,7 +13,6 @@ from pydantic import BaseModel, Field
 
 from hearbuild.audio.io import decode_flac, sample_at
 from hearbuild.errors import InputError
-from hearbuild.evaluation import predictions
 from hearbuild.evaluation.ears import (
     REFERENCE,
     Choice,
@@ -19,7 +22,14 @@ from hearbuild.evaluation.ears import (
     UnlabelledUtterance,
     without_speakers,
 )
-from hearbuild.evaluation.scoring import MarkedRow, grouped, pairs_among, rows_by_recipe
+from hearbuild.evaluation.scoring import (
+    MarkedRow,
+    grouped,
+    overlap_of,
+    pairs_among,
+    read_gold,
+    rows_by_recipe,
+)
 from hearbuild.languages import Language, find_language, recorded_language
 from hearbuild.models.registry import find_verifier, on_demand
 from hearbuild.models.runtime import choose_device
@@ -37,14 +47,17 @@ from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.scheduler import Report
 from hearbuild.table import column, record_at
 
-# MERGED evaluation.listener.results
-# What the listener made of a release, as it is printed and as a work folder keeps it.
-
 NOT_RUN = "The machine listener has not heard these rows. `hearbuild listen` runs it."
 _HEADINGS = ("", "Rows", "Right", "Pairs", "Right", "Mean margin")
 
 
+# Neither is tuned. GE2E's lies just under its gate, and ECAPA's near its published operating point.
+DOUBTS = {"ge2e": Doubt(threshold=0.70, spread=0.05), "ecapa": Doubt(threshold=0.30, spread=0.10)}
+
+
 class HeardRow(BaseModel, frozen=True):
+    """The listener's answer to one row, and how sure it was."""
+
     question_id: str
     clip_id: str
     pick: int | None  # an index, like answer_idx
@@ -53,7 +66,10 @@ class HeardRow(BaseModel, frozen=True):
 
 
 class Figures(BaseModel, frozen=True):
-    """A pair is right if all its rows are. A wrong row's margin counts against the mean."""
+    """How well the listener did on some rows.
+
+    A pair is right if all its rows are. A wrong row's margin counts against the mean.
+    """
 
     row_accuracy: float
     pair_accuracy: float | None
@@ -62,13 +78,19 @@ class Figures(BaseModel, frozen=True):
     pair_count: int
 
     def cells(self) -> tuple[str, ...]:
+        """The figures as text, for a line of the table."""
         pairs = "-" if self.pair_accuracy is None else f"{self.pair_accuracy:.1%}"
-        rows = (f"{self.row_count:,}", f"{self.row_accuracy:.1%}")
-        return (*rows, f"{self.pair_count:,}", pairs, f"{self.mean_margin:.2f}")
+        return (
+            f"{self.row_count:,}",
+            f"{self.row_accuracy:.1%}",
+            f"{self.pair_count:,}",
+            pairs,
+            f"{self.mean_margin:.2f}",
+        )
 
 
 class Listening(Figures, frozen=True):
-    """What `listen` returns."""
+    """What the listener made of a release: `listen` returns it, and a work folder stores it."""
 
     speaker_model: str
     is_gate_model: bool
@@ -77,25 +99,29 @@ class Listening(Figures, frozen=True):
     by_overlap: dict[str, Figures] = Field(repr=False)
     by_recipe: dict[str, Figures] = Field(repr=False)  # a recipe's twins and their originals
     embedded: int  # distinct stretches of speech
-    content: str = Field(repr=False)  # `content_of` the release
+    content: str = Field(repr=False)  # `_content_of` the release
     rows: tuple[HeardRow, ...] = Field(repr=False)
 
     @classmethod
     def kept_in(cls, work: WorkFolder | None, manifest: Manifest | None = None) -> Self | None:
-        """With a `manifest`, only if it is of that very audio. A damaged file counts as none."""
+        """The result that the work folder has stored, or None if it is absent or damaged.
+
+        With a `manifest`, a result for any other audio than that release's is None too.
+        """
         try:
             kept = cls.model_validate_json(work.listening.read_bytes()) if work else None
         except (OSError, ValueError):
             return None
-        return None if kept and manifest and kept.content != content_of(manifest) else kept
+        return None if kept and manifest and kept.content != _content_of(manifest) else kept
 
     @property
     def disputed(self) -> list[HeardRow]:
-        """The surest first."""
+        """The rows that the listener got wrong, the surest first. They may have a wrong label."""
         return sorted((row for row in self.rows if not row.right), key=lambda row: -row.margin)
 
     @property
     def legend(self) -> str:
+        """A paragraph that says how to read the table."""
         whose = (
             "That is the speaker gate's own model, so every swap was chosen to convince it."
             if self.is_gate_model
@@ -108,7 +134,7 @@ class Listening(Figures, frozen=True):
         )
 
     def lines(self) -> list[list[str]]:
-        """A table, with its headings."""
+        """The table of results as rows of cells, with the headings first."""
         lines = [list(_HEADINGS), ["All", *self.cells()]]
         groups = {"Task": self.by_task, "Overlap": self.by_overlap, "Recipe": self.by_recipe}
         for kind, group in groups.items():
@@ -116,19 +142,8 @@ class Listening(Figures, frozen=True):
         return lines
 
     def as_markdown(self) -> str:
+        """The table and its legend, for the dataset card."""
         return f"{markdown_table(self.lines())}\n\n{self.legend}"
-
-
-def content_of(manifest: Manifest) -> str:
-    """Of the shards alone, which a review or a new card does not change."""
-    others = (CARD_FILE, RECORDS_FILE)
-    return digest(sorted(sha256 for name, sha256 in manifest.files.items() if name not in others))
-
-
-# MERGED evaluation.listener
-
-# Neither is tuned. GE2E's lies just under its gate, and ECAPA's near its published operating point.
-DOUBTS = {"ge2e": Doubt(0.70, 0.05), "ecapa": Doubt(0.30, 0.10)}
 
 
 def listen_to(
@@ -138,11 +153,18 @@ def listen_to(
     plugins: Sequence[str],
     report: Report,
 ) -> Listening:
-    """The speaker model is the gate's, unless `assignments` name another."""
+    """Answers every row of a release by ear, and compares the answers with the gold ones.
+
+    Args:
+        assignments: Settings as for `--set`, to name another speaker model than the gate's.
+        threshold: The similarity above which two voices are one, or None for the model's usual.
+        plugins: The plug-ins that define the release's own tasks or language.
+        report: Is told the progress.
+    """
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold {threshold}: is a cosine similarity. Give one from 0 to 1.")
     release.refuse_benchmark()
-    manifest, rows = release.manifest, predictions.read_gold(release)
+    manifest, rows = release.manifest, read_gold(release)
     check_plugins(manifest, plugins)
     settings = manifest.model_settings(("verifier", "verifier_weights"), assignments)
     weights, doubt = find_verifier(settings), DOUBTS[settings.verifier]
@@ -168,10 +190,10 @@ def listen_to(
         is_gate_model=manifest.models["verifier"].is_same_model(ModelEntry.of(weights)),
         threshold=doubt.threshold,
         by_task=figures_of(grouped(marks, lambda row: row.task)),
-        by_overlap=figures_of(grouped(marks, predictions.overlap)),
+        by_overlap=figures_of(grouped(marks, overlap_of)),
         by_recipe=figures_of(rows_by_recipe(marks)),
         embedded=len(embeddings),
-        content=content_of(manifest),
+        content=_content_of(manifest),
         rows=tuple(
             HeardRow(
                 question_id=row.question_id,
@@ -226,3 +248,9 @@ def _figures(marks: Sequence[MarkedRow], choices: Mapping[str, Choice]) -> Figur
         row_count=len(marks),
         pair_count=len(pairs),
     )
+
+
+def _content_of(manifest: Manifest) -> str:
+    """A hash of a release's shards alone, which a review or a new card does not change."""
+    others = (CARD_FILE, RECORDS_FILE)
+    return digest(sorted(sha256 for name, sha256 in manifest.files.items() if name not in others))

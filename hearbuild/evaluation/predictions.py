@@ -12,120 +12,13 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from hearbuild.errors import InputError
 from hearbuild.questions.question import LETTERS
-from hearbuild.release.export.rows import speaker_lines
-from hearbuild.release.reading import Release, ReleaseRow, rows_of
 from hearbuild.replies import stated_letter
-from hearbuild.settings.groups import Condition
 from hearbuild.storage.files import MEBIBYTE, read_text
-from hearbuild.storage.hashing import digest
 from hearbuild.storage.text import clean_cell, column_name, table_entries
-
-# MERGED evaluation.scoring.gold
-# The groups that a row is scored in, from a release's records or its published columns.
-
-# Published ids start with the name of an ICSI or AMI meeting.
-_MEETING = re.compile(r"(B[a-z]{2}\d{3}|[A-Z]{2}\d{4}[a-z]?)(?![A-Za-z0-9])")
-
-
-def read_gold(release: Release) -> list[ReleaseRow]:
-    return rows_of(release, ["options"] if release.is_benchmark else ["clip_id", "taxonomy"])
-
-
-def transcript(row: ReleaseRow) -> str:
-    """Empty where the release has no records."""
-    record = row.record or {}
-    turns = record.get("timeline") or record.get("turns") or ()
-    return speaker_lines((turn["speaker"], turn["text"]) for turn in turns)
-
-
-def axis(row: ReleaseRow) -> str:
-    return str(row.columns.get("taxonomy") or "Reasoning")
-
-
-def unit(row: ReleaseRow) -> str:
-    """Shared by an original and its twins."""
-    return row.pair_id or row.question_id
-
-
-def recording(row: ReleaseRow) -> str:
-    """The clip, where the release does not name it. A cast's items share their voices and lines."""
-    values = row.columns
-    if "benchmark" in values:
-        return values.get("cast_id") or unit(row)
-    if not (name := values.get("recording_id")):
-        meeting = _MEETING.match(row.question_id) or _MEETING.match(values["clip_id"])
-        name = meeting[1] if meeting else values["clip_id"]
-    return f"{corpus(row)}/{name}"
-
-
-def sub_dimension(row: ReleaseRow) -> str | None:
-    return row.columns.get("subtaxonomy")
-
-
-def overlap(row: ReleaseRow) -> str | None:
-    return _named(row.columns.get("overlap"))
-
-
-def corpus(row: ReleaseRow) -> str | None:
-    return row.columns.get("source_corpus")
-
-
-def recipe(row: ReleaseRow) -> str | None:
-    return row.columns.get("recipe") or _named(row.columns.get("hn_version"))
-
-
-def condition(row: ReleaseRow) -> str | None:
-    kind = row.columns.get("condition")
-    return kind and str(Condition(kind, row.columns.get("level_db")))
-
-
-GROUPS = (axis, unit, recording, sub_dimension, overlap, corpus, recipe, condition)
-
-
-def _named(value: str | None) -> str | None:
-    return None if value in (None, "", "none") else value
-
-
-# MERGED evaluation.scoring.subset
-# The part of a release that an evaluation asks. Its replies name it, so that `score` agrees.
-
-
-class Subset(BaseModel, frozen=True):
-    """By default, every row."""
-
-    tasks: tuple[str, ...] = ()  # also sub-dimensions and axes
-    sample: int | None = Field(None, ge=1)  # questions, each with its twins
-    seed: int = 0
-
-    @field_validator("tasks")
-    @classmethod
-    def _in_one_spelling(cls, tasks: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(sorted({name.strip().lower() for each in tasks for name in each.split(",")}))
-
-    def of(self, rows: Sequence[ReleaseRow]) -> list[ReleaseRow]:
-        """In their order. A larger sample with the same seed holds the smaller one."""
-        if self.tasks:
-            known = {name.lower() for row in rows for name in _names(row)}
-            if unknown := [name for name in self.tasks if name not in known]:
-                tasks = ", ".join(sorted({row.task for row in rows}))
-                raise InputError(f"--task {unknown[0]!r}: the release has only {tasks}.")
-            rows = [row for row in rows if any(n.lower() in self.tasks for n in _names(row))]
-        if self.sample:
-            units = sorted(set(map(unit, rows)), key=lambda unit: digest(self.seed, unit))
-            drawn = set(units[: self.sample])
-            rows = [row for row in rows if unit(row) in drawn]
-        return list(rows)
-
-
-def _names(row: ReleaseRow) -> list[str]:
-    return list(filter(None, (row.task, sub_dimension(row), axis(row))))
-
-
-# MERGED evaluation.scoring.predictions
 
 _MAX_FILE_BYTES = 512 * MEBIBYTE
 _MOST_PREDICTIONS = 200_000  # or two for each row, in a larger release
-_OBJECTS_A_PREDICTION = 5
+_OBJECTS_A_PREDICTION = 5  # JSON objects, which bounds the memory that a file can take
 
 TRACKS = "tracks"  # the field of such a prediction, and the prompt that asks for one
 _OBJECTS_A_RECORDING = 200
@@ -141,6 +34,22 @@ _JSON_OPENING = re.compile(r"\s*(?:(?:```|//).*\n\s*)?[{\[]")
 _NUMBER = re.compile(r"([0-9]{1,6})(?:[.,]0+)?")
 
 _Entry = tuple[str, Mapping[str, object]]  # where it stands, and its values by column
+
+
+class Subset(BaseModel, frozen=True):
+    """The part of a release that an evaluation asks; by default, every row.
+
+    The file of replies names it, so that `score` does not count the other rows as missing.
+    """
+
+    tasks: tuple[str, ...] = ()  # also sub-dimensions and axes
+    sample: int | None = Field(None, ge=1)  # questions, each with its twins
+    seed: int = 0
+
+    @field_validator("tasks")
+    @classmethod
+    def _in_one_spelling(cls, tasks: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted({name.strip().lower() for each in tasks for name in each.split(",")}))
 
 
 class _Prediction(NamedTuple):
@@ -171,55 +80,21 @@ class TrackReplies:
     subsets: frozenset[Subset]
 
 
-def read_track_replies(path: Path, column: str | None, ids: Collection[str]) -> TrackReplies | None:
-    """None if the file is one of chosen options."""
-    text, most = (
-        read_text(path, _MAX_FILE_BYTES),
-        max(_MOST_PREDICTIONS, _OBJECTS_A_RECORDING * len(ids)),
-    )
-    entries = list(_json_entries(text, path, ids, most)) if _JSON_OPENING.match(text) else []
-    if not any(_holds_tracks(values) for _, values in entries):
-        return None
-    columns = list(dict.fromkeys(name for _, values in entries for name in values))
-    id_column = "sample_id" if "sample_id" in columns else _id_column(columns) or "sample_id"
-    wanted = column or (TRACKS if TRACKS in columns else None)
-    reply_column = _reply_column([name for name in columns if name != id_column], wanted, path)
-    answers, failed = dict[str, object](), set()
-    for where, values in entries:
-        name, reply = _id_in(values, id_column, where), values.get(reply_column)
-        if reply in (None, "") and values.get("error"):
-            failed.add(name)
-        elif answers.setdefault(name, reply) != reply:
-            raise InputError(f"{where}: {name} has two different predictions. Keep one.")
-    subsets = frozenset(_subset_in(values, where) for where, values in entries)
-    return TrackReplies(path, answers, frozenset(failed - answers.keys()), subsets)
-
-
-def _holds_tracks(values: Mapping[str, object]) -> bool:
-    if isinstance(run := values.get("run"), dict):
-        return run.get("prompt") == TRACKS
-    return TRACKS in values or any(
-        TRACKS in value if isinstance(value, dict) else f'"{TRACKS}"' in str(value)
-        for value in values.values()
-    )
-
-
-def _id_in(values: Mapping[str, object], id_column: str, where: str) -> str:
-    if not (name := _printable(clean_cell(str(values.get(id_column) or "")))):
-        raise InputError(f"{where}: has no {id_column}. Give each prediction one.")
-    return name
-
-
 def read_predictions(
     path: Path, column: str | None = None, options: Mapping[str, Sequence[str]] | None = None
 ) -> Predictions:
-    """`options` are those of each row of the release, by question id."""
+    """Reads a file of predictions, in JSON, JSON lines or a table with a header.
+
+    Args:
+        column: The field that holds the reply, where that cannot be guessed.
+        options: Each row's options by question id, so that a reply can name one by its text.
+    """
     text, options = read_text(path, _MAX_FILE_BYTES), options or {}
     most = max(_MOST_PREDICTIONS, 2 * len(options))
     found: Iterator[_Entry] = (
         _json_entries(text, path, options, most)
         if _JSON_OPENING.match(text)
-        else table_entries(text, path, _id_column, "question_id,prediction")
+        else table_entries(text, path, is_header=_id_column, example="question_id,prediction")
     )
     if len(entries := list(islice(found, most + 1))) > most:
         raise _too_many(path, most)
@@ -253,6 +128,49 @@ def read_predictions(
     )
 
 
+def _too_many(path: Path, most: int) -> InputError:
+    return InputError(f"{path}: holds over {most:,} predictions. Keep one for each row.")
+
+
+def _id_in(values: Mapping[str, object], id_column: str, where: str) -> str:
+    if not (name := _printable(clean_cell(str(values.get(id_column) or "")))):
+        raise InputError(f"{where}: has no {id_column}. Give each prediction one.")
+    return name
+
+
+def _printable(text: str) -> str:
+    """Escapes a lone surrogate, which JSON can spell but no terminal or file takes."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _are_indexes(replies: Sequence[_Prediction]) -> bool:
+    """Whether the file's bare numbers are indexes. Rows whose options are no counts show it."""
+    if telling := [reply for reply in replies if not _are_counts(reply.options)]:
+        return sum(_number(reply.value) is not None for reply in telling) * 2 > len(telling)
+    numbers = [(n, reply.options) for reply in replies if (n := _number(reply.value)) is not None]
+    are_options = all(str(number) in options for number, options in numbers)
+    could_be_indexes = all(number < len(options) for number, options in numbers)
+    return len(numbers) * 2 > len(replies) and (could_be_indexes or not are_options)
+
+
+def _are_counts(options: Sequence[str]) -> bool:
+    return any(option.isdigit() for option in options)
+
+
+def _number(reply: object) -> int | None:
+    is_plain = isinstance(reply, str | int | float)
+    return int(found[1]) if is_plain and (found := _NUMBER.fullmatch(str(reply).strip())) else None
+
+
+def _refuse_counting_from_one(replies: Sequence[_Prediction], path: Path) -> None:
+    numbers = {_number(reply.value) for reply in replies}
+    most = max(len(reply.options or LETTERS) for reply in replies)
+    if most in numbers and 0 not in numbers:
+        raise InputError(
+            f"{path}: the indexes seem to count from 1. Use 0 to {most - 1}, or letters."
+        )
+
+
 def _subset_in(values: Mapping[str, object], where: str) -> Subset:
     run = values.get("run")
     try:
@@ -261,8 +179,40 @@ def _subset_in(values: Mapping[str, object], where: str) -> Subset:
         raise InputError(f"{where}: its run.subset is not as `evaluate` wrote it.") from error
 
 
-def _too_many(path: Path, most: int) -> InputError:
-    return InputError(f"{path}: holds over {most:,} predictions. Keep one for each row.")
+def read_track_replies(path: Path, column: str | None, ids: Collection[str]) -> TrackReplies | None:
+    """Reads a file of decision tracks for the samples `ids`. None if it holds chosen options.
+
+    `column` names the field that holds the reply, where that cannot be guessed.
+    """
+    text = read_text(path, _MAX_FILE_BYTES)
+    most = max(_MOST_PREDICTIONS, _OBJECTS_A_RECORDING * len(ids))
+    entries = list(_json_entries(text, path, ids, most)) if _JSON_OPENING.match(text) else []
+    if not any(_holds_tracks(values) for _, values in entries):
+        return None
+    columns = list(dict.fromkeys(name for _, values in entries for name in values))
+    id_column = "sample_id" if "sample_id" in columns else _id_column(columns) or "sample_id"
+    wanted = column or (TRACKS if TRACKS in columns else None)
+    reply_column = _reply_column([name for name in columns if name != id_column], wanted, path)
+    answers, failed = dict[str, object](), set()
+    for where, values in entries:
+        name, reply = _id_in(values, id_column, where), values.get(reply_column)
+        if reply in (None, "") and values.get("error"):
+            failed.add(name)
+        elif answers.setdefault(name, reply) != reply:
+            raise InputError(f"{where}: {name} has two different predictions. Keep one.")
+    subsets = frozenset(_subset_in(values, where) for where, values in entries)
+    return TrackReplies(
+        path=path, answers=answers, failed=frozenset(failed - answers.keys()), subsets=subsets
+    )
+
+
+def _holds_tracks(values: Mapping[str, object]) -> bool:
+    if isinstance(run := values.get("run"), dict):
+        return run.get("prompt") == TRACKS
+    return TRACKS in values or any(
+        TRACKS in value if isinstance(value, dict) else f'"{TRACKS}"' in str(value)
+        for value in values.values()
+    )
 
 
 def parse_reply(reply: object, options: Sequence[str] = (), are_indexes: bool = True) -> int | None:
@@ -276,36 +226,15 @@ def parse_reply(reply: object, options: Sequence[str] = (), are_indexes: bool = 
     return ord(letter) - ord("A") if letter else None
 
 
-def _number(reply: object) -> int | None:
-    is_plain = isinstance(reply, str | int | float)
-    return int(found[1]) if is_plain and (found := _NUMBER.fullmatch(str(reply).strip())) else None
-
-
-def _are_counts(options: Sequence[str]) -> bool:
-    return any(option.isdigit() for option in options)
-
-
-def _are_indexes(replies: Sequence[_Prediction]) -> bool:
-    """The rows whose options are not counts show how the file names an option."""
-    if telling := [reply for reply in replies if not _are_counts(reply.options)]:
-        return sum(_number(reply.value) is not None for reply in telling) * 2 > len(telling)
-    numbers = [(n, reply.options) for reply in replies if (n := _number(reply.value)) is not None]
-    are_options = all(str(number) in options for number, options in numbers)
-    could_be_indexes = all(number < len(options) for number, options in numbers)
-    return len(numbers) * 2 > len(replies) and (could_be_indexes or not are_options)
-
-
-def _printable(text: str) -> str:
-    """JSON can spell a lone surrogate, which no terminal or file takes."""
-    return text.encode(errors="backslashreplace").decode()
-
-
 def _id_column(columns: Collection[str]) -> str | None:
     return next((c for name in _ID_NAMES for c in columns if column_name(c) == name), None)
 
 
 def _reply_column(columns: list[str], wanted: str | None, path: Path) -> str:
-    """Never guesses `answer` among others: that may be the gold answer, and would score 100%."""
+    """The column that holds the replies.
+
+    It never guesses `answer` among others: that may be the gold answer, and would score 100%.
+    """
     names = {column_name(wanted)} if wanted else _REPLY_NAMES
     is_obvious = len(columns) == 1 and not wanted
     found = [column for column in columns if is_obvious or column_name(column) in names]
@@ -319,20 +248,11 @@ def _reply_column(columns: list[str], wanted: str | None, path: Path) -> str:
     return found[0]
 
 
-def _refuse_counting_from_one(replies: Sequence[_Prediction], path: Path) -> None:
-    numbers = {_number(reply.value) for reply in replies}
-    most = max(len(reply.options or LETTERS) for reply in replies)
-    if most in numbers and 0 not in numbers:
-        raise InputError(
-            f"{path}: the indexes seem to count from 1. Use 0 to {most - 1}, or letters."
-        )
-
-
 def _json_entries(text: str, path: Path, ids: Collection[str], most: int) -> Iterator[_Entry]:
     objects = count()
 
     def counted(value: dict[str, Any]) -> dict[str, Any]:
-        """Here, since one array can hold them all."""
+        """Counts objects as they are parsed, since one array can hold them all."""
         if next(objects) > _OBJECTS_A_PREDICTION * most or len(value) > most:
             raise _too_many(path, most)
         return value

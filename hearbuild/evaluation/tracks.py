@@ -1,4 +1,7 @@
-"""Scoring decision tracks, against a release or a folder of gold. See docs/transfer.md."""
+"""Scoring decision tracks, against a release or a folder of gold files.
+
+A predicted track is right only if all its events match. See docs/scripted-benchmarks.md.
+"""
 
 import json
 import re
@@ -19,17 +22,17 @@ from hearbuild.storage.files import MEBIBYTE, read_text
 from hearbuild.table import first_fault
 
 _MAX_GOLD_BYTES = 16 * MEBIBYTE
-_LEAST_INSIDE = Fraction(4, 5)
+_LEAST_INSIDE = Fraction(4, 5)  # of a predicted event's window, within the gold event's
 _SCALES = {"": 1, "千": 10**3, "万": 10**4, "百万": 10**6, "亿": 10**8}
 _SCALES |= {"thousand ": 10**3, "million ": 10**6}
 _MONEY = re.compile(f"({'|'.join(_SCALES)})([美港欧]?元|英镑|dollars|euros|pounds|(?<=[万亿]))")
 _AMOUNT = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 _ANSWER_OPENING = re.compile(r'\{\s*"(?:tracks|sample_id)"')
-_MOST_OPENINGS = 20
+_MOST_OPENINGS = 20  # that are tried in one reply, since each try may parse all the rest of it
 
 
 class _WrittenEvent(BaseModel):
-    """Its id and its predecessor's are left out: the order says the same."""
+    """One event of a track. Its id and its predecessor's are left out: the order says the same."""
 
     action: Literal["start", "advance", "hold", "settle"]
     speaker_id: JsonValue = None
@@ -81,7 +84,7 @@ class _Gold(BaseModel):
 
 @dataclass(frozen=True)
 class TrackScore:
-    """Each F1 is over a recording's tracks, and then the mean of the recordings."""
+    """A model's figures on decision tracks. Each F1 is the mean of the recordings' own."""
 
     track_f1: float
     track_f1_speakers_ignored: float
@@ -93,19 +96,12 @@ class TrackScore:
     rows: list[dict[str, Any]] = field(repr=False)  # each recording's result
 
     def as_dict(self) -> dict[str, Any]:
-        """Without `rows`."""
+        """The figures as `score --json` prints them, which is without `rows`."""
         return {k: v for k, v in asdict(replace(self, rows=[])).items() if k != "rows"}
 
 
-def gold_files_in(folder: Path) -> dict[str, Path]:
-    """By sample id. The folder may be `gold` itself."""
-    files = (file for place in (folder, folder / GOLD_FOLDER) for file in place.glob("[!.]*.json"))
-    named = (file for file in sorted(files) if file.name.endswith(GOLD_SUFFIX))
-    return {file.name.removesuffix(GOLD_SUFFIX): file for file in named}
-
-
 def score_tracks(gold: Mapping[str, Path], replies: TrackReplies) -> TrackScore:
-    """`gold` has the file of each recording that was asked."""
+    """Scores a model's tracks. `gold` has the file of each recording that was asked."""
     if gold.keys().isdisjoint(replies.answers.keys() | replies.failed):
         first, file = next(iter(gold.items()))
         raise InputError(
@@ -131,13 +127,6 @@ def score_tracks(gold: Mapping[str, Path], replies: TrackReplies) -> TrackScore:
     )
 
 
-def _read_gold(file: Path) -> list[_DecisionTrack]:
-    try:
-        return _Gold.model_validate_json(read_text(file, _MAX_GOLD_BYTES)).tracks
-    except ValidationError as error:
-        raise InputError(f"{file}: is not a gold file ({first_fault(error)}).") from error
-
-
 def _result(name: str, gold: Sequence[_DecisionTrack], replies: TrackReplies) -> dict[str, Any]:
     predicted = _tracks_in(replies.answers.get(name))
     if name not in replies.answers:
@@ -155,9 +144,9 @@ def _result(name: str, gold: Sequence[_DecisionTrack], replies: TrackReplies) ->
 
 
 def _tracks_in(answer: object) -> list[_DecisionTrack | None] | None:
-    """Of a reply in words, the last object with tracks: a model may think aloud before it.
+    """The tracks in an answer, with None for a malformed one. None if it is unreadable.
 
-    A malformed track is None. If all are, the answer is unreadable.
+    In a reply in words the last object with tracks counts, since a model may think aloud before it.
     """
     if isinstance(answer, str):
         text, answer = answer, None
@@ -182,7 +171,7 @@ def _f1(
     gold: Sequence[_DecisionTrack],
     by_speaker: bool,
 ) -> float:
-    """A gold track is found once at most. A malformed track counts as a wrong one."""
+    """One recording's F1. A gold track is found once at most, and a malformed track is wrong."""
     if not (predicted and gold):
         return float(predicted == [] and not gold)
     unfound = list(gold)
@@ -192,8 +181,25 @@ def _f1(
     return 2 * (len(gold) - len(unfound)) / (len(gold) + len(predicted))
 
 
+def _read_gold(file: Path) -> list[_DecisionTrack]:
+    try:
+        return _Gold.model_validate_json(read_text(file, _MAX_GOLD_BYTES)).tracks
+    except ValidationError as error:
+        raise InputError(f"{file}: is not a gold file ({first_fault(error)}).") from error
+
+
+def gold_files_in(folder: Path) -> dict[str, Path]:
+    """The gold files in a folder, or in its `gold` subfolder, by sample id."""
+    files = (file for place in (folder, folder / GOLD_FOLDER) for file in place.glob("[!.]*.json"))
+    named = (file for file in sorted(files) if file.name.endswith(GOLD_SUFFIX))
+    return {file.name.removesuffix(GOLD_SUFFIX): file for file in named}
+
+
 def _in_base_units(value: JsonValue) -> object:
-    """As in the published scorer, 5 万元 equals 50000 元, and only money is converted."""
+    """A value as it is compared: 5 万元 equals 50000 元.
+
+    As in the published scorer, only money is converted.
+    """
     if isinstance(value, list):
         return list(map(_in_base_units, value))
     if not isinstance(value, dict):
