@@ -26,8 +26,7 @@ _DECIBELS_A_STEP = 3  # from one digit of an envelope to the next
 _BLOCK_SECONDS = 120
 
 
-# Pitch, of which the window is in samples.
-_WINDOW = 1024
+_WINDOW = 1024  # samples over which pitch is measured
 _LOWEST_HERTZ, _HIGHEST_HERTZ = 60, 400
 _OF_LOUD_FRAMES = 0.2  # in amplitude
 _STEADY_OCTAVES = 0.08  # from one frame to the next

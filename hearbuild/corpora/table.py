@@ -49,7 +49,7 @@ from hearbuild.timeline import Mark, Recording, Span, Track, shared, union
 CORPORA = Table(Corpus, [AMI, ICSI, VOXMM, CUSTOM])
 
 BROKEN = "broken"
-_MAX_BROKEN_SHARE = 0.1  # of a corpus. With more, the copy or the reader is at fault, so we stop.
+_MAX_BROKEN_SHARE = 0.1  # Reading stops if more of a corpus than this is broken.
 _EXCLUDED = "excluded"
 _SOURCES_WORTH_A_FORK = 8
 _MOST_MARKUP_LISTED = 20
@@ -59,10 +59,8 @@ _HELD_OUT = "The published HEAR very likely uses it."
 _PROBES, _PROBE_SECONDS = 9, 4.0
 _OFFSET_SHARE = 0.05  # A mean above this share of the speech's level is a DC offset.
 _INVERTED_CORRELATION = -0.5  # between two channels, below which one is wired the wrong way round
-_QUIET, _USUAL = (
-    10 ** (-50 / 20),
-    10 ** (-24 / 20),
-)  # Speech under the first is raised to the second.
+_QUIET = 10 ** (-50 / 20)  # Speech under -50 dB is raised.
+_USUAL = 10 ** (-24 / 20)  # to about -24 dB
 _LEAST_GAIN = 4  # that is worth changing the samples for
 _BLOCK_SECONDS = 30
 _OWN_CHANNEL = 10 ** (10 / 20)  # A speaker is 10 dB louder on their own channel than on any other.

@@ -36,6 +36,7 @@ from hearbuild.storage.files import MEBIBYTE, JsonLine, read_text, write_bytes
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.scheduler import Report
 
+
 _MAX_BYTES = 512 * MEBIBYTE
 _LINE_START = '{"id": '  # by which a last line that a kill cut short is known as ours
 _NAME_ANOTHER = "Name another --out, or delete the file."
@@ -185,6 +186,87 @@ def _notes(saved: _ReplyFile, earlier: int) -> list[str]:
     return notes
 
 
+def _as_text(line: JsonLine) -> str:
+    """A line of the file, in ASCII: a reply may hold a lone surrogate, which UTF-8 cannot."""
+    return json.dumps(line) + "\n"
+
+
+def _write(path: Path, lines: Sequence[JsonLine]) -> None:
+    write_bytes(path, "".join(map(_as_text, lines)).encode())
+
+
+@contextmanager
+def _open_reply_file(path: Path, run: JsonLine, ids: Sequence[str]) -> Iterator[_ReplyFile]:
+    """Locks and opens the file of replies. It is refused, unchanged, if it is another run's."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"--out {path}: is not a file. Name one, such as predictions.jsonl.")
+    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise InputError(f"{path}: another evaluation is writing it. Wait for that.") from error
+    except OSError as error:
+        raise InputError(f"--out {path}: cannot be written ({error.strerror}).") from error
+    try:
+        saved = _ReplyFile(_read(path, run, set(ids)), run)
+        with saved.appending(path, ids):
+            yield saved
+    finally:
+        lock.release()
+
+
+def _read(path: Path, run: JsonLine, ids: set[str]) -> list[JsonLine]:
+    texts = read_text(path, _MAX_BYTES).split("\n") if path.exists() else []
+    lines = []
+    for number, text in enumerate(texts, start=1):
+        try:
+            line = json.loads(text)
+        except (ValueError, RecursionError):
+            is_torn = number == len(texts) and _LINE_START.startswith(text[: len(_LINE_START)])
+            if is_torn or not text.strip():
+                continue
+            line = None
+        if not _is_ours(line):
+            raise InputError(
+                f"{path}, line {number}: is damaged, or was not written by `evaluate`. Remove "
+                "the line, or name another --out."
+            )
+        if not line.get("error"):
+            _check_same_run(path, line["run"], run)
+            if line["id"] not in ids:
+                raise InputError(f"{path}, line {number}: its id is not in the release. Remove it.")
+        lines.append(line)
+    return [line for line in lines if line["id"] in ids]
+
+
+def _is_ours(line: object) -> bool:
+    kinds = {"id": str, "run": dict}
+    return (
+        isinstance(line, dict)
+        and all(isinstance(line.get(field), kind) for field, kind in kinds.items())
+        and isinstance(line.get("error") or line.get("prediction"), str)
+    )
+
+
+def _check_same_run(path: Path, earlier: JsonLine, run: JsonLine) -> None:
+    for key in run | earlier:
+        if (was := earlier.get(key)) == (now := run.get(key)):
+            continue
+        if key == "release":
+            raise InputError(
+                f"{path}: holds replies to another release, or to this one before it changed. "
+                f"{_NAME_ANOTHER}"
+            )
+        raise InputError(
+            f"{path}: holds replies whose {key} is {_shown(was)}, and this run's is "
+            f"{_shown(now)}. {_NAME_ANOTHER}"
+        )
+
+
+def _shown(setting: object) -> str:
+    return "the default" if setting is None else repr(setting)
+
+
 class _Requests:
     """One run's requests. Only the rows in flight have their audio in memory.
 
@@ -266,84 +348,3 @@ class _Requests:
         )
         error.__cause__ = self._last_failure and self._last_failure.__cause__
         return error
-
-
-@contextmanager
-def _open_reply_file(path: Path, run: JsonLine, ids: Sequence[str]) -> Iterator[_ReplyFile]:
-    """Locks and opens the file of replies. It is refused, unchanged, if it is another run's."""
-    if path.exists() and not path.is_file():
-        raise InputError(f"--out {path}: is not a file. Name one, such as predictions.jsonl.")
-    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise InputError(f"{path}: another evaluation is writing it. Wait for that.") from error
-    except OSError as error:
-        raise InputError(f"--out {path}: cannot be written ({error.strerror}).") from error
-    try:
-        saved = _ReplyFile(_read(path, run, set(ids)), run)
-        with saved.appending(path, ids):
-            yield saved
-    finally:
-        lock.release()
-
-
-def _read(path: Path, run: JsonLine, ids: set[str]) -> list[JsonLine]:
-    texts = read_text(path, _MAX_BYTES).split("\n") if path.exists() else []
-    lines = []
-    for number, text in enumerate(texts, start=1):
-        try:
-            line = json.loads(text)
-        except (ValueError, RecursionError):
-            is_torn = number == len(texts) and _LINE_START.startswith(text[: len(_LINE_START)])
-            if is_torn or not text.strip():
-                continue
-            line = None
-        if not _is_ours(line):
-            raise InputError(
-                f"{path}, line {number}: is damaged, or was not written by `evaluate`. Remove "
-                "the line, or name another --out."
-            )
-        if not line.get("error"):
-            _check_same_run(path, line["run"], run)
-            if line["id"] not in ids:
-                raise InputError(f"{path}, line {number}: its id is not in the release. Remove it.")
-        lines.append(line)
-    return [line for line in lines if line["id"] in ids]
-
-
-def _is_ours(line: object) -> bool:
-    kinds = {"id": str, "run": dict}
-    return (
-        isinstance(line, dict)
-        and all(isinstance(line.get(field), kind) for field, kind in kinds.items())
-        and isinstance(line.get("error") or line.get("prediction"), str)
-    )
-
-
-def _check_same_run(path: Path, earlier: JsonLine, run: JsonLine) -> None:
-    for key in run | earlier:
-        if (was := earlier.get(key)) == (now := run.get(key)):
-            continue
-        if key == "release":
-            raise InputError(
-                f"{path}: holds replies to another release, or to this one before it changed. "
-                f"{_NAME_ANOTHER}"
-            )
-        raise InputError(
-            f"{path}: holds replies whose {key} is {_shown(was)}, and this run's is "
-            f"{_shown(now)}. {_NAME_ANOTHER}"
-        )
-
-
-def _shown(setting: object) -> str:
-    return "the default" if setting is None else repr(setting)
-
-
-def _as_text(line: JsonLine) -> str:
-    """A line of the file, in ASCII: a reply may hold a lone surrogate, which UTF-8 cannot."""
-    return json.dumps(line) + "\n"
-
-
-def _write(path: Path, lines: Sequence[JsonLine]) -> None:
-    write_bytes(path, "".join(map(_as_text, lines)).encode())

@@ -18,15 +18,26 @@ from hearbuild.storage.text import clean_cell, column_name, table_entries
 
 _MAX_FILE_BYTES = 512 * MEBIBYTE
 _MOST_PREDICTIONS = 200_000  # or two for each row, in a larger release
-_OBJECTS_A_PREDICTION = 5  # JSON objects, which bounds the memory that a file can take
+_OBJECTS_A_PREDICTION = 5  # This limit on JSON objects bounds the memory that a file takes.
 
-TRACKS = "tracks"  # the field of such a prediction, and the prompt that asks for one
+TRACKS = "tracks"  # the field that holds decision tracks, and the prompt that asks for them
 _OBJECTS_A_RECORDING = 200
 
 _ID_NAMES = ("questionid", "id", "sampleid")
 _REPLY_NAMES = {
-    *("prediction", "pred", "predicted", "predictedanswer", "predidx", "reply", "response"),
-    *("output", "modeloutput", "modelanswer", "choice", "letter", "index"),
+    "prediction",
+    "pred",
+    "predicted",
+    "predictedanswer",
+    "predidx",
+    "reply",
+    "response",
+    "output",
+    "modeloutput",
+    "modelanswer",
+    "choice",
+    "letter",
+    "index",
 }
 _WRAPPER_NAMES = ("predictions", "results", "data", "responses", "outputs", "answers")
 # Also after a fence or a comment, so that the error names that line, and not a missing header.

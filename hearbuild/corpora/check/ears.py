@@ -23,8 +23,7 @@ from hearbuild.timeline import Recording, Span, Track, Utterance, Word
 
 _PEAK = 0.5  # Whisper hears very quiet audio worse.
 _MARGIN_SECONDS = 0.1
-# The length of a probe. Whisper is unreliable on less, and more only costs time.
-_SHORTEST_SECONDS, _LONGEST_SECONDS = 1.2, 5.0
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 1.2, 5.0  # of a probe
 _OPENING_SECONDS = 3.0  # of a longer stretch, whose words are expected within its first 5 s
 _FEWEST_WORDS = 4
 _PLAIN_AGREEMENT = 0.6  # If a quick transcript agrees this well, no careful one is made.

@@ -22,6 +22,7 @@ from hearbuild.errors import InputError
 from hearbuild.storage.files import read_jsonl
 from hearbuild.timeline import Barrier, Recording, Span, Utterance, Word
 
+
 # A noise gate silences pauses too, so a silence counts only if it leaves no room for the words.
 _LEAST_SECONDS_A_WORD = 0.1
 # Word times are not exact enough to trust against a shorter one.
@@ -206,6 +207,10 @@ def lines_of(checks: Mapping[str, Check], most_times: int | None = None) -> list
     return [(key, text) for key, _, text in sorted(said, key=lambda each: each[1] == _NOT_CHECKED)]
 
 
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds))).removeprefix("0:")
+
+
 def joined(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """The findings in order, with neighbours of one kind joined into one."""
     runs: dict[tuple[str, tuple[str, ...]], list[Finding]] = defaultdict(list)
@@ -303,7 +308,3 @@ def _why_silent(recording: Recording) -> str:
 
 def _longest_speech(recording: Recording) -> list[Span]:
     return sorted((u.span for u in recording.utterances), key=lambda s: -s.seconds)[:_PROBES]
-
-
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds))).removeprefix("0:")
