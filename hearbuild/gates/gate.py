@@ -25,6 +25,7 @@ class Thresholds:
 
     @classmethod
     def of(cls, settings: Settings) -> "Thresholds":
+        """The limits of a build. An unset similarity is the usual one for its verifier."""
         limits = settings.gates.model_dump(exclude={"similarity"})
         return cls(settings.similarity_threshold, **limits)
 
@@ -35,14 +36,14 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Scores:
-    """None where a gate did not run, or had nothing to compare with."""
+    """What the gates measured. None where one did not run, or had nothing to compare with."""
 
-    similarity: float | None = None
-    source_similarity: float | None = None
-    held_out_similarity: float | None = None
-    wer: float | None = None
+    similarity: float | None = None  # cosine, to the reference that the engine was given
+    source_similarity: float | None = None  # to the speaker who is replaced
+    held_out_similarity: float | None = None  # to the target's speech that the engine was not given
+    wer: float | None = None  # word error rate
     heard_text: str | None = None
-    tail_seconds: float | None = None
+    tail_seconds: float | None = None  # of sound after the last word
     margin: float | None = None  # of the gated similarity, over that to the nearest other voice
 
 
@@ -51,7 +52,7 @@ class Voices(NamedTuple):
 
     reference: Embedding
     replaced: Embedding | None  # None where a speaker replaces themselves
-    held_out: Embedding | None = None
+    held_out: Embedding | None = None  # the target's speech that the engine was not given
     rivals: tuple[Embedding, ...] = ()  # the clip's other voices, as they are heard there
 
 
@@ -66,12 +67,16 @@ class FittedTake(NamedTuple):
 
 
 class GateResult(NamedTuple):
+    """A gate's answer for one take, with all the scores that it has so far."""
+
     reason: str | None  # None if the take passed
     scores: Scores
     detail: str | None = None
 
 
 class GateContext(NamedTuple):
+    """What hearbuild's own gates work with, besides the take."""
+
     models: GateModels
     thresholds: Thresholds
     cache: Cache
@@ -84,7 +89,7 @@ class Gate(Extension):
     kind: ClassVar[str] = "gate"
 
     def check(self, take: FittedTake) -> str | None:
-        """None to pass the take, or a few words on why it is rejected."""
+        """Returns None to pass the take, or a few words on why it is rejected."""
         raise NotImplementedError
 
 
@@ -92,16 +97,16 @@ class ScoringGate(Gate):
     """One of hearbuild's own gates. It stores scores, from which `verify` can judge again."""
 
     label: str  # in the funnel
-    reasons: tuple[str, ...]
+    reasons: tuple[str, ...]  # all that it can give
 
     def run(self, takes: Sequence[FittedTake], context: GateContext) -> list[GateResult]:
         """A result for each take. A gate whose model can batch them overrides this."""
         return [self.judge(take, context) for take in takes]
 
     def judge(self, take: FittedTake, context: GateContext) -> GateResult:
-        """With the take's earlier scores, and this gate's."""
+        """The result for one take, with this gate's scores added to its earlier ones."""
         raise NotImplementedError
 
     def rejection(self, scores: Scores, thresholds: Thresholds, is_control: bool) -> str | None:
-        """Why these scores fail. It must say what passes, so that a None or a NaN fails."""
+        """Why these scores fail, or None. Test for what passes, so that a None or a NaN fails."""
         return None

@@ -19,15 +19,17 @@ from hearbuild.models import Embedding, Verifier
 from hearbuild.models.registry import Model
 from hearbuild.storage.hashing import digest
 
-_EMBEDDING_VERSION = 1
+_EMBEDDING_VERSION = 1  # in cache keys
 
 
 class SpeakerGate(ScoringGate):
+    """Compares a take's embedding with its target's, and with those of the clip's other voices."""
+
     name, label = "speaker", "speaker gate"
     reasons = ("low_similarity", "nearer_to_source", "low_margin", "no_held_out_speech")
 
     def judge(self, take: FittedTake, context: GateContext) -> GateResult:
-        """One at a time: padding a batch moves the embeddings."""
+        """Scores one take. Takes are not batched, since padding moves the embeddings."""
         if (voices := take.voices) is None:
             return GateResult(None, take.scores)
         own = embedding_of(take.samples, context.models.verifier, context.cache, take.sources)
@@ -66,6 +68,10 @@ SPEAKER_GATE = SpeakerGate()
 def embedding_of(
     samples: Samples, verifier: Model[Verifier], cache: Cache, sources: Sequence[str]
 ) -> Embedding:
+    """The audio's speaker embedding, from the cache if it is there.
+
+    `sources` names the recordings and voices in the audio, so that a takedown finds the entry.
+    """
     key = digest(_EMBEDDING_VERSION, verifier.fingerprint, audio_digest(samples))
     stored = cache.fetch("embeddings", key, sources, lambda: {"vector": verifier().embed(samples)})
     return stored["vector"]

@@ -1,4 +1,15 @@
-"""What the pipeline asks of a model. All audio is 16 kHz mono."""
+"""The models behind one set of protocols, so that no other package needs their libraries.
+
+This file holds the protocols. All audio is 16 kHz mono. Start at `registry.py`, which finds the
+models that the settings name, and loads each once a process.
+
+- `tts/` has the engines, which speak. `engines.py` finds one by name, and is what a plug-in
+  imports. `stock_voices.py` has the synthetic voices of the scripted benchmarks.
+- `speaker.py` has the speaker gate's encoders, and `asr/` the word gate's Whisper.
+- `diarization.py` finds who speaks when in a recording that has no labels.
+- `runtime.py` has what all adapters need: weights, devices, precision and memory. `servers.py` has
+  what the clients of model servers share.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -8,8 +19,6 @@ from numpy.typing import NDArray
 
 from hearbuild.audio.io import Samples
 from hearbuild.errors import BuildError
-
-# MERGED models.protocols
 
 Voice = dict[str, NDArray[Any]]
 """What an engine keeps of a reference. Plain arrays, so that it can be cached."""
@@ -41,29 +50,34 @@ class EngineFailedError(BuildError):
 class Engine(Protocol):
     """A text-to-speech model that clones the voice of a reference."""
 
-    def prepare(self, reference: Samples) -> Voice: ...
+    def prepare(self, reference: Samples) -> Voice:
+        """Works out what `speak` needs of a reference. The result is cached."""
 
-    def speak(self, line: Line, voice: Voice) -> Samples: ...
+    def speak(self, line: Line, voice: Voice) -> Samples:
+        """One take. The same line and voice must give the same audio; an empty array rejects it."""
 
 
 class TranscriptEngine(Protocol):
-    """For a plug-in that says `takes_transcript=True`."""
+    """An engine that also wants a reference's words. Its plug-in says `takes_transcript=True`."""
 
     def prepare(self, reference: Samples, transcript: str | None) -> Voice:
-        """`transcript` has exactly the reference's words, or is None where they are not known."""
+        """As `Engine.prepare`, with exactly the reference's words, or None if they are unknown."""
 
 
 class BatchEngine(Engine, Protocol):
-    """For a plug-in that says `batches=True`."""
+    """An engine that speaks many lines at once. Its plug-in says `batches=True`."""
 
     def speak_batch(
         self, lines: Sequence[Line], voices: Sequence[Voice]
     ) -> Sequence[Samples | EngineFailedError]:
-        """What `speak` gives, or raises, for each of the first one or more lines, in its voice."""
+        """What `speak` gives, or raises, for each of the first one or more lines, in its voice.
+
+        It is called again for the rest. A take must not depend on the other lines.
+        """
 
 
 class SeveralTakesEngine(Engine, Protocol):
-    """For a plug-in that says `several_takes=True`."""
+    """An engine that draws several takes of a line. Its plug-in says `several_takes=True`."""
 
     def speak_several(self, line: Line, voice: Voice, count: int) -> list[Samples]:
         """So many different takes. The same line, voice and count give the same ones."""
@@ -79,7 +93,8 @@ class Verifier(Protocol):
 class Transcriber(Protocol):
     """The speech recognizer of the word gate."""
 
-    def hear(self, samples: Samples) -> Transcription: ...
+    def hear(self, samples: Samples) -> Transcription:
+        """The words of a take, and when each ends."""
 
 
 @runtime_checkable
@@ -98,9 +113,6 @@ class Skimmer(Protocol):
 
 
 def unit_length(vector: NDArray[np.floating[Any]]) -> Embedding:
+    """The vector scaled to length 1, or zeros if it has no finite length above 0."""
     norm = float(np.linalg.norm(vector))
     return (vector / norm if 0 < norm < np.inf else np.zeros_like(vector)).astype(np.float32)
-
-
-# MERGED models
-# One adapter a model, behind the protocols in `protocols`. Only this package imports torch.

@@ -1,4 +1,7 @@
-"""Engines by name, and all that a plug-in needs to import. See docs/engines.md."""
+"""Engines by name, and all that an engine's module needs to import. See docs/extend.md.
+
+An engine's own environment imports this, so it must need no library that such a one lacks.
+"""
 
 import importlib.util
 import re
@@ -15,8 +18,6 @@ from hearbuild.languages import ENGLISH, Language
 from hearbuild.models import Engine, EngineFailedError, Line, TranscriptEngine, Voice
 from hearbuild.models.runtime import fetch_weights, one_line
 from hearbuild.settings.models import ModelSettings
-
-# MERGED models.engines
 
 __all__ = [
     "RATE",
@@ -41,10 +42,19 @@ _SHIPPED = {
     "xtts-fp32": "hearbuild.models.tts.xtts:XTTS_FP32",
 }
 
+# VoxCPM2 is reported to drop the last words once a reference and the take that continues it pass
+# 30 s together, and a slot lasts up to 12 s.
+MAX_REFERENCE_SECONDS = 18
+
+_REFERENCE_PEAK = 0.75
+
 
 @dataclass(frozen=True, kw_only=True)
 class EnginePlugin:
-    """What an entry point names. Its module must import without the model's own libraries."""
+    """Describes an engine to hearbuild. An entry point in `hearbuild.engines` names one.
+
+    Its module must import without the model's own libraries.
+    """
 
     load: Callable[..., Engine | TranscriptEngine]
     """Makes the engine from its files, on a device such as `cpu` or `cuda:0`.
@@ -77,12 +87,16 @@ class EnginePlugin:
     """Under which name a language lists its code for this engine. Unset: the engine's."""
 
     def code_of(self, language: Language, name: str) -> str:
-        """The engine's, which the settings call `name`. It refuses one that it cannot speak."""
+        """The engine's code for a language. Raises `InputError` if it cannot speak that one.
+
+        `name` is what the settings call the engine.
+        """
         code = language.code_for(self.family or name)
         if self.languages is not None and code not in self.languages:
+            shipped = {other: import_plugin(target) for other, target in _SHIPPED.items()}
             able = [
                 other
-                for other, plugin in ((n, import_plugin(target)) for n, target in _SHIPPED.items())
+                for other, plugin in shipped.items()
                 if plugin.languages is None
                 or language.code_for(plugin.family or other) in plugin.languages
             ]
@@ -93,11 +107,13 @@ class EnginePlugin:
         return code
 
     def open(self, files: list[Path], device: str, code: str) -> Engine | TranscriptEngine:
+        """Loads the engine to speak the language that has this `code`."""
         if code == ENGLISH.name:
             return self.load(files, device)
         return self.load(files, device, language=code)
 
     def find_files(self, settings: ModelSettings) -> list[Path]:
+        """Checks that the engine's packages are installed, and finds or downloads its weights."""
         for package in self.packages:
             if importlib.util.find_spec(package) is None:
                 raise InputError(
@@ -110,12 +126,9 @@ class EnginePlugin:
         return fetch_weights(source, self.files, "models.engine_weights")
 
 
-def engine_targets() -> dict[str, set[str]]:
-    """For each name, the `module:attribute` of every plug-in that claims it."""
-    targets = {name: {target} for name, target in _SHIPPED.items()}
-    for point in entry_points(group=ENTRY_POINT_GROUP):
-        targets.setdefault(point.name, set()).add(point.value)
-    return targets
+def engine_plugin(name: str) -> EnginePlugin:
+    """The plug-in of the engine that has this name, whether shipped or installed."""
+    return import_plugin(engine_target(name))
 
 
 def engine_target(name: str) -> str:
@@ -135,13 +148,22 @@ def engine_target(name: str) -> str:
     return first
 
 
+def engine_targets() -> dict[str, set[str]]:
+    """For each name, the `module:attribute` of every plug-in that claims it."""
+    targets = {name: {target} for name, target in _SHIPPED.items()}
+    for point in entry_points(group=ENTRY_POINT_GROUP):
+        targets.setdefault(point.name, set()).add(point.value)
+    return targets
+
+
 def import_plugin(target: str) -> EnginePlugin:
+    """Imports the plug-in at `module:attribute`, or says why that cannot be done."""
     try:
         plugin = EntryPoint("engine", target, ENTRY_POINT_GROUP).load()
     except Exception as error:  # Importing runs the plug-in's own code.
         raise InputError(
             f"The engine plug-in {target} does not import ({one_line(error)}). "
-            "Install what it lacks, or mend it."
+            "Install what it lacks, or fix its code."
         ) from error
     if not isinstance(plugin, EnginePlugin):
         raise InputError(
@@ -151,25 +173,17 @@ def import_plugin(target: str) -> EnginePlugin:
     return plugin
 
 
-def engine_plugin(name: str) -> EnginePlugin:
-    return import_plugin(engine_target(name))
-
-
-# MERGED models.tts.prompting
 # The form in which engines that are language models get a reference and a text.
-
-# VoxCPM2 is reported to drop the last words once a reference and the take that continues it pass
-# 30 s together, and a slot lasts up to 12 s.
-MAX_REFERENCE_SECONDS = 18
-
-_REFERENCE_PEAK = 0.75
 
 
 def amplified(reference: Samples) -> Samples:
-    """Meeting audio is very quiet, and fitting sets the take's level afterwards."""
+    """The reference at a level that an engine expects, since meeting audio is very quiet.
+
+    Fitting sets the take's level afterwards.
+    """
     return reference * np.float32(_REFERENCE_PEAK / max(float(np.abs(reference).max()), 1e-6))
 
 
 def without_directions(text: str) -> str:
-    """Words in parentheses would be read as directions, and not spoken."""
+    """The text without parentheses, whose words an engine would take as directions and not say."""
     return " ".join(re.sub(r"[()]", " ", text).split())

@@ -1,4 +1,8 @@
-"""Finding the models that the settings name, and loading each once a process."""
+"""Finding the models that the settings name, and loading each once a process.
+
+The driver calls `find_models`, which fetches and hashes the weights and loads nothing. A worker
+turns each `Weights` into a `Model` with `on_demand`, which loads only if the cache lacks a result.
+"""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -49,16 +53,18 @@ Adapter = TypeVar("Adapter")
 
 
 class Usage(NamedTuple):
-    """How a model is called. Known without loading it, and in no fingerprint."""
+    """How a model is called. It is known without loading the model, and is in no fingerprint."""
 
-    takes_per_pass: int = 1  # of an engine, like the next four
+    # Of an engine. `EnginePlugin` says what the last four mean.
+    takes_per_pass: int = 1
     batches: bool = False
     takes_transcript: bool = False
     max_reference_seconds: float | None = None
     distinct_takes: int | None = None
-    batch: int | None = None  # of a transcriber; None leaves it to the device
-    screen: bool = False  # of a transcriber
-    max_mishearings: int | None = None  # of a transcriber
+    # Of a transcriber.
+    batch: int | None = None  # None leaves it to the device
+    screen: bool = False  # a rough transcript comes first
+    max_mishearings: int | None = None  # takes with the same word wrong, before a swap stops
 
 
 @dataclass(frozen=True)
@@ -77,18 +83,22 @@ class Weights:
 
     @property
     def fingerprint(self) -> str:
-        """Stands for the model in cache keys. Version 1 and English are left out of it."""
+        """Stands for the model in cache keys.
+
+        Version 1 and English are left out of it, so that results stored without them are still
+        found.
+        """
         later_version = [self.version] if self.version != 1 else []
         language = [self.language] if self.language != ENGLISH.name else []
         source = self.server.identity if self.server else self.hashes
         return digest(self.kind, source, *later_version, *language)
 
     def listening_for(self, language: Language) -> "Weights":
-        """Of a transcriber."""
+        """This transcriber, set to hear the language."""
         return replace(self, language=language.code_for("whisper"))
 
     def speaking(self, language: Language) -> "Weights":
-        """Of an engine that clones."""
+        """This engine, set to speak the language. Raises `InputError` if it cannot."""
         if language == ENGLISH:
             return self
         return replace(self, language=engine_plugin(self.kind).code_of(language, self.kind))
@@ -107,24 +117,26 @@ class ModelChoice:
 
     @property
     def engines(self) -> tuple[Weights, ...]:
+        """The first engine and its fallbacks, in the order in which they get a swap."""
         return (self.engine, *self.fallbacks)
 
     @property
     def engine_names(self) -> tuple[str, ...]:
-        """As records give them. A second engine of one kind is `KIND-2`."""
+        """The engines' names, as records give them. A second engine of one kind is `KIND-2`."""
         kinds = [weights.kind for weights in self.engines]
         counts = (kinds[: n + 1].count(kind) for n, kind in enumerate(kinds))
         return tuple(f"{k}-{n}" if n > 1 else k for k, n in zip(kinds, counts, strict=True))
 
     @property
     def files(self) -> tuple[Path, ...]:
+        """The files of all the models."""
         models = (*self.engines, self.verifier, self.transcriber)
         return tuple(file for weights in models for file in weights.files)
 
 
 @dataclass(frozen=True)
 class Model(Generic[Adapter]):
-    """Loads when it is first called, so that a cached build loads nothing."""
+    """A model that loads when it is first called, so that a cached build loads nothing."""
 
     fingerprint: str
     load: Callable[[], Adapter]
@@ -143,21 +155,25 @@ class GateModels(NamedTuple):
 
 @cache
 def find_models(settings: ModelSettings) -> ModelChoice:
-    """Fetch and hash all weights, or say what is missing. No other model is ever put in."""
+    """Fetches and hashes all weights, or says what is missing. No other model is substituted."""
     device = choose_device(settings)  # first, so that an unusable GPU costs no download
     return ModelChoice(
-        find_engine(settings),
-        find_verifier(settings),
-        find_transcriber(settings),
-        device,
-        settings.threads,
-        tuple(_find_fallback(settings.with_engines([other])) for other in settings.engines[1:]),
+        engine=find_engine(settings),
+        verifier=find_verifier(settings),
+        transcriber=find_transcriber(settings),
+        device=device,
+        threads=settings.threads,
+        fallbacks=tuple(
+            _find_fallback(settings.with_engines([other])) for other in settings.engines[1:]
+        ),
     )
 
 
 def check_engines_speak(settings: Settings) -> None:
-    """Refuses an engine that lacks the language. It needs none of their files."""
-    for each in settings.models.engines if settings.language else ():
+    """Refuses an engine that cannot speak the settings' language. It needs no weights."""
+    if not settings.language:
+        return
+    for each in settings.models.engines:
         engine_plugin(each.engine).code_of(settings.spoken, each.engine)
 
 
@@ -172,6 +188,7 @@ def _find_fallback(settings: ModelSettings) -> Weights:
 
 
 def find_engine(settings: ModelSettings) -> Weights:
+    """Finds the engine's files, or its speech server, and how it is to be called."""
     plugin, worker = engine_plugin(settings.engine), None
     usage = Usage(
         takes_per_pass=settings.takes_per_pass if plugin.several_takes or plugin.batches else 1,
@@ -182,7 +199,9 @@ def find_engine(settings: ModelSettings) -> Weights:
     )
     if plugin is SERVER:
         server = SpeechServer.of(settings)
-        return Weights("server", server.public_name, (), (), usage=usage, server=server)
+        return Weights(
+            "server", server.public_name, files=(), hashes=(), usage=usage, server=server
+        )
     if settings.engine_python:
         # Not resolved: a virtual environment's Python is a link out of that environment.
         python = expand_home(settings.engine_python).absolute()
@@ -193,6 +212,7 @@ def find_engine(settings: ModelSettings) -> Weights:
 
 
 def find_verifier(settings: ModelSettings) -> Weights:
+    """Finds the files of the speaker gate's encoder."""
     source = settings.verifier_weights
     if settings.verifier == "ecapa":
         return hash_weights("ecapa", source or ECAPA_HUB_NAME, ecapa_files(source))
@@ -200,6 +220,7 @@ def find_verifier(settings: ModelSettings) -> Weights:
 
 
 def find_transcriber(settings: ModelSettings) -> Weights:
+    """Finds Whisper's files, and converts them once if the back end needs that."""
     backend, source = settings.whisper_backend, settings.whisper
     if is_converted(source) and not (expand_home(source) / "model.safetensors").exists():
         backend = _for_converted(backend, source)
@@ -219,7 +240,7 @@ def find_transcriber(settings: ModelSettings) -> Weights:
 
 
 def _for_converted(backend: WhisperBackend, source: str) -> WhisperBackend:
-    """torch cannot load a CTranslate2 model."""
+    """The back end for a CTranslate2 model, which torch cannot load."""
     if backend == "openai-whisper":
         raise InputError(
             f"models.whisper={source}: is a CTranslate2 model, which openai-whisper cannot load. "
@@ -235,18 +256,20 @@ def _for_converted(backend: WhisperBackend, source: str) -> WhisperBackend:
 
 
 def public_name(source: str) -> str:
-    """A hub name as it is, and a path as `LOCAL_FILES`."""
+    """A name for the weights that is fit to publish: a hub name as it is, and never a path."""
     return LOCAL_FILES if expand_home(source).exists() else source
 
 
 def hash_weights(kind: str, source: str, files: list[Path]) -> Weights:
-    """`source` is the hub name or folder that the files came from."""
-    return Weights(kind, public_name(source), tuple(files), tuple(map(file_sha256, files)))
+    """Hashes a model's files. `source` is the hub name or folder that they came from."""
+    return Weights(
+        kind, public_name(source), files=tuple(files), hashes=tuple(map(file_sha256, files))
+    )
 
 
 @cache
 def load(weights: Weights, device: str, threads: int) -> Any:
-    """The adapter, made once a process. `cuda` means the GPU that `use_gpu` chose."""
+    """Loads the model's adapter, once a process. `cuda` means the GPU that `use_gpu` chose."""
     if weights.server:
         return ServerEngine(replace(weights.server, language=weights.language))
     with _loading(weights):
@@ -263,11 +286,13 @@ def load(weights: Weights, device: str, threads: int) -> Any:
         return model
 
 
+# Taken now, since tests put a stand-in in the place of `load`.
 _forget_loaded = load.cache_clear
 
 
 @contextmanager
 def _loading(weights: Weights) -> Iterator[None]:
+    """Turns a library's failure to load these weights into an `InputError` that names them."""
     try:
         with running(weights.kind, "loading"):
             yield
@@ -294,15 +319,15 @@ def _adapter(weights: Weights, device: str, threads: int) -> Any:
         case "faster-whisper" | "faster-whisper-int8":
             folder = converted_folder(files, weights.hashes)
             int8 = weights.kind.endswith("int8")
-            return FasterWhisper(folder, device, threads, int8, batch, language)
+            return FasterWhisper(folder, device, threads, int8=int8, batch=batch, language=language)
         case "quick-whisper":
             folder = converted_folder(files, weights.hashes)
-            return QuickWhisper(files, folder, device, threads, batch, language)
+            return QuickWhisper(files, folder, device, threads, batch=batch, language=language)
     return engine_plugin(weights.kind).open(files, device, language)
 
 
 def on_demand(weights: Weights, device: str, threads: int) -> Model[Any]:
-    """The model, without loading it yet."""
+    """The model, to be loaded when it is first called."""
     return Model(weights.fingerprint, partial(_guarded, weights, device, threads), weights.usage)
 
 
@@ -313,6 +338,6 @@ def _guarded(weights: Weights, device: str, threads: int) -> Guarded:
 
 
 def unload_models() -> None:
-    """Give back the memory of all that this process has loaded."""
+    """Gives back the memory of all that this process has loaded."""
     _forget_loaded()
     release_memory()

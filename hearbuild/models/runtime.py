@@ -1,6 +1,7 @@
-"""What holds whenever a model loads or runs: its precision, and one line if memory runs out.
+"""What every model adapter needs of the machine: its weights, a device, precision and memory.
 
-An engine's own environment imports this too, so it never imports torch itself.
+An engine's own environment imports this too, so any library beyond the few that such an environment
+has is imported only in the function that needs it.
 """
 
 import gc
@@ -17,25 +18,29 @@ from hearbuild.errors import BuildError, HearbuildError, InputError
 from hearbuild.settings.models import ModelSettings
 from hearbuild.storage.files import expand_home
 
-# MERGED models.weights
-# From a hub name or a folder to files on this machine.
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 
+_LIGHT_ENGINES = ("piper", "server")  # which gain little from a GPU here
+_OLDEST_DRIVERS = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version
+_NO_GPU = ("no NVIDIA driver", "No CUDA GPUs", "No HIP GPUs")
+_OR_THE_CPU = "To run on the CPU, far more slowly, add --set models.device=cpu."
 
-def one_line(error: BaseException) -> str:
-    """A library's error, short enough to quote in one of ours."""
-    cause = str(error).strip().partition("\n")[0][:200]
-    return f"{type(error).__name__}: {cause}"
+# By their words, since CTranslate2, ONNX Runtime, cuBLAS and torch's CPU allocator have no class.
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|MemoryError|(can't|cannot|failed to) allocate memory|alloc_failed|bad_alloc",
+    re.IGNORECASE,
+)
+_ON_A_GPU = re.compile(r"\b(cuda|cublas|cudnn|cufft|hip\b)", re.IGNORECASE)
+_GPU_REMEDY = "End what else uses it (see nvidia-smi), use fewer --workers, or use a larger GPU"
+_HOST_REMEDY = "Use fewer --workers, or give the job more memory"
+
+_own_gpu: int | None = None
 
 
-def causes_of(error: BaseException | None) -> Iterator[BaseException]:
-    """The error, and then each that led to it. Libraries wrap one another's."""
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or error.__context__
+# Weights: from a hub name or a folder to files on this machine.
 
 
 def require_packages(extra: str, *modules: str) -> None:
@@ -83,118 +88,21 @@ def _from_hub(repository: str, name: str, setting: str) -> Path:
         ) from error
 
 
-# MERGED models.runtime
-
-# By their words, since CTranslate2, ONNX Runtime, cuBLAS and torch's CPU allocator have no class.
-_OUT_OF_MEMORY = re.compile(
-    r"out of memory|MemoryError|(can't|cannot|failed to) allocate memory|alloc_failed|bad_alloc",
-    re.IGNORECASE,
-)
-_ON_A_GPU = re.compile(r"\b(cuda|cublas|cudnn|cufft|hip\b)", re.IGNORECASE)
-_GPU_REMEDY = "End what else uses it (see nvidia-smi), use fewer --workers, or use a larger GPU"
-_HOST_REMEDY = "Use fewer --workers, or give the job more memory"
-
-
-class OutOfMemoryError(BuildError):
-    """A model does not fit, even with the smallest batch."""
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Whether a library's error, or one that led to it, is for lack of memory on any device."""
-    return bool(_OUT_OF_MEMORY.search(_account_of(error)))
-
-
-def _account_of(error: BaseException) -> str:
-    return "\n".join(f"{type(cause).__name__}: {cause}" for cause in causes_of(error))
-
-
-def release_memory() -> None:
-    """Give back what dropped models and tensors held. torch would keep it from other processes."""
-    gc.collect()
-    if torch := sys.modules.get("torch"):
-        torch.cuda.empty_cache()
-
-
-@contextmanager
-def precision(*, tf32: bool) -> Iterator[None]:
-    """The one place that sets TF32, which is off outside it.
-
-    It is set around every call, since importing SpeechBrain turns it on for the whole process.
-    """
-    _set_tf32(tf32)
-    try:
-        yield
-    finally:
-        _set_tf32(False)
-
-
-def _set_tf32(allowed: bool) -> None:
-    if torch := sys.modules.get("torch"):
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
-
-
-@contextmanager
-def running(model: str, doing: str = "running", *, tf32: bool = False) -> Iterator[None]:
-    """For every load and call of a model. An adapter lets out what a smaller batch cannot cure."""
-    try:
-        with precision(tf32=tf32):
-            yield
-    except HearbuildError:
-        raise
-    except Exception as error:
-        if not is_out_of_memory(error):
-            raise
-        on_gpu = _ON_A_GPU.search(_account_of(error))
-        place, remedy = ("The GPU", _GPU_REMEDY) if on_gpu else ("The machine", _HOST_REMEDY)
-        raise OutOfMemoryError(
-            f"{place} ran out of memory while {doing} the {model} model. {remedy}. Then run the "
-            "same command again; finished work is kept."
-        ) from error
-
-
-class Guarded:
-    """Stands in for an adapter, and makes each call of it inside `running`."""
-
-    def __init__(self, adapter: object, model: str, *, tf32: bool) -> None:
-        self._adapter, self._model_name, self._tf32 = adapter, model, tf32
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """So that `isinstance` tells which protocols the adapter has."""
-        return type(self._adapter)
-
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self._adapter, name)
-        is_call = callable(found) and not name.startswith("_")
-        return running(self._model_name, tf32=self._tf32)(found) if is_call else found
-
-
-# MERGED models.devices
-# Where the models run: which GPUs torch can use, and which one is this process's.
-
-_LIGHT_ENGINES = ("piper", "server")
-_OLDEST_DRIVERS = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version
-_NO_GPU = ("no NVIDIA driver", "No CUDA GPUs", "No HIP GPUs")
-_OR_THE_CPU = "To run on the CPU, far more slowly, add --set models.device=cpu."
-
-_own_gpu: int | None = None
+# Devices: which GPUs torch can use, and which one is this process's.
 
 
 class Gpu(NamedTuple):
+    """A GPU that torch can use."""
+
     name: str
     memory: int  # bytes, in all
-
-
-def suits_cpu(settings: ModelSettings) -> bool:
-    """Whether these are the small models, whose work is mostly the CPU's even beside a GPU."""
-    engines = (settings.engine, *(other.engine for other in settings.fallback_engines))
-    return settings.set == "lite" and all(engine in _LIGHT_ENGINES for engine in engines)
 
 
 def choose_device(settings: ModelSettings, *, for_labelling: bool = False) -> str:
     """`cuda` or `cpu`. A GPU that is wanted and does not work is an error, never a slow run.
 
-    The models that label recordings gain from a GPU whatever the model set is.
+    `for_labelling` is for the models that label recordings, which gain from a GPU whatever the
+    model set is.
     """
     if settings.device == "cpu":
         return "cpu"
@@ -207,23 +115,28 @@ def choose_device(settings: ModelSettings, *, for_labelling: bool = False) -> st
     return "cpu"
 
 
+def suits_cpu(settings: ModelSettings) -> bool:
+    """Whether these are the small models, whose work is mostly the CPU's even beside a GPU."""
+    engines = (settings.engine, *(other.engine for other in settings.fallback_engines))
+    return settings.set == "lite" and all(engine in _LIGHT_ENGINES for engine in engines)
+
+
 def slow_on_cpu(settings: ModelSettings) -> str | None:
     """The warning for a run that `choose_device` gave the CPU, unless it was meant for one."""
     if settings.device == "cpu" or suits_cpu(settings):
         return None
     return (
-        "No GPU was found, and these models are very slow on a CPU. If there is one, see "
-        "docs/gpu.md: torch may be a build without CUDA."
+        "No GPU was found, and these models are very slow on a CPU. If there is one, torch may be "
+        "a build without CUDA: see docs/models.md."
     )
 
 
-def gpu_count() -> int:
-    """As many as `usable_gpus` gives."""
-    return len(usable_gpus())
-
-
 def usable_gpus() -> list[Gpu]:
-    """Raises `InputError` for a GPU that this torch cannot use. It takes no memory on any."""
+    """The GPUs that torch can use, found without taking memory on any.
+
+    Raises `InputError` for one that is there, but that its driver or this build of torch cannot
+    run.
+    """
     if importlib.util.find_spec("torch") is None:
         return []
     import torch
@@ -245,10 +158,15 @@ def usable_gpus() -> list[Gpu]:
             raise InputError(
                 f"torch {torch.__version__} has no kernels for GPU {index}, {gpu.name} "
                 f"(sm_{gpu.major}{gpu.minor}), only for {', '.join(built_for)}. Install a build "
-                "that has (docs/gpu.md), or leave that GPU out of CUDA_VISIBLE_DEVICES. "
+                "that has (docs/models.md), or leave that GPU out of CUDA_VISIBLE_DEVICES. "
                 f"{_OR_THE_CPU}"
             )
     return [Gpu(gpu.name, gpu.total_memory) for gpu in found]
+
+
+def gpu_count() -> int:
+    """How many GPUs torch can use."""
+    return len(usable_gpus())
 
 
 def _driver_fault(error: RuntimeError, torch: Any) -> str:
@@ -256,7 +174,7 @@ def _driver_fault(error: RuntimeError, torch: Any) -> str:
     if not too_old:
         return (
             f"CUDA does not start ({one_line(error)}). Check the NVIDIA driver with nvidia-smi, "
-            "and see docs/gpu.md."
+            "and see docs/models.md."
         )
     major, minor = divmod(int(too_old[1]) // 10, 100)
     needed = str(torch.version.cuda).partition(".")[0]
@@ -264,25 +182,28 @@ def _driver_fault(error: RuntimeError, torch: Any) -> str:
     return (
         f"The NVIDIA driver is too old: it has CUDA {major}.{minor}, and torch {torch.__version__} "
         f"needs CUDA {needed}. Update the driver{driver}, or install a torch built for CUDA "
-        f"{major} (docs/gpu.md)."
+        f"{major} (docs/models.md)."
     )
 
 
 def _runs_on(code: str, major: int, minor: int) -> bool:
-    """A binary, `sm_80`, runs in its own generation. `compute_80` is compiled for any later GPU."""
+    """Whether kernels built for `code` run on a GPU of this compute capability.
+
+    A binary, `sm_80`, runs in its own generation. `compute_80` is compiled for any later GPU.
+    """
     kind, _, number = code.partition("_")
     built = divmod(int(number.rstrip("af")), 10)
     return built <= (major, minor) and (kind == "compute" or built[0] == major)
 
 
 def use_gpu(index: int) -> None:
-    """Make this the GPU on which this process will load its models."""
+    """Chooses the GPU on which this process will load its models."""
     global _own_gpu
     _own_gpu = index
 
 
 def current_gpu() -> str:
-    """This process's GPU, such as `cuda:0`. Taking it up needs memory there."""
+    """Takes up this process's GPU, which needs memory there, and gives its name, like `cuda:0`."""
     import torch
 
     if not gpu_count():
@@ -295,22 +216,92 @@ def current_gpu() -> str:
     return f"cuda:{torch.cuda.current_device()}"
 
 
-# MERGED models.batching
-# Batches that fit in memory.
+# Calling a model.
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+
+@contextmanager
+def running(model: str, doing: str = "running", *, tf32: bool = False) -> Iterator[None]:
+    """Wraps every load and call of a model: sets its precision, and explains a lack of memory.
+
+    An adapter lets out only the memory errors that a smaller batch cannot cure. `model` and `doing`
+    are words for the message.
+    """
+    try:
+        with precision(tf32=tf32):
+            yield
+    except HearbuildError:
+        raise
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        on_gpu = _ON_A_GPU.search(_account_of(error))
+        place, remedy = ("The GPU", _GPU_REMEDY) if on_gpu else ("The machine", _HOST_REMEDY)
+        raise OutOfMemoryError(
+            f"{place} ran out of memory while {doing} the {model} model. {remedy}. Then run the "
+            "same command again; finished work is kept."
+        ) from error
+
+
+@contextmanager
+def precision(*, tf32: bool) -> Iterator[None]:
+    """Turns TF32 on or off for a block, and off after it. Nothing else sets it.
+
+    It is set around every call, since importing SpeechBrain turns it on for the whole process.
+    """
+    _set_tf32(tf32)
+    try:
+        yield
+    finally:
+        _set_tf32(False)
+
+
+def _set_tf32(allowed: bool) -> None:
+    if torch := sys.modules.get("torch"):
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
+
+
+class Guarded:
+    """Stands in for an adapter, and makes each call of it inside `running`."""
+
+    def __init__(self, adapter: object, model: str, *, tf32: bool) -> None:
+        self._adapter, self._model_name, self._tf32 = adapter, model, tf32
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So that `isinstance` tells which protocols the adapter has."""
+        return type(self._adapter)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._adapter, name)
+        is_call = callable(found) and not name.startswith("_")
+        return running(self._model_name, tf32=self._tf32)(found) if is_call else found
+
+
+# Memory.
+
+
+class OutOfMemoryError(BuildError):
+    """A model does not fit, even with the smallest batch."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether a library's error, or one that led to it, is for lack of memory on any device."""
+    return bool(_OUT_OF_MEMORY.search(_account_of(error)))
+
+
+def _account_of(error: BaseException) -> str:
+    return "\n".join(f"{type(cause).__name__}: {cause}" for cause in causes_of(error))
 
 
 class ShrinkingBatches:
-    """A model whose `batch_size` is halved, for good, each time that memory runs out."""
+    """A base for a model whose `batch_size` is halved, for good, each time that memory runs out."""
 
     batch_size: int
 
     def run_first_batch(
         self, work: Callable[[Sequence[Item]], Result], items: Sequence[Item]
     ) -> Result:
-        """`work` on as many of the first items as a batch holds. A batch of one may still fail."""
+        """Calls `work` on as many of the first items as fit. A batch of one may still fail."""
         while True:
             batch = items[: self.batch_size]
             try:
@@ -324,7 +315,7 @@ class ShrinkingBatches:
 
 
 def free_memory(device: str) -> int:
-    """The bytes that torch could still fill there, with those that it holds in reserve."""
+    """The bytes that torch could still fill on the device, with those that it holds in reserve."""
     import psutil
     import torch
 
@@ -332,3 +323,28 @@ def free_memory(device: str) -> int:
         return int(psutil.virtual_memory().available)
     free, _ = torch.cuda.mem_get_info(device)
     return int(free + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device))
+
+
+def release_memory() -> None:
+    """Gives back what dropped models and tensors held. torch would keep it from other processes."""
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+
+
+# Quoting a library's errors.
+
+
+def one_line(error: BaseException) -> str:
+    """A library's error, short enough to quote in one of ours."""
+    cause = str(error).strip().partition("\n")[0][:200]
+    return f"{type(error).__name__}: {cause}"
+
+
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and then each that led to it. Libraries wrap one another's."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__

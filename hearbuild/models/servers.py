@@ -20,15 +20,21 @@ _ENCODED_AUDIO = re.compile(r"[A-Za-z0-9+/=]{100,}")
 _QUOTED_CHARACTERS = 240
 _ERROR_BYTES = 20_000
 _LOGGERS = (
-    *("httpx", "httpcore.connection", "httpcore.http11"),
-    *("httpx2", "httpcore2.connection", "httpcore2.http11", "httpcore2.proxy"),  # openai's
+    "httpx",
+    "httpcore.connection",
+    "httpcore.http11",
+    # Those of the openai package.
+    "httpx2",
+    "httpcore2.connection",
+    "httpcore2.http11",
+    "httpcore2.proxy",
 )
 
 _is_private = ContextVar("is_private", default=False)
 
 
 def key_in(variable: str) -> str:
-    """Empty where the server needs none."""
+    """The API key in this environment variable, checked. It is empty if the server needs none."""
     key = os.environ.get(variable, "").strip()
     if not re.fullmatch(r"[!-~]*", key):
         raise InputError(
@@ -60,7 +66,7 @@ def quoted(text: str, address: str, key: str) -> str:
 
 
 def message_in(body: bytes | bytearray) -> str:
-    """Of an error in OpenAI's or FastAPI's form, or in plain text. A web page has none."""
+    """The message of an error reply: OpenAI's or FastAPI's form, or plain text, but no web page."""
     try:
         found = json.loads(body)
     except (ValueError, RecursionError):
@@ -76,7 +82,10 @@ def message_in(body: bytes | bytearray) -> str:
 
 @contextmanager
 def unlogged() -> Iterator[None]:
-    """httpx logs each URL, and httpcore each host. The requests of other code are still logged."""
+    """Keeps the requests in this block out of the logs, where httpx would put their addresses.
+
+    The requests of other code are still logged.
+    """
     for name in _LOGGERS:
         logging.getLogger(name).addFilter(_is_public)
     token = _is_private.set(True)

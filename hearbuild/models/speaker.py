@@ -10,8 +10,6 @@ from hearbuild.audio.io import Samples
 from hearbuild.models import Embedding, unit_length
 from hearbuild.models.runtime import fetch_weights, require_packages
 
-# MERGED models.speaker.verifiers
-
 ECAPA_HUB_NAME = "speechbrain/spkrec-ecapa-voxceleb"
 _ECAPA_FILES = (
     "hyperparams.yaml",
@@ -25,18 +23,14 @@ _GE2E_DIMENSIONS = 256
 _GE2E_MIN_SAMPLES = 4000
 
 
-def _can_be_heard(samples: Samples, least: int) -> bool:
-    """If not, a verifier gives zeros. An engine's take can be any length, and is stored first."""
-    return len(samples) >= least and bool(samples.any())
-
-
 def ecapa_files(source: str | None) -> list[Path]:
+    """Finds or downloads ECAPA's files, from a folder or hub name. None takes the default."""
     require_packages("full", "torch", "speechbrain")
     return fetch_weights(source or ECAPA_HUB_NAME, _ECAPA_FILES, "models.verifier_weights")
 
 
 class EcapaVerifier:
-    """A `Verifier` from the files of `ecapa_files`."""
+    """The `Verifier` of `full`, from the files of `ecapa_files`."""
 
     def __init__(self, files: list[Path], device: str) -> None:
         from speechbrain.inference.speaker import EncoderClassifier
@@ -68,7 +62,7 @@ class EcapaVerifier:
 
 
 def ge2e_files(source: str | None) -> list[Path]:
-    """`source` is a folder or hub name. None takes the weights inside Resemblyzer."""
+    """Finds GE2E's weights in a folder or on the hub, or for None inside Resemblyzer."""
     require_packages("lite", "torch", "resemblyzer", "pkg_resources")
     if source is None:
         package = importlib.util.find_spec("resemblyzer")
@@ -78,7 +72,7 @@ def ge2e_files(source: str | None) -> list[Path]:
 
 
 class Ge2eVerifier:
-    """A `Verifier` from the file of `ge2e_files`."""
+    """The `Verifier` of `lite`, from the file of `ge2e_files`."""
 
     def __init__(self, files: list[Path], device: str) -> None:
         with warnings.catch_warnings(action="ignore"):  # it imports deprecated modules
@@ -95,5 +89,6 @@ class Ge2eVerifier:
         return np.zeros(_GE2E_DIMENSIONS, dtype=np.float32)
 
 
-# MERGED models.speaker
-# Speaker verifiers.
+def _can_be_heard(samples: Samples, least: int) -> bool:
+    """Whether there is enough sound to embed. A take can be any length, and may be silent."""
+    return len(samples) >= least and bool(samples.any())

@@ -22,11 +22,7 @@ from hearbuild.models.registry import (
     find_verifier,
     hash_weights,
 )
-from hearbuild.models.runtime import (
-    Guarded,
-    choose_device,
-    running,
-)
+from hearbuild.models.runtime import Guarded, choose_device, running
 from hearbuild.models.tts.onnx_speakers import (
     FASTEST_SCALE,
     PIPER_HUB_NAME,
@@ -39,11 +35,9 @@ from hearbuild.models.tts.onnx_speakers import (
 from hearbuild.settings.models import ModelSettings
 from hearbuild.storage.hashing import digest, rng_for
 
-# MERGED models.stock_voices
-
-_VERSION = 1
-_RETRY_SPREAD = 0.1
-_CLOSE_ENOUGH = 0.08
+_VERSION = 1  # in cache keys
+_RETRY_SPREAD = 0.1  # by which a retry's pace may differ
+_CLOSE_ENOUGH = 0.08  # a take that misses its length by less is left to the time stretch
 _PIPER_SCALES, _KOKORO_SCALES = (0.6, 2.2), (FASTEST_SCALE, SLOWEST_SCALE)
 
 
@@ -64,7 +58,8 @@ class Stock(NamedTuple):
     licence: str
 
 
-_MODELS: tuple[tuple[str, Literal["female", "male"], tuple[float, ...], float], ...] = (
+# Each Piper model with its sex, the shifts of its low and high voice, and its length scale.
+_PIPER_MODELS: tuple[tuple[str, Literal["female", "male"], tuple[float, ...], float], ...] = (
     ("en_US-john-medium", "male", (0.94, 1.12), 1.1),
     ("en_US-bryce-medium", "male", (0.88, 1.06), 0.8),
     ("en_US-norman-medium", "male", (0.82, 1.06), 1.45),
@@ -74,7 +69,7 @@ _MODELS: tuple[tuple[str, Literal["female", "male"], tuple[float, ...], float], 
 )
 _PIPER_VOICES = {
     f"{model.split('-')[1]}-{form}": StockVoice(model, sex, shift, scale)
-    for model, sex, shifts, scale in _MODELS
+    for model, sex, shifts, scale in _PIPER_MODELS
     for form, shift in zip(("low", "high"), shifts, strict=False)
 }
 # Shifted to lie furthest apart. zm_yunxia is left out: the verifier takes him for zf_xiaoyi.
@@ -108,6 +103,7 @@ STOCK = {
 
 
 def stock_of(language: Language) -> Stock:
+    """The language's stock voices. Raises `InputError` if it has none."""
     if language.name not in STOCK:
         raise InputError(
             f"language={language.name}: the scripted benchmarks are not in {language}. Leave it "
@@ -118,21 +114,21 @@ def stock_of(language: Language) -> Stock:
 
 @cache
 def find_stock_models(settings: ModelSettings, language: Language) -> ModelChoice:
-    """The gates' models, with the stock voices in place of the engine that clones."""
+    """As `find_models`, with the stock voices in place of the engine that clones."""
     device = choose_device(settings)
     find_engine = _find_piper if stock_of(language).voices is _PIPER_VOICES else _find_kokoro
     return ModelChoice(
-        find_engine(settings),
-        find_verifier(settings),
-        find_transcriber(settings),
-        device,
-        settings.threads,
+        engine=find_engine(settings),
+        verifier=find_verifier(settings),
+        transcriber=find_transcriber(settings),
+        device=device,
+        threads=settings.threads,
     )
 
 
 def _find_piper(settings: ModelSettings) -> Weights:
     source = settings.engine_weights if settings.engine == "piper" else None
-    files = [file for model, *_ in _MODELS for file in piper_files(model, source)]
+    files = [file for model, *_ in _PIPER_MODELS for file in piper_files(model, source)]
     return hash_weights("piper", source or PIPER_HUB_NAME, files)
 
 
@@ -144,10 +140,11 @@ def _find_kokoro(settings: ModelSettings) -> Weights:
 def stock_engine(models: ModelChoice, name: str) -> Model[Engine]:
     """An engine that speaks only in the stock voice of that name."""
     voice, weights = (_PIPER_VOICES | _KOKORO_VOICES)[name], models.engine
+    # Only this voice's own files go into its fingerprint.
     if name in _KOKORO_VOICES:
         own = [0, 1, 2 + _KOKORO_MODELS.index(voice.model)]
     else:
-        first = 2 * [model for model, *_ in _MODELS].index(voice.model)
+        first = 2 * [model for model, *_ in _PIPER_MODELS].index(voice.model)
         own = [first, first + 1]
     fingerprint = digest("stock", _VERSION, [weights.hashes[n] for n in own], voice)
     files = tuple(weights.files[n] for n in own)
@@ -177,6 +174,8 @@ def _kokoro(model: Path, tokenizer: Path, threads: int) -> Kokoro:
 
 
 class _StockEngine:
+    """An `Engine` that ignores the reference. `say` takes a text and a length scale."""
+
     def __init__(
         self, say: Callable[[str, float], Samples], voice: StockVoice, scales: tuple[float, float]
     ) -> None:

@@ -1,4 +1,8 @@
-"""Which swaps to try, round by round."""
+"""Which swaps to try next, given those that have passed and failed so far.
+
+The plan ranks swaps and their spares. Each round asks for those that the release still needs, and
+leaves out the engines that keep failing with a voice.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -28,81 +32,25 @@ from hearbuild.synthesis.take_log import LogLine, write_log
 from hearbuild.synthesis.yields import EngineYield, reference_trials, remedy
 from hearbuild.timeline import Clip, Recording
 
-# MERGED synthesis.voice_record
-# How each engine has fared with each voice, and so which engines a swap is given to.
-
-_Key = tuple[str, str, str]
-
-
-class VoiceRecord:
-    """An engine is skipped for a voice once `limit` swaps have failed, and none has passed."""
-
-    def __init__(self, engines: Sequence[str], limit: int) -> None:
-        self._engines, self._limit = engines, limit
-        self._failed: Counter[_Key] = Counter()
-        self._proven: set[_Key] = set()
-
-    def add(self, result: SwapResult) -> None:
-        request = result.request
-        # A recording that fails would fail under every engine.
-        engines = self._engines if request.recorded else [each.engine for each in result.by_engine]
-        if result.winner:
-            self._proven.add(_key(result.engine, request))
-        if result.takes and not result.is_slot_refused:
-            self._failed.update(_key(engine, request) for engine in engines)
-
-    def is_given_up(self, request: SwapRequest) -> bool:
-        return all(self._tries_left(engine, request) <= 0 for engine in self._engines)
-
-    def without_failing(self, request: SwapRequest) -> SwapRequest:
-        failing = (engine for engine in self._engines if self._tries_left(engine, request) <= 0)
-        return replace(request, skipped_engines=frozenset(failing))
-
-    def as_made_by(self, request: SwapRequest, logged: Collection[str | None]) -> SwapRequest:
-        """As an earlier build asked for it. An engine after those that it had is not skipped."""
-        unused = [engine for engine in self._engines if engine not in logged]
-        later = takewhile(unused.__contains__, reversed(self._engines))
-        return replace(request, skipped_engines=frozenset(unused).difference(later))
-
-    def ration(self, requests: Iterable[SwapRequest]) -> list[SwapRequest]:
-        """Those to make now. The rest wait to learn whether an engine can be skipped for them."""
-        asked: Counter[_Key] = Counter()
-        now = []
-        for request in requests:
-            first, *later = (each for each in self._engines if each not in request.skipped_engines)
-            asked[_key(first, request)] += 1
-            if not later or asked[_key(first, request)] <= self._tries_left(first, request):
-                now.append(request)
-        return now
-
-    def _tries_left(self, engine: str, request: SwapRequest) -> float:
-        key = _key(engine, request)
-        return float("inf") if key in self._proven else self._limit - self._failed[key]
-
-
-def _key(engine: str, request: SwapRequest) -> _Key:
-    # By recording, so that no recording's rows depend on another's.
-    return engine, request.slot.recording, request.references[0].voice
-
-
-# MERGED synthesis.swap_rounds
-
-_MORE_IF_BATCHED = 4
+_MORE_IF_BATCHED = 4  # times as many swaps in a job, to fill the batches of such an engine
 
 _Attempt = Callable[[Sequence[SwapRequest]], Iterable[SwapResult]]
 
+_Key = tuple[str, str, str]  # an engine, a recording and a target voice
+
 
 class SwapRounds(Rounds[SwapRequest, SwapResult]):
-    """Each round tries the swaps that the release still needs.
+    """The rounds of a corpus build. Each tries the swaps that the release still needs.
 
     Args:
-        planned: The rows if each first-choice swap passes.
-        own: Only these recordings' swaps are made. What the release needs of them depends a little
-            on how all the others fare, so those are taken to pass as often as these have.
+        recordings: By key.
+        planned: The rows that the release would have if each first-choice swap passed.
+        own: For a partition, the recordings whose swaps it makes. What the release needs of them
+            depends a little on the others, which are taken to pass as often as these have.
         earlier: The log of takes that the folder's last build left.
         released_clips: Their passed takes stay in the log, for review and `verify --regate`.
         engines: Their names, in the order in which they get a swap.
-        released: The questions that stay. They need no take.
+        released: The questions that stay from the last release. They need no take.
     """
 
     unit = "swaps"
@@ -121,7 +69,9 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         self._plan, self._own, self._released = plan, own, released
         self._earlier, self._released_clips = earlier, released_clips
         self._requests = SwapRequests(
-            recordings, plan.settings.swaps.matched_control, plan.settings.reading.check_audio
+            recordings,
+            matched_control=plan.settings.swaps.matched_control,
+            hear_slots=plan.settings.reading.check_audio,
         )
         self._planned = [(row.clip, row.swap) for row in planned if self._is_own(row.clip)]
         self._wanted = len({swap.id for _, swap in self._planned if swap})
@@ -129,12 +79,12 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
             {s.id for each in plan.clips if self._is_own(each.clip) for s in each.swaps}
         )
         self.results: dict[str, SwapResult] = {}
-        self.outcomes: dict[str, bool] = {}
+        self.outcomes: dict[str, bool] = {}  # whether each swap has passed, by id
         self._passed = self._tried = 0
         self._voices = VoiceRecord(engines, plan.settings.swaps.give_up_after)
 
     def run(self, attempt: _Attempt) -> Iterator[SwapResult]:
-        """A swap that `attempt` leaves out is lost."""
+        """Yields each swap's result until none is needed. One that `attempt` omits has failed."""
         while needed := swaps_to_make(self._plan, self.outcomes, self._released):
             own = (self._request(clip, swap) for clip, swap in needed if self._is_own(clip))
             requests = self._voices.ration(filter(None, own))
@@ -148,23 +98,28 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
             self._guess(swap for clip, swap in needed if not self._is_own(clip))
 
     def restore(self, recall: _Attempt) -> None:
+        """Takes in the swaps of the earlier log, so that a resumed build makes the same choices."""
         last = {line.swap_id: line for line in self._earlier}
         passed = {line.part for line in self._earlier if line.compared}
         engines = defaultdict(set)
         for line in self._earlier:
             engines[line.swap_id].add(line.engine)
-        tried, given_up, seen = list[SwapRequest](), list[SwapRequest](), set[str]()
+        tried: list[SwapRequest] = []
+        given_up: list[SwapRequest] = []
+        seen: set[str] = set()
         for each in self._plan.clips:
-            for swap in (swap for swap in each.swaps if swap.id in last and swap.id not in seen):
+            for swap in each.swaps:
+                if swap.id not in last or swap.id in seen:
+                    continue
                 seen.add(swap.id)
-                if self._is_own(each.clip):
-                    request = self._requests.request_for(each.clip, swap)
-                    if last[swap.id].attempt is None:
-                        given_up.append(request)
-                    else:
-                        tried.append(self._voices.as_made_by(request, engines[swap.id]))
-                else:
+                if not self._is_own(each.clip):
                     self.outcomes[swap.id] = last[swap.id].part in passed
+                    continue
+                request = self._requests.request_for(each.clip, swap)
+                if last[swap.id].attempt is None:
+                    given_up.append(request)
+                else:
+                    tried.append(self._voices.as_made_by(request, engines[swap.id]))
         for result in _results(recall, tried):
             self._record(result)
         for request in filter(self._voices.is_given_up, given_up):
@@ -174,12 +129,16 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
     def batches(
         setup: SynthesisSetup, requests: Sequence[SwapRequest], workers: int
     ) -> list[Batch]:
-        """Swaps to one voice go together, so that two workers seldom prepare the same one."""
+        """Divides the requests into jobs, in the order in which to run them.
+
+        Swaps to one voice go together, so that two workers seldom prepare the same voice.
+        """
         ordered = sorted(requests, key=lambda each: (each.references[0].sources, each.swap_id))
         is_batched = any(engine.usage.batches for engine in setup.models.engines)
         # A GPU or a server wants full batches. Others shrink towards the end, to finish together.
         are_even = is_batched or setup.models.device == "cuda"
-        most, cut, start = MAX_BATCH * (_MORE_IF_BATCHED if is_batched else 1), [], 0
+        most = MAX_BATCH * _MORE_IF_BATCHED if is_batched else MAX_BATCH
+        cut, start = [], 0
         while start < len(ordered):
             left = len(ordered) if are_even else (len(ordered) - start) / 2
             size = min(most, math.ceil(left / workers))
@@ -188,6 +147,7 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         return sorted(cut, key=_priority)
 
     def progress(self) -> tuple[float, float, str]:
+        """Counts swaps tried, out of as many as the pass rate so far suggests will be needed."""
         passed, tried, wanted = self.tally()
         pass_rate = (passed + 1) / (tried + 2)
         to_try = min(max(1, wanted - passed) / pass_rate, self._available - len(self.results))
@@ -198,15 +158,20 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         return Tally(self._passed, self._tried, self._wanted)
 
     def funnel(self, pairs: int = 0, rows: int = 0) -> Funnel:
+        results = self.results.values()
+        takes, rejections = count_takes(take for result in results for take in result.all_takes)
         return Funnel(
-            len({clip.recording for clip, _ in self._planned}),
-            len({clip.id for clip, _ in self._planned}),
-            sum(swap is None for _, swap in self._planned),
-            self._tried,
-            len(self.results) - self._tried,
-            *count_takes(take for result in self.results.values() for take in result.all_takes),
-            *(self._passed, pairs, rows),
-            reference_trials=reference_trials(self.results.values()),
+            recordings=len({clip.recording for clip, _ in self._planned}),
+            clips=len({clip.id for clip, _ in self._planned}),
+            questions_planned=sum(swap is None for _, swap in self._planned),
+            swaps_tried=self._tried,
+            swaps_skipped=len(results) - self._tried,
+            takes=takes,
+            rejections=rejections,
+            swaps_passed=self._passed,
+            pairs=pairs,
+            rows=rows,
+            reference_trials=reference_trials(results),
         )
 
     def advice(self, setup: SynthesisSetup, seconds_a_take: float | None) -> str:
@@ -226,7 +191,7 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         return self._own is None or clip.recording in self._own
 
     def _request(self, clip: Clip, swap: Swap) -> SwapRequest | None:
-        """None for a voice that is given up, whose swap is then lost."""
+        """The request for a swap. If no engine is left for its voice, it fails and has none."""
         request = self._requests.request_for(clip, swap)
         if self._voices.is_given_up(request):
             self._record(SwapResult(request, ()))
@@ -234,6 +199,7 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
         return self._voices.without_failing(request)
 
     def _guess(self, swaps: Iterable[Swap]) -> None:
+        """Draws outcomes for the swaps of other partitions, at the pass rate of this one."""
         pass_rate = (self._passed + 1) / (len(self.results) + 2)
         for swap in swaps:
             self.outcomes[swap.id] = rng_for(swap.id, "guess").random() < pass_rate
@@ -248,15 +214,80 @@ class SwapRounds(Rounds[SwapRequest, SwapResult]):
 
 
 def _results(attempt: _Attempt, requests: Sequence[SwapRequest]) -> Iterator[SwapResult]:
+    """The results of `attempt`, each with our own request in place of a worker's copy."""
     asked = {request.swap_id: request for request in requests}
     return (result.about(asked[result.request.swap_id]) for result in attempt(requests))
 
 
 def _priority(batch: Batch) -> tuple[int, int, str]:
-    """Full batches go by a hash, so that the first results are a fair sample of all the voices.
+    """The sort key of a job.
 
-    Of the others the shortest go last, since a round waits for its last swap.
+    Full batches go by a hash, so that the first results are a fair sample of all the voices. Of the
+    others the shortest go last, since a round waits for its last swap.
     """
     size = len(batch.requests)
     characters = sum(len(request.text) for request in batch.requests) if size < MAX_BATCH else 0
     return -size, -characters, batch.requests[0].swap_id
+
+
+class VoiceRecord:
+    """How each engine has fared with each voice, and so which engines a swap is given to.
+
+    An engine is skipped for a voice once `limit` swaps to it have failed and none has passed.
+    """
+
+    def __init__(self, engines: Sequence[str], limit: int) -> None:
+        self._engines, self._limit = engines, limit
+        self._failed: Counter[_Key] = Counter()
+        self._proven: set[_Key] = set()
+
+    def add(self, result: SwapResult) -> None:
+        """Counts a swap for or against each engine that tried it."""
+        request = result.request
+        # A recording that fails would fail under every engine.
+        engines = self._engines if request.recorded else [each.engine for each in result.by_engine]
+        if result.winner:
+            self._proven.add(_key(result.engine, request))
+        if result.takes and not result.is_slot_refused:
+            self._failed.update(_key(engine, request) for engine in engines)
+
+    def is_given_up(self, request: SwapRequest) -> bool:
+        """Whether every engine is skipped for the request's target voice."""
+        return all(self._tries_left(engine, request) <= 0 for engine in self._engines)
+
+    def without_failing(self, request: SwapRequest) -> SwapRequest:
+        """The request, marked to skip the engines that keep failing with its voice."""
+        failing = (engine for engine in self._engines if self._tries_left(engine, request) <= 0)
+        return replace(request, skipped_engines=frozenset(failing))
+
+    def as_made_by(self, request: SwapRequest, logged: Collection[str | None]) -> SwapRequest:
+        """The request as an earlier build made it, whose log names the engines in `logged`.
+
+        An engine that comes after all of those is not skipped, as the user may have added it since.
+        """
+        unused = [engine for engine in self._engines if engine not in logged]
+        later = takewhile(unused.__contains__, reversed(self._engines))
+        return replace(request, skipped_engines=frozenset(unused).difference(later))
+
+    def ration(self, requests: Iterable[SwapRequest]) -> list[SwapRequest]:
+        """The requests to make in this round.
+
+        The rest wait for these results, which may show that their first engine can be skipped.
+        """
+        asked: Counter[_Key] = Counter()
+        now = []
+        for request in requests:
+            first, *later = (each for each in self._engines if each not in request.skipped_engines)
+            asked[_key(first, request)] += 1
+            if not later or asked[_key(first, request)] <= self._tries_left(first, request):
+                now.append(request)
+        return now
+
+    def _tries_left(self, engine: str, request: SwapRequest) -> float:
+        key = _key(engine, request)
+        return float("inf") if key in self._proven else self._limit - self._failed[key]
+
+
+def _key(engine: str, request: SwapRequest) -> _Key:
+    # By recording, so that no recording's rows depend on another's.
+    return engine, request.slot.recording, request.references[0].voice

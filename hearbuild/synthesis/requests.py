@@ -1,4 +1,7 @@
-"""All that a worker needs to make one swap: which audio to read, and what to say."""
+"""Describing a planned swap for a worker: which audio to read, and what to say.
+
+A request holds paths and spans and no audio, so a build can keep them all and send them anywhere.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -16,18 +19,18 @@ from hearbuild.synthesis.splice import gaps_around
 from hearbuild.synthesis.takes import Transcript, transcript_of
 from hearbuild.timeline import Clip, Excerpt, Recording, Span, Track, source_labels
 
-_MAX_REFERENCES = 4
+_MAX_REFERENCES = 4  # of a voice; a trial costs one take for each
 _MIN_HELD_OUT_SECONDS = 3.0
-_MIN_RIVAL_SECONDS = 1.0
-_TRIAL_SECONDS = 5.0
-_SURROUNDING_SECONDS = 10.0
-_CROSSTALK_SECONDS = 30.0
-_RECORDINGS_HELD = 4
+_MIN_RIVAL_SECONDS = 1.0  # with less in the clip, a voice is taken from the nearest speech outside
+_TRIAL_SECONDS = 5.0  # the length of sentence on which references are best tried
+_SURROUNDING_SECONDS = 10.0  # on each side of a slot, for its room tone and its edges
+_CROSSTALK_SECONDS = 30.0  # on each side of a slot, in which the worker is told who talks
+_RECORDINGS_HELD = 4  # whose clean speech stays in memory
 
 
 @dataclass(frozen=True)
 class VoiceStretches:
-    """Real audio of one voice, not yet read."""
+    """Where some real speech of one voice lies. Its audio is read only on demand."""
 
     recording: str
     voice: str
@@ -36,15 +39,18 @@ class VoiceStretches:
 
     @classmethod
     def of(cls, excerpt: Excerpt, recordings: Mapping[str, Recording]) -> "VoiceStretches":
+        """Finds an excerpt's audio and voice among the recordings, which are by key."""
         recording = recordings[excerpt.recording]
         voice = recording.voice_id(excerpt.speaker)
         return cls(recording.key, voice, recording.audio, excerpt.spans)
 
     @property
     def sources(self) -> tuple[str, str]:
+        """The labels of its recording and voice, by which a takedown finds what was made of it."""
         return source_labels(self.recording, self.voice)
 
     def read(self) -> Samples:
+        """The spans' audio, one after another."""
         return np.concatenate([read_again(self.tracks, span) for span in self.spans])
 
 
@@ -52,9 +58,9 @@ class VoiceStretches:
 class Crosstalk:
     """What it takes to put the other speakers back over a slot that they talk across."""
 
-    speaker: str
-    headsets: dict[str, Track]
-    speech: dict[str, tuple[Span, ...]]
+    speaker: str  # who is replaced
+    headsets: dict[str, Track]  # by speaker
+    speech: dict[str, tuple[Span, ...]]  # when each speaker talks
 
 
 @dataclass(frozen=True)
@@ -63,10 +69,10 @@ class SwapRequest:
 
     swap_id: str
     clip_id: str
-    utterance: int
+    utterance: int  # its index in the clip
     text: str
-    slot: VoiceStretches
-    surroundings: Span
+    slot: VoiceStretches  # the speech that is replaced
+    surroundings: Span  # the slot and some seconds around it, within every clip that uses it
     gaps: tuple[float, float]  # seconds to the transcript's speech before and after the slot
     references: tuple[VoiceStretches, ...]  # of the target, cleanest first
     transcripts: tuple[Transcript, ...]  # of the references
@@ -78,10 +84,8 @@ class SwapRequest:
     skipped_engines: frozenset[str] = frozenset()  # they keep failing for this voice
     has_spares: bool = False  # another swap can stand in for it
     hears_slot: bool = False  # to check that it says the text, before any take
-    crosstalk: Crosstalk | None = None
-    recorded: VoiceStretches | None = (
-        None  # the target's own recording of the words, used as the take
-    )
+    crosstalk: Crosstalk | None = None  # only where others talk over the slot
+    recorded: VoiceStretches | None = None  # the target really saying the words, used as the take
     control: "SwapRequest | None" = None  # the same slot in its own voice, for the original twin
 
     def __hash__(self) -> int:
@@ -89,7 +93,13 @@ class SwapRequest:
 
 
 class SwapRequests:
-    """Turns planned swaps into requests. `recordings` is by key."""
+    """Turns planned swaps into requests.
+
+    Args:
+        recordings: By key.
+        matched_control: Also ask for each slot in its own voice, for the original twin.
+        hear_slots: Have each slot transcribed first, to check that it says its text.
+    """
 
     def __init__(
         self,
@@ -105,6 +115,7 @@ class SwapRequests:
         self._transcript = cache(self._transcript_of)
 
     def request_for(self, clip: Clip, swap: Swap) -> SwapRequest:
+        """The request for one of the clip's swaps, with its matched control if those are on."""
         request = self._request(clip, swap, swap.target_recording, swap.target_speaker)
         request = replace(request, has_spares=swap.has_spares, hears_slot=self._hear_slots)
         if swap.recorded:
@@ -115,16 +126,21 @@ class SwapRequests:
         return replace(request, control=self._request(clip, swap, clip.recording, speaker))
 
     def _request(self, clip: Clip, swap: Swap, recording: str, target: str) -> SwapRequest:
+        """The request to say the swap's words as `target`, who speaks in `recording`."""
         utterance = clip.utterances[swap.utterance]
         slot = Excerpt(clip.recording, utterance.speaker, (utterance.span,))
         # The same request comes from whichever of its take's clips asks.
         first, *others = uses = swap.uses or (Use(clip.id, swap.utterance, clip.span),)
         starts, ends = zip(*(use.span for use in uses), strict=True)
         heard_in = Span(min(starts), max(ends))
-        avoided = (heard_in, utterance.span) if recording == clip.recording else (None, None)
+        clean = self._clean_speech(recording)
+        # A reference should hold neither the clip, nor the speech that serves as the take.
         if swap.recorded and target == swap.recorded.speaker:
-            avoided = (swap.recorded.spans[0], swap.recorded.spans[0])
-        references = self._clean_speech(recording).references(target, *avoided)
+            references = clean.references(target, swap.recorded.spans[0], swap.recorded.spans[0])
+        elif recording == clip.recording:
+            references = clean.references(target, heard_in, utterance.span)
+        else:
+            references = clean.references(target, None, None)
         # With speech to spare, one part is kept from the engine as an independent check.
         references = references[: max(1, min(_MAX_REFERENCES, len(references) - 1))]
         held_out = self._held_out(references, swap.recorded)
@@ -169,7 +185,10 @@ class SwapRequests:
                 yield Excerpt(recording, speaker, tuple(first))
 
     def _trial(self, recording: str, speaker: str) -> tuple[str, float]:
-        """The same for every clip, and from the speech that is kept from the engine."""
+        """The words and length of a sentence on which to try the speaker's references.
+
+        It is the same for every clip, and comes from the speech that is kept from the engine.
+        """
         kept = self._clean_speech(recording).references(speaker, None, None)[-1]
         span = min(kept.spans, key=lambda span: abs(span.seconds - _TRIAL_SECONDS))
         words = self._transcript(replace(kept, spans=(span,)))
@@ -180,6 +199,7 @@ class SwapRequests:
         return transcript_of(excerpt.spans, said)
 
     def _crosstalk(self, slot: Excerpt) -> Crosstalk | None:
+        """What is needed to rebuild the speech of those who talk over the slot, if any do."""
         clean, span = self._clean_speech(slot.recording), slot.spans[0]
         if clean.is_alone(slot.speaker, span):
             return None
@@ -191,6 +211,7 @@ class SwapRequests:
         return Crosstalk(slot.speaker, headsets, clean.who_talks(span, _CROSSTALK_SECONDS))
 
     def _held_out(self, references: list[Excerpt], recorded: Excerpt | None) -> Excerpt | None:
+        """Some of the target's clean speech that is in no reference, if there is enough."""
         recording, speaker = references[0].recording, references[0].speaker
         given = {span for reference in references for span in reference.spans}
         clean = self._clean_speech(recording)

@@ -1,4 +1,9 @@
-"""Making takes round by round, for any kind of dataset, until it has enough or must stop."""
+"""Sending takes to the workers round by round, until a dataset has enough or must stop.
+
+A `Rounds` says what to synthesise next, and there is one for each kind of dataset. `TakeScheduler`
+cuts each round into a `Batch` for each job, and a worker runs `make_takes` on it. Jobs hold paths
+and spans, never audio or models, so that they are cheap to send.
+"""
 
 import math
 import time
@@ -22,40 +27,40 @@ from hearbuild.settings import Settings
 from hearbuild.synthesis.splice import FITTED_STAGE
 from hearbuild.synthesis.takes import Synthesizer, Take
 
-# MERGED synthesis.jobs
-# The work that a worker process does. Jobs hold paths and spans, never audio or models.
-
 Job = TypeVar("Job")
 JobResult = TypeVar("JobResult")
+Request = TypeVar("Request")
+Result = TypeVar("Result")
 
-MAX_BATCH = 8
+Report = Callable[[float, float, str], None]
+"""Takes the work done, all the work, and a few words on it."""
+
+Packing = Literal["whole", "partial"]
+"""How `pack` treats the swaps that no partition made: `whole` makes them, `partial` omits them."""
+
+MAX_BATCH = 8  # requests in one job, unless the engine itself batches
+
+_TRIED_BEFORE_JUDGING = 60  # swaps or items; fewer say little about the pass rate
 
 
 class Runner(Protocol):
     """Carries out jobs somewhere. It knows nothing of what they are."""
 
     @property
-    def workers(self) -> int: ...
+    def workers(self) -> int:
+        """How many jobs it runs at once."""
 
     def map(self, work: Callable[[Job], JobResult], jobs: Iterable[Job]) -> Iterator[JobResult]:
-        """Results in the order in which they finish."""
+        """Calls `work` on each job, and gives the results in the order in which they finish."""
 
 
 @dataclass(frozen=True)
 class Workers:
-    """Where a build's jobs run."""
+    """Where a build's jobs run: those that load models, and those that need only a CPU."""
 
     models: ModelChoice  # with the device that these workers have
     with_models: Runner
     without_models: Runner
-
-
-class _NotStoredError(Exception):
-    pass
-
-
-def _not_stored() -> Any:
-    raise _NotStoredError
 
 
 @dataclass(frozen=True)
@@ -72,15 +77,24 @@ class SynthesisSetup:
 
     @classmethod
     def of(cls, settings: Settings, models: ModelChoice, cache: Path) -> "SynthesisSetup":
-        thresholds, max_takes = Thresholds.of(settings), settings.swaps.max_takes
+        """The setup of a build with these settings, whose results go in the folder `cache`."""
         return cls(
-            models, thresholds, cache, settings.seed, max_takes, settings.plugins, settings.language
+            models=models,
+            thresholds=Thresholds.of(settings),
+            cache=cache,
+            seed=settings.seed,
+            max_takes=settings.swaps.max_takes,
+            plugins=settings.plugins,
+            language=settings.language,
         )
 
     def open(self, stock_voice: str | None = None, *, load_models: bool = True) -> Synthesizer:
-        """A `stock_voice` takes the engine's place.
+        """Makes the synthesizer in this process. Its models load when they are first called.
 
-        Without `load_models`, only the verifier can load, to judge a stored take by a newer rule.
+        Args:
+            stock_voice: A voice that speaks in place of the engines that clone.
+            load_models: If false, only the verifier may load, so that a stored take can be judged
+                by a newer rule.
         """
         models, language = self.models, find_language(self.language, self.plugins)
 
@@ -95,7 +109,7 @@ class SynthesisSetup:
         cloning = (find(engine.speaking(language)) for engine in models.engines)
         engines = [stock_engine(models, stock_voice)] if stock_voice else cloning
         first, *fallbacks = (
-            Synthesizer(opened(engine), gates, self.seed, self.max_takes, name)
+            Synthesizer(opened(engine), gates, seed=self.seed, max_takes=self.max_takes, name=name)
             for engine, name in zip(engines, models.engine_names, strict=True)
         )
         return replace(first, fallbacks=tuple(fallbacks))
@@ -113,54 +127,31 @@ class Batch:
 
 @dataclass(frozen=True)
 class BatchResult:
+    """A batch's results, and what they cost."""
+
     results: Sequence[Any]
     calls: dict[str, int]  # results that were not in the cache, by stage
     seconds: float  # spent on those calls
     model_seconds: float  # less the fitting, which runs no model
 
 
-def make_takes(batch: Batch) -> BatchResult:
-    synthesizer = batch.setup.open(batch.stock_voice)
-    for engine in () if batch.stock_voice else (synthesizer, *synthesizer.fallbacks):
-        engine.sound_check()  # Cached after the first. In each batch, no worker waits for it.
-    results, cache = batch.make(synthesizer, batch.requests), synthesizer.cache
-    seconds, fitting = sum(cache.stage_seconds.values()), cache.stage_seconds[FITTED_STAGE]
-    return BatchResult(results, dict(cache.calls), seconds, seconds - fitting)
+class Tally(NamedTuple):
+    """How far the rounds have got, counted in their `unit`."""
 
-
-def recall_takes(batch: Batch) -> list[Any]:
-    """The results of those requests that need no new take or transcript."""
-    synthesizer = batch.setup.open(batch.stock_voice, load_models=False)
-    results: list[Any] = []
-    for request in batch.requests:
-        with suppress(_NotStoredError):
-            results += batch.make(synthesizer, [request])
-    return results
-
-
-# MERGED synthesis.rounds
-
-Request = TypeVar("Request")
-Result = TypeVar("Result")
-
-Report = Callable[[float, float, str], None]
-"""Takes the work done, all the work, and a few words on it."""
-
-Packing = Literal["whole", "partial"]
-"""A release of what partitions have stored: with the takes that they left, or without."""
-
-_TRIED_BEFORE_JUDGING = 60
+    passed: int
+    tried: int
+    wanted: int
 
 
 @dataclass(frozen=True)
 class Funnel:
-    """The fields of funnel.json."""
+    """How much was planned, tried and lost on the way to a release. It is funnel.json."""
 
     recordings: int
     clips: int
     questions_planned: int
     swaps_tried: int
-    swaps_skipped: int  # their voice had been given up
+    swaps_skipped: int  # without a take, since every engine kept failing with their voice
     takes: int
     rejections: dict[str, int]  # takes by reason, commonest first
     swaps_passed: int
@@ -169,26 +160,27 @@ class Funnel:
     reference_trials: int = field(default=0, kw_only=True)  # takes, besides those of swaps
 
     def lines(self) -> list[tuple[str, int]]:
-        skipped = [("Swaps skipped, voice given up", self.swaps_skipped)]
-        trials = [("Takes to try references", self.reference_trials)]
-        return [
+        """Each step's label and count, as a build prints them."""
+        lines = [
             ("Recordings", self.recordings),
             ("Clips", self.clips),
             ("Questions planned", self.questions_planned),
             ("Swaps tried", self.swaps_tried),
-            *(skipped if self.swaps_skipped else []),
-            ("Takes", self.takes),
-            *self.rejection_lines(),
-            *(trials if self.reference_trials else []),
-            ("Swaps passed", self.swaps_passed),
-            ("Pairs", self.pairs),
-            ("Rows", self.rows),
         ]
+        if self.swaps_skipped:
+            lines.append(("Swaps skipped, as their voice kept failing", self.swaps_skipped))
+        lines += [("Takes", self.takes), *self.rejection_lines()]
+        if self.reference_trials:
+            lines.append(("Extra takes to choose voice references", self.reference_trials))
+        lines += [("Swaps passed", self.swaps_passed), ("Pairs", self.pairs), ("Rows", self.rows)]
+        return lines
 
     def rejection_lines(self) -> list[tuple[str, int]]:
+        """A label and a count for each reason for which takes were rejected."""
         return [(f"  rejected, {gate_of(r)} ({r})", count) for r, count in self.rejections.items()]
 
     def losses(self) -> str:
+        """What was lost and why, as a clause for a message."""
         reasons = ", ".join(
             f"{count} by {gate_of(r)} ({r})" for r, count in self.rejections.items()
         )
@@ -196,25 +188,25 @@ class Funnel:
 
 
 def count_takes(takes: Iterable[Take]) -> tuple[int, dict[str, int]]:
-    """A funnel's `takes` and `rejections`."""
+    """The number of takes, and how many were rejected for each reason, commonest first."""
     reasons = [take.reason for take in takes]
     return len(reasons), dict(Counter(sorted(filter(None, reasons))).most_common())
 
 
-class Tally(NamedTuple):
-    passed: int
-    tried: int
-    wanted: int
-
-
 class Rounds(ABC, Generic[Request, Result]):
-    """Decides what to synthesise next. Results alone decide it, never timing."""
+    """Decides what to synthesise next, for one kind of dataset.
+
+    Results alone decide it, never timing, so any number of workers gives the same release.
+    """
 
     unit: str  # what a tally counts
 
     @abstractmethod
     def run(self, attempt: Callable[[Sequence[Request]], Iterable[Result]]) -> Iterator[Result]:
-        """`attempt` may give a round's results in any order."""
+        """Gives each round's requests to `attempt`, and yields the results, until none is needed.
+
+        `attempt` may give a round's results in any order.
+        """
 
     @abstractmethod
     def restore(self, recall: Callable[[Sequence[Request]], Iterable[Result]]) -> None:
@@ -224,32 +216,34 @@ class Rounds(ABC, Generic[Request, Result]):
     def batches(
         self, setup: SynthesisSetup, requests: Sequence[Request], workers: int
     ) -> list[Batch]:
-        """A round's requests, divided among so many workers."""
+        """Divides a round's requests into jobs for so many workers."""
 
     @abstractmethod
     def progress(self) -> tuple[float, float, str]:
-        """The arguments of a `Report`."""
+        """The work done, all the work, and a few words on it, as a `Report` takes them."""
 
     @abstractmethod
-    def tally(self) -> Tally: ...
+    def tally(self) -> Tally:
+        """How many have passed, have been tried, and are wanted."""
 
     @abstractmethod
     def funnel(self, pairs: int = 0, rows: int = 0) -> Funnel:
-        """What was tried, and lost, for a release of this size."""
+        """What was tried and lost, for a release of so many pairs and rows."""
 
     def advice(self, setup: SynthesisSetup, seconds_a_take: float | None) -> str:
-        """For a build in which too few pass: what the takes show, and what to run next."""
+        """Says what the takes show and what to run next, for a build in which too few pass."""
         return "Raise swaps.max_takes, or try other voices."
 
     @abstractmethod
     def write_log(self, path: Path) -> None:
-        """A line for each take, with those of the released rows."""
+        """Writes a line for each take, and keeps the lines of the released rows."""
 
 
 class TakeScheduler:
     """Hands each round to the workers, and counts their model calls.
 
-    While `packing`, only what is not stored goes to the models, and if it is partial, nothing does.
+    When `packing`, only the requests whose results are not stored go to the models. If the packing
+    is partial, none does.
     """
 
     def __init__(
@@ -259,7 +253,7 @@ class TakeScheduler:
         self._runner = None if packing == "partial" else workers.with_models
         self._cpu_runner, self._recall_first = workers.without_models, packing is not None
         # Stored takes have been paid for, whatever their pass rate.
-        self._floor = 0 if packing else settings.swaps.min_pass_rate
+        self._min_pass_rate = 0 if packing else settings.swaps.min_pass_rate
         self._deadline = time.monotonic() + 3600 * (settings.max_hours or math.inf)
         self.calls: Counter[str] = Counter()
         self.model_seconds = 0.0  # of all workers together
@@ -267,14 +261,18 @@ class TakeScheduler:
         self.stopped_note: str | None = None
 
     def use_language(self, name: str | None) -> None:
-        """Once the transcripts have shown it."""
+        """Sets the language of later takes, for a build that learns it from the transcripts."""
         self.setup = replace(self.setup, language=name)
 
     def run(self, rounds: Rounds[Any, Any], log: Path, report: Report, *, restore: bool) -> None:
-        """With `restore`, the rounds first take in what the folder's last build has tried."""
+        """Runs the rounds to their end or to `--max-hours`, and writes their takes to `log`.
+
+        With `restore`, they first take in what the folder's last build tried. Raises `BuildError`
+        if the first results fall under `swaps.min_pass_rate`.
+        """
         if restore:
             rounds.restore(partial(self._recall, rounds))
-        is_judged = not self._floor
+        is_judged = not self._min_pass_rate
         report(*rounds.progress())
         try:
             for _ in rounds.run(partial(self._attempt, rounds)):
@@ -291,21 +289,25 @@ class TakeScheduler:
             rounds.write_log(log)
 
     def make(self, batches: Iterable[Batch]) -> Iterator[Any]:
-        """The results of the batches, as they finish."""
-        for done in self._runner.map(make_takes, batches) if self._runner else ():
+        """Runs batches on the workers that have models, and gives the results as they finish."""
+        if not self._runner:
+            return
+        for done in self._runner.map(make_takes, batches):
             self.calls.update(done.calls)
             self.model_seconds += done.model_seconds
             yield from done.results
 
     def advice(self, rounds: Rounds[Any, Any]) -> str:
+        """What to do about too few passes, with the time that a take has cost so far."""
         takes = self.calls["takes"]
         return rounds.advice(self.setup, self.model_seconds / takes if takes else None)
 
     def notes(self) -> Iterator[str]:
+        """What the user should know: that the run stopped early, or that swaps were missing."""
         if self.stopped_note:
             yield self.stopped_note
         if self.missing and self._runner:
-            yield f"{self.missing} swaps that no partition had made were made while packing."
+            yield f"No --shard job had made {self.missing} swaps, so they were made while packing."
         elif self.missing:
             yield "This release is partial: it leaves out the swaps that are not finished."
 
@@ -326,13 +328,51 @@ class TakeScheduler:
             yield from self.make(rounds.batches(self.setup, requests, self._runner.workers))
 
     def _check_pass_rate(self, rounds: Rounds[Any, Any], log: Path) -> bool:
-        """Whether enough has been tried. It judges once, lest a long build end with nothing."""
+        """Raises if too few have passed, and returns whether enough were tried to tell.
+
+        It judges only once, or a long build could be stopped late and end with nothing.
+        """
         passed, tried, _ = rounds.tally()
-        if tried >= _TRIED_BEFORE_JUDGING and passed < tried * self._floor:
+        if tried >= _TRIED_BEFORE_JUDGING and passed < tried * self._min_pass_rate:
             raise BuildError(
                 f"Stopped early: only {passed} of {tried} {rounds.unit} passed, under "
-                f"swaps.min_pass_rate={self._floor:g}; {rounds.funnel().losses()}. Each take's "
-                f"scores are in {log}. Set the floor to 0 to go on regardless. "
+                f"swaps.min_pass_rate={self._min_pass_rate:g}; {rounds.funnel().losses()}. "
+                f"Each take's scores are in {log}. Set swaps.min_pass_rate=0 to go on regardless. "
                 f"{self.advice(rounds)}"
             )
         return tried >= _TRIED_BEFORE_JUDGING
+
+
+# What runs in a worker.
+
+
+def make_takes(batch: Batch) -> BatchResult:
+    """A worker's job: carries out a batch, and runs the models for all that is not cached."""
+    synthesizer = batch.setup.open(batch.stock_voice)
+    if not batch.stock_voice:
+        # Cached after the first time. Doing it in each batch means that no worker waits for it.
+        for engine in (synthesizer, *synthesizer.fallbacks):
+            engine.sound_check()
+    results, cache = batch.make(synthesizer, batch.requests), synthesizer.cache
+    seconds, fitting = sum(cache.stage_seconds.values()), cache.stage_seconds[FITTED_STAGE]
+    return BatchResult(
+        results, calls=dict(cache.calls), seconds=seconds, model_seconds=seconds - fitting
+    )
+
+
+def recall_takes(batch: Batch) -> list[Any]:
+    """A worker's job: gives the results of the requests that need no new take or transcript."""
+    synthesizer = batch.setup.open(batch.stock_voice, load_models=False)
+    results: list[Any] = []
+    for request in batch.requests:
+        with suppress(_NotStoredError):
+            results += batch.make(synthesizer, [request])
+    return results
+
+
+class _NotStoredError(Exception):
+    """A result is not in the cache, and the model that would make it may not be loaded."""
+
+
+def _not_stored() -> Any:
+    raise _NotStoredError

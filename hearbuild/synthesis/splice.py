@@ -1,4 +1,9 @@
-"""Making a raw take sit in its slot, with its length, level and room tone, and splicing it in."""
+"""Putting a take in the place of an utterance, so that only the voice changes.
+
+`Cut` finds what part of the slot can be replaced. `fit_take` gives a raw take that part's length,
+level and room tone. `rebuild_without` recovers the speech of anyone who talks over the slot.
+`splice` cross-fades the finished take into the clip.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,7 +12,6 @@ from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # loads its parts when they are used, which takes a second
 from numpy.typing import NDArray
 
 from hearbuild.audio.clean_speech import CROSS_FADE_SECONDS, MAX_STRETCH, MIN_STRETCH
@@ -21,51 +25,53 @@ from hearbuild.audio.measures import (
 )
 from hearbuild.timeline import Span, Track, Turn, Utterance
 
-# MERGED synthesis.fit
+FADE = sample_at(CROSS_FADE_SECONDS)  # samples of cross-fade on each side of a slot
 
-FADE = sample_at(CROSS_FADE_SECONDS)
+FIT_VERSION = 1  # in cache keys; raise it when the same take and slot give other audio
+FITTED_STAGE = "fitted"  # where the cache keeps fitted takes
 
-FIT_VERSION = 1
-FITTED_STAGE = "fitted"
-
+# Fitting a take.
 _SPEECH_WITHIN_DB = 30.0
 # A take this much shorter than the speech it replaces is better left alone than stretched.
 _CLOSE_ENOUGH = 0.04
-_EDGE = RATE // 200
+_EDGE = RATE // 200  # samples over which speech is ramped in and out, against clicks
 _PEAK = 0.98
 _NOISE_WINDOW = 512
-_QUIET_SHARE = 0.05
-_WINDOW = 480
+_QUIET_SHARE = 0.05  # of the frames around a slot, which are taken for room tone
+_WINDOW = 480  # of the time stretch, in samples
 _HOP = _WINDOW // 2
 _TOLERANCE = 160  # half the longest pitch period
 
+# Judging a slot's edges.
+_SPEECH_BAND = (300, 7000)  # Breath on a headset is as loud as speech, but lower.
+# Each in dB under the slot's speech, and over the room's noise.
+_LOUD, _QUIET = (15, 12), (24, 6)
+_NEW_SYLLABLE_DB = 4
+# In frames of 10 ms.
+_PAUSE = 20  # longer than a closure, or a soft consonant
+_SLACK = 5  # how far off good times are
+_REACH = 30  # a longer sound at an edge is more than a piece of a word
 
-def slot_of(turn: Turn) -> slice:
-    return slice(sample_at(turn.start), sample_at(turn.end))
+# Removing cross-talk.
+_CONTEXT_SECONDS = 20.0
+_LEAK_WINDOW, _LEAK_HOP = 1024, 256
+# The frames of the speaker's headset that predict one of another: the path and its first echoes.
+_LAGS = (0, 1, 2)
+_MIN_FIT_SECONDS, _MAX_FIT_SECONDS = 0.5, 8.0
+_FIT_ROUNDS = 2
+_RIDGE = 0.05
+# Where the speaker is never alone: about the loudest cross-talk between AMI's headsets.
+_ASSUMED_LEAK = 10 ** (-20 / 10)
+_ECHO_DECAY = 0.7  # of power, a frame
+_OVER_SUPPRESSION = 16.0
+_MIN_GAIN = 0.05
+# Transcript times miss soft onsets and endings, which must not be muted.
+_MARGIN_SECONDS = 0.2
+_RAMP_SECONDS = 0.05
+_TINY = 1e-12
 
-
-def within_slot(take: Samples) -> Samples:
-    """The part of a finished take that ships unmixed, and that the gates judge."""
-    return take[FADE:-FADE]
-
-
-def fade_gains(length: int) -> tuple[Samples, Samples]:
-    """The gains of the clip and of a take of this length, over the take."""
-    angle = np.linspace(0, np.pi / 2, FADE + 2, dtype=np.float32)[1:-1]
-    inside = length - 2 * FADE
-    rising, falling = np.sin(angle), np.cos(angle)
-    old = np.concatenate([falling, np.zeros(inside, dtype=np.float32), rising])
-    return old, np.concatenate([rising, np.ones(inside, dtype=np.float32), falling])
-
-
-def splice(clip: Samples, take: Samples, slot_start: int) -> Samples:
-    """The cross-fades lie outside the slot, so that the slot ships as the gates heard it."""
-    old, new = fade_gains(len(take))
-    # The padding lets a slot touch the clip's edge.
-    padded = np.pad(clip, FADE)
-    region = slice(slot_start, slot_start + len(take))
-    padded[region] = padded[region] * old + take * new
-    return padded[FADE:-FADE]
+Spectra = NDArray[np.complex64]  # frequency by frame
+Power = NDArray[np.float32]
 
 
 class MisfitError(Exception):
@@ -74,24 +80,37 @@ class MisfitError(Exception):
 
 @dataclass(frozen=True)
 class Slot:
+    """The audio that a take is fitted to."""
+
     original: Samples  # the utterance that is replaced
     surroundings: Samples  # some seconds around it, for the room tone
     is_filled: bool = False  # the take is to use all of it, pauses at its ends too
 
     @property
     def speech(self) -> slice:
-        """Transcript times often include silence, which the take should leave silent too."""
+        """The part that the take's speech should fill.
+
+        Transcript times often include silence, which the take should leave silent too.
+        """
         if self.is_filled:
             return slice(0, len(self.original))
         return sounding_range(self.original, _SPEECH_WITHIN_DB)
 
     @property
     def speech_seconds(self) -> float:
+        """The length that an engine should aim at."""
         return len(self.original[self.speech]) / RATE
 
 
+# Fitting a take, and splicing it in.
+
+
 def fit_take(raw: Samples, slot: Slot, seed: int) -> Samples:
-    """The finished take, with `FADE` samples of room tone before and after the slot."""
+    """Gives a raw take the slot's length, level and room tone, or raises `MisfitError`.
+
+    The finished take has `FADE` samples more on each side, for the cross-fades. `seed` decides the
+    noise of the room tone.
+    """
     speech = trim_silence(raw)
     if not len(speech):
         raise MisfitError("silent")
@@ -108,6 +127,7 @@ def fit_take(raw: Samples, slot: Slot, seed: int) -> Samples:
 
 
 def _fitted_length(length: int, slot: Slot) -> int:
+    """The length to which speech of this length is stretched, within the limits of stretching."""
     wanted = len(slot.original[slot.speech])
     if abs(length - wanted) <= _CLOSE_ENOUGH * wanted and length <= len(slot.original):
         return length
@@ -120,14 +140,19 @@ def _fitted_length(length: int, slot: Slot) -> int:
 
 
 def stretch(samples: Samples, length: int) -> Samples:
-    """By WSOLA: a phase vocoder smears speech, and the better libraries are under the GPL."""
+    """Stretches speech to `length` samples, and keeps its pitch.
+
+    It uses WSOLA: a phase vocoder smears speech, and the better libraries are under the GPL.
+    """
+    from scipy import signal
+
     if length == len(samples):
         return samples
     step = _HOP * len(samples) / length
     frames = length // _HOP + 2
     lead = _HOP + _TOLERANCE
     padded = np.pad(samples, (lead, int(2 * step) + 2 * _WINDOW + 2 * _TOLERANCE))
-    window = scipy.signal.get_window("hann", _WINDOW).astype(np.float32)
+    window = signal.get_window("hann", _WINDOW).astype(np.float32)
     output = np.zeros(frames * _HOP + _WINDOW, dtype=np.float32)
     start = _TOLERANCE
     for frame in range(frames):
@@ -142,8 +167,13 @@ def stretch(samples: Samples, length: int) -> Samples:
 
 
 def room_tone(surroundings: Samples, length: int, seed: int) -> Samples:
-    """Noise with the spectrum of the quietest moments. Copying them could copy a voice."""
-    window = scipy.signal.get_window("hann", _NOISE_WINDOW)
+    """Noise with the spectrum of the quietest moments in the surroundings.
+
+    Copying those moments could copy a voice.
+    """
+    from scipy import signal
+
+    window = signal.get_window("hann", _NOISE_WINDOW)
     frames = np.lib.stride_tricks.sliding_window_view(surroundings, _NOISE_WINDOW)[::256]
     power = np.abs(np.fft.rfft(frames * window)) ** 2 / np.sum(window**2)
     quietest = np.argsort(power.sum(axis=1), kind="stable")
@@ -153,20 +183,39 @@ def room_tone(surroundings: Samples, length: int, seed: int) -> Samples:
     return np.fft.irfft(np.fft.rfft(white) * shape, length).astype(np.float32)
 
 
-# MERGED synthesis.edges
-# Where to cut at a slot's edges, since a transcript's times can fall inside a word.
-#
-# The slot stays the transcript's. The cut can only move into it, and the gates judge
-# all of the slot.
+def within_slot(take: Samples) -> Samples:
+    """The part of a finished take that ships unmixed, and that the gates judge."""
+    return take[FADE:-FADE]
 
-_SPEECH_BAND = (300, 7000)  # Breath on a headset is as loud as speech, but lower.
-# Each in dB under the slot's speech, and over the room's noise.
-_LOUD, _QUIET = (15, 12), (24, 6)
-_NEW_SYLLABLE_DB = 4
-# In frames of 10 ms.
-_PAUSE = 20  # longer than a closure, or a soft consonant
-_SLACK = 5  # how far off good times are
-_REACH = 30  # a longer sound at an edge is more than a piece of a word
+
+def splice(clip: Samples, take: Samples, slot_start: int) -> Samples:
+    """The clip with a finished take in the slot that starts at the sample `slot_start`.
+
+    The cross-fades lie outside the slot, so that the slot ships as the gates heard it.
+    """
+    old, new = _fade_gains(len(take))
+    # The padding lets a slot touch the clip's edge.
+    padded = np.pad(clip, FADE)
+    region = slice(slot_start, slot_start + len(take))
+    padded[region] = padded[region] * old + take * new
+    return padded[FADE:-FADE]
+
+
+def slot_of(turn: Turn) -> slice:
+    """The samples of a clip that a turn takes up."""
+    return slice(sample_at(turn.start), sample_at(turn.end))
+
+
+def _fade_gains(length: int) -> tuple[Samples, Samples]:
+    """The gains of the clip and of the take, over a finished take of this length."""
+    angle = np.linspace(0, np.pi / 2, FADE + 2, dtype=np.float32)[1:-1]
+    inside = length - 2 * FADE
+    rising, falling = np.sin(angle), np.cos(angle)
+    old = np.concatenate([falling, np.zeros(inside, dtype=np.float32), rising])
+    return old, np.concatenate([rising, np.ones(inside, dtype=np.float32), falling])
+
+
+# Where to cut.
 
 
 class Edge(Enum):
@@ -179,22 +228,19 @@ class Edge(Enum):
 
 
 class EdgePlacement(NamedTuple):
-    """What is done about one edge."""
+    """Where one edge of a slot lies, and how much of the slot is left as it was there."""
 
     edge: Edge
     kept: int = 0  # samples of the slot up to the new voice, with the cross-fade
 
 
-def gaps_around(utterance: Utterance, others: Sequence[Utterance]) -> tuple[float, float]:
-    """The seconds to the speech before and after it, by the transcript."""
-    before = max((u.end for u in others if u.start < utterance.start), default=-math.inf)
-    after = min((u.start for u in others if u.end > utterance.end), default=math.inf)
-    return round(utterance.start - before, 3), round(after - utterance.end, 3)
-
-
 @dataclass(frozen=True)
 class Cut:
-    """What a take replaces of its slot."""
+    """Where to cut at a slot's edges, since a transcript's times can fall inside a word.
+
+    The slot stays the transcript's. The cut can only move into it, and the gates judge all of the
+    slot.
+    """
 
     around: Samples  # the slot, with `FADE` samples more on each side
     start: EdgePlacement
@@ -202,24 +248,37 @@ class Cut:
 
     @classmethod
     def find(cls, surroundings: Samples, slot: slice, gaps: tuple[float, float]) -> "Cut":
-        """`slot` counts in the surroundings, and `gaps` are those of `gaps_around`."""
+        """Judges both edges of a slot by the audio around them.
+
+        `slot` counts samples of the surroundings, and `gaps` are those of `gaps_around`.
+        """
+        from scipy import signal
+
         margin = (_REACH + _PAUSE) * FRAME
-        band = scipy.signal.butter(4, _SPEECH_BAND, "bandpass", fs=RATE, output="sos")
-        heard = scipy.signal.sosfiltfilt(band, surroundings, padlen=0).astype(np.float32)
+        band = signal.butter(4, _SPEECH_BAND, "bandpass", fs=RATE, output="sos")
+        heard = signal.sosfiltfilt(band, surroundings, padlen=0).astype(np.float32)
         speech = 20 * np.log10(speech_level(heard[slot]) + 1e-9)
         noise = np.percentile(frame_decibels(heard), 5)
         loud, quiet = (max(speech - under, noise + over) for under, over in (_LOUD, _QUIET))
         near = np.pad(heard, margin)[slot.start : slot.stop + 2 * margin]
-        verdicts = []
-        # The end is judged as the start is, backwards.
-        for inward, gap, is_start in ((near, gaps[0], True), (near[::-1], gaps[1], False)):
-            outside, inside = inward[:margin][::-1], inward[margin:-margin]
-            sides = (_EdgeLevels(frame_decibels(side), loud, quiet) for side in (outside, inside))
-            verdicts.append(_judge(*sides, gap=gap * RATE / FRAME, is_start=is_start))
-        return cls(np.pad(surroundings, FADE)[slot.start : slot.stop + 2 * FADE], *verdicts)
+
+        def place(inward: Samples, gap: float, *, is_start: bool) -> EdgePlacement:
+            return _judge_edge(
+                outside=_EdgeLevels(frame_decibels(inward[:margin][::-1]), loud, quiet),
+                inside=_EdgeLevels(frame_decibels(inward[margin:-margin]), loud, quiet),
+                gap=gap * RATE / FRAME,
+                is_start=is_start,
+            )
+
+        return cls(
+            around=np.pad(surroundings, FADE)[slot.start : slot.stop + 2 * FADE],
+            start=place(near, gaps[0], is_start=True),
+            end=place(near[::-1], gaps[1], is_start=False),  # as the start is, backwards
+        )
 
     @property
     def breaks_a_word(self) -> bool:
+        """Whether an edge lies inside a word, so that the slot cannot be swapped."""
         return Edge.STUB in (self.start.edge, self.end.edge)
 
     def replaced(self, slot: Samples, surroundings: Samples) -> Slot:
@@ -230,13 +289,20 @@ class Cut:
         return Slot(slot[self.start.kept : len(slot) - self.end.kept], surroundings, is_filled)
 
     def fill(self, take: Samples) -> Samples:
-        """From a take of the replaced part, one of the whole slot."""
+        """Turns a finished take of the replaced part into one of the whole slot."""
         if len(take) == len(self.around):
             return take
         wanted = splice(self.around, take, FADE + self.start.kept)
         # Packing fades any take in outside its slot. This is the take that then gives `wanted`.
-        old, new = fade_gains(len(wanted))
+        old, new = _fade_gains(len(wanted))
         return np.asarray((wanted - self.around * old) / new, dtype=np.float32)
+
+
+def gaps_around(utterance: Utterance, others: Sequence[Utterance]) -> tuple[float, float]:
+    """The seconds from the utterance to the speech before it and after it, by the transcript."""
+    before = max((u.end for u in others if u.start < utterance.start), default=-math.inf)
+    after = min((u.start for u in others if u.end > utterance.end), default=math.inf)
+    return round(utterance.start - before, 3), round(after - utterance.end, 3)
 
 
 class _EdgeLevels(NamedTuple):
@@ -248,7 +314,7 @@ class _EdgeLevels(NamedTuple):
 
     @property
     def starts_loud(self) -> bool:
-        """For as long as a cross-fade lasts."""
+        """Whether there is speech at the edge, for as long as a cross-fade lasts."""
         first = self.levels[: FADE // FRAME]
         return bool(len(first) and first.min() > self.loud)
 
@@ -263,10 +329,13 @@ class _EdgeLevels(NamedTuple):
         return None
 
 
-def _judge(
+def _judge_edge(
     outside: _EdgeLevels, inside: _EdgeLevels, *, gap: float, is_start: bool
 ) -> EdgePlacement:
-    """`gap` is in frames."""
+    """Decides where an edge lies, from the levels on its two sides.
+
+    `gap` is the number of frames to the transcript's next speech outside the slot.
+    """
     # The edge itself may lie in a soft consonant, so look on, to where the transcript has nobody.
     unclaimed = outside.levels[: outside.sound][: int(np.clip(gap - _SLACK, 0, _REACH))][_SLACK:]
     if (unclaimed > outside.loud + _NEW_SYLLABLE_DB).sum() >= _SLACK:
@@ -293,32 +362,7 @@ def _judge(
     return EdgePlacement(Edge.SPILL, max(within * FRAME, past_loud * FRAME + FADE))
 
 
-# MERGED synthesis.crosstalk
-# What the other headsets heard, without the voice that is being replaced.
-#
-# Every headset picks up its neighbours. Three steps take that cross-talk out of a channel: the part
-# that the speaker's own headset predicts is subtracted, what is left is turned down where it would
-# be heard, and the channel is muted while its owner is silent.
-
-Spectra = NDArray[np.complex64]  # frequency by frame
-Power = NDArray[np.float32]
-
-_CONTEXT_SECONDS = 20.0
-_LEAK_WINDOW, _LEAK_HOP = 1024, 256
-# The frames of the speaker's headset that predict one of another: the path and its first echoes.
-_LAGS = (0, 1, 2)
-_MIN_FIT_SECONDS, _MAX_FIT_SECONDS = 0.5, 8.0
-_FIT_ROUNDS = 2
-_RIDGE = 0.05
-# Where the speaker is never alone: about the loudest cross-talk between AMI's headsets.
-_ASSUMED_LEAK = 10 ** (-20 / 10)
-_ECHO_DECAY = 0.7  # of power, a frame
-_OVER_SUPPRESSION = 16.0
-_MIN_GAIN = 0.05
-# Transcript times miss soft onsets and endings, which must not be muted.
-_MARGIN_SECONDS = 0.2
-_RAMP_SECONDS = 0.05
-_TINY = 1e-12
+# What the other headsets heard.
 
 
 def rebuild_without(
@@ -326,8 +370,12 @@ def rebuild_without(
 ) -> Samples:
     """The sum of the other headsets over the span, with `speaker`'s voice taken out.
 
-    `speech` says when each speaker talks or makes a sound, within about 20 s of the span.
-    Whoever talks in the span needs a headset that is not `speaker`'s, or their words would be lost.
+    Every headset picks up its neighbours. Three steps take that cross-talk out of a channel: the
+    part that the speaker's own headset predicts is subtracted, what is left is turned down where it
+    would be heard, and the channel is muted while its owner is silent.
+
+    `speech` says when each speaker talks or makes a sound, within about 20 s of the span. Whoever
+    talks in the span needs a headset that is not `speaker`'s, or their words would be lost.
     """
     others = {name: spans for name, spans in speech.items() if name != speaker}
     owners: dict[Track, list[Span]] = {}
@@ -338,10 +386,11 @@ def rebuild_without(
             raise ValueError(f"{name} talks in the span, and has no headset of their own")
 
     context = Span(max(0.0, span.start - _CONTEXT_SECONDS), span.end + _CONTEXT_SECONDS)
-    slot = slice(*(sample_at(time) - sample_at(context.start) for time in span))
+    offset = sample_at(context.start)
+    slot = slice(sample_at(span.start) - offset, sample_at(span.end) - offset)
     rebuilt = np.zeros(slot.stop - slot.start, dtype=np.float32)
-    gates = {track: _gate(spans, span) for track, spans in owners.items()}
-    open_tracks = [track for track, gate in gates.items() if gate.any()]
+    gains = {track: _channel_gain(spans, span) for track, spans in owners.items()}
+    open_tracks = [track for track, gain in gains.items() if gain.any()]
     if not open_tracks:
         return rebuilt
 
@@ -350,19 +399,19 @@ def rebuild_without(
     alone = _frames_alone(times, speech.get(speaker, ()), others.values(), span)
     for track in open_tracks:
         heard = _spectra(read_span([track], context))
-        rebuilt += gates[track] * _without_crosstalk(heard, own, alone, slot)
+        rebuilt += gains[track] * _without_crosstalk(heard, own, alone, slot)
     return rebuilt
 
 
-def _gate(spoken: Sequence[Span], span: Span) -> Samples:
+def _channel_gain(spoken: Sequence[Span], span: Span) -> Samples:
     """One where a channel's owner may be heard, zero elsewhere, with ramps between."""
     times = np.arange(sample_at(span.start), sample_at(span.end)) / RATE
     reach = _MARGIN_SECONDS + _RAMP_SECONDS
-    gate = np.zeros(len(times))
+    gain = np.zeros(len(times))
     for near in (one for one in spoken if one.meets(span, reach)):
         outside = np.maximum(near.start - times, times - near.end)
-        gate = np.maximum(gate, (reach - outside) / _RAMP_SECONDS)
-    return np.minimum(gate, 1).astype(np.float32)
+        gain = np.maximum(gain, (reach - outside) / _RAMP_SECONDS)
+    return np.minimum(gain, 1).astype(np.float32)
 
 
 def _frames_alone(
@@ -382,10 +431,13 @@ def _frames_alone(
 def _without_crosstalk(
     heard: Spectra, own: Spectra, alone: NDArray[np.intp], slot: slice
 ) -> Samples:
+    """The slot's samples of the channel `heard`, less what leaks from the speaker's `own`."""
+    from scipy import signal
+
     overhang = _LEAK_WINDOW // _LEAK_HOP
     first = max(0, slot.start // _LEAK_HOP - overhang)
     frames = np.arange(first, min(heard.shape[1], slot.stop // _LEAK_HOP + overhang + 1))
-    echo = scipy.signal.lfilter([1 - _ECHO_DECAY], [1, -_ECHO_DECAY], _power(own), axis=1)
+    echo = signal.lfilter([1 - _ECHO_DECAY], [1, -_ECHO_DECAY], _power(own), axis=1)
     rest, leak = heard[:, frames], np.full((len(heard), 1), _ASSUMED_LEAK)
     if len(alone) * _LEAK_HOP >= sample_at(_MIN_FIT_SECONDS):
         path, unexplained = _fit_path(heard[:, alone], _lagged(own, alone))
@@ -393,9 +445,7 @@ def _without_crosstalk(
         leak = _share_left(unexplained, echo[:, alone])
     residue = _OVER_SUPPRESSION * leak * echo[:, frames]
     gain = np.maximum(1 - residue / (_smoothed(_power(rest)) + _TINY), _MIN_GAIN)
-    samples = scipy.signal.istft(
-        rest * gain, nperseg=_LEAK_WINDOW, noverlap=_LEAK_WINDOW - _LEAK_HOP
-    )[1]
+    samples = signal.istft(rest * gain, nperseg=_LEAK_WINDOW, noverlap=_LEAK_WINDOW - _LEAK_HOP)[1]
     return np.asarray(
         samples[slot.start - first * _LEAK_HOP : slot.stop - first * _LEAK_HOP], np.float32
     )
@@ -428,11 +478,14 @@ def _share_left(left: Power, echo: Power) -> NDArray[np.float64]:
 
 
 def _spectra(samples: Samples) -> Spectra:
-    spectra = scipy.signal.stft(samples, nperseg=_LEAK_WINDOW, noverlap=_LEAK_WINDOW - _LEAK_HOP)[2]
+    from scipy import signal
+
+    spectra = signal.stft(samples, nperseg=_LEAK_WINDOW, noverlap=_LEAK_WINDOW - _LEAK_HOP)[2]
     return np.asarray(spectra, dtype=np.complex64)
 
 
 def _lagged(own: Spectra, frames: NDArray[np.intp]) -> Spectra:
+    """For each of the frames, the speaker's frames that predict it."""
     return own[:, np.clip(frames[:, None] - np.array(_LAGS), 0, own.shape[1] - 1)]
 
 
@@ -441,5 +494,7 @@ def _power(spectra: Spectra) -> Power:
 
 
 def _smoothed(power: Power) -> Power:
+    from scipy import ndimage
+
     # Sums each window afresh: a running sum can turn negative after a loud frame.
-    return np.asarray(scipy.ndimage.correlate(power, np.full((3, 3), 1 / 9), mode="nearest"))
+    return np.asarray(ndimage.correlate(power, np.full((3, 3), 1 / 9), mode="nearest"))

@@ -1,4 +1,7 @@
-"""What each engine made of its swaps, and what to run next if none is good enough."""
+"""Why swaps pass or fail: each engine's yield, how real speech scores, and what to run next.
+
+`calibrate` reports these figures, and a build that stops early quotes them.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -23,19 +26,16 @@ from hearbuild.timeline import Recording
 _LENGTH_BANDS = {2.5: "under 2.5 s", 4: "2.5 to 4 s", 7: "4 to 7 s", float("inf"): "7 s or more"}
 LENGTH_BANDS = tuple(_LENGTH_BANDS.values())
 
-
-def length_band(seconds: float) -> str:
-    return next(label for below, label in _LENGTH_BANDS.items() if seconds < below)
-
-
-def reference_trials(results: Iterable[SwapResult]) -> int:
-    """The takes that went on trying references."""
-    parts = (part for result in results for part in result.parts)
-    return len({(part.engine, speech) for part in parts for speech in part.tried_references})
+# The sample of real speech.
+_RECORDINGS = 12
+_TRIALS_A_VOICE = 6
+_SLOT_SECONDS = (1.5, 12.0)  # the shortest and the longest utterance that can be swapped
 
 
 @dataclass(frozen=True)
 class EngineYield:
+    """How many of its swaps one engine passed, how near its takes came, and what they cost."""
+
     engine: str
     swaps_tried: int
     swaps_passed: int
@@ -54,6 +54,7 @@ class EngineYield:
         thresholds: Thresholds,
         seconds_a_take: float | None,
     ) -> Self:
+        """Sums up the named engine's part in the results. `seconds_a_take` is None if not known."""
         own = [e for result in results for e in result.by_engine if e.engine == engine and e.takes]
         takes = [
             take for each in own for part in (each, each.control) if part for take in part.takes
@@ -63,78 +64,111 @@ class EngineYield:
         passed = sum(each.winner is not None for each in own)
         takes_a_swap = len(takes) / passed if passed else None
         return cls(
-            *(engine, len(own), passed, len(takes)),
-            fmean(scores) if scores else None,
-            max(scores, default=None),
-            max(sorted(lost), key=lost.__getitem__, default=None),
-            takes_a_swap,
-            takes_a_swap and seconds_a_take and takes_a_swap * seconds_a_take,
+            engine=engine,
+            swaps_tried=len(own),
+            swaps_passed=passed,
+            takes=len(takes),
+            similarity=fmean(scores) if scores else None,
+            best_similarity=max(scores, default=None),
+            lost_most_to=max(sorted(lost), key=lost.__getitem__, default=None),
+            takes_a_swap=takes_a_swap,
+            seconds_a_swap=takes_a_swap and seconds_a_take and takes_a_swap * seconds_a_take,
         )
 
     @property
     def pass_rate(self) -> float:
+        """The share of its swaps that passed, or 0 if it tried none."""
         return self.swaps_passed / max(self.swaps_tried, 1)
 
     def as_text(self) -> str:
+        """The figures as one sentence."""
         text = f"{self.engine} passed {self.swaps_passed} of {self.swaps_tried} swaps"
         if self.similarity is not None:
             text += f", at a mean similarity of {self.similarity:.2f}"
             text += f" (best {self.best_similarity:.2f})"
         if self.takes_a_swap:
             seconds = f" and {self.seconds_a_swap:.0f} s" if self.seconds_a_swap else ""
-            text += f", for {self.takes_a_swap:.1f} takes{seconds} a gated swap"
+            text += f", and spent {self.takes_a_swap:.1f} takes{seconds} for each that passed"
         return f"{text}."
 
 
-def command(name: str, settings: Path, *flags: str) -> str:
-    """For the work folder that holds this file of settings."""
-    return join(
-        ["hearbuild", name, "--config", str(settings), "--out", str(settings.parent), *flags]
-    )
+def reference_trials(results: Iterable[SwapResult]) -> int:
+    """How many takes were spent on choosing references. Swaps to one voice share them."""
+    parts = (part for result in results for part in result.parts)
+    return len({(part.engine, speech) for part in parts for speech in part.tried_references})
+
+
+def length_band(seconds: float) -> str:
+    """The label of the range of lengths in which a slot of so many seconds lies."""
+    return next(label for below, label in _LENGTH_BANDS.items() if seconds < below)
 
 
 def remedy(yields: Sequence[EngineYield], work: WorkFolder) -> tuple[str, str]:
-    """Advice and a command, for when no engine passes enough swaps."""
+    """Advice, and the command to run next, for when no engine passes enough swaps."""
     step = max(yields, key=lambda each: each.pass_rate).lost_most_to
     why = (
-        "More takes close only a small gap at the speaker gate."
+        "Most takes were lost to the speaker gate, and more takes help only if they miss narrowly."
         if step == "speaker gate"
         else f"Most takes were lost to the {step}; `hearbuild report` shows their scores."
     )
     model = "MODEL" if any(each.engine == "server" for each in yields) else "openbmb/VoxCPM2"
     other = f"models.fallback_engines={{engine: server, engine_model: {model}}}"
     return (
-        f"{why} To compare another engine, start a speech server as docs/speech-server.md says, "
+        f"{why} To compare another engine, start a speech server as docs/models.md says, "
         f"and put its address in {ADDRESS_VARIABLE}.",
         command("calibrate", work.settings, "--set", other),
     )
 
 
-_RECORDINGS = 12
-_TRIALS_A_VOICE = 6
-_SLOT_SECONDS = (1.5, 12.0)
+def command(name: str, settings: Path, *flags: str) -> str:
+    """A `hearbuild` command line for the work folder that holds this file of settings."""
+    return join(
+        ["hearbuild", name, "--config", str(settings), "--out", str(settings.parent), *flags]
+    )
 
 
-@dataclass(frozen=True)
-class _RealSpeech:
-    """One voice's best reference, and stretches of it as long as slots that lie outside that."""
-
-    reference: VoiceStretches | None
-    stretches: tuple[VoiceStretches, ...]
+# How the speaker gate's model scores real speech.
 
 
 @dataclass(frozen=True)
 class Trials:
-    """One recording's references, and stretches of speech as long as slots that are in none."""
+    """A worker's job: one recording's references, and other speech to compare with them."""
 
     setup: SynthesisSetup
     references: tuple[VoiceStretches, ...]
     stretches: tuple[VoiceStretches, ...]
 
 
+@dataclass(frozen=True)
+class _RealSpeech:
+    """One voice's best reference, and stretches of its other speech that are as long as slots."""
+
+    reference: VoiceStretches | None
+    stretches: tuple[VoiceStretches, ...]
+
+
 def trials_of(recordings: Iterable[Recording], setup: SynthesisSetup) -> list[Trials]:
+    """Jobs for `score_voices`, from a seeded sample of the recordings."""
     sample = sorted(recordings, key=lambda r: rng_for(setup.seed, r.key).random())[:_RECORDINGS]
     return [_trials(recording, setup) for recording in sample]
+
+
+def score_voices(trials: Trials) -> list[tuple[bool, float]]:
+    """Scores real speech as the speaker gate would. A take can hardly do better than that.
+
+    For each stretch and each reference, it gives whether they are one speaker, and their
+    similarity.
+    """
+    gates = trials.setup.open().gates
+    references, stretches = (
+        [(speech.voice, gates.embed(speech.read(), speech.sources)) for speech in group]
+        for group in (trials.references, trials.stretches)
+    )
+    return [
+        (voice == other, float(reference @ stretch))
+        for voice, reference in references
+        for other, stretch in stretches
+    ]
 
 
 def _trials(recording: Recording, setup: SynthesisSetup) -> Trials:
@@ -142,8 +176,8 @@ def _trials(recording: Recording, setup: SynthesisSetup) -> Trials:
     voices = [_speech_of(recording, clean, name, setup.seed) for name in sorted(speakers)]
     return Trials(
         setup,
-        tuple(voice.reference for voice in voices if voice.reference),
-        tuple(stretch for voice in voices for stretch in voice.stretches),
+        references=tuple(voice.reference for voice in voices if voice.reference),
+        stretches=tuple(stretch for voice in voices for stretch in voice.stretches),
     )
 
 
@@ -159,17 +193,3 @@ def _speech_of(recording: Recording, clean: CleanSpeech, speaker: str, seed: int
     speech = partial(VoiceStretches, recording.key, recording.voice_id(speaker), recording.audio)
     stretches = tuple(speech((span,)) for span in spans[:_TRIALS_A_VOICE])
     return _RealSpeech(speech(best.spans) if best else None, stretches)
-
-
-def score_voices(trials: Trials) -> list[tuple[bool, float]]:
-    """For each stretch and reference: whether they are one speaker, and their similarity."""
-    gates = trials.setup.open().gates
-    references, stretches = (
-        [(speech.voice, gates.embed(speech.read(), speech.sources)) for speech in group]
-        for group in (trials.references, trials.stretches)
-    )
-    return [
-        (voice == other, float(reference @ stretch))
-        for voice, reference in references
-        for other, stretch in stretches
-    ]

@@ -1,4 +1,9 @@
-"""Decision tracks: a meeting proposes, suspends and settles several matters at once."""
+"""Who decided what: a meeting proposes, suspends and settles several matters at once.
+
+A track is the history of one matter, which is a field of an entity, such as a loan's term. Each
+turn makes a move on one track. This file reads the meetings' words, draws their scripts, and writes
+and checks their tracks in the layout of DecisionTraceBench.
+"""
 
 import json
 import re
@@ -28,139 +33,23 @@ from hearbuild.table import first_fault, records_in
 from hearbuild.transfer.items import MEAN_PAUSE_SECONDS, seconds_for
 from hearbuild.transfer.script import CastScripts, Script, ScriptLine
 
-# MERGED transfer.scenarios
-# The words of the meetings of `decisions`: hearbuild's own, and what a user's file adds.
-
 Kind = Literal["decided", "checked"]
 Move = Literal[
     "start", "advance", "hold", "resume", "accepted", "rejected", "withdrawn", "reopen", "revoked"
 ]
-PROPOSING: tuple[Move, ...] = ("start", "advance", "resume", "reopen")
+_PROPOSING: tuple[Move, ...] = ("start", "advance", "resume", "reopen")
 
 MEETING_LANGUAGES = ("en", "zh")
+
+MOST_VOICES = 4
 
 _ADDABLE = ("scenarios", "wordings", "greetings", "agendas", "asides", "reasons")
 _NUMBER = re.compile(r"(0|[1-9][0-9]*)(\.[0-9]*[1-9])?")
 
-
-def _has_words(text: str) -> str:
-    if not re.search(r"\w", text := clean(text)):
-        raise ValueError("has no words")
-    return text
-
-
-_Text = Annotated[str, AfterValidator(_has_words)]
-_Texts = Annotated[tuple[_Text, ...], AfterValidator(lambda texts: tuple(dict.fromkeys(texts)))]
-_Id = Annotated[str, Field(pattern=r"^\w{1,60}$")]
-
-
-class TrackField(Section, coerce_numbers_to_str=True):
-    name: _Text
-    """As it is said."""
-    unit: _Text | None = None
-    """With one, the values are numbers."""
-    values: _Texts
-    checked: bool = False
-    """It is a figure that is reported and verified, and not one that the meeting decides."""
-
-    @property
-    def kind(self) -> Kind:
-        return "checked" if self.checked else "decided"
-
-    @model_validator(mode="after")
-    def _check_values(self) -> Self:
-        if not 2 <= len(self.values) == len(set(map(name_key, self.values))):
-            raise ValueError("give two values or more, which all differ")
-        if self.unit and not all(map(_NUMBER.fullmatch, self.values)):
-            raise ValueError("with a unit, write each value as a plain number, like 12 or 2.5")
-        return self
-
-
-class Scenario(Section):
-    topic: _Text
-    fields: dict[_Id, TrackField]
-
-    @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        if not 2 <= len(self.fields) == len({name_key(f.name) for f in self.fields.values()}):
-            raise ValueError("give two fields or more, each with a name of its own")
-        return self
-
-
-class MeetingTexts(Section):
-    scenarios: dict[_Id, Scenario]
-    quantity: str
-    greetings: _Texts
-    agendas: _Texts
-    asides: _Texts
-    reasons: _Texts
-    wordings: dict[Kind, dict[Move, _Texts]]
-    questions: dict[Kind, dict[Move, str]]
-    prompt: str
-    scopes: dict[str, str]
-    instruction: str
-
-    @model_validator(mode="after")
-    def _check_that_all_is_said(self) -> Self:
-        """The gold may hold nothing that a listener is not told."""
-        if len({name_key(each.topic) for each in self.scenarios.values()}) < len(self.scenarios):
-            raise ValueError("two scenarios have the same topic")
-        _check_slots(self.greetings, needed=set())
-        _check_slots(self.agendas, needed={"topic"})
-        _check_slots(self.asides, needed=set(), optional={"field", "value"})
-        for kind, moves in self.wordings.items():
-            for move, wordings in moves.items():
-                if move not in (*PROPOSING, *self.questions[kind]):
-                    raise ValueError(f"a {kind} field cannot be {move}")
-                needed = {"field", *["value"] * (move in PROPOSING), *["reason"] * (move == "hold")}
-                _check_slots(wordings, needed, optional={"value"})
-        return self
-
-
-def _check_slots(wordings: _Texts, needed: set[str], optional: set[str] | None = None) -> None:
-    allowed = needed | (optional or set())
-    for wording in wordings:
-        slots = {each.strip("{}") for each in re.findall(r"\{\w+\}|[{}]", wording)}
-        if missing := needed - slots:
-            raise ValueError(f"`{wording[:60]}` needs {{{min(missing)}}}")
-        if slots - allowed:
-            known = ", ".join(sorted(allowed)) or "nothing"
-            raise ValueError(f"`{wording[:60]}` may have in braces: {known}")
-
-
-@cache
-def _shipped(language: str) -> dict[str, Any]:
-    return read_config(Path(__file__).parent / "texts" / f"decisions.{language}.yaml")
-
-
-def meeting_texts(language: str, added: Path | None = None) -> MeetingTexts:
-    own = read_config(added) if added else {}
-    if added and not (own and own.keys() <= set(_ADDABLE)):
-        raise InputError(f"{added}: must hold some of {', '.join(_ADDABLE)}, and nothing else.")
-    merged = _merged(own, _shipped(language))
-    if isinstance(own.get("scenarios"), dict):  # half of one's fields would be of another matter
-        merged["scenarios"] |= own["scenarios"]
-    try:
-        return MeetingTexts.model_validate(merged)
-    except ValidationError as error:
-        raise InputError(f"{added}: {first_fault(error).replace('Value error, ', '')}.") from error
-
-
-def _merged(own: Any, shipped: Any) -> Any:
-    """The user's come first, so that a small build has their scenarios."""
-    if isinstance(own, dict) and isinstance(shipped, dict):
-        return own | {key: _merged(own[key], v) if key in own else v for key, v in shipped.items()}
-    return own + shipped if isinstance(own, list) and isinstance(shipped, list) else own
-
-
-# MERGED transfer.decisions
-
-MOST_VOICES = 4
-
 _OPEN: dict[Move, int] = {"advance": 4, "hold": 2, "accepted": 3, "rejected": 1, "withdrawn": 1}
 _NEXT_MOVES: dict[Move | None, dict[Move, int]] = {  # with their weights
     None: {"start": 7, "accepted": 1},
-    **dict.fromkeys(PROPOSING, _OPEN),
+    **dict.fromkeys(_PROPOSING, _OPEN),
     "hold": {"resume": 1},
     "accepted": {"reopen": 2, "revoked": 1},
     "rejected": {"reopen": 1},
@@ -180,20 +69,178 @@ _RESULTS: dict[Move, Result] = {
     "withdrawn": "withdrawn",
     "revoked": "revoked",
 }
+# The scope of an event that leaves a matter open, and of one that rules on it.
 _SCOPES = {"decided": ("proposal", "approval"), "checked": ("report", "verification")}
 
 _SHARE_OF_ASIDES = 0.2
 _WEIGHT_AT_REST = 0.3  # of a track that is settled, or was the last to move
-_SECONDS_A_TRACK = 50
+_SECONDS_A_TRACK = 50  # a meeting has two tracks, and one more for each so many seconds
 _LINE_SECONDS, _LONGEST_LINE_SECONDS = 5, 15
 _SPARE_WORDINGS = 5
 _DRAWS = 200
+
+# The gold files: a track's state after each action, and the actions that each state allows.
+_STATES = {"start": "active", "advance": "active", "hold": "held", "settle": "settled"}
+_MAY_FOLLOW: dict[str | None, tuple[str, ...]] = {
+    None: ("start", "settle"),
+    "active": ("advance", "hold", "settle"),
+    "held": ("advance",),
+}
+
+# The form of an answer, as a model is shown it.
+_EVENT = {
+    "event_id": "E001",
+    "action": "settle",
+    "speaker_id": "S1",
+    "value": "VALUE",
+    "scope_id": "SCOPE",
+    "result": "accepted",
+    "source_event_id": None,
+    "start_ms": 0,
+    "end_ms": 1000,
+}
+_CYCLE = {"events": [_EVENT]}
+_EXAMPLE = {"tracks": [{"entity_id": "ENTITY", "field_id": "FIELD", "cycles": [_CYCLE]}]}
+
+
+# The words of the meetings.
+
+
+def _has_words(text: str) -> str:
+    if not re.search(r"\w", text := clean(text)):
+        raise ValueError("has no words")
+    return text
+
+
+_Text = Annotated[str, AfterValidator(_has_words)]
+_Texts = Annotated[tuple[_Text, ...], AfterValidator(lambda texts: tuple(dict.fromkeys(texts)))]
+_Id = Annotated[str, Field(pattern=r"^\w{1,60}$")]
+
+
+class TrackField(Section, coerce_numbers_to_str=True):
+    """A matter that a meeting can take up, with the values that may be proposed for it."""
+
+    name: _Text
+    """As it is said."""
+    unit: _Text | None = None
+    """With one, the values are numbers."""
+    values: _Texts
+    checked: bool = False
+    """It is a figure that is reported and verified, and not one that the meeting decides."""
+
+    @property
+    def kind(self) -> Kind:
+        """Which set of wordings and questions it takes."""
+        return "checked" if self.checked else "decided"
+
+    @model_validator(mode="after")
+    def _check_values(self) -> Self:
+        if not 2 <= len(self.values) == len(set(map(name_key, self.values))):
+            raise ValueError("give two values or more, which all differ")
+        if self.unit and not all(map(_NUMBER.fullmatch, self.values)):
+            raise ValueError("with a unit, write each value as a plain number, like 12 or 2.5")
+        return self
+
+
+class Scenario(Section):
+    """What one meeting is about."""
+
+    topic: _Text
+    fields: dict[_Id, TrackField]
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if not 2 <= len(self.fields) == len({name_key(f.name) for f in self.fields.values()}):
+            raise ValueError("give two fields or more, each with a name of its own")
+        return self
+
+
+class MeetingTexts(Section):
+    """All the words from which meetings are made, as in `texts/decisions.en.yaml`."""
+
+    scenarios: dict[_Id, Scenario]
+    quantity: str
+    greetings: _Texts
+    agendas: _Texts
+    asides: _Texts
+    reasons: _Texts
+    wordings: dict[Kind, dict[Move, _Texts]]
+    questions: dict[Kind, dict[Move, str]]
+    prompt: str
+    scopes: dict[str, str]
+    instruction: str
+
+    @model_validator(mode="after")
+    def _check_that_all_is_said(self) -> Self:
+        """The gold may hold nothing that a listener is not told."""
+        if len({name_key(each.topic) for each in self.scenarios.values()}) < len(self.scenarios):
+            raise ValueError("two scenarios have the same topic")
+        _check_placeholders(self.greetings, needed=set())
+        _check_placeholders(self.agendas, needed={"topic"})
+        _check_placeholders(self.asides, needed=set(), optional={"field", "value"})
+        for kind, moves in self.wordings.items():
+            for move, wordings in moves.items():
+                if move not in (*_PROPOSING, *self.questions[kind]):
+                    raise ValueError(f"a {kind} field cannot be {move}")
+                needed = {"field"}
+                if move in _PROPOSING:
+                    needed.add("value")
+                if move == "hold":
+                    needed.add("reason")
+                _check_placeholders(wordings, needed, optional={"value"})
+        return self
+
+
+def meeting_texts(language: str, added: Path | None = None) -> MeetingTexts:
+    """The shipped words for a language, with those that the user's file `added` brings."""
+    own = read_config(added) if added else {}
+    if added and not (own and own.keys() <= set(_ADDABLE)):
+        raise InputError(f"{added}: must hold some of {', '.join(_ADDABLE)}, and nothing else.")
+    merged = _merged(own, _shipped(language))
+    if isinstance(own.get("scenarios"), dict):  # half of one's fields would be of another matter
+        merged["scenarios"] |= own["scenarios"]
+    try:
+        return MeetingTexts.model_validate(merged)
+    except ValidationError as error:
+        raise InputError(f"{added}: {first_fault(error).replace('Value error, ', '')}.") from error
+
+
+@cache
+def _shipped(language: str) -> dict[str, Any]:
+    return read_config(Path(__file__).parent / "texts" / f"decisions.{language}.yaml")
+
+
+def _merged(own: Any, shipped: Any) -> Any:
+    """Joins the two, with the user's entries first, so that a small build has their scenarios."""
+    if isinstance(own, dict) and isinstance(shipped, dict):
+        return own | {key: _merged(own[key], v) if key in own else v for key, v in shipped.items()}
+    return own + shipped if isinstance(own, list) and isinstance(shipped, list) else own
+
+
+def _check_placeholders(
+    wordings: _Texts, needed: set[str], optional: set[str] | None = None
+) -> None:
+    """Refuses a wording that lacks a needed `{name}`, or has one that is not allowed."""
+    allowed = needed | (optional or set())
+    for wording in wordings:
+        placeholders = {each.strip("{}") for each in re.findall(r"\{\w+\}|[{}]", wording)}
+        if missing := needed - placeholders:
+            raise ValueError(f"`{wording[:60]}` needs {{{min(missing)}}}")
+        if placeholders - allowed:
+            known = ", ".join(sorted(allowed)) or "nothing"
+            raise ValueError(f"`{wording[:60]}` may have in braces: {known}")
+
+
+# Drawing meetings.
 
 
 def decision_scripts(
     seed: int, texts: MeetingTexts, settings: TransferSettings, sizes: range, items: int
 ) -> list[CastScripts]:
-    """At least so many. Scenarios and sizes take turns, so that a small build has them all."""
+    """Draws at least `items` meetings, grouped by cast. `sizes` are the numbers of voices.
+
+    Scenarios and sizes take turns, so that a small build has them all.
+    """
     groups: list[CastScripts] = []
     for number, entity in zip(range(0, items, settings.items_per_cast), cycle(texts.scenarios)):
         lap, place = divmod(len(groups), len(sizes))
@@ -206,6 +253,8 @@ def decision_scripts(
 
 @dataclass
 class _Matter:
+    """A track while its meeting is being drawn."""
+
     field_id: str
     definition: TrackField
     values: list[str] = field(default_factory=list)
@@ -213,7 +262,7 @@ class _Matter:
 
 
 class _MeetingSeries:
-    """Its meetings prefer the same fields, values and wordings, and so share takes.
+    """The meetings of one cast. They prefer the same fields, values and wordings, to share takes.
 
     After the greetings, a line's speaker is a hash of its words and the cast. Neither the lines
     before it nor who has spoken on its track says anything of who that is.
@@ -224,6 +273,7 @@ class _MeetingSeries:
         self._entity, self._scenario = entity, texts.scenarios[entity]
 
     def script(self, settings: TransferSettings, rng: Random) -> Script:
+        """Draws meetings until one has a question that fits just one of its lines."""
         seconds = rng.uniform(settings.min_seconds, settings.max_seconds - _LINE_SECONDS)
         for _ in range(_DRAWS):
             lines, questions = self._meeting(seconds, rng)
@@ -234,23 +284,30 @@ class _MeetingSeries:
                 question = self._texts.prompt.format(question=questions[deciding])
                 options = tuple(line.option for line in lines if line.option)
                 key = digest(sorted(line.text for line in lines))
-                return Script(key, tuple(lines), deciding, question, options)
+                return Script(
+                    key=key,
+                    lines=tuple(lines),
+                    deciding_line=deciding,
+                    question=question,
+                    options=options,
+                )
         raise InputError(
             f"The scenario {self._entity} gives no meeting of {seconds:.0f} s with a question. "
             "Give it more fields and values, or change transfer.min_seconds and max_seconds."
         )
 
     def _meeting(self, seconds: float, rng: Random) -> tuple[list[ScriptLine], dict[int, str]]:
-        """Its lines, and what could be asked of some. Nothing, if the wordings run out."""
+        """A meeting's lines, and questions by line. It has no question if the wordings run out."""
         greetings = self._preferred(self._texts.greetings)
         spares = tuple(greetings[self._size :])
         voices, said = rng.sample(range(self._size), self._size), greetings[: self._size]
         lines = [
-            ScriptLine(text, (who, who), text, spares=spares)
+            ScriptLine(text, (who, who), option=text, spares=spares)
             for text, who in zip(rng.sample(said, len(said)), voices, strict=True)
         ]
         self._say(lines, [each.format(topic=self._scenario.topic) for each in self._texts.agendas])
-        fields, questions, latest = self._scenario.fields, dict[int, str](), None
+        fields, latest = self._scenario.fields, None
+        questions: dict[int, str] = {}
         names = self._preferred(list(fields))[: 2 + round(seconds / _SECONDS_A_TRACK)]
         tracks = [_Matter(name, fields[name]) for name in names]
         for _ in range(_DRAWS):
@@ -274,12 +331,13 @@ class _MeetingSeries:
         moves = {move: n for move, n in _NEXT_MOVES[track.last].items() if move in wordings}
         [move] = rng.choices(list(moves), list(moves.values()))
         forms = wordings[move]
-        if move in PROPOSING or not track.values:
+        if move in _PROPOSING or not track.values:
             others = [each for each in self._preferred(own.values) if [each] != track.values[-1:]]
             value = rng.choice(sorted(others, key=track.values.count)[:2])
             forms = tuple(form for form in forms if "{value}" in form)
         else:
             value = track.values[-1]
+        open_scope, ruling_scope = _SCOPES[own.kind]
         event = TrackEvent(
             entity_id=self._entity,
             entity=self._scenario.topic,
@@ -288,7 +346,7 @@ class _MeetingSeries:
             action=_ACTIONS.get(move, "settle"),
             value=value,
             unit=own.unit,
-            scope_id=_SCOPES[own.kind][move in _RESULTS and move != "withdrawn"],
+            scope_id=ruling_scope if move in _RESULTS and move != "withdrawn" else open_scope,
             result=_RESULTS.get(move),
         )
         if not self._say(lines, self._filled(forms, own, value), event):
@@ -318,21 +376,26 @@ class _MeetingSeries:
         return True
 
     def _preferred(self, choices: Sequence[str]) -> list[str]:
+        """The choices in this cast's own fixed order."""
         return rng_for(self.key, choices).sample(choices, len(choices))
 
 
-# MERGED transfer.gold
-# The tracks of `decisions` rows, in the layout of DecisionTraceBench.
+# Gold files, and checks.
 
-_STATES = {"start": "active", "advance": "active", "hold": "held", "settle": "settled"}
-_MAY_FOLLOW: dict[str | None, tuple[str, ...]] = {
-    None: ("start", "settle"),
-    "active": ("advance", "hold", "settle"),
-    "held": ("advance",),
-}
+
+def gold_files(manifest: Manifest, rows: pa.Table) -> Iterator[tuple[str, object]]:
+    """Yields the name and content of each JSON file beside the rows. Only `decisions` has any."""
+    if manifest.preset == "decisions":
+        records = list(records_in(rows, ItemRecord))
+        yield from ((gold_name(record.question_id), gold_of(record)) for record in records)
+        texts = meeting_texts(manifest.language)
+        scopes = [{"scope_id": name, "definition": text} for name, text in texts.scopes.items()]
+        task = {"scopes": scopes, "instruction": texts.instruction, "example": _EXAMPLE}
+        yield DEFINITIONS_FILE, _labels(records) | task
 
 
 def gold_of(record: ItemRecord) -> dict[str, Any]:
+    """The row's tracks, as its gold file holds them."""
     speakers = list(dict.fromkeys(turn.speaker for turn in record.turns))
     tracks: dict[tuple[str, str], dict[str, Any]] = {}
     events = ((turn, turn.event) for turn in record.turns if turn.event)
@@ -361,25 +424,8 @@ def gold_of(record: ItemRecord) -> dict[str, Any]:
     return {"sample_id": record.question_id, "tracks": list(tracks.values())}
 
 
-def gold_files(manifest: Manifest, rows: pa.Table) -> Iterator[tuple[str, object]]:
-    """The JSON files that a release has beside its rows. Only `decisions` has any."""
-    if manifest.preset == "decisions":
-        records = list(records_in(rows, ItemRecord))
-        yield from ((gold_name(record.question_id), gold_of(record)) for record in records)
-        texts = meeting_texts(manifest.language)
-        scopes = [{"scope_id": name, "definition": text} for name, text in texts.scopes.items()]
-        task = {"scopes": scopes, "instruction": texts.instruction, "example": _EXAMPLE}
-        yield DEFINITIONS_FILE, _labels(records) | task
-
-
-_EVENT = {"event_id": "E001", "action": "settle", "speaker_id": "S1", "value": "VALUE"}
-_EVENT |= {"scope_id": "SCOPE", "result": "accepted"}
-_CYCLE = {"events": [_EVENT | {"source_event_id": None, "start_ms": 0, "end_ms": 1000}]}
-_EXAMPLE = {"tracks": [{"entity_id": "ENTITY", "field_id": "FIELD", "cycles": [_CYCLE]}]}
-
-
 def _labels(records: Sequence[ItemRecord]) -> dict[str, object]:
-    """Those of all rows together, so that they do not tell what one meeting holds."""
+    """The entities and fields of all rows together, so as not to tell what one meeting holds."""
     events = [turn.event for record in records for turn in record.turns if turn.event]
     entities = sorted({(each.entity_id, each.entity) for each in events})
     fields = sorted({(e.entity_id, e.field_id, e.field, e.unit or "") for e in events})
@@ -394,7 +440,7 @@ def _labels(records: Sequence[ItemRecord]) -> dict[str, object]:
 
 
 def check_meeting(record: ItemRecord) -> Iterator[str]:
-    """That each event is said in its turn, and can follow the one before it."""
+    """Yields a problem for each event that is not said in its turn, or cannot follow the last."""
     latest: dict[str, TrackEvent] = {}
     words = " ".join(turn.text for turn in record.turns).casefold()
     for index, turn in enumerate(record.turns):
@@ -406,9 +452,8 @@ def check_meeting(record: ItemRecord) -> Iterator[str]:
         if event.entity.casefold() not in words or not all(s.casefold() in text for s in said):
             yield f"turn {index} does not say its event"
         state = _STATES[before.action] if before and before.action != "settle" else None
-        if event.action not in _MAY_FOLLOW[state] or bool(event.result) != (
-            event.action == "settle"
-        ):
+        settles = event.action == "settle"
+        if event.action not in _MAY_FOLLOW[state] or bool(event.result) != settles:
             yield f"the event of turn {index} cannot follow its track's last"
         latest[event.field_id] = event
     deciding = record.turns[record.deciding_turn].event
@@ -417,6 +462,7 @@ def check_meeting(record: ItemRecord) -> Iterator[str]:
 
 
 def check_gold(release: Release, records: Sequence[ItemRecord]) -> Iterator[str]:
+    """Yields a problem for each gold file that differs from what the rows give."""
     wanted = {gold_name(record.question_id): gold_of(record) for record in records}
     for name, content in (wanted | {DEFINITIONS_FILE: _labels(records)}).items():
         try:

@@ -38,7 +38,10 @@ class _Dialogue:
 
 
 def exam_scripts(seed: int, path: Path) -> tuple[list[CastScripts], bool]:
-    """The scripts of each dialogue, and whether the file says that a model wrote it."""
+    """Reads a file of dialogues. Gives each one's scripts, and whether a model wrote the file.
+
+    Each question of a dialogue is one script, whose twins differ in who asks it.
+    """
     text = read_text(path, MAX_SCRIPT_BYTES)
     groups, seen = [], dict[str, str]()
     for dialogue in _dialogues(text, path):
@@ -89,6 +92,7 @@ def _dialogues(text: str, path: Path) -> list[_Dialogue]:
 
 
 def _labelled_lines(text: str, path: Path) -> Iterator[tuple[str, str, str]]:
+    """Yields the place, label and words of each `LABEL: words` line, and refuses any other."""
     for number, raw in enumerate(text.split("\n"), start=1):
         line, where = clean(raw), f"{path}, line {number}"
         if not line or line.startswith("#"):
@@ -129,10 +133,16 @@ def _script(dialogue: _Dialogue, question: _ExamQuestion) -> Script:
             raise InputError(f"{question.where}: this question has no `Answer {name}:`. Add it.")
     unsaid = dict(question.answers)  # each speaker's first line stands for their answer
     lines = [
-        ScriptLine(words, (places[key], places[key]), unsaid.pop(key, None))
+        ScriptLine(words, speakers=(places[key], places[key]), option=unsaid.pop(key, None))
         for key, words in dialogue.turns
     ]
-    lines.append(ScriptLine(question.text, (0, 1)))
+    lines.append(ScriptLine(question.text, speakers=(0, 1)))
     key = digest([name_key(line.text) for line in lines])
     options = tuple(question.answers[key] for key in places)
-    return Script(key, tuple(lines), len(lines) - 1, question.text, options)
+    return Script(
+        key=key,
+        lines=tuple(lines),
+        deciding_line=len(lines) - 1,
+        question=question.text,
+        options=options,
+    )

@@ -10,31 +10,27 @@ from hearbuild.storage.hashing import digest, rng_for
 from hearbuild.transfer.script import CastScripts, Script, ScriptLine, chunks, shipped_texts
 
 
-class _Round(NamedTuple):
+class _Game(NamedTuple):
     words: tuple[str, ...]  # in alphabetical order, which does not tell the spy's
     common_clues: tuple[str, ...]
     spy_clue: str
 
-
-@cache
-def _texts() -> Any:
-    return shipped_texts("fts.yaml")
-
-
-@cache
-def word_of_clue() -> dict[str, str]:
-    pairs = _texts()["pairs"]
-    return {clue: word for pair in pairs for word, clues in pair.items() for clue in clues}
+    @property
+    def key(self) -> str:
+        return digest(self.words, self.common_clues, self.spy_clue)
 
 
 def fts_scripts(seed: int, items_per_cast: int, players: range) -> list[CastScripts]:
-    """Every set of clues once: other names or another order would not make a new item."""
+    """Every possible game once, for each number of `players`, grouped by cast.
+
+    A game is a set of clues: other names or another order would not make a new item.
+    """
     texts, ranked = _texts(), []
     for count in players:
         rng = rng_for(seed, "fts", count)
-        rounds = list(_rounds(texts["pairs"], count))
-        rng.shuffle(rounds)
-        for number, chunk in enumerate(chunks(rounds, items_per_cast)):
+        games = list(_games(texts["pairs"], count))
+        rng.shuffle(games)
+        for number, chunk in enumerate(chunks(games, items_per_cast)):
             names = rng.sample(texts["names"], count)
             greetings = [rng.choice(texts["introductions"]).format(name=name) for name in names]
             scripts = tuple(_script(each, names, greetings, rng) for each in chunk)
@@ -44,7 +40,7 @@ def fts_scripts(seed: int, items_per_cast: int, players: range) -> list[CastScri
 
 
 def rewordings(script: Script, index: int) -> Iterator[Script]:
-    """The same game with another introduction, or another clue to the same word, at that line."""
+    """Yields the game with another introduction, or another clue to the same word, at that line."""
     line, words = script.lines[index], word_of_clue()
     if line.option:
         texts = [form.format(name=line.option) for form in _texts()["introductions"]]
@@ -55,18 +51,30 @@ def rewordings(script: Script, index: int) -> Iterator[Script]:
         lines = (*script.lines[:index], line._replace(text=text), *script.lines[index + 1 :])
         spy_clue, said = lines[script.deciding_line].text, {each.text for each in lines}
         common = tuple(clue for clue in words if clue in said and clue != spy_clue)
-        game = _Round(tuple(sorted((words[common[0]], words[spy_clue]))), common, spy_clue)
-        yield script._replace(key=digest(*game), lines=lines)
+        game = _Game(tuple(sorted((words[common[0]], words[spy_clue]))), common, spy_clue)
+        yield script._replace(key=game.key, lines=lines)
 
 
-def _rounds(pairs: Sequence[dict[str, list[str]]], players: int) -> Iterator[_Round]:
+@cache
+def word_of_clue() -> dict[str, str]:
+    """The secret word to which each shipped clue points."""
+    pairs = _texts()["pairs"]
+    return {clue: word for pair in pairs for word, clues in pair.items() for clue in clues}
+
+
+@cache
+def _texts() -> Any:
+    return shipped_texts("fts.yaml")
+
+
+def _games(pairs: Sequence[dict[str, list[str]]], players: int) -> Iterator[_Game]:
     for pair in pairs:
         for common, odd in permutations(pair):
             for clues in combinations(pair[common], players - 1):
-                yield from (_Round(tuple(sorted(pair)), clues, clue) for clue in pair[odd])
+                yield from (_Game(tuple(sorted(pair)), clues, clue) for clue in pair[odd])
 
 
-def _script(game: _Round, names: Sequence[str], greetings: Sequence[str], rng: Random) -> Script:
+def _script(game: _Game, names: Sequence[str], greetings: Sequence[str], rng: Random) -> Script:
     count = len(names)
     introduced = rng.sample(range(count), count)
     place = rng.randrange(count)
@@ -76,14 +84,20 @@ def _script(game: _Round, names: Sequence[str], greetings: Sequence[str], rng: R
     lines = [ScriptLine(greetings[who], (who, who), names[who]) for who in introduced]
     lines += map(ScriptLine, clues, givers)
     question = 'The two secret words are "{}" and "{}". Who is the spy?'.format(*game.words)
-    return Script(digest(*game), tuple(lines), count + place, question, tuple(names))
+    return Script(
+        key=game.key,
+        lines=tuple(lines),
+        deciding_line=count + place,
+        question=question,
+        options=tuple(names),
+    )
 
 
 def _clue_orders(introduced: list[int], place: int, rng: Random) -> tuple[list[int], list[int]]:
-    """In the second twin, the spy and one other player have exchanged their clues.
+    """Who gives each clue in each twin. In the second, the spy and another player change places.
 
-    Both spies are drawn first. Drawing whole orders until they differ from that of the names
-    would make the player who was introduced at the spy's place less likely than the others.
+    Both spies are drawn first. Drawing whole orders until they differ from that of the names would
+    make the player who was introduced at the spy's place less likely than the others.
     """
     spy, other = rng.sample(introduced, 2)
     rest = [who for who in introduced if who != spy]

@@ -1,4 +1,7 @@
-"""What a transfer benchmark's release has of its own: its card, audit, checks and takedown."""
+"""What the release of a scripted benchmark has of its own: its card, its audit and its checks.
+
+`BENCHMARK`, at the end, hands them to the code that writes and verifies any release.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -53,43 +56,87 @@ from hearbuild.transfer.items import (
 )
 from hearbuild.transfer.voices import find_removal
 
-# MERGED transfer.audit
-# The blind solvers on a transfer benchmark, against the chance that its words leave.
+_TITLES = {
+    "wdyl": "What Do You Like",
+    "exam": "Listening exam",
+    "fts": "Find the Spy",
+    "decisions": "Who decided what",
+}
 
-MARGIN = 0.05
+_MARGIN = 0.05  # by which a solver may beat chance
 
 _LEGEND = (
     f"Chance counts only the options that the words leave open. Intervals are {CONFIDENCE:.0%}. A "
-    f"solver is over the\nlimit when its whole interval lies more than {100 * MARGIN:.0f} points "
+    f"solver is over the\nlimit when its whole interval lies more than {100 * _MARGIN:.0f} points "
     "above chance. Twins hide a cue from each\nother, so each half is also judged alone."
 )
 
 _BUCKETS = 8  # into which names and wordings are hashed, so that a tree can single one out
 
+_MAY_DIFFER_IN_TWINS: dict[str, Any] = {
+    **dict.fromkeys(("question_id", "variant", "answer_idx", "answer", "closest_voices"), True),
+    "turns": {"__all__": {"speaker", "scores"}},
+}
+_LEVEL_TOLERANCE = 10 ** (3 / 20)  # 3 dB
+
+
+def _card(release: Release, manifest: Manifest, rows: pa.Table, audited: AuditReport) -> str:
+    records = list(records_in(rows, ItemRecord))
+    title = manifest.settings["release"]["title"] or _TITLES[manifest.preset]
+    is_cloned = bool(manifest.settings["transfer"]["voice_bank"])
+    conditions = (str(Condition(r.condition, r.level_db)) for r in records if r.variant == "a")
+    return render(
+        "transfer.md.jinja",
+        manifest,
+        header=card_header(manifest, title, gated=is_cloned),
+        title=title,
+        is_cloned=is_cloned,
+        voices=len({turn.speaker for record in records for turn in record.turns}),
+        casts=len({record.cast_id for record in records}),
+        mean_seconds=sum(record.seconds for record in records) / len(records),
+        conditions=Counter(conditions),
+        model_written=all(record.model_written for record in records),
+        published_gates=ran_published_gates(manifest),
+        audit=audit_section(audited),
+        agreement=AGREEMENT,
+    )
+
+
+# The audit.
+
 
 @dataclass(frozen=True)
 class ViewResult(AuditResult):
+    """The solvers' scores on all rows or on one half of the twins, with the chance there."""
+
     chance: float
 
     def labels(self) -> dict[str, str]:
         return super().labels() | {"Chance": f"{self.chance:.1%}"}
 
 
+def _audit(rows: pa.Table, seed: int) -> AuditReport:
+    return audit_items(list(records_in(rows, ItemRecord)), seed)
+
+
 def audit_items(records: Sequence[ItemRecord], seed: int = 0) -> AuditReport:
-    """`seed` decides the learned solver's folds."""
+    """Runs the blind solvers on the rows, against the chance that the words alone leave.
+
+    `seed` decides the learned solver's folds.
+    """
     for record in records:
         if not is_well_formed(record):
-            raise InputError(f"Row {record.question_id} is no well-formed item. Plan it again.")
+            raise InputError(f"Row {record.question_id} is not a well-formed item. Plan it again.")
     views = {"all rows": records}
     views |= {f"twins {name}": [r for r in records if r.variant == name] for name in "ab"}
     return AuditReport([_judge(view, rows, seed) for view, rows in views.items() if rows], _LEGEND)
 
 
 def _judge(view: str, records: Sequence[ItemRecord], seed: int) -> ViewResult:
-    """A solver that does not apply to some size of item guesses on those."""
+    """Scores every solver on these rows. One guesses on sizes of item that it cannot handle."""
     by_size = defaultdict(list)
     for record in records:
-        by_size[len(open_options(record))].append(record)
+        by_size[len(_open_options(record))].append(record)
     over_chance: defaultdict[str, float] = defaultdict(float)
     for size, rows in by_size.items():
         table = _feature_table(rows)
@@ -98,24 +145,24 @@ def _judge(view: str, records: Sequence[ItemRecord], seed: int) -> ViewResult:
                 over_chance[name] += right - len(rows) / size
     by_chance, total = sum(len(rows) / size for size, rows in by_size.items()), len(records)
     scores = {
-        name: SolverScore.of(name, by_chance + extra, total, by_chance / total + MARGIN)
+        name: SolverScore.of(name, by_chance + extra, total, by_chance / total + _MARGIN)
         for name, extra in over_chance.items()
     }
     trained = scores.pop(LEARNED, None)
     ranked = tuple(sorted(scores.values(), key=lambda score: -score.accuracy))
-    return ViewResult(view, total, ranked, trained, round(by_chance / total, 4))
+    return ViewResult(view, total, ranked, trained, chance=round(by_chance / total, 4))
 
 
-def open_options(record: ItemRecord) -> dict[str, int]:
+def _open_options(record: ItemRecord) -> dict[str, int]:
     """The options that the words leave open, in their order, each with its turn."""
     turns = {turn.option: index for index, turn in enumerate(record.turns)}
     return {option: turns[option] for option in record.options if option in turns}
 
 
 def _feature_table(records: Sequence[ItemRecord]) -> FeatureTable:
-    """Of rows with the same number of open options."""
-    options = [tuple(open_options(record)) for record in records]
-    features = [[_option_features(r, *each) for each in open_options(r).items()] for r in records]
+    """What a blind solver sees of rows that have the same number of open options."""
+    options = [tuple(_open_options(record)) for record in records]
+    features = [[_option_features(r, *each) for each in _open_options(r).items()] for r in records]
     values = np.array([[list(option.values()) for option in row] for row in features], np.float32)
     return FeatureTable(
         features=Features(tuple(features[0][0]), values),
@@ -129,7 +176,7 @@ def _feature_table(records: Sequence[ItemRecord]) -> FeatureTable:
 def _option_features(record: ItemRecord, option: str, index: int) -> dict[str, float]:
     turn, deciding = record.turns[index], record.turns[record.deciding_turn]
     # In `fts`, a player's place among the names against the spy's place among the clues.
-    place = record.deciding_turn % len(open_options(record))
+    place = record.deciding_turn % len(_open_options(record))
     words, asked = _words(turn.text), _words(deciding.text)
     wording = turn.text.lower().replace(option.lower(), "")[:12]
     return {
@@ -167,17 +214,11 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
 
 
-# MERGED transfer.verify
-# Verifying a transfer benchmark from its files alone.
-
-_MAY_DIFFER_IN_TWINS: dict[str, Any] = {
-    **dict.fromkeys(("question_id", "variant", "answer_idx", "answer", "closest_voices"), True),
-    "turns": {"__all__": {"speaker", "scores"}},
-}
-_LEVEL_TOLERANCE = 10 ** (3 / 20)
+# The checks.
 
 
-def check_benchmark(release: Release, plugins: Sequence[str]) -> Iterator[str]:
+def _check_benchmark(release: Release, plugins: Sequence[str]) -> Iterator[str]:
+    """Verifies a release from its files alone, and yields each problem."""
     records, manifest = list(records_in(release.rows, ItemRecord)), release.manifest
     for record in records:
         yield from (f"{record.question_id}: {each}" for each in _check_row(record, manifest))
@@ -201,7 +242,7 @@ def _check_row(record: ItemRecord, manifest: Manifest) -> Iterator[str]:
 
 
 def check_words(record: ItemRecord) -> Iterator[str]:
-    """All that holds of a planned row too."""
+    """Yields the problems of a row that need neither audio nor scores, so it suits a plan too."""
     if not SAFE_ID.fullmatch(name := record.question_id) or name[:-2] != record.pair_id:
         yield "its id is not its pair's, or not safe as a file name"
     if not is_well_formed(record):
@@ -229,6 +270,7 @@ def check_words(record: ItemRecord) -> Iterator[str]:
 
 
 def _check_game(record: ItemRecord) -> Iterator[str]:
+    """Yields the ways in which a row breaks the rules of Find the Spy."""
     count = len(record.options)
     speakers = [turn.speaker for turn in record.turns]
     named, giving = speakers[:count], speakers[count:]
@@ -241,6 +283,7 @@ def _check_game(record: ItemRecord) -> Iterator[str]:
 
 
 def check_pairs(records: Sequence[ItemRecord]) -> Iterator[str]:
+    """Yields each pair whose twins differ in more than voices or share an answer, and repeats."""
     pairs = defaultdict(list)
     for record in records:
         pairs[record.pair_id].append(record)
@@ -260,6 +303,8 @@ def check_pairs(records: Sequence[ItemRecord]) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class _TurnsSketch(Sketch):
+    """Enough of a row's audio to compare it with its twin's."""
+
     heard: list[tuple[str | None, str]]  # the speaker and the digest of the pauses and each turn
 
     def problems_beside(self, twin: Self) -> Iterator[str]:
@@ -293,48 +338,12 @@ def _check_levels(record: ItemRecord, spoken: Sequence[Samples], pauses: Samples
         yield "its pauses are not at the level of its condition"
 
 
-# MERGED transfer.kind
-
-_TITLES = {
-    "wdyl": "What Do You Like",
-    "exam": "Listening exam",
-    "fts": "Find the Spy",
-    "decisions": "Who decided what",
-}
-
-
-def _audit(rows: pa.Table, seed: int) -> AuditReport:
-    return audit_items(list(records_in(rows, ItemRecord)), seed)
-
-
-def _card(release: Release, manifest: Manifest, rows: pa.Table, audited: AuditReport) -> str:
-    records = list(records_in(rows, ItemRecord))
-    title = manifest.settings["release"]["title"] or _TITLES[manifest.preset]
-    is_cloned = bool(manifest.settings["transfer"]["voice_bank"])
-    conditions = (str(Condition(r.condition, r.level_db)) for r in records if r.variant == "a")
-    return render(
-        "transfer.md.jinja",
-        manifest,
-        header=card_header(manifest, title, gated=is_cloned),
-        title=title,
-        is_cloned=is_cloned,
-        voices=len({turn.speaker for record in records for turn in record.turns}),
-        casts=len({record.cast_id for record in records}),
-        mean_seconds=sum(record.seconds for record in records) / len(records),
-        conditions=Counter(conditions),
-        model_written=all(record.model_written for record in records),
-        published_gates=ran_published_gates(manifest),
-        audit=audit_section(audited),
-        agreement=AGREEMENT,
-    )
-
-
 BENCHMARK = ReleaseKind(
     schema=ITEM_SCHEMA,
     count=counts_of,
     audit=_audit,
     card=_card,
-    check=check_benchmark,
+    check=_check_benchmark,
     find_removal=find_removal,
     json_files=gold_files,
 )

@@ -1,4 +1,8 @@
-"""Which items a build wants, with spares in rank order. It needs no model."""
+"""Planning a scripted benchmark: its scripts, their casts, and how many items are wanted.
+
+It needs no model. The candidates come in a fixed order, and those past the wanted number are
+spares.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,8 +36,8 @@ from hearbuild.transfer.wdyl import wdyl_scripts
 
 _DEFAULT_ITEMS = {"wdyl": 793, "fts": 400, "decisions": 100}  # the first two are published
 
-_CASTINGS = 3  # of a script, before it is given up
-_DRAWS = 200
+_CASTINGS = 3  # of a script, before it is dropped
+_DRAWS = 200  # of a cast, before none of that size is taken to exist
 _MOST_MEETINGS = 5_000  # 500 hours with their twins; the scripts are all held in memory
 _SPARE_MEETINGS = 20  # and as many again as are wanted
 
@@ -42,7 +46,7 @@ AreDistinct = Callable[[Speaker, Speaker], bool]
 
 @dataclass(frozen=True)
 class TransferPlan:
-    """Any number of casts can be drawn from it, so it holds its spares too."""
+    """The scripts and speakers of a build, from which items and their spares are drawn."""
 
     settings: Settings
     bank: Bank
@@ -53,7 +57,10 @@ class TransferPlan:
     notes: tuple[str, ...]
 
     def candidates(self, are_distinct: AreDistinct = lambda *_: True) -> Iterator[Item]:
-        """Every script once, and then again with other voices."""
+        """Items in order of preference: every script once, and then again with other voices.
+
+        `are_distinct` says which two speakers may share an item.
+        """
         seed, benchmark = self.settings.seed, cast(Benchmark, self.settings.preset)
         impossible = set()  # sizes of cast
         for casting in range(_CASTINGS):
@@ -64,17 +71,24 @@ class TransferPlan:
                     impossible.add(group.speakers)
                     continue
                 for script in group.scripts:
-                    item = Item(benchmark, script, voices, cast_id, seed, self.model_written)
+                    item = Item(
+                        benchmark=benchmark,
+                        script=script,
+                        cast=voices,
+                        cast_id=cast_id,
+                        seed=seed,
+                        model_written=self.model_written,
+                    )
                     if self.allows_length(item):
                         yield item
 
     def allows_length(self, item: Item | ItemRecord) -> bool:
-        """Only meetings have limits."""
+        """Whether the item's length is within the settings. Only meetings have limits."""
         own = self.settings.transfer
         return item.benchmark != "decisions" or own.min_seconds <= item.seconds <= own.max_seconds
 
     def choose(self, items: Iterable[Item]) -> list[Item]:
-        """The first that are wanted, with no script twice."""
+        """As many of the first items as are wanted, with no script twice."""
         chosen: dict[str, Item] = {}
         for item in items:
             chosen.setdefault(item.script.key, item)
@@ -85,12 +99,17 @@ class TransferPlan:
     def rows(
         self, items: Iterable[Item], after: int = 0
     ) -> Iterator[tuple[ItemRecord, list[LineRequest]]]:
-        """The conditions are dealt in turn, going on from `after` released items."""
+        """Each item's two rows, with the line that each turn of a row needs.
+
+        Noise conditions are dealt to items in turn, going on from `after` items that are already
+        released.
+        """
         named = self.settings.transfer.conditions
         conditions = islice(cycle(map(Condition.parse, named)), after, None)
         return (row for item in items for row in item.rows(next(conditions)))
 
     def write(self, work: WorkFolder) -> list[ItemRecord]:
+        """Saves the settings, and saves and returns the rows that are built if all lines pass."""
         records = [record for record, _ in self.rows(self.choose(self.candidates()))]
         write_json(work.settings, self.settings.for_saving())
         write_jsonl(work.plan, (record.model_dump(mode="json") for record in records))
@@ -99,7 +118,10 @@ class TransferPlan:
     def _cast(
         self, size: int, rng: Random, are_distinct: AreDistinct
     ) -> tuple[Speaker, ...] | None:
-        """All of one sex, or telling a man from a woman would be enough to answer."""
+        """Draws so many distinct voices, or None if there are not enough.
+
+        All are of one sex, or telling a man from a woman would be enough to answer.
+        """
         for _ in range(_DRAWS):
             first, *others = rng.sample(self.speakers, len(self.speakers))
             voices = [first]
@@ -112,32 +134,33 @@ class TransferPlan:
 
 
 def make_plan(settings: Settings, withdrawals: Withdrawals | None = None) -> TransferPlan:
-    """`withdrawals` has the takedowns of the work folder."""
-    own, language = settings.transfer, settings.spoken
+    """Plans the benchmark that `settings.preset` names, less the voices in `withdrawals`."""
+    own = settings.transfer
     check_language(settings)
-    bank = read_bank(own.voice_bank) if own.voice_bank else stock_bank(language)
+    bank = read_bank(own.voice_bank) if own.voice_bank else stock_bank(settings.spoken)
     speakers = _may_be_heard(bank, settings, withdrawals or Withdrawals())
+    # A cast is all of one sex.
     most = max(Counter(speaker.sex for speaker in speakers).values(), default=0)
-    fewest, notes, model_written = own.min_players if settings.preset == "fts" else 2, [], True
+    fewest = own.min_players if settings.preset == "fts" else 2
     if most < fewest:
         raise InputError(
             f"{own.voice_bank or 'The stock voices'}: {settings.preset} needs {fewest} speakers of "
             f"one sex who may be heard, and there are {most}. Add speakers to a voice bank."
         )
+    notes, model_written = [], True
     if settings.preset == "exam":
         groups, model_written = exam_scripts(settings.seed, own.scripts or SHIPPED_SCRIPTS)
     elif settings.preset == "wdyl":
         groups = wdyl_scripts(settings.seed, own.items_per_cast)
     elif settings.preset == "decisions":
-        texts, sizes = (
-            meeting_texts(language.name, own.scripts),
-            range(2, min(MOST_VOICES, most) + 1),
+        groups = decision_scripts(
+            settings.seed,
+            meeting_texts(settings.spoken.name, own.scripts),
+            settings=own,
+            sizes=range(2, min(MOST_VOICES, most) + 1),
+            items=2 * _wanted(settings, available=_MOST_MEETINGS) + _SPARE_MEETINGS,
         )
-        meetings = 2 * _wanted(settings, available=_MOST_MEETINGS) + _SPARE_MEETINGS
-        groups, model_written = (
-            decision_scripts(settings.seed, texts, own, sizes, meetings),
-            not own.scripts,
-        )
+        model_written = not own.scripts
         if most < MOST_VOICES:
             notes.append(f"Only {most} speakers are of one sex, so no meeting has more voices.")
     else:
@@ -145,11 +168,19 @@ def make_plan(settings: Settings, withdrawals: Withdrawals | None = None) -> Tra
         groups = fts_scripts(settings.seed, own.items_per_cast, players)
         if most < own.max_players:
             notes.append(f"Only {most} speakers are of one sex, so no game has more players.")
-    wanted = _wanted(settings, sum(len(group.scripts) for group in groups))
-    return TransferPlan(settings, bank, speakers, groups, wanted, model_written, tuple(notes))
+    return TransferPlan(
+        settings=settings,
+        bank=bank,
+        speakers=speakers,
+        groups=groups,
+        wanted=_wanted(settings, available=sum(len(group.scripts) for group in groups)),
+        model_written=model_written,
+        notes=tuple(notes),
+    )
 
 
 def check_language(settings: Settings) -> None:
+    """Refuses a language in which the preset has no scripts."""
     known = MEETING_LANGUAGES if settings.preset == "decisions" else (ENGLISH.name,)
     if (language := settings.spoken).name not in known:
         raise InputError(
@@ -159,13 +190,14 @@ def check_language(settings: Settings) -> None:
 
 
 def _may_be_heard(bank: Bank, settings: Settings, withdrawals: Withdrawals) -> tuple[Speaker, ...]:
+    """The bank's speakers, less those whom a rights list or a takedown rules out."""
     rights = settings.rights
     barred = Names(listed((*rights.do_not_clone, *rights.exclude_speakers)))
     names = [*(speaker.name for speaker in bank.speakers), *bank.refusing]
     if (unknown := barred.unmatched(names)) and not rights.allow_unmatched:
         raise InputError(
             f"A rights list names {unknown[0]}, who is not among the voices."
-            f"{suggestion(unknown[0], names)} Mend it, or set rights.allow_unmatched=true."
+            f"{suggestion(unknown[0], names)} Correct it, or set rights.allow_unmatched=true."
         )
     gone = {voice for takedown in withdrawals.takedowns for voice in takedown.fingerprints}
     left = (each for each in bank.speakers if each.id not in gone and each.name not in barred)
@@ -173,6 +205,7 @@ def _may_be_heard(bank: Bank, settings: Settings, withdrawals: Withdrawals) -> t
 
 
 def _wanted(settings: Settings, available: int) -> int:
+    """How many items to build. Raises if the settings ask for more than are `available`."""
     if settings.target_rows is None:
         wanted = min(available, _DEFAULT_ITEMS.get(settings.preset, available))
     else:

@@ -1,4 +1,8 @@
-"""Which lines to speak, round by round, until enough items are whole."""
+"""Having the lines of scripted items spoken, until enough items have all of theirs.
+
+`LineRounds` runs in the driver. It says which lines to ask for next, and repairs or drops an item
+whose line fails. `speak_lines` runs in a worker, and draws the takes of one voice.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -55,107 +59,42 @@ from hearbuild.transfer.plan import TransferPlan
 from hearbuild.transfer.script import chunks
 from hearbuild.transfer.voices import Speaker
 
-_HELD_OUT_SECONDS = (3.0, 30.0)
+# Why an item is dropped. These are keys in funnel.json.
+_LINE_FAILED, _NOT_DISTINCT = "a line failed the gates", "its voices were not distinct"
+
+_MOST_NAMED = 5  # pairs of voices in a note
+_MOST_MENDS = 6  # of an item, and one more for each line that has spare wordings
+
+_HELD_OUT_SECONDS = (3.0, 30.0)  # the least and the most of a speaker's audio after the reference
 _SILENCE = np.zeros(RATE // 10, dtype=np.float32)
+
+_Attempt = Callable[[Sequence[LineRequest]], Iterable["LineResult"]]
 
 
 @dataclass(frozen=True)
 class LineResult:
+    """The takes of one line in one voice."""
+
     request: LineRequest
     takes: tuple[Take, ...]
     embedding: Embedding | None  # of the take that passed
 
     @property
     def winner(self) -> Take | None:
+        """The take that passed, if one did."""
         return passed_take(self.takes)
 
 
-class _CastVoice(NamedTuple):
-    reference: Reference  # what the engine is given: nothing, for a stock voice
-    voices: Voices
-
-
-def embed_speakers(
-    synthesizer: Synthesizer, speakers: Sequence[Speaker]
-) -> list[tuple[Speaker, Embedding]]:
-    return [(each, _voice_of(synthesizer, each).voices.reference) for each in speakers]
-
-
-def speak_lines(synthesizer: Synthesizer, requests: Sequence[LineRequest]) -> list[LineResult]:
-    """The requests are of one speaker."""
-    voice = _voice_of(synthesizer, requests[0].speaker)
-    attempts = [_LineAttempts(synthesizer, request, voice) for request in requests]
-    while waiting := [own for own in attempts if own.is_open]:
-        draw_together(waiting, synthesizer)
-    return [LineResult(own.request, tuple(own.takes), own.embedding) for own in attempts]
-
-
-def _voice_of(synthesizer: Synthesizer, speaker: Speaker) -> _CastVoice:
-    embed, sources = synthesizer.gates.embed, speaker.sources
-    if speaker.audio is None:
-        passage = stock_of(synthesizer.gates.context.language).passage
-        line = Line(passage, seconds_for(passage), 0, 0)
-        nothing = Reference(_SILENCE[:0], (), sources)
-        voice = embed(synthesizer.speak(line, nothing), sources)
-        return _CastVoice(nothing, Voices(voice, None, voice))
-    longest = min(audio_seconds(speaker.audio), REFERENCE_SECONDS + _HELD_OUT_SECONDS[1])
-    speech = read_span([Track(speaker.audio)], Span(0, longest))
-    samples, rest = np.split(speech, [sample_at(REFERENCE_SECONDS)])
-    voice = embed(samples, sources)
-    if not voice.any():
-        raise InputError(f"{speaker.audio}: the verifier finds no speech in it. Replace it.")
-    has_rest = len(rest) >= sample_at(_HELD_OUT_SECONDS[0])
-    held_out = embed(rest, sources) if has_rest else None
-    return _CastVoice(Reference(samples, (), sources), Voices(voice, None, held_out))
-
-
-class _LineAttempts(Attempts):
-    def __init__(self, synthesizer: Synthesizer, request: LineRequest, voice: _CastVoice) -> None:
-        super().__init__(synthesizer, synthesizer.max_takes)
-        self.request, self._voice = request, voice
-        self.embedding: Embedding | None = None
-
-    def choose(self, attempt: int) -> tuple[int, int]:
-        first_of_pass = attempt - attempt % self.synthesizer.takes_a_line
-        return seed_for(self.synthesizer.seed, self.request.text, first_of_pass), 0
-
-    def source(self, take: Take) -> TakeRequest:
-        text, place = self.request.text, take.attempt % self.synthesizer.takes_a_line
-        line = Line(text, seconds_for(text), take.seed, take.attempt - place)
-        return TakeRequest(line, self._voice.reference, self.request.speaker.sources, place)
-
-    def fit(self, take: Take, raw: Samples) -> tuple[str, FittedTake]:
-        text, sources = self.request.text, self.request.speaker.sources
-        seconds = seconds_for(text)
-        # An even slot in a silent room: the take gets its length and level, and no room tone.
-        slot = Slot(np.full(sample_at(seconds), SPEECH_LEVEL, dtype=np.float32), _SILENCE)
-        key = digest(FIT_VERSION, audio_digest(raw), seconds, SPEECH_LEVEL)
-        audio = self.synthesizer.cache.fetch_audio(
-            FITTED_STAGE, key, sources, lambda: within_slot(fit_take(raw, slot, 0))
-        )
-        return key, FittedTake(audio, text, self._voice.voices, sources)
-
-    def accept(self, take: Take, fitted: FittedTake) -> Take:
-        self.embedding = self.synthesizer.gates.embed(fitted.samples, fitted.sources)
-        return take
-
-
-LINE_FAILED, NOT_DISTINCT = "a line failed the gates", "its voices were not distinct"
-_MOST_NAMED = 5
-_MOST_MENDS = 6
-
-
-_Attempt = Callable[[Sequence[LineRequest]], Iterable[LineResult]]
-
-
 class _Fault(NamedTuple):
+    """Why an item cannot be released as it is, and the line to replace."""
+
     reason: str
     line: LineRequest
 
 
 @dataclass(frozen=True)
 class ItemFunnel(Funnel):
-    """Of a transfer benchmark, where a line in one voice stands for a swap."""
+    """The funnel of a scripted benchmark, in which a line in one voice counts as a swap."""
 
     items_lost: dict[str, int]  # by reason
 
@@ -177,7 +116,7 @@ class ItemFunnel(Funnel):
 
 
 class LineRounds(Rounds[LineRequest, LineResult]):
-    """Each round speaks the missing lines of the items that could still be whole.
+    """The rounds of a scripted benchmark. Each asks for the lines that its items still lack.
 
     Args:
         voices: The embedding of each speaker's reference.
@@ -219,13 +158,17 @@ class LineRounds(Rounds[LineRequest, LineResult]):
     def batches(
         self, setup: SynthesisSetup, requests: Sequence[LineRequest], workers: int
     ) -> list[Batch]:
-        """One voice a batch. The earliest go first, so that a stopped build has whole items."""
-        by_speaker, rank = defaultdict(list), {request: n for n, request in enumerate(requests)}
+        """Divides the lines into jobs of one voice each.
+
+        The earliest go first, so that a build that is stopped has whole items.
+        """
+        rank = {request: n for n, request in enumerate(requests)}
+        by_speaker = defaultdict(list)
         for request in requests:
             by_speaker[request.speaker].append(request)
         size = min(MAX_BATCH, math.ceil(len(requests) / workers))
         cut = [
-            Batch(setup, speak_lines, some, speaker.stock_voice)
+            Batch(setup, speak_lines, some, stock_voice=speaker.stock_voice)
             for speaker, own in by_speaker.items()
             for some in chunks(own, size)
         ]
@@ -241,11 +184,19 @@ class LineRounds(Rounds[LineRequest, LineResult]):
 
     def funnel(self, pairs: int = 0, rows: int = 0) -> Funnel:
         results = self.results.values()
+        takes, rejections = count_takes(take for result in results for take in result.takes)
         return ItemFunnel(
-            *(0, rows, self._plan.wanted, len(results), 0),
-            *count_takes(take for result in results for take in result.takes),
-            *(sum(result.winner is not None for result in results), pairs, rows),
-            dict(sorted(self._lost.items())),
+            recordings=0,
+            clips=rows,
+            questions_planned=self._plan.wanted,
+            swaps_tried=len(results),
+            swaps_skipped=0,
+            takes=takes,
+            rejections=rejections,
+            swaps_passed=sum(result.winner is not None for result in results),
+            pairs=pairs,
+            rows=rows,
+            items_lost=dict(sorted(self._lost.items())),
         )
 
     def write_log(self, path: Path) -> None:
@@ -257,8 +208,9 @@ class LineRounds(Rounds[LineRequest, LineResult]):
         write_jsonl(path, sorted(lines, key=lambda line: (line["speaker"], line["text"])))
 
     def rows(self) -> tuple[pa.Table, dict[str, SpokenTurns]]:
-        """Of the new items that are whole, and each one's audio by id."""
-        whole, records, sources = filter(self._is_spoken, self._hopeful()), [], {}
+        """The rows of the new items whose lines have all passed, and each row's audio by its id."""
+        whole = filter(self._is_spoken, self._hopeful())
+        records, sources = [], {}
         for record, lines in self._plan.rows(whole, after=len(self._released)):
             records.append(self._scored(record, lines))
             keys = tuple(str(self._winner(line).fitted_key) for line in lines)
@@ -266,24 +218,27 @@ class LineRounds(Rounds[LineRequest, LineResult]):
         return table_of(records, ITEM_SCHEMA), sources
 
     def are_distinct(self, first: Speaker, second: Speaker) -> bool:
-        """The speaker gate would not take one for the other."""
+        """Whether the speaker gate would not take one speaker for the other."""
         return float(self._voices[first] @ self._voices[second]) <= self._thresholds.similarity
 
     def notes_on_voices(self) -> list[str]:
+        """A note that names the voices which are too alike to share an item, if any are."""
         alike = [
             f"{first.name} and {second.name}"
             for first, second in combinations(self._plan.speakers, 2)
             if first.sex == second.sex and not self.are_distinct(first, second)
         ]
         named = "; ".join(alike[:_MOST_NAMED]) + ("; and more" if alike[_MOST_NAMED:] else "")
-        return [f"Too alike to the verifier, so never in one item: {named}."] if alike else []
+        if not alike:
+            return []
+        return [f"Too alike for the speaker gate to tell apart, so never cast together: {named}."]
 
     def _next_lines(self) -> list[LineRequest]:
         lines = (line for item in self._hopeful() for line in item.lines)
         return [line for line in dict.fromkeys(lines) if line not in self.results]
 
     def _hopeful(self) -> list[Item]:
-        """The new items, if every line that is still to be spoken passes."""
+        """The new items that the release gets if every line still to be spoken passes."""
         self._lost.clear()
         candidates = self._plan.candidates(self.are_distinct)
         chosen = self._plan.choose(mended for item in candidates if (mended := self._mended(item)))
@@ -291,7 +246,7 @@ class LineRounds(Rounds[LineRequest, LineResult]):
         return new[: max(0, self._plan.wanted - len(self._released))]
 
     def _mended(self, item: Item) -> Item | None:
-        """The item, or a form of it in which no fault is known."""
+        """The item, or a form of it in which no fault is known. None if it must be dropped."""
         tried = {item}
         most = _MOST_MENDS + sum(bool(line.spares) for line in item.script.lines)
         while fault := self._fault(item):
@@ -304,7 +259,10 @@ class LineRounds(Rounds[LineRequest, LineResult]):
         return item
 
     def _stand_ins(self, item: Item, replaced: Speaker) -> Iterator[Speaker]:
-        """In one order for a whole cast, so that its items go on sharing their lines."""
+        """The speakers who could take the place of `replaced`.
+
+        They come in one order for a whole cast, so that its items go on sharing their lines.
+        """
         rest = [each for each in item.cast if each != replaced]
         for other in sorted(self._plan.speakers, key=lambda s: digest(item.cast_id, s.id)):
             is_free = other.sex == replaced.sex and other not in item.cast
@@ -317,17 +275,18 @@ class LineRounds(Rounds[LineRequest, LineResult]):
     def _fault(self, item: Item) -> _Fault | None:
         for line in item.lines:
             if line in self.results and not self.results[line].winner:
-                return _Fault(LINE_FAILED, line)
+                return _Fault(_LINE_FAILED, line)
         if item not in self._likeness and self._is_spoken(item):
             faults = (self._too_alike(item.lines_of(twin)) for twin in (0, 1))
             self._likeness[item] = next(filter(None, faults), None)
         return self._likeness.get(item)
 
     def _too_alike(self, lines: Sequence[LineRequest]) -> _Fault | None:
+        """The first of a twin's lines that could be taken for another of its voices."""
         for index, line in enumerate(lines):
             is_like_an_earlier = self._nearest(line, lines[:index]) > self._thresholds.similarity
             if is_like_an_earlier or stored_rejection(self._scores(line, lines), self._thresholds):
-                return _Fault(NOT_DISTINCT, line)
+                return _Fault(_NOT_DISTINCT, line)
         return None
 
     def _winner(self, line: LineRequest) -> Take:
@@ -341,12 +300,12 @@ class LineRounds(Rounds[LineRequest, LineResult]):
         return embedding
 
     def _nearest(self, line: LineRequest, lines: Sequence[LineRequest]) -> float:
-        """Its highest similarity to one of the lines that another voice speaks."""
+        """The line's highest similarity to one of the lines that another voice speaks."""
         own, others = self._embedding(line), (o for o in lines if o.speaker != line.speaker)
         return max((float(self._embedding(other) @ own) for other in others), default=0.0)
 
     def _scores(self, line: LineRequest, lines: Sequence[LineRequest]) -> Scores:
-        """The item's nearest other voice stands where a swap has the speaker who is replaced."""
+        """The line's scores in this item, whose nearest other voice counts as the one replaced."""
         others = {each.speaker for each in lines} - {line.speaker}
         nearest = max(float(self._embedding(line) @ self._voices[other]) for other in others)
         scores = self._winner(line).scores
@@ -360,3 +319,82 @@ class LineRounds(Rounds[LineRequest, LineResult]):
         )
         closest = max(self._nearest(line, lines) for line in lines)
         return record.model_copy(update={"turns": turns, "closest_voices": closest})
+
+
+# What runs in a worker.
+
+
+class _CastVoice(NamedTuple):
+    reference: Reference  # what the engine is given: nothing, for a stock voice
+    voices: Voices
+
+
+def speak_lines(synthesizer: Synthesizer, requests: Sequence[LineRequest]) -> list[LineResult]:
+    """A worker's job: draws takes of each line until one passes. All are of one speaker."""
+    voice = _voice_of(synthesizer, requests[0].speaker)
+    attempts = [_LineAttempts(synthesizer, request, voice) for request in requests]
+    while waiting := [own for own in attempts if own.is_open]:
+        draw_together(waiting, synthesizer)
+    return [LineResult(own.request, tuple(own.takes), own.embedding) for own in attempts]
+
+
+def embed_speakers(
+    synthesizer: Synthesizer, speakers: Sequence[Speaker]
+) -> list[tuple[Speaker, Embedding]]:
+    """A worker's job: each speaker with the embedding of their reference."""
+    return [(each, _voice_of(synthesizer, each).voices.reference) for each in speakers]
+
+
+def _voice_of(synthesizer: Synthesizer, speaker: Speaker) -> _CastVoice:
+    """The speaker's reference and embeddings. A stock voice is known by a passage that it says."""
+    embed, sources = synthesizer.gates.embed, speaker.sources
+    if speaker.audio is None:
+        passage = stock_of(synthesizer.gates.context.language).passage
+        line = Line(passage, seconds_for(passage), seed=0, attempt=0)
+        nothing = Reference(_SILENCE[:0], sources=sources)
+        voice = embed(synthesizer.speak(line, nothing), sources)
+        return _CastVoice(nothing, Voices(voice, replaced=None, held_out=voice))
+    longest = min(audio_seconds(speaker.audio), REFERENCE_SECONDS + _HELD_OUT_SECONDS[1])
+    speech = read_span([Track(speaker.audio)], Span(0, longest))
+    samples, rest = np.split(speech, [sample_at(REFERENCE_SECONDS)])
+    voice = embed(samples, sources)
+    if not voice.any():
+        raise InputError(f"{speaker.audio}: the speaker model finds no speech in it. Replace it.")
+    has_rest = len(rest) >= sample_at(_HELD_OUT_SECONDS[0])
+    held_out = embed(rest, sources) if has_rest else None
+    return _CastVoice(
+        Reference(samples, sources=sources), Voices(voice, replaced=None, held_out=held_out)
+    )
+
+
+class _LineAttempts(Attempts):
+    """The takes of one line. Its slot is as long as its words call for, whoever speaks it."""
+
+    def __init__(self, synthesizer: Synthesizer, request: LineRequest, voice: _CastVoice) -> None:
+        super().__init__(synthesizer, synthesizer.max_takes)
+        self.request, self._voice = request, voice
+        self.embedding: Embedding | None = None
+
+    def choose(self, attempt: int) -> tuple[int, int]:
+        first_of_pass = attempt - attempt % self.synthesizer.takes_a_line
+        return seed_for(self.synthesizer.seed, self.request.text, first_of_pass), 0
+
+    def source(self, take: Take) -> TakeRequest:
+        text, place = self.request.text, take.attempt % self.synthesizer.takes_a_line
+        line = Line(text, seconds_for(text), seed=take.seed, attempt=take.attempt - place)
+        return TakeRequest(line, self._voice.reference, self.request.speaker.sources, place)
+
+    def fit(self, take: Take, raw: Samples) -> tuple[str, FittedTake]:
+        text, sources = self.request.text, self.request.speaker.sources
+        seconds = seconds_for(text)
+        # An even slot in a silent room: the take gets its length and level, and no room tone.
+        slot = Slot(np.full(sample_at(seconds), SPEECH_LEVEL, dtype=np.float32), _SILENCE)
+        key = digest(FIT_VERSION, audio_digest(raw), seconds, SPEECH_LEVEL)
+        audio = self.synthesizer.cache.fetch_audio(
+            FITTED_STAGE, key, sources, lambda: within_slot(fit_take(raw, slot, seed=0))
+        )
+        return key, FittedTake(audio, text, self._voice.voices, sources)
+
+    def accept(self, take: Take, fitted: FittedTake) -> Take:
+        self.embedding = self.synthesizer.gates.embed(fitted.samples, fitted.sources)
+        return take

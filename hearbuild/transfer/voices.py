@@ -1,4 +1,7 @@
-"""Who can be cast: stock voices, or a voice bank's speakers for as long as they consent."""
+"""Who can be cast: stock voices, or a voice bank's speakers for as long as they consent.
+
+It also notes which voices a work folder has used, so that a takedown finds all that holds one.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -29,8 +32,6 @@ from hearbuild.storage.text import clean, column_name, name_key, table_entries
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.table import Mask, column
 
-# MERGED transfer.voices
-
 MAX_BANK_BYTES = MEBIBYTE
 
 Sex = Literal["female", "male", "other"]
@@ -46,6 +47,8 @@ _CONSENTS = {"yes": True, "true": True, "no": False, "false": False, "withdrawn"
 
 @dataclass(frozen=True)
 class Speaker:
+    """A voice that can be cast: a stock voice, or a person whose audio is cloned."""
+
     id: str  # fit to publish
     name: str
     sex: Sex
@@ -53,24 +56,30 @@ class Speaker:
 
     @property
     def stock_voice(self) -> str | None:
+        """The name of the stock voice, or None for a speaker of a voice bank."""
         return None if self.audio else self.name
 
     @property
     def sources(self) -> tuple[str]:
+        """The label by which a takedown finds this voice's entries in the cache."""
         return (f"voice:{self.id}",)
 
 
 class Bank(NamedTuple):
+    """The speakers that a build can draw on."""
+
     speakers: tuple[Speaker, ...]
-    refusing: tuple[str, ...] = ()  # names
+    refusing: tuple[str, ...] = ()  # the names of those who do not consent
 
 
 def stock_bank(language: Language) -> Bank:
+    """The stock voices of a language, as speakers."""
     voices = stock_of(language).voices
     return Bank(tuple(Speaker(name, name, voice.sex) for name, voice in voices.items()))
 
 
 def read_bank(path: Path) -> Bank:
+    """Reads and checks a voice bank: a table of speakers, with their audio and consent."""
     text, example = read_text(path, MAX_BANK_BYTES), ",".join(_COLUMNS)
     speakers: dict[str, Speaker] = {}
     refusing, seen = [], set()
@@ -88,7 +97,9 @@ def read_bank(path: Path) -> Bank:
         audio = _audio(_cell(row, "audio", where), path.parent, where)
         speaker = Speaker(f"voice-{file_sha256(audio)[:10]}", name, sex, audio)
         if (other := speakers.setdefault(speaker.id, speaker)) is not speaker:
-            raise InputError(f"{where}: {name} has the same audio as {other.name}. Mend one.")
+            raise InputError(
+                f"{where}: {name} has the same audio as {other.name}. Give each their own."
+            )
     return Bank(tuple(speakers[key] for key in sorted(speakers)), tuple(refusing))
 
 
@@ -112,6 +123,7 @@ def _one_of(
 
 
 def _audio(typed: str, folder: Path, where: str) -> Path:
+    """Finds a speaker's audio file, and refuses one that is too short to clone from."""
     audio = folder / expand_home(typed)
     if not audio.exists():
         audio = folder / PureWindowsPath(typed).as_posix()
@@ -126,12 +138,11 @@ def _audio(typed: str, folder: Path, where: str) -> Path:
     return audio
 
 
-# MERGED transfer.removal
-# Which voices a folder has used, and what a takedown of one must remove.
-
-
 class _Register(RightsFile):
-    """Private. A release knows a speaker of a bank only by an id, which a new file changes."""
+    """The ids that each name has had in a work folder. It is private.
+
+    A release knows a speaker of a bank only by an id, which changes with their audio file.
+    """
 
     ids: dict[str, list[str]] = Field(default_factory=dict)  # by name
 
@@ -145,7 +156,10 @@ def _register_path(work: WorkFolder) -> Path:
 
 
 def note_speakers(work: WorkFolder, bank: Bank) -> list[str]:
-    """Before any take is made. Returns those who no longer consent, and are not taken down yet."""
+    """Records the bank's speakers in the work folder, which must come before any take.
+
+    Returns the names of those who have withdrawn their consent, and are not taken down yet.
+    """
     register = _Register.of(work)
     refusing, gone = Names(bank.refusing), Withdrawals.of(work.root).speakers
     for speaker in bank.speakers:
@@ -161,7 +175,10 @@ def find_removal(
     speakers: Sequence[str],
     recordings: Sequence[str],
 ) -> Removal:
-    """Also covers the takedowns in `withdrawals` that are not finished."""
+    """Works out what a takedown of these speakers must remove, and changes nothing.
+
+    It also covers the takedowns in `withdrawals` that are not finished.
+    """
     if recordings:
         raise InputError("A transfer benchmark has no recordings. Name a voice with --speaker.")
     known = _Register.of(work).ids

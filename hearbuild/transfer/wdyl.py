@@ -9,7 +9,10 @@ from hearbuild.transfer.script import CastScripts, Script, ScriptLine, chunks, s
 
 
 def wdyl_scripts(seed: int, items_per_cast: int) -> list[CastScripts]:
-    """Every item once. Two differ in their topic, their kind, or the values that they offer."""
+    """Every possible script once, shuffled and grouped by cast.
+
+    Any two differ in their topic, their kind of preference, or the values that they offer.
+    """
     texts, groups = shipped_texts("wdyl.yaml"), []
     topics, kinds = texts["topics"].items(), texts["kinds"].items()
     for (topic, values), (kind, wordings) in product(topics, kinds):
@@ -24,8 +27,16 @@ def wdyl_scripts(seed: int, items_per_cast: int) -> list[CastScripts]:
         for chunk in chunks(choices, items_per_cast):
             question = rng.choice(wordings["questions"]).format(topic=topic)
             scripts = (
-                _script(digest(topic, kind, *choice), topic, *choice, question, wordings, rng)
-                for choice in chunk
+                _script(
+                    topic,
+                    kind,
+                    stated=stated,
+                    other=other,
+                    question=question,
+                    wordings=wordings,
+                    rng=rng,
+                )
+                for stated, other in chunk
             )
             groups.append(CastScripts(2, tuple(scripts)))
     rng_for(seed, "wdyl").shuffle(groups)
@@ -33,14 +44,16 @@ def wdyl_scripts(seed: int, items_per_cast: int) -> list[CastScripts]:
 
 
 def _script(
-    key: str,
     topic: str,
+    kind: str,
+    *,
     stated: tuple[str, str],
     other: str,
     question: str,
     wordings: dict[str, Any],
     rng: Random,
 ) -> Script:
+    """One script. Each speaker states one of `stated`, and `other` is the third option."""
     forms = rng.sample(wordings["statements"], 2)
     if rng.random() < 0.5:  # the third option is then heard, and turned down
         forms[rng.randrange(2)] = rng.choice(wordings["contrasts"])
@@ -50,7 +63,13 @@ def _script(
         for form, value, who in said
     ]
     options = tuple(map(_option, (*stated, other)))
-    return Script(key, (*statements, ScriptLine(question, (0, 1))), 2, question, options)
+    return Script(
+        key=digest(topic, kind, stated, other),
+        lines=(*statements, ScriptLine(question, speakers=(0, 1))),
+        deciding_line=2,
+        question=question,
+        options=options,
+    )
 
 
 def _option(value: str) -> str:

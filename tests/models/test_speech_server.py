@@ -32,7 +32,7 @@ SECOND = wav(tone(500, 1))
 @pytest.fixture(autouse=True)
 def _quick_and_keyed(monkeypatch):
     monkeypatch.setenv("HEARBUILD_ENGINE_API_KEY", KEY)
-    monkeypatch.setattr(speech_server, "_BACKOFF", lambda _: 0.02)
+    monkeypatch.setattr(speech_server, "_backoff", lambda _: 0.02)
     monkeypatch.setattr(speech_server, "_SHORT_SECONDS", 0.3)
 
 

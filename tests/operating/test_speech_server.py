@@ -33,7 +33,7 @@ def build(corpus, out, server, *more, **options):
         weights, fake = registry.find_engine(settings.models), registry.load
         engine = ServerEngine(weights.server)
         patch.setattr(registry, "load", lambda found, *_: engine if found.server else fake())
-        patch.setattr(speech_server, "_BACKOFF", lambda _: 0.02)
+        patch.setattr(speech_server, "_backoff", lambda _: 0.02)
         return run_driver(settings, out, replace(choice, engine=weights), **options)
 
 

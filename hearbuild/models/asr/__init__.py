@@ -1,4 +1,9 @@
-"""What the word gate's Whisper back ends share: greedy decoding with no prompt, and batching."""
+"""Whisper, for the word gate and for recordings that have no transcript.
+
+This file holds what the word gate's back ends share: greedy decoding with no prompt, and batching.
+`openai_whisper.py` is the published gate, `faster_whisper.py` has the quicker ones, and
+`checkpoint.py` finds, loads and converts the weights.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,12 +14,10 @@ from hearbuild.audio.io import RATE, Samples
 from hearbuild.models import Transcription
 from hearbuild.models.runtime import ShrinkingBatches
 
-# MERGED models.asr.recognizer
-
-_MAX_TOKENS = 128
+_MAX_TOKENS = 128  # of a take's transcript
 _MIN_FRAMES = 20
 _FRAME = RATE // 100
-_FULL_WINDOW = 30 * RATE
+_FULL_WINDOW = 30 * RATE  # to which Whisper pads all audio
 _SCREEN_STEP = RATE // 2
 _SCREEN_SILENCE = 3 * RATE // 4  # Without some, Whisper says the sentence again and again.
 _GPU_BATCH = 8
@@ -30,7 +33,7 @@ class Decoded(NamedTuple):
 
 
 class WhisperRecognizer(ShrinkingBatches, ABC):
-    """A take gets the same transcription whatever else is in its batch.
+    """The base of the back ends. A take gets the same transcription whatever else is in its batch.
 
     A batch's shape changes the last bits of its sums. So only the decoder, which gains most, runs
     on a batch, and a take with a close call there is decoded again alone. `batch` is the most takes
@@ -55,7 +58,7 @@ class WhisperRecognizer(ShrinkingBatches, ABC):
         return self.hear_batch([samples])[0]
 
     def hear_batch(self, takes: Sequence[Samples]) -> list[Transcription]:
-        """As many of the first takes as a batch holds, which is halved if memory runs out."""
+        """Transcribes as many of the first takes as fit in a batch, and in memory."""
         return self.run_first_batch(self._transcribe_batch, takes)
 
     def skim(self, samples: Samples, max_tokens: int) -> str:
@@ -94,7 +97,3 @@ class WhisperRecognizer(ShrinkingBatches, ABC):
 
         padded = whisper.pad_or_trim(samples, window)
         return whisper.log_mel_spectrogram(padded, self._mel_bands)[None]
-
-
-# MERGED models.asr
-# Whisper, for the word gate and for audio without a transcript.

@@ -87,7 +87,7 @@ def load_whisper(files: list[Path], device: str) -> Any:
 
 
 def embedded(encoder: Any, mel: Any) -> Any:
-    """What the encoder's first block gets. Its own `forward` would refuse a window under 30 s."""
+    """The input of the encoder's first block. Its own `forward` refuses a window under 30 s."""
     from torch.nn.functional import gelu
 
     states = gelu(encoder.conv2(gelu(encoder.conv1(mel)))).permute(0, 2, 1)
@@ -101,7 +101,10 @@ def _openai_name(name: str) -> str:
 
 
 def tokenizer_for(multilingual: bool, languages: int, language: str = "en") -> Any:
-    """`languages` is how many the model has, and `language` Whisper's code for the one to hear."""
+    """Whisper's tokenizer, set to transcribe `language`, which is Whisper's own code.
+
+    `languages` is how many the model knows. Raises `InputError` if this one is not among them.
+    """
     from whisper.tokenizer import LANGUAGES, get_tokenizer
 
     if language not in (list(LANGUAGES)[:languages] if multilingual else ["en"]):
@@ -116,9 +119,10 @@ def tokenizer_for(multilingual: bool, languages: int, language: str = "en") -> A
 
 @contextmanager
 def keeping_threads() -> Iterator[None]:
-    """For Whisper's word times. They start numba, which hands torch's OpenMP every core.
+    """Restores torch's thread count after a block that computes Whisper's word times.
 
-    Workers would then fight for the cores, and a take's last bits would depend on what ran before.
+    Those start numba, which hands torch's OpenMP every core. Workers would then fight for the
+    cores, and a take's last bits would depend on what ran before.
     """
     import torch
 
@@ -147,7 +151,10 @@ def faster_whisper_files(source: str, *, for_torch_too: bool = False) -> list[Pa
 
 
 def converted_folder(files: Sequence[Path], hashes: Sequence[str]) -> Path:
-    """Takes no lock: workers that start together each convert, and all write the same bytes."""
+    """The folder with the checkpoint in CTranslate2's form, which is converted on first use.
+
+    It takes no lock: workers that start together each convert, and all write the same bytes.
+    """
     from huggingface_hub.constants import HF_HOME
 
     if files[0].name == _CT2_WEIGHTS:
@@ -167,7 +174,10 @@ def converted_folder(files: Sequence[Path], hashes: Sequence[str]) -> Path:
 
 
 def _publish(model: Any, folder: Path) -> None:
-    """Each file appears whole, by a hard link, which never replaces one that is being read."""
+    """Converts the model into the folder.
+
+    Each file appears whole, by a hard link, which never replaces one that is being read.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".converting-", dir=folder.parent) as scratch:
         _write(model, Path(scratch))
@@ -184,7 +194,10 @@ def _publish(model: Any, folder: Path) -> None:
 
 
 def _write(model: Any, folder: Path) -> None:
-    """CTranslate2's own converter needs the hub's tokenizer files, and reads no `.pt` file."""
+    """Writes the model in CTranslate2's form.
+
+    That library's own converter needs the hub's tokenizer files, and reads no `.pt` file.
+    """
     from ctranslate2.specs import WhisperSpec
 
     dims, tokenizer = model.dims, tokenizer_for(model.is_multilingual, model.num_languages)
@@ -252,7 +265,7 @@ def _array(tensor: Any) -> Any:
 
 
 def _vocabulary(encoding: Any) -> Any:
-    """Only names the tokens, and has no merges: text is encoded by openai-whisper's tokenizer."""
+    """A tokenizer that only names the tokens. Text is encoded by openai-whisper's own."""
     from tokenizers import Tokenizer, models
 
     names = (

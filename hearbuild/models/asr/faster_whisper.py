@@ -30,7 +30,7 @@ _KeysAndValues = list[tuple[Any, Any]]
 
 
 class FasterWhisper(WhisperRecognizer):
-    """`folder` holds a CTranslate2 model, and `int8` quantises its weights on loading."""
+    """Whisper on CTranslate2. `folder` holds the model, and `int8` quantises it on loading."""
 
     def __init__(
         self,
@@ -102,7 +102,10 @@ def _compute_type(kind: str, index: int, int8: bool) -> str:
 
 
 def _usable(device: str) -> str:
-    """CTranslate2's wheels need CUDA 12, which a torch built for CUDA 13 does not bring."""
+    """The device, or the CPU with a warning if cuBLAS 12 is missing.
+
+    CTranslate2's wheels need CUDA 12, which a torch built for CUDA 13 does not bring.
+    """
     if device != "cpu":
         try:
             ctypes.CDLL(_CUBLAS)
@@ -136,7 +139,7 @@ class QuickWhisper(FasterWhisper):
         language: str = "en",
     ) -> None:
         self._encoder = load_whisper(files, "cpu").encoder.to(device)
-        super().__init__(folder, device, threads, True, batch, language)
+        super().__init__(folder, device, threads, int8=True, batch=batch, language=language)
         self._device, self._window = device, len(self._encoder.positional_embedding)
         primer = announcement("reference")[:_PRIMER_SAMPLES] * _PRIMER_GAIN
         self._padding, self._padding_by_layer = self._run(primer, self._window, [])
@@ -147,7 +150,7 @@ class QuickWhisper(FasterWhisper):
         return np.concatenate([states, self._padding[:, own:]], axis=1)
 
     def _run(self, take: Samples, count: int, rest: _KeysAndValues) -> tuple[Any, _KeysAndValues]:
-        """The first `count` states, which also attend to `rest` from there on."""
+        """Encodes the first `count` states, which attend to the padding's `rest` from there on."""
         import torch
         from torch.nn.functional import scaled_dot_product_attention
 

@@ -18,7 +18,9 @@ from hearbuild.models.asr.checkpoint import (
 )
 from hearbuild.timeline import Word
 
-_WINDOWS, _SURE = 3, 0.8  # of 30 s in which the language is heard, and its mean chance there
+# Telling a recording's language.
+_WINDOWS = 3  # the loudest stretches of 30 s are heard
+_SURE = 0.8  # the mean chance there that a language other than English needs
 
 
 class OpenAiWhisper(WhisperRecognizer):
@@ -120,7 +122,11 @@ class LongFormWhisper:
         self._half = device != "cpu"
 
     def language_of(self, samples: Samples) -> str:
-        """English, unless it is sure of another: it takes some accents for other languages."""
+        """Whisper's code for the language that is spoken.
+
+        It is English unless Whisper is sure of another, since it takes some accents for other
+        languages.
+        """
         import whisper
 
         if not self._model.is_multilingual:
@@ -135,6 +141,7 @@ class LongFormWhisper:
         return next((name for name, chance in chances.items() if chance >= _SURE), "en")
 
     def words(self, samples: Samples, language: str = "en") -> list[Word]:
+        """The recording's words with their times. The same audio always gives the same ones."""
         with keeping_threads():
             result = self._model.transcribe(
                 samples,

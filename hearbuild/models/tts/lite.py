@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, ndimage, signal
 
 from hearbuild.audio.io import RATE, Samples
 from hearbuild.audio.measures import FRAME, active_frames, speech_level, trim_silence
@@ -22,9 +21,22 @@ from hearbuild.storage.hashing import rng_for
 
 Frames = NDArray[Any]
 
-_COEFFICIENTS = 64
+LITE_LICENCE = "Piper and Parselmouth are GPL-3.0; each Piper voice has its own model card"
+
+# A carrier is the Piper voice that speaks first. A scale is Piper's length scale.
+_LOW_CARRIERS = ("en_US-norman-medium", "en_US-john-medium")
+_HIGH_CARRIERS = ("en_US-kristin-medium", "en_US-ljspeech-medium")
+_CARRIERS = _LOW_CARRIERS + _HIGH_CARRIERS
+_LOW_VOICE_HZ = 155  # a target below this pitch gets a low carrier
+_FIRST_SCALE = 1.3
+_MIN_SCALE, _MAX_SCALE = 0.7, 2.2
+_PITCH_SPREAD = 0.06  # of retries
+_MARGIN = RATE // 10
+
+# The conversion.
+_COEFFICIENTS = 64  # of a spectral envelope
 _FFT = 1024
-_LAYERS = (2, 4)
+_LAYERS = (2, 4)  # of wav2vec2, whose states stand for what is being said
 _CHUNK = 10 * RATE
 _LEVEL = 0.05
 _RIDGE = 0.1
@@ -34,18 +46,77 @@ _VOICING_PENALTY = 0.1
 _MAX_VARIANCE_GAIN = 1.8
 _OWN_ENERGY_SHARE = 0.7
 _PITCH_FLOOR, _PITCH_CEILING = 60.0, 500.0
-_USUAL_PITCH = 150.0
+_USUAL_PITCH = 150.0  # for audio with no voiced frame
 
-LITE_LICENCE = "Piper and Parselmouth are GPL-3.0; each Piper voice has its own model card"
 
-_LOW_CARRIERS = ("en_US-norman-medium", "en_US-john-medium")
-_HIGH_CARRIERS = ("en_US-kristin-medium", "en_US-ljspeech-medium")
-_CARRIERS = _LOW_CARRIERS + _HIGH_CARRIERS
-_LOW_VOICE_HZ = 155
-_FIRST_SCALE = 1.3
-_MIN_SCALE, _MAX_SCALE = 0.7, 2.2
-_PITCH_SPREAD = 0.06
-_MARGIN = RATE // 10
+def lite_files(source: str | None, content_source: str) -> list[Path]:
+    """Finds or downloads wav2vec2's two files, and then two for each carrier voice."""
+    require_packages("lite", "torch", "transformers", "parselmouth", "pyworld")
+    content = ["config.json", "model.safetensors"]
+    files = fetch_weights(content_source, content, "models.content_weights")
+    return files + [file for name in _CARRIERS for file in piper_files(name, source)]
+
+
+class LiteEngine:
+    """The `piper` engine, from the files of `lite_files`."""
+
+    def __init__(self, files: list[Path], device: str) -> None:
+        import torch
+
+        self._converter = VoiceConverter(files[:2], device)
+        self._carriers = {
+            name: PiperSpeaker(files[2 * n : 2 * n + 2], torch.get_num_threads())
+            for n, name in enumerate(_CARRIERS, start=1)
+        }
+
+    def prepare(self, reference: Samples) -> Voice:
+        return self._converter.fit(reference)
+
+    def speak(self, line: Line, voice: Voice) -> Samples:
+        """One take. Carriers near the target's pitch take turns, and later takes vary the pace."""
+        pitch = float(voice["pitch"])
+        names = _LOW_CARRIERS if pitch < _LOW_VOICE_HZ else _HIGH_CARRIERS
+        carrier = self._carriers[names[line.attempt % len(names)]]
+        seconds = line.seconds
+        if line.attempt >= len(names):
+            # Each carrier has had its first try; the same again would fail the same way.
+            rng = rng_for(line.seed)
+            pitch *= 1 + rng.uniform(-_PITCH_SPREAD, _PITCH_SPREAD)
+            seconds *= rng.uniform(0.88, 1.05)
+        speech = _say_in(carrier, line.text, seconds)
+        if not len(speech):
+            return speech
+        converted = self._converter.convert(np.pad(speech, _MARGIN), voice, pitch, line.seed)
+        return converted[_MARGIN:-_MARGIN]
+
+
+def _say_in(carrier: PiperSpeaker, text: str, seconds: float) -> Samples:
+    """The text in the carrier's voice, about so many seconds long."""
+    speech = _first_reading(carrier, text)
+    ratio = seconds * RATE / max(len(speech), 1)
+    if abs(ratio - 1) > 0.04:
+        # Piper rounds each phoneme up to a frame, so length grows more slowly than the scale.
+        scale = float(np.clip(_FIRST_SCALE * ratio**1.3, _MIN_SCALE, _MAX_SCALE))
+        speech = trim_silence(carrier.say(text, scale))
+    return speech
+
+
+@lru_cache(maxsize=64)
+def _first_reading(carrier: PiperSpeaker, text: str) -> Samples:
+    """The text at the first pace. It is kept, since every retry by this carrier starts from it."""
+    return trim_silence(carrier.say(text, _FIRST_SCALE))
+
+
+PIPER = EnginePlugin(
+    load=LiteEngine,
+    licence=LITE_LICENCE,
+    hub_name=PIPER_HUB_NAME,
+    files=lambda settings: lite_files(settings.engine_weights, settings.content_weights),
+    distinct_takes=len(_LOW_CARRIERS),
+)
+
+
+# Converting a voice.
 
 
 class _Analysis(NamedTuple):
@@ -55,7 +126,7 @@ class _Analysis(NamedTuple):
 
 
 class VoiceConverter:
-    """`files` are wav2vec2's configuration and weights."""
+    """Gives speech another voice's timbre and pitch. `files` are wav2vec2's config and weights."""
 
     def __init__(self, files: list[Path], device: str) -> None:
         import transformers
@@ -68,6 +139,9 @@ class VoiceConverter:
         self._content_model = model.to(device).eval()
 
     def fit(self, reference: Samples) -> Voice:
+        """Learns from the reference how its speaker's spectral envelope follows what is said."""
+        from scipy import linalg
+
         reference = _normalised(reference)
         analysis = _analyse(reference)
         # Rounded as it will be stored, so that a cached voice gives the same take.
@@ -92,6 +166,7 @@ class VoiceConverter:
         return _filter(shifted, wanted, _analyse(shifted).envelope)
 
     def _content(self, samples: Samples, active: Frames) -> Frames:
+        """What is being said in each frame, as normalised states of wav2vec2."""
         import torch
 
         whitened = (samples - samples.mean()) / (samples.std() + 1e-7)
@@ -150,6 +225,7 @@ def _analyse(samples: Samples) -> _Analysis:
 
 
 def _predict_envelope(content: Frames, own: _Analysis, voice: Voice) -> Frames:
+    """The target's spectral envelope for each frame: a regression, blended with nearest frames."""
     known = voice["envelope"].astype(np.float64)
     cosines = _cosines(content, voice["content"])
     regressed = np.exp(cosines - 1) @ voice["weights"] + known.mean(axis=0)
@@ -176,14 +252,21 @@ def _change_pitch(speech: Samples, pitch: float, to_pitch: float, seed: int) -> 
     sound = parselmouth.praat.call(
         parselmouth.Sound(speech.astype(np.float64), RATE),
         "Change gender",
-        *(_PITCH_FLOOR, _PITCH_CEILING, formant_ratio, to_pitch, 1.0, 1.0),
+        _PITCH_FLOOR,
+        _PITCH_CEILING,
+        formant_ratio,
+        to_pitch,
+        1.0,  # the pitch range stays
+        1.0,  # and so does the length
     )
     shifted = sound.values[0].astype(np.float32)[: len(speech)]
     return np.pad(shifted, (0, len(speech) - len(shifted)))
 
 
 def _filter(speech: Samples, wanted: Frames, actual: Frames) -> Samples:
+    """The speech, filtered from its `actual` spectral envelope to the `wanted` one."""
     import pyworld
+    from scipy import ndimage, signal
 
     difference = ndimage.gaussian_filter1d(wanted - actual, sigma=1, axis=0)
     power_gain = pyworld.decode_spectral_envelope(np.ascontiguousarray(difference), RATE, _FFT)
@@ -192,68 +275,3 @@ def _filter(speech: Samples, wanted: Frames, actual: Frames) -> Samples:
     frames = np.clip(np.arange(spectrum.shape[1]) + transform.p_min, 0, len(power_gain) - 1)
     filtered = transform.istft(spectrum * np.sqrt(power_gain[frames].T), k1=len(speech))
     return np.asarray(filtered, dtype=np.float32)
-
-
-def lite_files(source: str | None, content_source: str) -> list[Path]:
-    """wav2vec2's two files, then two for each carrier voice."""
-    require_packages("lite", "torch", "transformers", "parselmouth", "pyworld")
-    content = ["config.json", "model.safetensors"]
-    files = fetch_weights(content_source, content, "models.content_weights")
-    return files + [file for name in _CARRIERS for file in piper_files(name, source)]
-
-
-class LiteEngine:
-    """`files` are those of `lite_files`. A carrier is the Piper voice that speaks first."""
-
-    def __init__(self, files: list[Path], device: str) -> None:
-        import torch
-
-        self._converter = VoiceConverter(files[:2], device)
-        self._carriers = {
-            name: PiperSpeaker(files[2 * n : 2 * n + 2], torch.get_num_threads())
-            for n, name in enumerate(_CARRIERS, start=1)
-        }
-
-    def prepare(self, reference: Samples) -> Voice:
-        return self._converter.fit(reference)
-
-    def speak(self, line: Line, voice: Voice) -> Samples:
-        pitch = float(voice["pitch"])
-        names = _LOW_CARRIERS if pitch < _LOW_VOICE_HZ else _HIGH_CARRIERS
-        carrier = self._carriers[names[line.attempt % len(names)]]
-        seconds = line.seconds
-        if line.attempt >= len(names):
-            # Each carrier has had its first try; the same again would fail the same way.
-            rng = rng_for(line.seed)
-            pitch *= 1 + rng.uniform(-_PITCH_SPREAD, _PITCH_SPREAD)
-            seconds *= rng.uniform(0.88, 1.05)
-        speech = _say_in(carrier, line.text, seconds)
-        if not len(speech):
-            return speech
-        converted = self._converter.convert(np.pad(speech, _MARGIN), voice, pitch, line.seed)
-        return converted[_MARGIN:-_MARGIN]
-
-
-@lru_cache(maxsize=64)
-def _first_reading(carrier: PiperSpeaker, text: str) -> Samples:
-    """Every retry with this carrier starts from the same speech."""
-    return trim_silence(carrier.say(text, _FIRST_SCALE))
-
-
-def _say_in(carrier: PiperSpeaker, text: str, seconds: float) -> Samples:
-    speech = _first_reading(carrier, text)
-    ratio = seconds * RATE / max(len(speech), 1)
-    if abs(ratio - 1) > 0.04:
-        # Piper rounds each phoneme up to a frame, so length grows more slowly than the scale.
-        scale = float(np.clip(_FIRST_SCALE * ratio**1.3, _MIN_SCALE, _MAX_SCALE))
-        speech = trim_silence(carrier.say(text, scale))
-    return speech
-
-
-PIPER = EnginePlugin(
-    load=LiteEngine,
-    licence=LITE_LICENCE,
-    hub_name=PIPER_HUB_NAME,
-    files=lambda settings: lite_files(settings.engine_weights, settings.content_weights),
-    distinct_takes=len(_LOW_CARRIERS),
-)

@@ -9,20 +9,19 @@ import numpy as np
 
 from hearbuild.audio.io import Samples, resample
 from hearbuild.errors import InputError
-from hearbuild.models.runtime import (
-    fetch_weights,
-    require_packages,
-)
+from hearbuild.models.runtime import fetch_weights, require_packages
 from hearbuild.settings.models import KOKORO_HUB_NAME
-
-# MERGED models.tts.piper
-# Piper's stock voices.
 
 PIPER_HUB_NAME = "rhasspy/piper-voices"
 
+# Kokoro swallows syllables if it is any faster, and may utter a vowel first if any slower.
+FASTEST_SCALE, SLOWEST_SCALE = 0.85, 1.1
+_KOKORO_RATE = 24_000
+_KOKORO_STYLES = (510, 1, 256)  # a voice is one vector for each number of phonemes
+
 
 def piper_files(name: str, source: str | None = None) -> list[Path]:
-    """The model and its configuration, for a name such as `en_US-norman-medium`."""
+    """Finds or downloads the model and configuration of a voice such as `en_US-norman-medium`."""
     require_packages("lite", "piper", "onnxruntime")
     locale, speaker, quality = name.split("-")
     model = f"{locale[:2]}/{locale}/{speaker}/{quality}/{name}.onnx"
@@ -48,7 +47,7 @@ class PiperSpeaker:
         )
 
     def say(self, text: str, length_scale: float = 1.0) -> Samples:
-        """A larger `length_scale` speaks more slowly."""
+        """Speaks the text, always in the same way. A larger `length_scale` is slower."""
         from piper import SynthesisConfig
 
         # A session's noise cannot be seeded again, so with noise a take would depend on those
@@ -60,27 +59,17 @@ class PiperSpeaker:
         return resample(0.7 * np.concatenate(waves), self._voice.config.sample_rate)
 
 
-# MERGED models.tts.kokoro
-# Kokoro's stock voices, for Mandarin.
-
-FASTEST_SCALE, SLOWEST_SCALE = 0.85, 1.1
-"""Any faster, and it swallows syllables. Any slower, and it may utter a vowel before the first."""
-
-_RATE = 24_000
-_STYLES = (510, 1, 256)  # a voice is one vector for each number of phonemes
-
-
 def kokoro_files(
     voices: Sequence[str], model_source: str = KOKORO_HUB_NAME, voice_source: str = KOKORO_HUB_NAME
 ) -> list[Path]:
-    """The model, its vocabulary, and then the file of each voice, such as `zf_xiaobei`."""
+    """Finds or downloads the model, its vocabulary, and each voice's file, such as `zf_xiaobei`."""
     require_packages("kokoro", "misaki", "onnxruntime")
     # The voices first: they are small, so a mistake in them costs no download.
     styles = fetch_weights(
         voice_source, [f"voices/{name}.bin" for name in voices], "models.kokoro_voices"
     )
     for path in styles:
-        if path.stat().st_size != np.prod(_STYLES) * np.float32().itemsize:
+        if path.stat().st_size != np.prod(_KOKORO_STYLES) * np.float32().itemsize:
             raise InputError(f"{path}: is not a voice of Kokoro 1.0. Download it again.")
     model = ["onnx/model.onnx", "tokenizer.json"]
     return fetch_weights(model_source, model, "models.kokoro_weights") + styles
@@ -104,9 +93,9 @@ class Kokoro:
         self._phonemes = ZHG2P()
 
     def say(self, text: str, voice: Path, length_scale: float = 1.0) -> Samples:
-        """A larger `length_scale` speaks more slowly."""
+        """Speaks the text in the voice whose file is given. A larger `length_scale` is slower."""
         ids = [self._ids[sign] for sign in self._phonemes(text)[0] if sign in self._ids]
-        styles = np.fromfile(voice, dtype=np.float32).reshape(_STYLES)
+        styles = np.fromfile(voice, dtype=np.float32).reshape(_KOKORO_STYLES)
         if len(ids) >= len(styles):
             raise InputError(f"`{text[:20]}...` is too long for Kokoro. Divide it.")
         inputs = {
@@ -114,4 +103,4 @@ class Kokoro:
             "style": styles[len(ids)],
             "speed": np.array([1 / length_scale], dtype=np.float32),
         }
-        return resample(self._session.run(None, inputs)[0][0], _RATE)
+        return resample(self._session.run(None, inputs)[0][0], _KOKORO_RATE)

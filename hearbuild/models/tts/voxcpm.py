@@ -18,10 +18,10 @@ from hearbuild.models.engines import (
 
 
 class VoxCpmEngine:
-    """`files` are those that `VOXCPM` lists, in that order."""
+    """The `voxcpm` engine. `files` are those that `VOXCPM` lists, in that order."""
 
     def __init__(self, files: list[Path], device: str, language: str = "en") -> None:
-        """It tells the language from the text."""
+        """`language` is not used, since the model tells it from the text."""
         from voxcpm import VoxCPM  # type: ignore[import-not-found, unused-ignore]
 
         if str(json.loads(files[0].read_bytes()).get("architecture")).lower() != "voxcpm2":
@@ -35,7 +35,7 @@ class VoxCpmEngine:
         self._model = pipeline.tts_model
 
     def prepare(self, reference: Samples, transcript: str | None) -> Voice:
-        """With its words, the reference is also the speech that each take continues."""
+        """Encodes the reference. With its words, it is also the speech that each take continues."""
         words = without_directions(transcript or "")
         with tempfile.TemporaryDirectory() as folder:
             path = str(Path(folder) / "reference.wav")
@@ -46,7 +46,7 @@ class VoxCpmEngine:
         return {name: np.array(value, order="C") for name, value in prompt.items()}
 
     def speak(self, line: Line, voice: Voice) -> Samples:
-        """It has no speed control, so `line.seconds` is left to the stretch that follows."""
+        """One take. The model has no speed control, so `line.seconds` is left to the stretch."""
         import torch
 
         torch.manual_seed(line.seed)

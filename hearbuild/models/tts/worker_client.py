@@ -1,4 +1,8 @@
-"""hearbuild's side: an engine in another Python environment, which is restarted when it fails."""
+"""Running an engine under another Python, which is restarted when it fails.
+
+Engines pin library versions that conflict, so `models.engine_python` can give one an environment of
+its own. This is hearbuild's side, and `worker_server.py` is the other.
+"""
 
 import importlib.util
 import json
@@ -27,7 +31,7 @@ _EXIT_SECONDS = 5
 _OUTPUT_TAIL_BYTES = 2000
 # Loading gigabytes from a shared disk takes far longer than a take does.
 _MIN_START_SECONDS = 600.0
-_TRIES = 2
+_TRIES = 2  # of a call, each in a worker of its own
 
 
 class WorkerError(Exception):
@@ -67,7 +71,10 @@ class WorkerProcess:
         self.pid = self._process.pid
 
     def ask(self, request: Message, timeout: float | None) -> Message:
-        """The worker's reply, within `timeout` seconds unless that is None. A failure ends it."""
+        """Sends a request and gives the reply. Any failure ends the worker.
+
+        `timeout` is in seconds, and None waits for ever.
+        """
         try:
             return self._exchange(request, timeout)
         except BaseException:
@@ -105,7 +112,10 @@ class WorkerProcess:
 
 
 def _shared_packages(target: str) -> str:
-    """The worker runs our own copy of hearbuild and the plug-in, so their versions always agree."""
+    """Where hearbuild and the plug-in lie, as JSON.
+
+    The worker runs our own copies of both, so the two sides' versions always agree.
+    """
     names = ("hearbuild", target.partition(":")[0].partition(".")[0].strip())
     specs = map(importlib.util.find_spec, names)
     return json.dumps({spec.name: spec.origin for spec in specs if spec and spec.origin})
@@ -126,15 +136,15 @@ class Worker:
     timeout: float
 
     def find_files(self, settings: ModelSettings) -> list[Path]:
-        """Asks the engine's own environment, which is where its packages must be."""
+        """Finds the engine's weights from its own environment, which is where its packages are."""
         try:
             process = self._new_process(settings.threads)
             # No limit: this may download the weights.
-            reply = process.ask(Message("find", settings.model_dump(mode="json")), None)
+            reply = process.ask(Message("find", settings.model_dump(mode="json")), timeout=None)
         except WorkerError as error:
             raise InputError(
                 f"models.engine_python={self.python}: the worker did not start ({error}). Name a "
-                "Python of 3.11 or later that has the packages listed in docs/engines.md."
+                "Python of 3.11 or later that has the packages listed in docs/models.md."
             ) from error
         process.stop()
         return [Path(file) for file in reply.values["files"]]
@@ -142,6 +152,7 @@ class Worker:
     def start(
         self, files: Sequence[Path], device: str, threads: int, language: str
     ) -> WorkerProcess:
+        """Starts a worker, and waits until it has loaded the engine."""
         values = {"files": [str(file) for file in files], "device": device, "language": language}
         request = Message("load", values)
         process = self._new_process(threads)
@@ -167,7 +178,7 @@ class WorkerEngine:
 
     @property
     def pid(self) -> int | None:
-        """None between a failure and the next call."""
+        """The worker's process id, or None between a failure and the next call."""
         return self._process.pid if self._process.stop.alive else None
 
     def prepare(self, reference: Samples, *transcript: str | None) -> Voice:
@@ -184,7 +195,7 @@ class WorkerEngine:
     def speak_batch(
         self, lines: Sequence[Line], voices: Sequence[Voice]
     ) -> Sequence[Samples | EngineFailedError]:
-        """A batch that fails is halved, since one line or its size may be the cause."""
+        """Speaks the first lines. A batch that fails is halved: a line or its size may be why."""
         arrays = {f"{n}/{name}": v for n, voice in enumerate(voices) for name, v in voice.items()}
         try:
             reply = self._ask(Message("speak_batch", {"lines": lines}, arrays))

@@ -39,6 +39,7 @@ def _end_with_parent(channel: socket.socket) -> None:
 
 
 def main() -> None:
+    """Makes hearbuild importable, and answers requests until the parent closes the channel."""
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("it is older than Python 3.11")
     channel = socket.socket(fileno=int(sys.argv[1]))

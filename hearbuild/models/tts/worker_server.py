@@ -1,4 +1,8 @@
-"""The worker's side: the form of its messages, and its answers to hearbuild's requests."""
+"""What runs in an engine's own environment: it answers the requests of `worker_client.py`.
+
+The form of their messages is here too. That environment has few libraries, so mind what this file
+imports, and what those modules import in turn.
+"""
 
 import io
 import json
@@ -35,6 +39,7 @@ class Message:
 
 
 def encode(message: Message) -> bytes:
+    """A message as bytes for the channel, with its length first."""
     body = io.BytesIO()
     body.write(json.dumps([message.kind, message.values, list(message.arrays)]).encode() + b"\n")
     for array in message.arrays.values():
@@ -43,7 +48,7 @@ def encode(message: Message) -> bytes:
 
 
 def receive(channel: socket.socket) -> Message:
-    """Raises EOFError if the other side has gone."""
+    """Reads the next message. Raises EOFError if the other side has gone."""
     (length,) = _LENGTH.unpack(_read(channel, _LENGTH.size))
     body = io.BytesIO(_read(channel, length))
     kind, values, names = json.loads(body.readline())
@@ -60,6 +65,8 @@ def _read(channel: socket.socket, count: int) -> bytearray:
 
 
 class _EngineServer:
+    """Holds the plug-in and the loaded engine between requests."""
+
     _engine: Any
     on_gpu = False
 

@@ -1,4 +1,7 @@
-"""Coqui XTTS-v2: the `full` engine. The other modules here import torch, so this one waits."""
+"""Coqui XTTS-v2, the `full` engine: its licence, its files and its plug-in.
+
+`xtts_batches.py` runs the model. That imports torch, so it is imported only to load one.
+"""
 
 import os
 from dataclasses import replace
@@ -19,6 +22,7 @@ XTTS_FILES = ("config.json", "model.pth", "vocab.json")
 
 
 def check_xtts_licence(accepted: bool) -> None:
+    """Refuses to go on unless the user has accepted the licence, here or by Coqui's variable."""
     if not accepted and os.environ.get("COQUI_TOS_AGREED") != "1":
         raise InputError(
             f"XTTS-v2 is under the {XTTS_LICENCE}: https://coqui.ai/cpml. If you accept it, add "

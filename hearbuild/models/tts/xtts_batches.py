@@ -1,4 +1,8 @@
-"""The steps of `Xtts.inference`, which can neither batch nor aim at a length."""
+"""Running XTTS on a batch of different texts and voices, each aimed at its own length.
+
+The library's `Xtts.inference` can do neither, so its steps are here: `Sampler` draws audio codes
+from the GPT, and `Vocoder` turns them into sound. `XttsEngine` joins the two.
+"""
 
 import math
 import re
@@ -25,16 +29,25 @@ from hearbuild.models import EngineFailedError, Line, Voice
 from hearbuild.models.runtime import ShrinkingBatches, free_memory
 from hearbuild.models.tts import XTTS_REFERENCE_SECONDS
 
-# MERGED models.tts.xtts.sampler
-# XTTS's GPT on a batch of different texts and voices. `gpt.generate` takes one of each.
-#
-# The GPT has no positions of its own: they are added to its inputs. So a short prefix can be padded
-# in the middle, and every take writes its next code's keys and values to the same column.
+_REFERENCE_RATE = 22_050
+_CPU_BATCH, _GPU_BATCH = 16, 128  # takes at once, if memory allows
+_MEMORY_SHARE = 0.5  # of what is free, for the keys and values; the rest is for work and the gates
+# The vocoder needs up to this many times the sampler's memory for a take.
+_VOCODER_MEMORY = 4
+_GPU_VOCODER_BATCH = 16
+_SPARE_SECONDS = 2.0  # for silence at a take's ends, and in its slot
 
 # Not cuDNN's, which builds a plan for each new length, and so at every step.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _ALIGNMENT = 16  # CUDA's attention would copy a mask whose rows are not aligned.
 _PREFIX_ID = 1  # The library stands this code in for the prefix, so it counts as a repeat.
+
+SLOWEST, FASTEST = 0.7, 1.4  # the speeds at which the vocoder may speak
+
+_GUESSED_SILENCE = 0.25  # seconds at a take's ends; a wrong guess costs a second pass, no more
+_CLOSE_ENOUGH = 0.03  # less than what the fit leaves unstretched
+_SHORTEST_AIM = 0.1  # seconds
+_FRAME_STEP = 32  # cuDNN plans anew for each shape, so there should be few.
 
 
 class CodeRequest(NamedTuple):
@@ -47,6 +60,7 @@ class CodeRequest(NamedTuple):
 
     @property
     def length(self) -> int:
+        """The columns that its prefix takes up."""
         return len(self.style) + len(self.tokens) + 2  # with the text's start and stop
 
 
@@ -57,11 +71,125 @@ class Drawn(NamedTuple):
     latents: Any  # the state that each code was drawn from; the library runs the GPT again for it
 
 
+class Latents(NamedTuple):
+    """What the vocoder makes a take from."""
+
+    latents: Any  # one for each code
+    embedding: NDArray[np.float32]  # of the speaker
+    seconds: float  # to aim at, without the silence at the ends
+
+
+def load_xtts(files: Sequence[Path]) -> Any:
+    """Loads the library's model on the CPU, from the files that `XTTS_FILES` names."""
+    config_file, checkpoint, vocabulary = files
+    config = XttsConfig()
+    config.load_json(str(config_file))
+    model = Xtts(config)
+    model._load_checkpoint = _read_checkpoint
+    model.load_checkpoint(config, checkpoint_path=checkpoint, vocab_path=str(vocabulary), eval=True)
+    return model
+
+
+def _read_checkpoint(path: Path) -> Any:
+    """Reads the weights. Coqui's reader rewrites an old file in place, while others read it."""
+    with _legacy_safe_globals():
+        return torch.load(path, map_location="cpu", weights_only=True)["model"]
+
+
+class XttsEngine(ShrinkingBatches):
+    """The `xtts` engine, which takes over the `model` of `load_xtts`.
+
+    With `half`, its GPT multiplies in half precision.
+    """
+
+    def __init__(self, model: Any, device: str, half: bool, language: str = "en") -> None:
+        self._language = language
+        self.batch_size = _CPU_BATCH if device == "cpu" else _GPU_BATCH
+        self.sampler = Sampler(model.gpt, model.config, torch.float16 if half else torch.float32)
+        self.vocoder = Vocoder(model.hifigan_decoder)
+        self._model, self._device = model.to(device), device
+
+    def prepare(self, reference: Samples) -> Voice:
+        peak = max(float(np.abs(reference).max()), 1e-6)
+        # Meeting audio is far quieter than what XTTS was trained on.
+        audio = torch.from_numpy(resample(reference * (0.75 / peak), RATE, _REFERENCE_RATE))[None]
+        latents = self._model.get_gpt_cond_latents(
+            audio,
+            _REFERENCE_RATE,
+            length=XTTS_REFERENCE_SECONDS,
+            chunk_length=self._model.config.gpt_cond_chunk_len,
+        )
+        embedding = self._model.get_speaker_embedding(audio, _REFERENCE_RATE)
+        return {"latents": latents.cpu().numpy(), "embedding": embedding.cpu().numpy()}
+
+    def speak(self, line: Line, voice: Voice) -> Samples:
+        [take] = self.speak_batch([line], [voice])
+        if isinstance(take, EngineFailedError):
+            raise take
+        return take
+
+    def speak_batch(
+        self, lines: Sequence[Line], voices: Sequence[Voice]
+    ) -> list[Samples | EngineFailedError]:
+        """Speaks as many of the first lines as memory holds."""
+        asked: list[tuple[CodeRequest, Line, Voice]] = []
+        for line, voice in list(zip(lines, voices, strict=True))[: self.batch_size]:
+            prompt = self.prompt(line, voice)
+            if len(prompt.tokens) >= self._model.args.gpt_max_text_tokens:
+                break
+            asked.append((prompt, line, voice))
+        if not asked:  # The first text is more than XTTS can read.
+            return [np.zeros(0, dtype=np.float32) for _ in lines[:1]]
+        room = _MEMORY_SHARE * free_memory(self._device)
+        fitting = self.sampler.count_within([prompt for prompt, _, _ in asked], room)
+        return self.run_first_batch(self._speak_together, asked[: max(1, fitting)])
+
+    def prompt(self, line: Line, voice: Voice) -> CodeRequest:
+        """What the sampler needs to draw this line in this voice."""
+        # XTTS babbles on quotation marks.
+        text = re.sub(r'["“”«»「」『』]', "", line.text).strip().lower()
+        # A take that runs on from here cannot be made to fit, and would hold up its batch.
+        longest = line.seconds * FASTEST / MIN_STRETCH + _SPARE_SECONDS
+        codes = math.ceil(longest / self.vocoder.seconds_a_code)
+        return CodeRequest(
+            tokens=self._model.tokenizer.encode(text, lang=self._language),
+            style=voice["latents"][0],
+            seed=line.seed,
+            max_codes=min(codes, self._model.gpt.max_gen_mel_tokens),
+        )
+
+    def _speak_together(
+        self, asked: Sequence[tuple[CodeRequest, Line, Voice]]
+    ) -> list[Samples | EngineFailedError]:
+        drawn = self.sampler.sample([prompt for prompt, _, _ in asked])
+        speeches = [
+            Latents(take.latents, voice["embedding"], line.seconds)
+            for take, (_, line, voice) in zip(drawn, asked, strict=True)
+        ]
+        # On a CPU one take already keeps the vocoder's convolutions busy.
+        most = 1 if self._device == "cpu" else _GPU_VOCODER_BATCH
+        takes = self.vocoder.vocode(speeches, min(most, math.ceil(len(asked) / _VOCODER_MEMORY)))
+        return [take if np.isfinite(take).all() else self._overflow() for take in takes]
+
+    def _overflow(self) -> EngineFailedError:
+        is_half = self.sampler.dtype == torch.float16
+        remedy = "Set models.engine=xtts-fp32" if is_half else "Check its weights"
+        return EngineFailedError(f"XTTS gave samples that are not numbers. {remedy}.")
+
+
+# From text to audio codes.
+
+
 class Sampler:
-    """Casts the `gpt`'s large matrices to `dtype`. Norms and running sums keep full precision.
+    """XTTS's GPT on a batch of texts and voices, where `gpt.generate` takes one of each.
+
+    The GPT has no positions of its own: they are added to its inputs. So a short prefix can be
+    padded in the middle, and every take writes its next code's keys and values to the same column.
 
     A take has a random stream of its own, and reads it as `gpt.generate` reads the global one on a
     CPU. So its companions change nothing but the rounding of its sums.
+
+    The `gpt`'s large matrices are cast to `dtype`. Norms and running sums keep full precision.
     """
 
     def __init__(self, gpt: Any, config: Any, dtype: Any) -> None:
@@ -77,6 +205,7 @@ class Sampler:
         return sum(count * _columns(prompts[:count]) * column <= memory for count in counts)
 
     def sample(self, prompts: Sequence[CodeRequest]) -> list[Drawn]:
+        """Draws each prompt's codes, up to its stop code or its `max_codes`."""
         with torch.inference_mode(), sdpa_kernel(_ATTENTION):
             return self._sample(prompts)
 
@@ -104,7 +233,7 @@ class Sampler:
 
 
 def _sampling_rules(config: Any) -> Any:
-    """Those that `generate` makes of these values, in its order."""
+    """The logits processors that `generate` makes of this configuration, in its order."""
     rules = [
         transformers.RepetitionPenaltyLogitsProcessor(float(config.repetition_penalty)),
         transformers.TemperatureLogitsWarper(float(config.temperature)),
@@ -142,10 +271,10 @@ class _OpenTakes:
         for own, prompt in zip(mask, prompts, strict=True):
             own[..., prompt.length : self._width] = -torch.inf
         self._mask = mask.to(device)
-        self._run(pad_sequence(list(map(self._prefix, prompts)), batch_first=True), 0)
+        self._run(pad_sequence(list(map(self._prefix, prompts)), batch_first=True), start=0)
 
     def advance(self) -> Any:
-        """Read each take's last code, and give the latents from which the next is drawn."""
+        """Reads each take's last code, and gives the latents from which the next is drawn."""
         gpt = self._gpt
         inputs = gpt.mel_embedding(self.history[:, -1:])
         inputs = inputs + gpt.mel_pos_embedding.emb.weight[self.steps]
@@ -158,7 +287,7 @@ class _OpenTakes:
         self.steps += 1
 
     def remove(self, ended: list[int]) -> dict[int, Drawn]:
-        """The takes of these rows. The last rows fill the gaps, so that the others stay put."""
+        """Takes out and gives the takes of these rows. The last rows fill the gaps."""
         codes = self.history[ended, -self.steps :].tolist()
         drawn = {
             self.takes[row]: Drawn(own, self._latents[row, : self.steps].clone())
@@ -205,34 +334,24 @@ class _OpenTakes:
         return states
 
 
-# MERGED models.tts.xtts.vocoder
-# XTTS's HiFi-GAN on a batch of takes, each at the speed that gives it its length.
-
-SLOWEST, FASTEST = 0.7, 1.4
-
-_GUESSED_SILENCE = 0.25  # seconds at a take's ends; a wrong guess costs a second pass, no more
-_CLOSE_ENOUGH = 0.03  # less than what the fit leaves unstretched
-_SHORTEST_AIM = 0.1  # seconds
-_FRAME_STEP = 32  # cuDNN plans anew for each shape, so there should be few.
-
-
-class Latents(NamedTuple):
-    """What the vocoder makes a take from."""
-
-    latents: Any  # one for each code
-    embedding: NDArray[np.float32]  # of the speaker
-    seconds: float  # to aim at, without the silence at the ends
+# From audio codes to sound.
 
 
 class Vocoder:
-    """`decoder` is the model's `HifiDecoder`. A take sounds as it would alone."""
+    """XTTS's HiFi-GAN on a batch of takes, each at the speed that gives it its length.
+
+    `decoder` is the model's `HifiDecoder`. A take sounds as it would alone.
+    """
 
     def __init__(self, decoder: Any) -> None:
         self._decoder = decoder
         self.seconds_a_code: float = decoder.ar_mel_length_compression / decoder.input_sample_rate
 
     def vocode(self, speeches: Sequence[Latents], batch_size: int) -> list[Samples]:
-        """Only audio shows how much of a take is silence, so one that misses is made again."""
+        """Each take's audio, about as long as it aims to be.
+
+        Only audio shows how much of a take is silence, so one that misses its length is made again.
+        """
         speeds = [
             _speed(len(speech.latents) * self.seconds_a_code - _GUESSED_SILENCE, speech)
             for speech in speeches
@@ -252,6 +371,7 @@ class Vocoder:
     def at_speeds(
         self, speeches: Sequence[Latents], speeds: Sequence[float], batch_size: int
     ) -> list[Samples]:
+        """Each take's audio at the given speed. Takes of like length share a batch."""
         by_length = sorted(range(len(speeches)), key=lambda n: len(speeches[n].latents) / speeds[n])
         takes: dict[int, Samples] = {}
         for start in range(0, len(by_length), batch_size):
@@ -263,7 +383,7 @@ class Vocoder:
         return [takes[n] for n in range(len(speeches))]
 
     def _frames(self, latents: Any, speed: float) -> Any:
-        """Stretched for the speed, and then twice as `HifiDecoder` does, before any padding."""
+        """The latents stretched for the speed, and then twice as `HifiDecoder` does, unpadded."""
         decoder, frames = self._decoder, latents.T[None]
         for factor in (
             1 / speed,
@@ -305,109 +425,3 @@ def _silent_padding(generator: Any, lengths: Any, width: int) -> Iterator[None]:
             if getattr(layer, "kernel_size", (1,)) != (1,):
                 hooks.enter_context(layer.register_forward_pre_hook(silence))
         yield
-
-
-# MERGED models.tts.xtts.engine
-
-_REFERENCE_RATE = 22_050
-_CPU_BATCH, _GPU_BATCH = 16, 128
-_MEMORY_SHARE = 0.5  # of what is free, for the keys and values; the rest is for work and the gates
-# The vocoder needs up to this many times the sampler's memory for a take.
-_VOCODER_MEMORY = 4
-_GPU_VOCODER_BATCH = 16
-_SPARE_SECONDS = 2.0  # for silence at a take's ends, and in its slot
-
-
-def load_xtts(files: Sequence[Path]) -> Any:
-    """The library's model, on the CPU."""
-    config_file, checkpoint, vocabulary = files
-    config = XttsConfig()
-    config.load_json(str(config_file))
-    model = Xtts(config)
-    model._load_checkpoint = _read_checkpoint
-    model.load_checkpoint(config, checkpoint_path=checkpoint, vocab_path=str(vocabulary), eval=True)
-    return model
-
-
-def _read_checkpoint(path: Path) -> Any:
-    """Coqui's own reader rewrites an old checkpoint in place, under the other workers' feet."""
-    with _legacy_safe_globals():
-        return torch.load(path, map_location="cpu", weights_only=True)["model"]
-
-
-class XttsEngine(ShrinkingBatches):
-    """Takes over the `model` of `load_xtts`. With `half`, its GPT multiplies in half precision."""
-
-    def __init__(self, model: Any, device: str, half: bool, language: str = "en") -> None:
-        self._language = language
-        self.batch_size = _CPU_BATCH if device == "cpu" else _GPU_BATCH
-        self.sampler = Sampler(model.gpt, model.config, torch.float16 if half else torch.float32)
-        self.vocoder = Vocoder(model.hifigan_decoder)
-        self._model, self._device = model.to(device), device
-
-    def prepare(self, reference: Samples) -> Voice:
-        peak = max(float(np.abs(reference).max()), 1e-6)
-        # Meeting audio is far quieter than what XTTS was trained on.
-        audio = torch.from_numpy(resample(reference * (0.75 / peak), RATE, _REFERENCE_RATE))[None]
-        latents = self._model.get_gpt_cond_latents(
-            audio,
-            _REFERENCE_RATE,
-            length=XTTS_REFERENCE_SECONDS,
-            chunk_length=self._model.config.gpt_cond_chunk_len,
-        )
-        embedding = self._model.get_speaker_embedding(audio, _REFERENCE_RATE)
-        return {"latents": latents.cpu().numpy(), "embedding": embedding.cpu().numpy()}
-
-    def speak(self, line: Line, voice: Voice) -> Samples:
-        [take] = self.speak_batch([line], [voice])
-        if isinstance(take, EngineFailedError):
-            raise take
-        return take
-
-    def speak_batch(
-        self, lines: Sequence[Line], voices: Sequence[Voice]
-    ) -> list[Samples | EngineFailedError]:
-        """As many of the first lines as memory holds."""
-        asked: list[tuple[CodeRequest, Line, Voice]] = []
-        for line, voice in list(zip(lines, voices, strict=True))[: self.batch_size]:
-            prompt = self.prompt(line, voice)
-            if len(prompt.tokens) >= self._model.args.gpt_max_text_tokens:
-                break
-            asked.append((prompt, line, voice))
-        if not asked:  # The first text is more than XTTS can read.
-            return [np.zeros(0, dtype=np.float32) for _ in lines[:1]]
-        room = _MEMORY_SHARE * free_memory(self._device)
-        fitting = self.sampler.count_within([prompt for prompt, _, _ in asked], room)
-        return self.run_first_batch(self._speak_together, asked[: max(1, fitting)])
-
-    def prompt(self, line: Line, voice: Voice) -> CodeRequest:
-        text = (
-            re.sub(r'["“”«»「」『』]', "", line.text).strip().lower()
-        )  # It babbles on quotation marks.
-        # A take that runs on from here cannot be made to fit, and would hold up its batch.
-        longest = line.seconds * FASTEST / MIN_STRETCH + _SPARE_SECONDS
-        codes = math.ceil(longest / self.vocoder.seconds_a_code)
-        return CodeRequest(
-            tokens=self._model.tokenizer.encode(text, lang=self._language),
-            style=voice["latents"][0],
-            seed=line.seed,
-            max_codes=min(codes, self._model.gpt.max_gen_mel_tokens),
-        )
-
-    def _speak_together(
-        self, asked: Sequence[tuple[CodeRequest, Line, Voice]]
-    ) -> list[Samples | EngineFailedError]:
-        drawn = self.sampler.sample([prompt for prompt, _, _ in asked])
-        speeches = [
-            Latents(take.latents, voice["embedding"], line.seconds)
-            for take, (_, line, voice) in zip(drawn, asked, strict=True)
-        ]
-        # On a CPU one take already keeps the vocoder's convolutions busy.
-        most = 1 if self._device == "cpu" else _GPU_VOCODER_BATCH
-        takes = self.vocoder.vocode(speeches, min(most, math.ceil(len(asked) / _VOCODER_MEMORY)))
-        return [take if np.isfinite(take).all() else self._overflow() for take in takes]
-
-    def _overflow(self) -> EngineFailedError:
-        is_half = self.sampler.dtype == torch.float16
-        remedy = "Set models.engine=xtts-fp32" if is_half else "Check its weights"
-        return EngineFailedError(f"XTTS gave samples that are not numbers. {remedy}.")
