@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+# Up here, so that its BLAS is loaded by the time that the registry limits the threads.
+from scipy import linalg, ndimage, signal
+
 from hearbuild.audio.io import RATE, Samples
 from hearbuild.audio.measures import FRAME, active_frames, speech_level, trim_silence
 from hearbuild.models import Line, Voice
@@ -140,8 +143,6 @@ class VoiceConverter:
 
     def fit(self, reference: Samples) -> Voice:
         """Learns from the reference how its speaker's spectral envelope follows what is said."""
-        from scipy import linalg
-
         reference = _normalised(reference)
         analysis = _analyse(reference)
         # Rounded as it will be stored, so that a cached voice gives the same take.
@@ -266,7 +267,6 @@ def _change_pitch(speech: Samples, pitch: float, to_pitch: float, seed: int) -> 
 def _filter(speech: Samples, wanted: Frames, actual: Frames) -> Samples:
     """The speech, filtered from its `actual` spectral envelope to the `wanted` one."""
     import pyworld
-    from scipy import ndimage, signal
 
     difference = ndimage.gaussian_filter1d(wanted - actual, sigma=1, axis=0)
     power_gain = pyworld.decode_spectral_envelope(np.ascontiguousarray(difference), RATE, _FFT)

@@ -56,7 +56,7 @@ _Body = dict[str, Any]
 _HUB_NAME = re.compile(r"\w[\w.+-]*(/[\w.+-]+)?")
 _INDEXTTS_2_5 = re.compile(r"index.?tts.?v?2[._-]5", re.IGNORECASE)
 
-# Takes are stored between groups. A longer one keeps the server fuller, and a kill loses more.
+# In one group, after which takes are stored. More keep the server fuller, and a kill loses more.
 _LINES_A_CONNECTION = 4
 _CONNECT_SECONDS = 10.0
 _PROBE = Line("This is a test of the speech server.", seconds=3, seed=0, attempt=0)
