@@ -17,29 +17,8 @@ from hearbuild.storage.files import replacing
 
 Arrays = dict[str, NDArray[Any]]
 
+# The array in each entry that names the recordings and voices that it was made from.
 SOURCES = "_sources"
-
-
-def audio_digest(samples: Samples) -> str:
-    """A hash of the 16-bit samples, so that audio keeps it when it is stored."""
-    return hashlib.sha256(to_pcm(samples).tobytes()).hexdigest()[:32]
-
-
-def read_entry(file: Path, only: str | None = None) -> Arrays | None:
-    """All of a stored result's arrays, or `only` one. None if it is absent or damaged."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            names = [f"{only}.npy"] if only else archive.namelist()
-            # Whole, since `np.load` can stop short of the end, where the checksum is tested.
-            members = {name.removesuffix(".npy"): archive.read(name) for name in names}
-    except (PermissionError, MemoryError):
-        raise
-    except Exception:  # By where the damage lies, zipfile raises any of a dozen kinds.
-        return None
-    # It is written last, so it is missing if damage has cut the list of arrays short.
-    if SOURCES not in members:
-        return None
-    return {name: np.load(io.BytesIO(data)) for name, data in members.items()}
 
 
 class Cache:
@@ -53,7 +32,10 @@ class Cache:
     def fetch(
         self, stage: str, key: str, sources: Sequence[str], compute: Callable[[], Arrays]
     ) -> Arrays:
-        """`sources` names the recordings and voices in the result, so that it can be purged."""
+        """The result under `key`, which is computed and stored if it is not there yet.
+
+        `sources` names the recordings and voices in the result, so that a takedown can delete it.
+        """
         return self.fetch_many(stage, {key: sources}, lambda _: [compute()])[key]
 
     def fetch_many(
@@ -88,6 +70,7 @@ class Cache:
     def fetch_audio(
         self, stage: str, key: str, sources: Sequence[str], compute: Callable[[], Samples]
     ) -> Samples:
+        """As `fetch`, for audio, which is stored as FLAC."""
         return self.fetch_many_audio(stage, {key: sources}, lambda _: [compute()])[key]
 
     def fetch_many_audio(
@@ -96,16 +79,20 @@ class Cache:
         sources: Mapping[str, Sequence[str]],
         compute: Callable[[list[str]], Iterable[Samples | None]],
     ) -> dict[str, Samples]:
-        """Always gives the 16-bit samples that are stored, so a first run equals a resumed one."""
+        """As `fetch_many`, for audio.
+
+        It always gives the 16-bit samples that are stored, so a first run equals a resumed one.
+        """
         found = self.fetch_many(stage, sources, lambda keys: map(_encoded, compute(keys)))
         return {key: _decoded(stored) for key, stored in found.items()}
 
     def read(self, stage: str, key: str) -> Arrays | None:
-        """None if the result is absent or damaged: either way it must be made again."""
+        """A stored result. None if it is absent or damaged: either way it must be made again."""
         stored = read_entry(self._path(stage, key))
         return stored and {name: stored[name] for name in stored if name != SOURCES}
 
     def read_audio(self, stage: str, key: str) -> Samples | None:
+        """As `read`, for a result of `fetch_audio`."""
         stored = self.read(stage, key)
         return None if stored is None else _decoded(stored)
 
@@ -116,6 +103,28 @@ class Cache:
 
     def _path(self, stage: str, key: str) -> Path:
         return self._folder / stage / key[:2] / f"{key}.npz"
+
+
+def read_entry(file: Path, only: str | None = None) -> Arrays | None:
+    """Reads a cache file's arrays, or `only` the one of that name. None if absent or damaged."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            names = [f"{only}.npy"] if only else archive.namelist()
+            # Whole, since `np.load` can stop short of the end, where the checksum is tested.
+            members = {name.removesuffix(".npy"): archive.read(name) for name in names}
+    except (PermissionError, MemoryError):
+        raise
+    except Exception:  # By where the damage lies, zipfile raises any of a dozen kinds.
+        return None
+    # It is written last, so it is missing if damage has cut the list of arrays short.
+    if SOURCES not in members:
+        return None
+    return {name: np.load(io.BytesIO(data)) for name, data in members.items()}
+
+
+def audio_digest(samples: Samples) -> str:
+    """A hash of the 16-bit samples, so that audio keeps it when it is stored."""
+    return hashlib.sha256(to_pcm(samples).tobytes()).hexdigest()[:32]
 
 
 def _encoded(samples: Samples | None) -> Arrays | None:

@@ -26,6 +26,6 @@ class BuildError(HearbuildError):
 
 
 def abridged(text: str, most: int) -> str:
-    """Without its middle if it is over `most` characters, so that a huge value buries no advice."""
+    """Cuts the middle out of a text over `most` characters, so that it buries no advice."""
     half = most // 2
     return text if len(text) <= most else f"{text[:half]}...{text[-half:]}"

@@ -20,6 +20,7 @@ from hearbuild.storage.files import MEBIBYTE, expand_home, read_bytes
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
 _MAX_FILE_BYTES = 16 * MEBIBYTE
+# Files whose frames say nothing of where a user's code failed.
 _NOT_THEIRS = (f"{Path(__file__).parent}/", f"{Path(traceback.__file__).parent}/", "<")
 
 
@@ -35,12 +36,14 @@ _Extension = TypeVar("_Extension", bound=Extension)
 
 @dataclass(frozen=True)
 class Plugin:
+    """A user's file or module once it is loaded, and the extensions that it offers."""
+
     name: str  # of the file or module, and so fit to publish
     sha256: str
     extensions: tuple[Extension, ...]
 
     def names(self, kind: str) -> list[str]:
-        """Of its extensions of one kind: `task`, `gate`, `corpus` or `language`."""
+        """The names of its extensions of one kind: `task`, `gate`, `corpus` or `language`."""
         return [each.name for each in self.extensions if each.kind == kind]
 
 
@@ -52,7 +55,7 @@ class Table(Generic[_Extension]):
         self.shipped = {each.name: each for each in shipped}
 
     def with_plugins(self, sources: Sequence[str]) -> dict[str, _Extension]:
-        """`sources` are files and module names, as in the `plugins` setting."""
+        """All of them by name. `sources` are files and modules, as in the `plugins` setting."""
         found = dict(self.shipped)
         for plugin in map(load_plugin, sources):
             for each in plugin.extensions:
@@ -67,7 +70,7 @@ class Table(Generic[_Extension]):
         return found
 
     def find(self, name: str, sources: Sequence[str]) -> _Extension:
-        """A shipped one is found without running any plug-in."""
+        """The extension of this name. A shipped one is found without running any plug-in."""
         known = self.shipped if name in self.shipped else self.with_plugins(sources)
         if name not in known:
             kind, names = self._kind.kind, ", ".join(known)
@@ -75,44 +78,10 @@ class Table(Generic[_Extension]):
         return known[name]
 
 
-def failure(code: Extension | str, error: BaseException) -> InputError:
-    """Names whose code raised, and its first line that is outside hearbuild."""
-    who = code if isinstance(code, str) else f"The {code.kind} {code.name}"
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = (each for each in frames if not each.filename.startswith(_NOT_THEIRS))
-    place = next((f" at {Path(each.filename).name}, line {each.lineno}" for each in theirs), "")
-    said = " ".join(str(error).split())
-    return InputError(f"{who} failed ({type(error).__name__}: {said}){place}.")
-
-
-@contextmanager
-def running(code: Extension | str) -> Iterator[None]:
-    try:
-        yield
-    except HearbuildError:
-        raise
-    except (Exception, SystemExit) as error:  # Someone else's code can fail in any way.
-        raise failure(code, error) from error
-
-
-def is_file(source: str) -> bool:
-    """Whether a plug-in is named by its path, and not as a module."""
-    return source.lower().endswith(".py")
-
-
-def load_code(source: str, what: str) -> ModuleType:
-    """Runs a `.py` file or module once a process, and a file again if it changes.
-
-    `what` says what it holds, for messages.
-    """
-    if not is_file(source) and not all(map(str.isidentifier, source.split("."))):
-        raise InputError(f"The {what} {source}: name a .py file, or a module such as my.tasks.")
-    with running(f"Loading the {what} {source}"):
-        return _run_file(source) if is_file(source) else importlib.import_module(source)
-
-
 def load_plugin(source: str) -> Plugin:
-    name, module = Path(source).name if is_file(source) else source, load_code(source, "plug-in")
+    """Loads a `.py` file or a module, and finds and checks the extensions at its top level."""
+    module = load_code(source, "plug-in")
+    name = Path(source).name if is_file(source) else source
     offered = {id(each): each for each in vars(module).values() if isinstance(each, Extension)}
     if not offered:
         raise InputError(
@@ -127,6 +96,43 @@ def load_plugin(source: str) -> Plugin:
             )
     code = read_bytes(Path(module.__file__), _MAX_FILE_BYTES) if module.__file__ else b""
     return Plugin(name, hashlib.sha256(code).hexdigest(), tuple(offered.values()))
+
+
+def load_code(source: str, what: str) -> ModuleType:
+    """Runs a `.py` file or module once a process, and a file again if it changes.
+
+    `what` says what it holds, for messages.
+    """
+    if not is_file(source) and not all(map(str.isidentifier, source.split("."))):
+        raise InputError(f"The {what} {source}: name a .py file, or a module such as my.tasks.")
+    with running(f"Loading the {what} {source}"):
+        return _run_file(source) if is_file(source) else importlib.import_module(source)
+
+
+def is_file(source: str) -> bool:
+    """Whether a plug-in is named by its path, and not as a module."""
+    return source.lower().endswith(".py")
+
+
+@contextmanager
+def running(code: Extension | str) -> Iterator[None]:
+    """Turns any exception of the user's code inside the block into a `failure`."""
+    try:
+        yield
+    except HearbuildError:
+        raise
+    except (Exception, SystemExit) as error:  # Someone else's code can fail in any way.
+        raise failure(code, error) from error
+
+
+def failure(code: Extension | str, error: BaseException) -> InputError:
+    """The error to show when a user's code has raised: whose code it is, and at which line."""
+    who = code if isinstance(code, str) else f"The {code.kind} {code.name}"
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = (each for each in frames if not each.filename.startswith(_NOT_THEIRS))
+    place = next((f" at {Path(each.filename).name}, line {each.lineno}" for each in theirs), "")
+    said = " ".join(str(error).split())
+    return InputError(f"{who} failed ({type(error).__name__}: {said}){place}.")
 
 
 def _run_file(source: str) -> ModuleType:

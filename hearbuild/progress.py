@@ -8,7 +8,9 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+# The time left is estimated only once work has gone on for this long.
 _PACE_SECONDS = 3
+# A stage that is quicker than this writes nothing to a log.
 _FIRST_LOG_SECONDS = 10
 _LOG_EVERY_SECONDS = 30
 
@@ -17,7 +19,10 @@ Watcher = Callable[[str, float, str], None]
 
 
 class Stages:
-    """Each stage yields a function that takes the work done, all the work, and a few words."""
+    """Shows the progress of a command's stages, and keeps the `seconds` that each took.
+
+    In `with stages("Packing") as report:`, call `report(done, total, words)` as the work goes on.
+    """
 
     def __init__(self, watcher: Watcher | None = None) -> None:
         self._watcher = watcher or (lambda *_: None)

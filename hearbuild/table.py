@@ -1,4 +1,8 @@
-"""Rows as one Arrow table: from and to records, and the masks by which rules remove some."""
+"""Helpers for Arrow tables of rows: columns, records, and masks that remove rows.
+
+Rows are one table because that takes a tenth of the memory of a record for each. `text_table` lays
+out any figures for people.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -25,6 +29,7 @@ class Mask(NamedTuple):
 
     @classmethod
     def of_all(cls, rows: pa.Table, reason: str) -> "Mask":
+        """A mask that removes every row."""
         return cls([True] * len(rows), reason)
 
 
@@ -37,7 +42,7 @@ def reasons_of(rows: pa.Table, masks: Iterable[Mask]) -> list[str | None]:
 
 
 def where(rows: pa.Table, wanted: Iterable[object]) -> pa.Table:
-    """The rows with a true value. If that is all of them, nothing is copied."""
+    """The rows whose value in `wanted` is true. If that is all of them, nothing is copied."""
     kept = list(map(bool, wanted))
     return rows if all(kept) else rows.filter(pa.array(kept))
 
@@ -54,6 +59,7 @@ def columns(rows: pa.Table, *names: str) -> list[tuple[Any, ...]]:
 
 
 def with_column(rows: pa.Table, name: str, values: Sequence[object]) -> pa.Table:
+    """The table with other values in one of its columns, which keeps its type."""
     field = rows.schema.field(name)
     return rows.set_column(rows.schema.get_field_index(name), field, pa.array(values, field.type))
 
@@ -67,13 +73,13 @@ def places_by(keys: Iterable[_Key]) -> dict[_Key, list[int]]:
 
 
 def rows_at(rows: pa.Table, places: Iterable[int]) -> pa.Table:
-    """As `Table.take`, which would copy the whole table to give a few of its rows."""
+    """The rows at these places. `Table.take` would copy the whole table to give a few."""
     runs = [list(run) for _, run in groupby(enumerate(places), lambda at: at[1] - at[0])]
     return pa.concat_tables([rows.slice(run[0][1], len(run)) for run in runs] or [rows[:0]])
 
 
 def table_of(records: Iterable[BaseModel], schema: pa.Schema) -> pa.Table:
-    """A column that the records lack is null."""
+    """Makes a table of records, a batch at a time. A column that the records lack is null."""
     values = (record.model_dump() for record in records)
     batches = iter(lambda: list(islice(values, _ROWS_A_BATCH)), [])
     return pa.Table.from_batches([pa.RecordBatch.from_pylist(b, schema) for b in batches], schema)
@@ -91,10 +97,12 @@ def records_in(rows: pa.Table, model: type[Record]) -> Iterator[Record]:
 
 
 def record_at(rows: pa.Table, place: int, model: type[Record]) -> Record:
+    """The row at this place, as a record."""
     return next(records_in(rows.slice(place, 1), model))
 
 
 def first_fault(error: ValidationError) -> str:
+    """The field and message of a validation's first error, for a one-line message."""
     detail = error.errors()[0]
     return " ".join([*map(str, detail["loc"]), detail["msg"]])
 

@@ -1,4 +1,4 @@
-"""Who said what, and when: the types that every stage shares.
+"""Who said what, and when: the types that every stage shares, and arithmetic on spans of time.
 
 Times are seconds in the recording, rounded to the millisecond, except in a `Turn`.
 """
@@ -14,8 +14,6 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from hearbuild.storage.hashing import digest
 
-# MERGED timeline
-
 Named = TypeVar("Named", bound=tuple[Any, ...])
 
 UNINTELLIGIBLE = "[unintelligible]"
@@ -23,6 +21,8 @@ UNINTELLIGIBLE = "[unintelligible]"
 
 
 class Span(NamedTuple):
+    """A stretch of time, in seconds."""
+
     start: float
     end: float
 
@@ -31,18 +31,16 @@ class Span(NamedTuple):
         return self.end - self.start
 
     def meets(self, other: "Span", margin: float = 0.0) -> bool:
+        """Whether the two overlap, or lie less than `margin` seconds apart."""
         return self.start < other.end + margin and other.start < self.end + margin
 
 
 class Word(NamedTuple):
+    """One word of a transcript, with its times."""
+
     text: str
     start: float
     end: float
-
-
-def many(kind: type[Named], fields: Iterable[tuple[Any, ...]]) -> Iterator[Named]:
-    """Several times as fast as calling a named tuple's class for each; words come in millions."""
-    return map(tuple.__new__, repeat(kind), fields)
 
 
 class Mark(StrEnum):
@@ -94,6 +92,8 @@ class Barrier(NamedTuple):
 
 
 class Track(NamedTuple):
+    """An audio file, or one of its channels, and how it goes into a recording's mix."""
+
     path: Path
     channel: int | None = None  # None averages the file's channels
     gain: float = 1.0
@@ -102,6 +102,8 @@ class Track(NamedTuple):
 
 @dataclass(frozen=True)
 class Recording:
+    """One conversation of a corpus: its transcript, and where its audio is."""
+
     corpus: str
     id: str
     seconds: float
@@ -124,19 +126,22 @@ class Recording:
 
     @property
     def key(self) -> str:
+        """Its private name across all corpora, such as `ami/ES2004a`."""
         return f"{self.corpus}/{self.id}"
 
     @property
     def public_id(self) -> str:
+        """What a release calls it: its alias, or else its own id."""
         return self.alias or self.id
 
     @property
     def public_key(self) -> str:
+        """As `key`, with the name that a release gives it."""
         return f"{self.corpus}/{self.public_id}"
 
     @property
     def is_sum_of_headsets(self) -> bool:
-        """Or the mean of a file's channels, each of which is a headset."""
+        """Whether its audio is just the headsets mixed, be they files or one file's channels."""
         mixed = {track.path for track in self.audio if track.channel is None}
         worn = set(self.headsets.values())
         are_channels = all(each.path in mixed and each.channel is not None for each in worn)
@@ -174,6 +179,8 @@ Timeline = tuple[Turn, ...]
 
 @dataclass(frozen=True)
 class Clip:
+    """An excerpt of a recording, about which questions are asked."""
+
     corpus: str
     recording_id: str
     start: float
@@ -188,6 +195,7 @@ class Clip:
 
     @property
     def recording(self) -> str:
+        """The `key` of its recording."""
         return f"{self.corpus}/{self.recording_id}"
 
     @property
@@ -209,6 +217,7 @@ class Clip:
 
     @cached_property
     def timeline(self) -> Timeline:
+        """Its utterances as a listener hears them: in clip seconds, and by `labels`."""
         labels, zero = self.labels, self.start
         return tuple(
             Turn(labels[u.speaker], round(u.start - zero, 3), round(u.end - zero, 3), u.text)
@@ -216,12 +225,21 @@ class Clip:
         )
 
 
+def many(kind: type[Named], fields: Iterable[tuple[Any, ...]]) -> Iterator[Named]:
+    """Makes a named tuple of each of `fields`, several times as fast as its class would.
+
+    A corpus has millions of words.
+    """
+    return map(tuple.__new__, repeat(kind), fields)
+
+
 def source_labels(recording: str, voice: str) -> tuple[str, str]:
-    """What is stored beside anything made from this speech, so that it can be purged."""
+    """The labels stored with anything made from this speech, by which a takedown finds it."""
     return (f"recording:{recording}", f"voice:{voice}")
 
 
 def is_talked_over(timeline: Timeline, index: int) -> bool:
+    """Whether any other turn overlaps the one at `index`."""
     turn = timeline[index]
     return any(
         n != index and t.start < turn.end and turn.start < t.end for n, t in enumerate(timeline)
@@ -233,11 +251,8 @@ def with_speaker(timeline: Timeline, index: int, speaker: str) -> Timeline:
     return (*timeline[:index], Turn(speaker, *timeline[index][1:]), *timeline[index + 1 :])
 
 
-# MERGED corpora.spans
-# Arithmetic on stretches of time.
-
-
 def union(spans: Iterable[Span]) -> list[Span]:
+    """Merges the spans that touch or overlap, and gives them in order."""
     merged: list[Span] = []
     for span in sorted(spans):
         if merged and span.start <= merged[-1].end:
@@ -259,21 +274,24 @@ def shared(spans: Iterable[Span]) -> list[Span]:
 
 
 class SpanIndex:
-    """Tells quickly how a stretch lies to a set of spans."""
+    """A set of spans, sorted for quick questions about what lies in a stretch of time."""
 
     def __init__(self, spans: Iterable[Span]) -> None:
         self._spans = union(spans)
         self._starts = [span.start for span in self._spans]
 
     def meets(self, start: float, end: float) -> bool:
+        """Whether any of the spans overlaps this stretch."""
         index = bisect_left(self._starts, end) - 1
         return index >= 0 and self._spans[index].end > start
 
     def parts_in(self, span: Span) -> list[Span]:
+        """The parts of `span` that the spans cover."""
         first = max(0, bisect_left(self._starts, span.start) - 1)
         near = self._spans[first : bisect_left(self._starts, span.end)]
         return [Span(max(s.start, span.start), min(s.end, span.end)) for s in near if s.meets(span)]
 
     def gaps_in(self, span: Span) -> list[Span]:
+        """The parts of `span` that the spans leave free."""
         edges = [span.start, *(edge for part in self.parts_in(span) for edge in part), span.end]
         return [Span(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if b > a]

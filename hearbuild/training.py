@@ -1,5 +1,10 @@
-"""A release as it lies, in batches for PyTorch. See docs/training.md."""
+"""A release as a PyTorch dataset, read from its shards with no export.
 
+`ReleaseDataset` gives the rows, `PairSampler` batches them so that twins stay together, and
+`collate` makes a batch's tensors. See docs/evaluate-and-train.md.
+"""
+
+import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,36 +29,13 @@ from hearbuild.storage.hashing import rng_for
 from hearbuild.storage.workfolder import MANIFEST_FILE
 from hearbuild.table import column, places_by, record_at, rows_at
 
-# MERGED models.batches
-# A dataset's items as one batch of tensors.
-
-
-def collate(items: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """A `collate_fn` for `ReleaseDataset`.
-
-    `audio` is padded with zeros at its end, to rows by samples. It, `audio_lengths` and
-    `answer_idx` are tensors, `sampling_rate` is one number, and the rest are lists.
-    """
-    import torch
-
-    batch = {name: [item[name] for item in items] for name in items[0]}
-    audio = [torch.as_tensor(samples) for samples in batch["audio"]]
-    return batch | {
-        "audio": torch.nn.utils.rnn.pad_sequence(audio, batch_first=True),
-        "audio_lengths": torch.tensor([len(samples) for samples in audio]),
-        "answer_idx": torch.tensor(batch["answer_idx"]),
-        "sampling_rate": items[0]["sampling_rate"],
-    }
-
-
-# MERGED training
-
 __all__ = ["PairSampler", "ReleaseDataset", "collate"]
 
 # A row costs its whole row group to read. So pairs are shuffled among this many groups at a time,
 # and the dataset keeps a few more, for a pair that runs on into the next group or window.
 _WINDOW_GROUPS = 8
-_GROUPS_KEPT = 2 * _WINDOW_GROUPS
+_GROUPS_IN_MEMORY = 2 * _WINDOW_GROUPS
+# Of the recordings, unless the caller gives another.
 _VALIDATION_SHARE = 0.1
 
 _Pair = list[int]  # a question and any twins, by their indexes in the dataset
@@ -66,7 +48,7 @@ class ReleaseDataset:
     Args:
         release: A release, or its work folder.
         part: `all`, or one side of a split: `training` or `validation`.
-        validation_share: Of the recordings, for either side. It is a tenth unless given.
+        validation_share: The share of recordings that is held out, by default a tenth.
         reply_format: Of each item's `prompt` and `reply`: `plain` or `paper`.
 
     The other arguments are those of `hearbuild.export`, and choose the same rows. What they hold
@@ -112,7 +94,7 @@ class ReleaseDataset:
         self._groups = [[places[name] for name in own] for own in groups]
         self._places = list(chain(*self._groups))
         self._group_of = [number for number, own in enumerate(groups) for _ in own]
-        self._kept: dict[int, dict[str, bytes]] = {}
+        self._audio_in_memory: dict[int, dict[str, bytes]] = {}
         self._manifest_time: int | None = None
         for note in self.notes:
             warnings.warn(note, stacklevel=2)
@@ -147,10 +129,10 @@ class ReleaseDataset:
 
     def __getstate__(self) -> dict[str, object]:
         """A worker that is spawned gets none of the audio that has been read here."""
-        return vars(self) | {"_kept": {}}
+        return vars(self) | {"_audio_in_memory": {}}
 
     def _check_no_takedown_since(self) -> None:
-        """Or the audio that is kept here would go on giving the withdrawn voice."""
+        """Refuses to go on after a takedown, since the audio in memory may hold the voice."""
         folder, opened = self._release.folder, self._release.manifest
         file = folder / MANIFEST_FILE
         if (time := file.stat().st_mtime_ns if file.is_file() else 0) != self._manifest_time:
@@ -159,17 +141,18 @@ class ReleaseDataset:
             self._manifest_time = time
 
     def _audio_of(self, group: int) -> dict[str, bytes]:
-        if (flacs := self._kept.pop(group, None)) is None:
+        """A row group's FLAC files by question id. The groups used last stay in memory."""
+        if (flacs := self._audio_in_memory.pop(group, None)) is None:
             rows = rows_at(self._release.rows, self._groups[group])
             shared: dict[bytes, bytes] = {}  # Most rows of a clip have the same audio.
             flacs = {name: shared.setdefault(f, f) for name, f in own_audio(self._release, rows)}
-        self._kept[group] = flacs
-        if len(self._kept) > _GROUPS_KEPT:
-            del self._kept[next(iter(self._kept))]
+        self._audio_in_memory[group] = flacs
+        if len(self._audio_in_memory) > _GROUPS_IN_MEMORY:
+            del self._audio_in_memory[next(iter(self._audio_in_memory))]
         return flacs
 
     def pairs_by_row_group(self) -> list[list[_Pair]]:
-        """Each question with its twins, under the row group of its first row."""
+        """The indexes of each question and its twins, grouped by the row group of the first."""
         ids = group_ids(self._release.rows)
         groups = defaultdict(list)
         for pair in places_by(ids[place] for place in self._places).values():
@@ -185,7 +168,7 @@ class PairSampler:
     Args:
         batch_size: The most rows in a batch.
         workers: The `num_workers` of the DataLoader, so that no two read the same row group.
-        rank: This process's, of `world_size`. Every rank gets as many batches, for which up to
+        rank: This process's number among `world_size`. Every rank gets as many batches, so up to
             `world_size - 1` are given twice.
     """
 
@@ -217,7 +200,7 @@ class PairSampler:
         self._epoch = epoch
 
     def __len__(self) -> int:
-        return -(-sum(map(len, self._windows)) // self._world_size)
+        return math.ceil(sum(map(len, self._windows)) / self._world_size)
 
     def __iter__(self) -> Iterator[list[int]]:
         epoch, windows = self._epoch, self._windows
@@ -230,6 +213,24 @@ class PairSampler:
         for batch in _in_turn(own, self._workers):
             yield list(chain(*batch))
         self._epoch = epoch + 1
+
+
+def collate(items: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Joins items of a `ReleaseDataset` into a batch. Give it to a DataLoader as `collate_fn`.
+
+    `audio` is padded with zeros at its end, to rows by samples. It, `audio_lengths` and
+    `answer_idx` are tensors, `sampling_rate` is one number, and the rest are lists.
+    """
+    import torch
+
+    batch = {name: [item[name] for item in items] for name in items[0]}
+    audio = [torch.as_tensor(samples) for samples in batch["audio"]]
+    return batch | {
+        "audio": torch.nn.utils.rnn.pad_sequence(audio, batch_first=True),
+        "audio_lengths": torch.tensor([len(samples) for samples in audio]),
+        "answer_idx": torch.tensor(batch["answer_idx"]),
+        "sampling_rate": items[0]["sampling_rate"],
+    }
 
 
 def _windows(groups: list[list[_Pair]], size: int, rng: Random | None) -> Iterator[list[_Batch]]:
@@ -250,7 +251,7 @@ def _windows(groups: list[list[_Pair]], size: int, rng: Random | None) -> Iterat
 
 
 def _dealt_again(batches: Sequence[_Batch], rng: Random) -> list[_Batch]:
-    """Pairs of one size change places, so that every batch still fits and their number stays."""
+    """Shuffles pairs among batches. Only pairs of one size change places, so each still fits."""
     by_size, pairs = defaultdict(list), list(chain(*batches))
     for pair in rng.sample(pairs, len(pairs)):
         by_size[len(pair)].append(pair)
@@ -259,7 +260,7 @@ def _dealt_again(batches: Sequence[_Batch], rng: Random) -> list[_Batch]:
 
 
 def _in_turn(batches: Sequence[_Batch], workers: int) -> Iterator[_Batch]:
-    """Cut into a run for each worker, the longer ones first, and then one from each in turn."""
+    """Orders batches so that each worker gets a consecutive run when they are dealt in turn."""
     size, longer = divmod(len(batches), workers)
     starts = [worker * size + min(worker, longer) for worker in range(workers + 1)]
     runs = (batches[start:end] for start, end in pairwise(starts))

@@ -1,4 +1,7 @@
-"""The audit's scores, its verdict, and its tables."""
+"""The result of the audit, which tries to answer without listening: scores, verdict and tables.
+
+The solvers themselves are in `evaluation`. Start at `AuditReport`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -12,7 +15,7 @@ LEARNED = "learned"
 
 # With fewer, an interval is so wide that a solver far over its limit would still pass.
 MIN_ROWS_TO_TELL = 100
-OVER_CHANCE = 0.05  # the least by which a limit lies above it
+OVER_CHANCE = 0.05  # the least by which a solver's limit lies above chance
 _GUESSES = 2000  # about a hundred solvers, on each of twenty sets of rows
 FEW_ROWS_LEGEND = (
     f"Under {MIN_ROWS_TO_TELL} rows are too few to tell: they can show a gross shortcut, but not "
@@ -46,7 +49,10 @@ class SolverScore:
 
     @classmethod
     def of(cls, solver: str, right: float, rows: int, limit: float) -> Self:
-        """With the exact (Clopper-Pearson) interval, which holds for a handful of rows too."""
+        """The score of a solver that got `right` of `rows`.
+
+        The interval is the exact (Clopper-Pearson) one, which holds for a handful of rows too.
+        """
         from scipy.special import betainc, betaincinv
 
         tail = (1 - CONFIDENCE) / 2
@@ -77,6 +83,7 @@ class AuditResult:
 
     @property
     def failures(self) -> list[SolverScore]:
+        """The solvers that are over their limit."""
         return [score for score in (*self.hand_written, self.learned) if score and not score.passed]
 
     @property
@@ -90,13 +97,52 @@ class AuditResult:
         return {"Over": self.view, "Rows": f"{self.rows:,}"}
 
     def scores(self) -> dict[str, str]:
-        """Its further cells."""
+        """The cells that follow its labels, by heading."""
         best = self.hand_written[0]
         return {
             "Best rule-based solver": best.solver,
             "Accuracy": str(best),
             "Learned": str(self.learned or "not run"),
         }
+
+
+@dataclass(frozen=True)
+class TaskResult(AuditResult):
+    """The solvers' scores on the rows of one task."""
+
+    task: str
+
+    def labels(self) -> dict[str, str]:
+        return {"Task": self.task} | super().labels()
+
+
+@dataclass(frozen=True)
+class VoiceResult(TaskResult):
+    """The scores on one task of the solvers that tell voices apart. See `VOICE_LEGEND`."""
+
+    floor: float
+    certain: int  # rows
+    main_speaker: float  # that guess's accuracy
+
+    def scores(self) -> dict[str, str]:
+        best = self.hand_written[0]
+        return {
+            "Best solver with voices": best.solver,
+            "Accuracy": str(best),
+            "Floor": f"{self.floor:.1%}",
+            "Certain": f"{self.certain:,}",
+            "Main speaker": f"{self.main_speaker:.1%}",
+        }
+
+
+@dataclass(frozen=True)
+class RecipeResult(TaskResult):
+    """The solvers' scores on one recipe's twins of a task, with their originals."""
+
+    recipe: str
+
+    def labels(self) -> dict[str, str]:
+        return {"Task": self.task, "Recipe": self.recipe, "Rows": f"{self.rows:,}"}
 
 
 @dataclass(frozen=True)
@@ -115,7 +161,7 @@ class AuditReport:
 
     @property
     def verdict(self) -> Literal["failed", "too few rows to tell", "passed"]:
-        """For people. `passed`, and so the exit status, is only that no shortcut was found."""
+        """The outcome in words. `passed`, and the exit status, only say that nothing failed."""
         if not self.passed:
             return "failed"
         return "too few rows to tell" if self.undecided or not self.results else "passed"
@@ -127,7 +173,7 @@ class AuditReport:
 
     @property
     def undecided(self) -> str:
-        """Those with too few rows to tell."""
+        """The tasks, or else the views, that have too few rows to tell."""
         return self._names("too few rows to tell")
 
     def _names(self, verdict: str) -> str:
@@ -164,45 +210,13 @@ class AuditReport:
         return "\n\n".join(parts)
 
 
-def _lines(results: Sequence[AuditResult]) -> list[list[str]]:
-    cells = [each.labels() | each.scores() | {"Verdict": each.verdict} for each in results]
-    headings = list(cells[0]) if cells else ["Task", "Over", "Rows", "Verdict"]
-    return [headings, *(list(each.values()) for each in cells)]
-
-
 def markdown_table(lines: list[list[str]]) -> str:
+    """Lays cells out as a Markdown table, with the first line as its headings."""
     ruled = [lines[0], ["---"] * len(lines[0]), *lines[1:]]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in ruled)
 
 
-@dataclass(frozen=True)
-class TaskResult(AuditResult):
-    task: str
-
-    def labels(self) -> dict[str, str]:
-        return {"Task": self.task} | super().labels()
-
-
-@dataclass(frozen=True)
-class VoiceResult(TaskResult):
-    floor: float
-    certain: int  # rows
-    main_speaker: float  # that guess's accuracy
-
-    def scores(self) -> dict[str, str]:
-        best = self.hand_written[0]
-        return {
-            "Best solver with voices": best.solver,
-            "Accuracy": str(best),
-            "Floor": f"{self.floor:.1%}",
-            "Certain": f"{self.certain:,}",
-            "Main speaker": f"{self.main_speaker:.1%}",
-        }
-
-
-@dataclass(frozen=True)
-class RecipeResult(TaskResult):
-    recipe: str
-
-    def labels(self) -> dict[str, str]:
-        return {"Task": self.task, "Recipe": self.recipe, "Rows": f"{self.rows:,}"}
+def _lines(results: Sequence[AuditResult]) -> list[list[str]]:
+    cells = [each.labels() | each.scores() | {"Verdict": each.verdict} for each in results]
+    headings = list(cells[0]) if cells else ["Task", "Over", "Rows", "Verdict"]
+    return [headings, *(list(each.values()) for each in cells)]

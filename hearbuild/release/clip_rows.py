@@ -25,8 +25,8 @@ from hearbuild.synthesis.splice import splice
 from hearbuild.table import table_of
 from hearbuild.timeline import Recording, Span, Track
 
-_PAUSE = np.zeros(sample_at(0.5), dtype=np.float32)
-_PEAK = 0.98
+_PAUSE = np.zeros(sample_at(0.5), dtype=np.float32)  # around each announcement and voice
+_PEAK = 0.98  # no voice is made so loud that it clips
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,14 +50,22 @@ class ClipMix:
         reference_voice: VoiceStretches | None,
         option_voices: tuple[VoiceStretches, ...],
     ) -> "ClipMix":
+        """The mix of a row. `fitted_key` is the cache's key of its take, if it has one."""
         span, splice = Span(record.clip_start, record.clip_end), record.splice
         slot_start = record.timeline[splice.utterance].start if splice else None
         return cls(
-            tracks, span, fitted_key, slot_start, reference_voice, option_voices, record.language
+            tracks=tracks,
+            span=span,
+            fitted_key=fitted_key,
+            slot_start=slot_start,
+            reference_voice=reference_voice,
+            option_voices=option_voices,
+            language=record.language,
         )
 
     @property
     def files(self) -> set[Path]:
+        """The corpus's audio files that it reads."""
         voices = filter(None, (self.reference_voice, *self.option_voices))
         return {track.path for track in chain(self.tracks, *(voice.tracks for voice in voices))}
 
@@ -70,7 +78,7 @@ class ClipMix:
 
     @staticmethod
     def key(rows: pa.Table, sources: Sequence["ClipMix"]) -> object:
-        """A source file counts by its size and time of change."""
+        """All that decides these rows' audio. A file counts by its size and time of change."""
         files = sorted({path for mix in sources for path in mix.files})
         return list(map(repr, sources)), list(map(file_state, files))
 
@@ -78,6 +86,7 @@ class ClipMix:
     def render(
         rows: pa.Table, sources: Sequence["ClipMix"], cache: Cache, threads: int
     ) -> Iterator[Flacs]:
+        """Each row's audio as FLAC. The rows of a clip follow one another, and share the work."""
         clips = (list(own) for _, own in groupby(sources, key=lambda mix: (mix.tracks, mix.span)))
         return chain.from_iterable(
             threaded_map(lambda own: _render_clip(own, cache), clips, threads)
@@ -91,17 +100,23 @@ class ClipMix:
 def built_rows(
     rows: Sequence[Row], results: Mapping[str, SwapResult], recordings: Mapping[str, Recording]
 ) -> tuple[pa.Table, dict[str, ClipMix]]:
-    """Planned rows with their scores, and each one's audio by id. `results` is by swap id."""
-    swap_of_pair, mixes = {row.pair_id: row.swap for row in rows if row.swap}, {}
+    """The records of planned rows with their takes' scores, and each row's mix by its id.
+
+    Args:
+        results: By swap id.
+        recordings: By key.
+    """
+    swap_of_pair = {row.pair_id: row.swap for row in rows if row.swap}
+    mixes = {}
 
     def built(row: Row) -> RowRecord:
         record, result = RowRecord.of(row), None
         if row.swap:
             result = results[row.swap.id]
-            record = record.model_copy(update={"swap": _built(row.swap, result)})
+            record = record.model_copy(update={"swap": _swap_record(row.swap, result)})
         elif (swap := swap_of_pair.get(row.pair_id)) and (result := results[swap.id].control):
             own_voice = replace(swap, to_speaker=swap.from_speaker)
-            record = record.model_copy(update={"control": _built(own_voice, result)})
+            record = record.model_copy(update={"control": _swap_record(own_voice, result)})
         reference = row.reference_voice
         mixes[row.question_id] = ClipMix.of(
             record,
@@ -117,7 +132,44 @@ def built_rows(
     return table_of(map(built, rows), RECORD_SCHEMA), mixes
 
 
-def _built(swap: Swap, result: SwapResult) -> SwapRecord:
+def appendix(
+    reference: Samples | None,
+    options: Sequence[Samples],
+    level: float,
+    language: Language,
+) -> list[Samples]:
+    """The pieces that follow a clip: announcements, and the reference or option voices.
+
+    `level` is the original clip's, so that twins get equal samples.
+    """
+    if reference is not None:
+        return [
+            _PAUSE,
+            at_level(language.announcement("reference"), level),
+            _PAUSE,
+            reference,
+            _PAUSE,
+        ]
+    if not options:
+        return []
+    parts = [_PAUSE, at_level(language.announcement("options"), level), _PAUSE]
+    for letter, voice in zip(LETTERS, options, strict=True):
+        parts += [at_level(language.announcement(letter), level), _PAUSE, voice, _PAUSE]
+    return parts
+
+
+def reference_in(appended: Samples, language: Language) -> Samples:
+    """The reference voice in an `appendix`."""
+    return appended[2 * len(_PAUSE) + len(language.announcement("reference")) : -len(_PAUSE)]
+
+
+def at_level(samples: Samples, level: float) -> Samples:
+    """Brings a voice to the clip's speech level, so that loudness does not tell voices apart."""
+    loudest = _PEAK / max(float(np.abs(samples).max()), 1e-9)
+    return samples * np.float32(min(level / max(speech_level(samples), 1e-9), loudest))
+
+
+def _swap_record(swap: Swap, result: SwapResult) -> SwapRecord:
     take = result.winner
     assert take is not None, "a chosen row's swap has passed"
     return SwapRecord(
@@ -168,37 +220,3 @@ class _ClipAudio:
             near = splice(self._original[start : slot + len(take)], take, slot - start)
             prompt[start : start + len(near)] = to_pcm(near)
         return [prompt, *map(to_pcm, options)]
-
-
-def at_level(samples: Samples, level: float) -> Samples:
-    """Voices are brought to the clip's level, so that loudness does not tell them apart."""
-    loudest = _PEAK / max(float(np.abs(samples).max()), 1e-9)
-    return samples * np.float32(min(level / max(speech_level(samples), 1e-9), loudest))
-
-
-def appendix(
-    reference: Samples | None,
-    options: Sequence[Samples],
-    level: float,
-    language: Language,
-) -> list[Samples]:
-    """What follows the clip. `level` is the original clip's, so that twins get equal samples."""
-    if reference is not None:
-        return [
-            _PAUSE,
-            at_level(language.announcement("reference"), level),
-            _PAUSE,
-            reference,
-            _PAUSE,
-        ]
-    if not options:
-        return []
-    parts = [_PAUSE, at_level(language.announcement("options"), level), _PAUSE]
-    for letter, voice in zip(LETTERS, options, strict=True):
-        parts += [at_level(language.announcement(letter), level), _PAUSE, voice, _PAUSE]
-    return parts
-
-
-def reference_in(appended: Samples, language: Language) -> Samples:
-    """The reference voice in an `appendix`."""
-    return appended[2 * len(_PAUSE) + len(language.announcement("reference")) : -len(_PAUSE)]

@@ -70,13 +70,14 @@ class Kept:
         )
 
     def without(self, masks: Iterable[Mask]) -> Self:
-        """Less the rows that these masks of `rows` hit, each for the first such mask's reason."""
+        """Takes out the rows that these masks of `rows` hit, each for the first one's reason."""
         found = reasons_of(self.rows, masks)
         reasons = {name: why for name, why in zip(self.ids, found, strict=True) if why}
         rows = rows_at(self.rows, (place for place, why in enumerate(found) if why is None))
         return replace(self, rows=rows, reasons={**self.reasons, **reasons})
 
     def without_any(self, reason: str) -> Self:
+        """Takes out every row, for one reason."""
         return self.without([Mask.of_all(self.rows, reason)])
 
     @cached_property
@@ -85,7 +86,7 @@ class Kept:
 
     @property
     def has_takes(self) -> bool:
-        """Every row of a transfer benchmark has some."""
+        """Whether any row holds synthesised speech, as every row of a transfer benchmark does."""
         spliced = [name for name in ("swap", "control") if name in self.rows.column_names]
         if not spliced:
             return bool(self.rows)
@@ -96,7 +97,10 @@ class Kept:
         return self.manifest.setting(name) if self.manifest else None
 
     def parts(self, megabytes: float) -> Iterator[tuple[pa.Table, list[StoredShard]]]:
-        """The rows of each next shard, and their audio. Only another size regroups them."""
+        """The rows of each shard to write, and the stored shard that holds each one's audio.
+
+        Rows stay in their shards, unless the shard size in `megabytes` has changed.
+        """
         sources = [self.shards[name] for name in self.ids]
         if megabytes != self.setting("release.shard_megabytes"):
             cuts = list(divide(self.rows, sources, megabytes * 1e6))
@@ -115,7 +119,10 @@ class Kept:
         return shard if before.equals(rows.select(texts)) else None
 
     def position(self, question_id: str) -> int:
-        """Among rows that stay, one that is made again returns to its place. New ones come last."""
+        """A sort key for the next release. A row that is made again returns to its place.
+
+        New rows come last.
+        """
         return self._places.get(question_id, len(self._places)) if self.rows else 0
 
     @cached_property
@@ -123,7 +130,7 @@ class Kept:
         return {name: place for place, name in enumerate(column(self.as_read, "question_id"))}
 
     def changes(self, rows: pa.Table) -> RowChanges:
-        """From the release as it was read to these rows."""
+        """Counts what has changed from the release as it was read to these rows."""
         ids, before = column(rows, "question_id"), self.as_read
         stayed = [
             (place, self._places[name]) for place, name in enumerate(ids) if name in self._places
@@ -132,14 +139,16 @@ class Kept:
             md5s = dict(columns(rows, "question_id", AUDIO_MD5))
             known = [md5 or md5s.get(n) for n, md5 in columns(before, "question_id", AUDIO_MD5)]
             before = with_column(before, AUDIO_MD5, known)
+        # Rows that follow one another in both tables are compared in one piece.
         runs = groupby(enumerate(stayed), lambda at: (at[1][0] - at[0], at[1][1] - at[0]))
         changed = 0
         for _, run in runs:
-            (_, (now, then)), *others = run
-            changed += _differing(
-                rows.slice(now, len(others) + 1), before.slice(then, len(others) + 1)
-            )
-        return RowChanges(len(ids) - len(stayed), len(before) - len(stayed), changed)
+            places = [pair for _, pair in run]
+            now, then = places[0]
+            changed += _differing(rows.slice(now, len(places)), before.slice(then, len(places)))
+        return RowChanges(
+            added=len(ids) - len(stayed), removed=len(before) - len(stayed), changed=changed
+        )
 
     def notes(self, next_ids: Collection[str] = ()) -> list[str]:
         """How many rows were taken out, and why. `next_ids` are those of the next release."""
@@ -152,6 +161,7 @@ class Kept:
 
 
 def _sound_shards(release: Release, md5s: Mapping[str, str | None]) -> Iterator[StoredShard]:
+    """The shards whose hash is the manifest's, and whose audio is that of the records."""
     for path in release.shards:
         with suppress(InputError):
             shard = StoredShard.read(path)

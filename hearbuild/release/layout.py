@@ -1,4 +1,4 @@
-"""The parquet schemas: the published layouts, and the row records."""
+"""A release's file names and parquet schemas: the published columns, and the row records."""
 
 import json
 import re
@@ -25,17 +25,21 @@ _SECONDS = pa.float64()
 
 _CHOICE_COLUMNS = [("options", _TEXTS), ("answer_idx", pa.int32()), ("answer", pa.string())]
 _TEXT_COLUMNS = [
-    *(
-        (name, pa.string())
-        for name in (
-            *("question_id", "clip_id", "source_corpus", "taxonomy", "subtaxonomy"),
-            *("task_name", "overlap", "variant", "question"),
-        )
-    ),
+    ("question_id", pa.string()),
+    ("clip_id", pa.string()),
+    ("source_corpus", pa.string()),
+    ("taxonomy", pa.string()),
+    ("subtaxonomy", pa.string()),
+    ("task_name", pa.string()),
+    ("overlap", pa.string()),
+    ("variant", pa.string()),
+    ("question", pa.string()),
     *_CHOICE_COLUMNS,
 ]
 _TRANSFER_TEXT_COLUMNS = [
-    *((name, pa.string()) for name in ("question_id", "benchmark", "question")),
+    ("question_id", pa.string()),
+    ("benchmark", pa.string()),
+    ("question", pa.string()),
     *_CHOICE_COLUMNS,
     ("instruction", pa.string()),
 ]
@@ -94,15 +98,27 @@ RECORD_SCHEMA = pa.schema(
         (AUDIO_MD5, pa.string()),
     ]
 )
+"""The records of `hear` and `cash`, as `RowRecord` describes them."""
+
 _EVENT_FIELDS = (
-    *("entity_id", "entity", "field_id", "field"),
-    *("action", "value", "unit", "scope_id", "result"),
+    "entity_id",
+    "entity",
+    "field_id",
+    "field",
+    "action",
+    "value",
+    "unit",
+    "scope_id",
+    "result",
 )
 _ITEM_TURN = pa.struct(
     [
-        *((name, pa.string()) for name in ("speaker", "sex")),
-        *((name, pa.float64()) for name in ("start", "end")),
-        *((name, pa.string()) for name in ("text", "option")),
+        ("speaker", pa.string()),
+        ("sex", pa.string()),
+        ("start", _SECONDS),
+        ("end", _SECONDS),
+        ("text", pa.string()),
+        ("option", pa.string()),
         ("scores", pa.struct(_SCORE_FIELDS)),
         ("event", pa.struct([(name, pa.string()) for name in _EVENT_FIELDS])),
     ]
@@ -110,7 +126,9 @@ _ITEM_TURN = pa.struct(
 ITEM_SCHEMA = pa.schema(
     [
         *_TRANSFER_TEXT_COLUMNS,
-        *((name, pa.string()) for name in ("pair_id", "variant", "cast_id")),
+        ("pair_id", pa.string()),
+        ("variant", pa.string()),
+        ("cast_id", pa.string()),
         ("turns", pa.list_(_ITEM_TURN)),
         ("deciding_turn", pa.int32()),
         ("seconds", pa.float64()),
@@ -121,18 +139,21 @@ ITEM_SCHEMA = pa.schema(
         (AUDIO_MD5, pa.string()),
     ]
 )
+"""The records of a transfer benchmark, as `ItemRecord` describes them."""
 
 
 def shard_name(split: str, number: int, count: int) -> str:
+    """The path in a release of shard `number` of `count`, as the Hub names shards."""
     return f"data/{split}-{number:05}-of-{count:05}.parquet"
 
 
 def gold_name(question_id: str) -> str:
+    """The path in a release of `decisions` of the file with one row's tracks."""
     return f"{GOLD_FOLDER}/{question_id}{GOLD_SUFFIX}"
 
 
 def data_schema(preset: Preset) -> pa.Schema:
-    """With the metadata from which `datasets` learns that a column is audio."""
+    """The columns of a preset's shards, with the metadata that marks audio for `datasets`."""
     if preset in BENCHMARKS:
         columns = [*_TRANSFER_TEXT_COLUMNS[:2], ("audio", AUDIO), *_TRANSFER_TEXT_COLUMNS[2:]]
     else:
@@ -145,7 +166,7 @@ def data_schema(preset: Preset) -> pa.Schema:
 
 
 def text_columns(preset: Preset) -> list[str]:
-    """Those that the shards have as well as the records."""
+    """The shards' columns that are not audio. The records repeat them."""
     return [field.name for field in data_schema(preset) if field.type != AUDIO]
 
 

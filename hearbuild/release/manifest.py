@@ -1,4 +1,8 @@
-"""The manifest: how a release was made, and the hash of each of its files."""
+"""The manifest, which says how a release was made and has each file's hash, and its versions.
+
+The work folder remembers the versions too, in `History`, so that no number is used twice even if
+the release is lost.
+"""
 
 import json
 import re
@@ -42,11 +46,9 @@ from hearbuild.storage.hashing import file_sha256
 from hearbuild.storage.workfolder import MANIFEST_FILE, WorkFolder
 from hearbuild.table import column, columns
 
-# MERGED release.manifest
-
 RELEASE_FORMAT_VERSION = 1
 
-# How the build ran, and the lists that name speakers and recordings.
+# Settings that stay out of the manifest: how the build ran, and lists of speakers and recordings.
 _PRIVATE: dict[str, Any] = {
     "runner": True,
     "rights": {*RightsSettings.model_fields} - {"may_clone_custom"},
@@ -54,8 +56,13 @@ _PRIVATE: dict[str, Any] = {
     "plugins": True,  # paths; the manifest names them apart
     "max_hours": True,
     "models": {
-        *("engine_python", "engine_url", "engine_requests", "engine_timeout", "engine_wait"),
-        *("fallback_engines", "whisper_batch"),  # the manifest names the engines apart
+        "engine_python",
+        "engine_url",
+        "engine_requests",
+        "engine_timeout",
+        "engine_wait",
+        "fallback_engines",  # the manifest names the engines apart
+        "whisper_batch",
     },
 }
 _HUB_NAME = re.compile(r"\w[\w.+-]*(/[\w.+-]+)?")
@@ -63,6 +70,8 @@ _MAX_MANIFEST_BYTES = 64 * MEBIBYTE
 
 
 class ModelEntry(BaseModel):
+    """A model that made or gated takes, with the hash of each of its files."""
+
     kind: str
     name: str
     sha256: dict[str, str]
@@ -74,27 +83,8 @@ class ModelEntry(BaseModel):
         return cls(kind=weights.kind, name=weights.name, sha256=hashes)
 
     def is_same_model(self, other: "ModelEntry") -> bool:
-        """Wherever its files lie. A server's model has none here, and is known by its name."""
+        """Compares by hashes, wherever the files lie. A server's model is known by its name."""
         return (self.kind, self.sha256 or self.name) == (other.kind, other.sha256 or other.name)
-
-
-def model_entries(models: ModelChoice) -> dict[str, ModelEntry]:
-    roles = ("engine", "verifier", "transcriber")
-    return {role: ModelEntry.of(getattr(models, role)) for role in roles}
-
-
-def fallback_entries(models: ModelChoice) -> dict[str, ModelEntry]:
-    """By the name that records give."""
-    return dict(zip(models.engine_names[1:], map(ModelEntry.of, models.fallbacks), strict=True))
-
-
-def _licences(settings: Settings, models: ModelChoice) -> str:
-    if settings.is_transfer and not settings.transfer.voice_bank:
-        return stock_of(settings.spoken).licence
-    licences = {engine.kind: engine_plugin(engine.kind).licence for engine in models.engines}
-    if len(licences) == 1:
-        return licences[models.engine.kind]
-    return "; ".join(f"for {kind}, {licence}" for kind, licence in licences.items())
 
 
 class LossLine(BaseModel):
@@ -127,13 +117,15 @@ class PluginEntry(BaseModel):
         )
 
     def used_in(self, counts: "Counts") -> "PluginEntry":
-        """Without the tasks and corpora that gave no row."""
+        """This entry without the tasks and corpora that gave no row."""
         tasks = [name for name in self.tasks if name in counts.by_task]
         corpora = {name: each for name, each in self.corpora.items() if name in counts.by_corpus}
         return self.model_copy(update={"tasks": tasks, "corpora": corpora})
 
 
 class Counts(BaseModel):
+    """The size of a release, in all and by task, variant and corpus."""
+
     rows: int
     clips: int
     pairs: int
@@ -144,10 +136,8 @@ class Counts(BaseModel):
 
     @classmethod
     def of(cls, rows: pa.Table) -> "Counts":
-        twins, swaps = (
-            are_twins(rows),
-            columns(rows, "clip_id", "swap.utterance", "swap.to_speaker"),
-        )
+        twins = are_twins(rows)
+        swaps = columns(rows, "clip_id", "swap.utterance", "swap.to_speaker")
         return cls(
             rows=len(rows),
             clips=len(set(column(rows, "clip_id"))),
@@ -179,6 +169,8 @@ class Version(BaseModel, frozen=True):
 
 
 class Manifest(BaseModel):
+    """What `manifest.json` holds. It is published, so it names no speaker, path or address."""
+
     format_version: int = RELEASE_FORMAT_VERSION
     release_version: int = 1  # raised by a takedown, and by any change to the rows
     history: list[Version] = []
@@ -202,14 +194,14 @@ class Manifest(BaseModel):
 
     @classmethod
     def of(cls, settings: Settings, models: ModelChoice) -> "Manifest":
-        """Of a release that has no rows yet."""
+        """The manifest of a build with these settings and models, before it has any rows."""
         return cls(
             hearbuild_version=__version__,
             preset=settings.preset,
             split=SPLITS[settings.preset],
             settings=public_settings(settings),
             models=model_entries(models),
-            fallback_engines=fallback_entries(models),
+            fallback_engines=_fallback_entries(models),
             engine_licence=_licences(settings, models),
             gates=Thresholds.of(settings),
             plugins=[PluginEntry.of(load_plugin(source)) for source in settings.plugins],
@@ -220,7 +212,10 @@ class Manifest(BaseModel):
 
     @property
     def versions(self) -> list[Version]:
-        """Up to its own. The first release kept no history, and only takedowns raised it."""
+        """Every version up to this one.
+
+        hearbuild's first release wrote no history, and only takedowns raised its number.
+        """
         rows, takedowns = self.counts.rows, self.release_version - 1
         changes = {} if takedowns else {"added": rows, "removed": 0, "changed": 0}
         own = Version(
@@ -234,19 +229,20 @@ class Manifest(BaseModel):
 
     @property
     def language(self) -> str:
-        """Its code."""
+        """The code of the release's language, such as `en`."""
         return str(self.setting("language") or "en")
 
     @property
     def audio_coverage(self) -> str:
-        """Whether its transcripts were checked against their audio, for people."""
+        """A sentence on how many of its transcripts were checked against their audio."""
         return coverage(self.audio_checks, {source.key for source in self.sources})
 
     def models_besides(self, models: ModelChoice) -> list[ModelEntry]:
-        """Those that made or gated its takes, and that a build with `models` does not use."""
+        """The models that made or gated its takes, and that `models` does not include."""
         known = list(now := model_entries(models).values())
         for entry in (*self.earlier_models, *self.models.values()):
-            known += [] if any(map(entry.is_same_model, known)) else [entry]
+            if not any(map(entry.is_same_model, known)):
+                known.append(entry)
         return known[len(now) :]
 
     def setting(self, name: str) -> Any:
@@ -257,7 +253,7 @@ class Manifest(BaseModel):
         return value
 
     def model_settings(self, names: Sequence[str], assignments: Sequence[str]) -> ModelSettings:
-        """With these `models.*` settings as in the build, unless `assignments` change them."""
+        """Model settings with `names` as the build had them, unless `assignments` change them."""
         stated = self.settings["models"]
         as_built = [f"models.{name}={stated[name]}" for name in ("set", *names) if stated[name]]
         as_built.append(f"models.whisper_backend={self.models['transcriber'].kind}")
@@ -269,9 +265,118 @@ class Manifest(BaseModel):
         for name in names:
             if getattr(settings, name) == LOCAL_FILES:
                 raise InputError(
-                    f"The release was gated with local weights. Add --set models.{name}=DIR."
+                    f"The release was checked with local weights. Add --set models.{name}=DIR."
                 )
         return settings
+
+
+class RowChanges(NamedTuple):
+    """How many rows were added, removed and changed from one version to the next."""
+
+    added: int
+    removed: int
+    changed: int  # the same id with other audio, or another record
+
+
+class History(RightsFile):
+    """A release's versions, oldest first, as the work folder remembers them."""
+
+    versions: list[Version] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, work: WorkFolder, manifest: Manifest | None = None) -> Self:
+        """The folder's history or that in its release's `manifest`, whichever goes further."""
+        known = [cls(versions=manifest.versions if manifest else [])]
+        with suppress(InputError):
+            known.append(read_stored(cls, _history_path(work)) or cls())
+        return max(known, key=lambda history: history.number)
+
+    def save(self, work: WorkFolder) -> None:
+        self.write(_history_path(work))
+
+    @property
+    def number(self) -> int:
+        """The number of the last version, or 0."""
+        return self.versions[-1].number if self.versions else 0
+
+    @property
+    def takedowns(self) -> int:
+        """How many takedowns there had been by the last version."""
+        return self.versions[-1].takedowns if self.versions else 0
+
+    def next_number(self, takedowns: int) -> int:
+        """The number of the next version, after so many takedowns in all."""
+        # Takedowns count even where the versions that they made are not known.
+        return 1 + max(self.number, takedowns)
+
+    def with_release(
+        self, records_sha256: str, rows: int, takedowns: int, changes: RowChanges | None = None
+    ) -> "History":
+        """The history with one more version, or as it is if nothing has changed.
+
+        `changes` is None if the last version's rows are lost, and then all count as replaced.
+        """
+        if self.versions and takedowns == self.takedowns:
+            is_same = records_sha256 == self.versions[-1].records_sha256
+            if is_same or changes == RowChanges(0, 0, 0):
+                return self
+        changes = changes or RowChanges(rows, self.versions[-1].rows if self.versions else 0, 0)
+        version = Version(
+            number=self.next_number(takedowns),
+            records_sha256=records_sha256,
+            rows=rows,
+            takedowns=takedowns,
+            **changes._asdict(),
+        )
+        return History(versions=[*self.versions, version])
+
+
+def read_manifest(release: Path) -> Manifest:
+    """Reads the manifest in a release's folder, and refuses one that is damaged or too new."""
+    path = release / MANIFEST_FILE
+    try:
+        values = json.loads(read_text(path, _MAX_MANIFEST_BYTES))
+        version = values["format_version"]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{path}: is not a hearbuild manifest, or is damaged.") from error
+    if isinstance(version, int) and version > RELEASE_FORMAT_VERSION:
+        raise NewerFormatError(
+            f"{path}: has release format {version}, and this hearbuild reads format "
+            f"{RELEASE_FORMAT_VERSION}. Upgrade hearbuild."
+        )
+    try:
+        return Manifest.model_validate(values)
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"]))
+        raise InputError(f"{path}: is damaged: {field} is missing or wrong.") from error
+
+
+def check_unchanged(release: Path, manifest: Manifest, names: Iterable[str]) -> None:
+    """Refuses any of these files that is not as the manifest says."""
+    for name in names:
+        if not (release / name).is_file():
+            raise InputError(f"{release / name}: is missing.")
+        if file_sha256(release / name) != manifest.files.get(name):
+            raise InputError(f"{release / name}: is damaged: its SHA-256 is not the manifest's.")
+
+
+def check_takedowns_are_known(work: WorkFolder, manifest: Manifest | None) -> None:
+    """Refuses a folder that has lost its takedowns, whose build would bring a voice back."""
+    if History.of(work, manifest).takedowns and not Withdrawals.of(work.root).takedowns:
+        raise InputError(
+            f"{work.root}: has had a takedown, and rights/withdrawn.json no longer says of whom. "
+            "Restore that file, or repeat each takedown."
+        )
+
+
+def check_takedowns_are_applied(work: WorkFolder, manifest: Manifest) -> None:
+    """Refuses a release from before a takedown in its folder, so that it goes nowhere."""
+    check_no_takedown_is_open(work.root)
+    if manifest.versions[-1].takedowns < len(Withdrawals.of(work.root).takedowns):
+        raise InputError(
+            f"{work.release}: is from before a takedown in its folder, and may hold the voice. "
+            "Repeat the takedown, or run the build again."
+        )
 
 
 def public_settings(settings: Settings) -> dict[str, Any]:
@@ -298,6 +403,26 @@ def public_settings(settings: Settings) -> dict[str, Any]:
     return {name: _without_paths(value) for name, value in values.items()}
 
 
+def model_entries(models: ModelChoice) -> dict[str, ModelEntry]:
+    """The engine, the verifier and the transcriber, by those roles."""
+    roles = ("engine", "verifier", "transcriber")
+    return {role: ModelEntry.of(getattr(models, role)) for role in roles}
+
+
+def _fallback_entries(models: ModelChoice) -> dict[str, ModelEntry]:
+    """The fallback engines, by the names that records give them."""
+    return dict(zip(models.engine_names[1:], map(ModelEntry.of, models.fallbacks), strict=True))
+
+
+def _licences(settings: Settings, models: ModelChoice) -> str:
+    if settings.is_transfer and not settings.transfer.voice_bank:
+        return stock_of(settings.spoken).licence
+    licences = {engine.kind: engine_plugin(engine.kind).licence for engine in models.engines}
+    if len(licences) == 1:
+        return licences[models.engine.kind]
+    return "; ".join(f"for {kind}, {licence}" for kind, licence in licences.items())
+
+
 def _without_paths(value: object) -> object:
     if isinstance(value, Mapping):
         return {name: _without_paths(inner) for name, inner in value.items()}
@@ -306,112 +431,5 @@ def _without_paths(value: object) -> object:
     return LOCAL_FILES if isinstance(value, PurePath) else value
 
 
-def check_unchanged(release: Path, manifest: Manifest, names: Iterable[str]) -> None:
-    """Refuses any of these files that is not as the manifest says."""
-    for name in names:
-        if not (release / name).is_file():
-            raise InputError(f"{release / name}: is missing.")
-        if file_sha256(release / name) != manifest.files.get(name):
-            raise InputError(f"{release / name}: is damaged: its SHA-256 is not the manifest's.")
-
-
-def read_manifest(release: Path) -> Manifest:
-    path = release / MANIFEST_FILE
-    try:
-        values = json.loads(read_text(path, _MAX_MANIFEST_BYTES))
-        version = values["format_version"]
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(f"{path}: is not a hearbuild manifest, or is damaged.") from error
-    if isinstance(version, int) and version > RELEASE_FORMAT_VERSION:
-        raise NewerFormatError(
-            f"{path}: has release format {version}, and this hearbuild reads format "
-            f"{RELEASE_FORMAT_VERSION}. Upgrade hearbuild."
-        )
-    try:
-        return Manifest.model_validate(values)
-    except ValidationError as error:
-        field = ".".join(map(str, error.errors()[0]["loc"]))
-        raise InputError(f"{path}: is damaged: {field} is missing or wrong.") from error
-
-
-# MERGED release.history
-# A release's versions. The work folder remembers them too, so that no number is used twice.
-
-
-class RowChanges(NamedTuple):
-    """From one version to the next."""
-
-    added: int
-    removed: int
-    changed: int  # the same id with other audio, or another record
-
-
-class History(RightsFile):
-    """Oldest first."""
-
-    versions: list[Version] = Field(default_factory=list)
-
-    @classmethod
-    def of(cls, work: WorkFolder, manifest: Manifest | None = None) -> Self:
-        """`manifest` is that of the folder's release, if it has one that can be read."""
-        known = [cls(versions=manifest.versions if manifest else [])]
-        with suppress(InputError):
-            known.append(read_stored(cls, _path(work)) or cls())
-        return max(known, key=lambda history: history.number)
-
-    def save(self, work: WorkFolder) -> None:
-        self.write(_path(work))
-
-    @property
-    def number(self) -> int:
-        """Of the last version, or 0."""
-        return self.versions[-1].number if self.versions else 0
-
-    @property
-    def takedowns(self) -> int:
-        return self.versions[-1].takedowns if self.versions else 0
-
-    def next_number(self, takedowns: int) -> int:
-        # Takedowns count even where the versions that they made are not known.
-        return 1 + max(self.number, takedowns)
-
-    def with_release(
-        self, records_sha256: str, rows: int, takedowns: int, changes: RowChanges | None = None
-    ) -> "History":
-        """Unchanged if these rows are the last version's. `changes` is None if those are lost."""
-        if self.versions and takedowns == self.takedowns:
-            is_same = records_sha256 == self.versions[-1].records_sha256
-            if is_same or changes == RowChanges(0, 0, 0):
-                return self
-        changes = changes or RowChanges(rows, self.versions[-1].rows if self.versions else 0, 0)
-        version = Version(
-            number=self.next_number(takedowns),
-            records_sha256=records_sha256,
-            rows=rows,
-            takedowns=takedowns,
-            **changes._asdict(),
-        )
-        return History(versions=[*self.versions, version])
-
-
-def check_takedowns_are_known(work: WorkFolder, manifest: Manifest | None) -> None:
-    """Before a build, which would otherwise bring a withdrawn voice back."""
-    if History.of(work, manifest).takedowns and not Withdrawals.of(work.root).takedowns:
-        raise InputError(
-            f"{work.root}: has had a takedown, and rights/withdrawn.json no longer says of whom. "
-            "Restore that file, or repeat each takedown."
-        )
-
-
-def check_takedowns_are_applied(work: WorkFolder, manifest: Manifest) -> None:
-    """Before the folder's release goes anywhere."""
-    check_no_takedown_is_open(work.root)
-    if manifest.versions[-1].takedowns < len(Withdrawals.of(work.root).takedowns):
-        raise InputError(
-            f"{work.release}: is from before a takedown in its folder, and may hold the voice. "
-            "Repeat the takedown, or run the build again."
-        )
-
-
-def _path(work: WorkFolder) -> Path:
+def _history_path(work: WorkFolder) -> Path:
     return rights_folder(work.root) / "versions.json"

@@ -1,4 +1,8 @@
-"""Writing a release, which appears whole or not at all: shards, records, card and manifest."""
+"""Writing a release, which appears whole or not at all: shards, records, card and manifest.
+
+Start at `write_release`. `ReleaseKind` holds all that differs between clips and a transfer
+benchmark. No build deletes what a user has added to the release's folder, or edited in its card.
+"""
 
 import re
 import shutil
@@ -55,50 +59,188 @@ from hearbuild.storage.hashing import digest, file_sha256
 from hearbuild.storage.workfolder import MANIFEST_FILE, WorkFolder
 from hearbuild.table import column, columns, places_by, rows_at, with_column
 
-# MERGED release.users_files
-# What a user has added to a release's folder, or edited in its card. No build deletes it.
-
 _SHARD = re.compile(r"data/(train|test)-\d{5}-of-\d{5}\.parquet")
 
 
-def users_files(release: Path) -> Iterator[Path]:
-    """Each file or whole folder that hearbuild does not write."""
-    own = {CARD_FILE, MANIFEST_FILE, RECORDS_FILE}
-    with suppress(InputError):
-        own |= read_manifest(release).files.keys()
-    has_gold = DEFINITIONS_FILE in own or any(release.glob(gold_name("decisions-*")))
-    for path in sorted(release.iterdir()) if release.is_dir() else ():
-        is_shared = path.name in ("data", "meta", *[GOLD_FOLDER] * has_gold) and path.is_dir()
-        for each in sorted(path.iterdir()) if is_shared else [path]:
-            name = each.relative_to(release).as_posix()
-            if not (name in own or _SHARD.fullmatch(name) or (has_gold and GOLD.fullmatch(name))):
-                yield each
+# Why rows go that balancing removes after others were taken out.
+UNBALANCED = "without the others, they could be guessed"
 
 
-def keep_edited_card(
-    work: WorkFolder, before: Manifest | None, new_card: Path, manifest: Manifest
-) -> list[str]:
-    """Puts the user's card in the new one's place, if hearbuild's own text has not changed.
+_WriteShards = Callable[[Sequence[Shard]], Iterable[StoredShard]]
 
-    Otherwise it would state wrong counts, so it is set aside. Gives notes.
+
+@dataclass(frozen=True)
+class Removal:
+    """All that a takedown has to remove from one work folder."""
+
+    request: Withdrawal | None  # None if every name has been taken down before
+    found: list[str]  # the full ids that the names stand for
+    left: Kept  # the other rows go as `TAKEN_DOWN` or `UNBALANCED`
+    files: Iterable[Path]  # cached and derived
+    prune_logs: Callable[[], None]
+    sources: list[SourceFingerprint] = field(default_factory=list)  # of the rows that are left
+    notes: Sequence[str] = ()
+    audio_checks: dict[str, Check] = field(default_factory=dict)  # of the recordings that stay
+
+
+@dataclass(frozen=True)
+class ReleaseKind:
+    """What differs between a release of clips and a transfer benchmark, once rows are chosen.
+
+    Given these, writing, verifying, auditing and taking down are the same for all presets.
     """
-    manifest.unedited_card, card = None, work.release / CARD_FILE
-    if before and _is_edited(card, before) and _written(before) == file_sha256(new_card):
-        text, header = (
-            card.read_text(errors="replace"),
-            new_card.read_text().partition("\n---\n")[0],
+
+    schema: pa.Schema
+    """The columns of its records."""
+    count: Callable[[pa.Table], Counts]
+    audit: Callable[[pa.Table, int], AuditReport]
+    """Runs the blind solvers, given a seed for their folds."""
+    card: Callable[[Release, Manifest, pa.Table, AuditReport], str]
+    """Writes the card's text, given a release that has only its shards so far."""
+    check: Callable[[Release, Sequence[str]], Iterable[str]]
+    """The problems of a release's records and shards, given the user's plug-ins."""
+    find_removal: Callable[[WorkFolder, Kept, Withdrawals, Sequence[str], Sequence[str]], Removal]
+    """Finds what a takedown must remove, given the speakers and the recordings that it names."""
+    json_files: Callable[[Manifest, pa.Table], Iterable[tuple[str, object]]] = lambda *_: ()
+    """Further files that follow from the rows, each with its name."""
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """Rows that are not released yet, and the source of each one's audio by its id."""
+
+    rows: pa.Table
+    audio: Mapping[str, AudioSource]
+
+
+@dataclass(frozen=True)
+class Written:
+    """The release that `write_release` has made, with notes for the user."""
+
+    rows: pa.Table
+    audit: AuditReport
+    version: Version
+    notes: list[str]
+
+
+def write_release(
+    kind: ReleaseKind,
+    work: WorkFolder,
+    manifest: Manifest,
+    kept: Kept,
+    new: NewRows | None = None,
+    write_shards: _WriteShards = lambda shards: map(write_shard, shards),
+) -> Written:
+    """Releases the rows that stay and the new ones.
+
+    `manifest` needs no version, counts or files yet. `write_shards` may hand the shards to workers.
+    """
+    shards, finished = _lay_out(work, manifest, kept, new)
+    rows = pa.concat_tables(shard.rows for shard in shards.values())
+    auditing = in_background(lambda: kind.audit(rows, 0))  # it needs no audio
+
+    with replacing_folder(work.release, users_files(work.release)) as folder:
+        finished |= _finished_earlier(work, shards)
+        for stored in write_shards([shards[key] for key in shards if key not in finished]):
+            finished[stored.path.stem] = stored
+            write_bytes(stored.path.with_suffix(".sha256"), stored.sha256.encode())
+        files, md5s = {}, dict[str, str]()
+        for number, key in enumerate(shards):
+            name = shard_name(manifest.split, number, len(shards))
+            path, files[name] = finished[key].path, finished[key].sha256
+            md5s |= finished[key].md5s
+            link_or_copy(path, folder / name)
+            if path.parent == work.packing and not path.samefile(folder / name):
+                path.unlink()  # or a disk with no hard links would hold each new shard twice
+        hashed = with_column(rows, AUDIO_MD5, [md5s[name] for name in column(rows, "question_id")])
+        write_records(folder / RECORDS_FILE, hashed)
+        files[RECORDS_FILE] = file_sha256(folder / RECORDS_FILE)
+        for name, content in kind.json_files(manifest, hashed):
+            write_json(folder / name, content)
+            files[name] = file_sha256(folder / name)
+        counts = kind.count(hashed)
+        plugins = [plugin.used_in(counts) for plugin in manifest.plugins]
+        history = _history(work, kept, hashed, files[RECORDS_FILE])
+        manifest = manifest.model_copy(
+            update={
+                "counts": counts,
+                "files": files,
+                "plugins": plugins,
+                "release_version": history.number,
+                "history": history.versions,
+                "speaker_groups": speaker_groups_in(work, hashed),
+            }
         )
-        # A loader needs the header's configs, and the speakers are owed the agreement.
-        needed = (*re.findall(r"path: .*", header), *AGREEMENT)
-        if all(part in text for part in needed):
-            manifest.unedited_card = _written(before)
-            link_or_copy(card, new_card)
-            return []
-    return _set_aside(work, before)
+        # The audit ends first: two threads must not import scikit-learn at once.
+        card = kind.card(Release(folder, work), manifest, hashed, auditing.result())
+        (folder / CARD_FILE).write_bytes(card.encode())
+        notes = _keep_edited_card(work, kept.manifest, folder / CARD_FILE, manifest)
+        files[CARD_FILE] = file_sha256(folder / CARD_FILE)
+        write_json(folder / MANIFEST_FILE, manifest.model_dump(mode="json"))
+    history.save(work)
+    shutil.rmtree(work.packing, ignore_errors=True)
+    return Written(rows=hashed, audit=auditing.result(), version=history.versions[-1], notes=notes)
+
+
+def _lay_out(
+    work: WorkFolder, manifest: Manifest, kept: Kept, new: NewRows | None
+) -> tuple[dict[str, Shard], dict[str, StoredShard]]:
+    """All the shards in their order, and those that are released as they stand. Both are by key."""
+    megabytes, preset = manifest.setting("release.shard_megabytes"), manifest.preset
+    shards, unchanged = {}, {}
+
+    def add(rows: pa.Table, sources: Sequence[AudioSource]) -> str:
+        texts = rows.select(text_columns(preset)).to_pydict()
+        key = digest(SHARD_VERSION, preset, texts, sources[0].key(rows, sources))
+        shards[key] = Shard(
+            path=work.packing / f"{key}.parquet",
+            preset=preset,
+            rows=rows,
+            sources=sources,
+            cache=work.cache,
+        )
+        return key
+
+    for rows, stored in kept.parts(megabytes):
+        key = add(rows, stored)
+        if shard := kept.unchanged_shard(rows):
+            unchanged[key] = shard
+    if new:
+        # Rows that share audio follow one another, so that a page stores it once.
+        rows = rows_at(new.rows, chain.from_iterable(places_by(audio_keys(new.rows)).values()))
+        sources = [new.audio[name] for name in column(rows, "question_id")]
+        for cut in divide(rows, sources, megabytes * 1e6):
+            add(rows[cut], sources[cut])
+    keys = sorted(shards, key=lambda key: kept.position(shards[key].rows["question_id"][0].as_py()))
+    return {key: shards[key] for key in keys}, unchanged
+
+
+def _finished_earlier(work: WorkFolder, keys: Collection[str]) -> dict[str, StoredShard]:
+    """The shards that a killed build finished, by key. All else that it left is deleted."""
+    found = {}
+    for path in sorted(work.packing.glob("*")):
+        note = path.with_suffix(".sha256")
+        if path.stem not in keys:
+            path.unlink(missing_ok=True)
+        elif path.suffix == ".parquet" and note.is_file():
+            with suppress(InputError):
+                if (shard := StoredShard.read(path)).sha256.encode() == note.read_bytes():
+                    found[path.stem] = shard
+    return found
+
+
+def _history(work: WorkFolder, kept: Kept, rows: pa.Table, records_sha256: str) -> History:
+    history, takedowns = History.of(work, kept.manifest), Withdrawals.of(work.root).takedowns
+    is_last = kept.manifest and kept.manifest.release_version == history.number
+    changes = kept.changes(rows) if is_last else None
+    return history.with_release(records_sha256, len(rows), len(takedowns), changes)
 
 
 def empty_release(work: WorkFolder, before: Manifest | None) -> list[str]:
-    """Removes hearbuild's files at once, so that a kill leaves no half of them. Gives notes."""
+    """Removes hearbuild's files from the release, at once so that a kill leaves no half of them.
+
+    Returns notes for the user.
+    """
     notes = _set_aside(work, before)
     with replacing_folder(work.release, users_files(work.release)):
         pass
@@ -107,27 +249,59 @@ def empty_release(work: WorkFolder, before: Manifest | None) -> list[str]:
     return notes
 
 
-def _written(manifest: Manifest) -> str | None:
-    return manifest.unedited_card or manifest.files.get(CARD_FILE)
+def users_files(release: Path) -> Iterator[Path]:
+    """Each file or whole folder in a release's folder that hearbuild did not write."""
+    own = {CARD_FILE, MANIFEST_FILE, RECORDS_FILE}
+    with suppress(InputError):
+        own |= read_manifest(release).files.keys()
+    has_gold = DEFINITIONS_FILE in own or any(release.glob(gold_name("decisions-*")))
+    shared_folders = {"data", "meta", GOLD_FOLDER} if has_gold else {"data", "meta"}
+    for path in sorted(release.iterdir()) if release.is_dir() else ():
+        is_shared = path.name in shared_folders and path.is_dir()
+        for each in sorted(path.iterdir()) if is_shared else [path]:
+            name = each.relative_to(release).as_posix()
+            if not (name in own or _SHARD.fullmatch(name) or (has_gold and GOLD.fullmatch(name))):
+                yield each
 
 
-def _is_edited(card: Path, before: Manifest | None) -> bool:
-    return card.is_file() and (before is None or file_sha256(card) != _written(before))
+def _keep_edited_card(
+    work: WorkFolder, before: Manifest | None, new_card: Path, manifest: Manifest
+) -> list[str]:
+    """Puts the user's edited card in the new one's place, if hearbuild's text has not changed.
+
+    Otherwise it would state wrong counts, so it is set aside. Returns notes for the user.
+    """
+    manifest.unedited_card, card = None, work.release / CARD_FILE
+    if before and _is_edited(card, before) and _unedited_hash(before) == file_sha256(new_card):
+        text = card.read_text(errors="replace")
+        header = new_card.read_text().partition("\n---\n")[0]
+        # A loader needs the header's configs, and the speakers are owed the agreement.
+        needed = (*re.findall(r"path: .*", header), *AGREEMENT)
+        if all(part in text for part in needed):
+            manifest.unedited_card = _unedited_hash(before)
+            link_or_copy(card, new_card)
+            return []
+    return _set_aside(work, before)
 
 
 def _set_aside(work: WorkFolder, before: Manifest | None) -> list[str]:
+    """Copies an edited card into the work folder, and returns a note that says where."""
     if not _is_edited(card := work.release / CARD_FILE, before):
         return []
     link_or_copy(card, aside := work.root / f"README.edited-{file_sha256(card)[:8]}.md")
     return [f"The card is written anew. The one that was there, with any edits, is now {aside}."]
 
 
-# MERGED release.speaker_groups
-# Groups of recordings that share no speaker. They name nobody, so a release can carry them.
+def _is_edited(card: Path, before: Manifest | None) -> bool:
+    return card.is_file() and (before is None or file_sha256(card) != _unedited_hash(before))
+
+
+def _unedited_hash(manifest: Manifest) -> str | None:
+    return manifest.unedited_card or manifest.files.get(CARD_FILE)
 
 
 def speaker_groups_in(work: WorkFolder, rows: pa.Table) -> list[SpeakerGroup]:
-    """Empty unless the folder knows whose voices each of the rows holds."""
+    """The `speaker_groups` of a folder's rows. Empty if it does not know their voices."""
     try:
         return speaker_groups(rows, Provenance.read(work))
     except InputError:  # A takedown must go on.
@@ -135,7 +309,11 @@ def speaker_groups_in(work: WorkFolder, rows: pa.Table) -> list[SpeakerGroup]:
 
 
 def speaker_groups(rows: pa.Table, heard: Provenance) -> list[SpeakerGroup]:
-    """A clone or a voice sample joins no groups, or every CVA question would make them one."""
+    """Groups the rows' recordings so that no two groups share a speaker.
+
+    The groups name nobody, so the manifest can carry them for a validation split. A clone or a
+    voice sample joins no groups, or every CVA question would make them one.
+    """
     sources = (heard.rows.get(name) for name in column(rows, "question_id"))
     if any(each is None or each.unknown for each in sources):
         return []
@@ -146,9 +324,8 @@ def speaker_groups(rows: pa.Table, heard: Provenance) -> list[SpeakerGroup]:
     for name, pair, clip, corpus, recording in columns(rows, *names):
         own, added = group_of[heard.clips[clip].recording], heard.rows[name]
         recordings[own].add(f"{corpus}/{recording}")
-        for lender in {group_of.get(each, each) for each in (*added.voices, *added.recordings)} - {
-            own
-        }:
+        lenders = {group_of.get(each, each) for each in (*added.voices, *added.recordings)}
+        for lender in lenders - {own}:
             lent_to[lender].add(pair or name)
     groups = [
         SpeakerGroup(recordings=sorted(recordings[root]), lent_to=sorted(lent_to[root]))
@@ -187,167 +364,3 @@ def _are_local(recording: str, voices: Iterable[str]) -> bool:
 
 def _corpus(recording: str) -> str:
     return recording.partition("/")[0]
-
-
-# MERGED release.kind
-# What differs between a release of clips and a transfer benchmark, once its rows are chosen.
-
-UNBALANCED = "without the others, they could be guessed"
-
-
-@dataclass(frozen=True)
-class Removal:
-    """All that a takedown has to remove from one work folder."""
-
-    request: Withdrawal | None  # None if every name has been taken down before
-    found: list[str]  # the full ids that the names stand for
-    left: Kept  # the other rows go as `TAKEN_DOWN` or `UNBALANCED`
-    files: Iterable[Path]  # cached and derived
-    prune_logs: Callable[[], None]
-    sources: list[SourceFingerprint] = field(default_factory=list)  # of the rows that are left
-    notes: Sequence[str] = ()
-    audio_checks: dict[str, Check] = field(default_factory=dict)  # of the recordings that stay
-
-
-@dataclass(frozen=True)
-class ReleaseKind:
-    """Writing, verifying, auditing and taking down are the same for all presets, given these."""
-
-    schema: pa.Schema
-    """Of its rows."""
-    count: Callable[[pa.Table], Counts]
-    audit: Callable[[pa.Table, int], AuditReport]
-    """Runs the blind solvers, given a seed for their folds."""
-    card: Callable[[Release, Manifest, pa.Table, AuditReport], str]
-    """Given a release that has only its shards so far."""
-    check: Callable[[Release, Sequence[str]], Iterable[str]]
-    """The problems of a release's records and shards, given the user's plug-ins."""
-    find_removal: Callable[[WorkFolder, Kept, Withdrawals, Sequence[str], Sequence[str]], Removal]
-    """Given the speakers and the recordings that a takedown names."""
-    json_files: Callable[[Manifest, pa.Table], Iterable[tuple[str, object]]] = lambda *_: ()
-    """Further files that follow from the rows, each with its name."""
-
-
-# MERGED release.packing
-
-WriteShards = Callable[[Sequence[Shard]], Iterable[StoredShard]]
-
-
-@dataclass(frozen=True)
-class NewRows:
-    """Rows that are not released yet, and the source of each one's audio by its id."""
-
-    rows: pa.Table
-    audio: Mapping[str, AudioSource]
-
-
-@dataclass(frozen=True)
-class Written:
-    """The new release."""
-
-    rows: pa.Table
-    audit: AuditReport
-    version: Version
-    notes: list[str]
-
-
-def write_release(
-    kind: ReleaseKind,
-    work: WorkFolder,
-    manifest: Manifest,
-    kept: Kept,
-    new: NewRows | None = None,
-    write_shards: WriteShards = lambda shards: map(write_shard, shards),
-) -> Written:
-    """Releases the rows that stay and the new ones.
-
-    `manifest` needs no version, counts or files yet. `write_shards` may hand the shards to workers.
-    """
-    shards, finished = _lay_out(work, manifest, kept, new)
-    rows = pa.concat_tables(shard.rows for shard in shards.values())
-    auditing = in_background(lambda: kind.audit(rows, 0))  # it needs no audio
-
-    with replacing_folder(work.release, users_files(work.release)) as folder:
-        finished |= _finished_earlier(work, shards)
-        for stored in write_shards([shards[key] for key in shards if key not in finished]):
-            finished[stored.path.stem] = stored
-            write_bytes(stored.path.with_suffix(".sha256"), stored.sha256.encode())
-        files, md5s = {}, dict[str, str]()
-        for number, key in enumerate(shards):
-            name = shard_name(manifest.split, number, len(shards))
-            path, files[name] = finished[key].path, finished[key].sha256
-            md5s |= finished[key].md5s
-            link_or_copy(path, folder / name)
-            if path.parent == work.packing and not path.samefile(folder / name):
-                path.unlink()  # or a disk with no hard links would hold each new shard twice
-        hashed = with_column(rows, AUDIO_MD5, [md5s[name] for name in column(rows, "question_id")])
-        write_records(folder / RECORDS_FILE, hashed)
-        files[RECORDS_FILE] = file_sha256(folder / RECORDS_FILE)
-        for name, content in kind.json_files(manifest, hashed):
-            write_json(folder / name, content)
-            files[name] = file_sha256(folder / name)
-        counts = kind.count(hashed)
-        plugins = [plugin.used_in(counts) for plugin in manifest.plugins]
-        history = _history(work, kept, hashed, files[RECORDS_FILE])
-        manifest = manifest.model_copy(
-            update={"counts": counts, "files": files, "plugins": plugins}
-            | {"release_version": history.number, "history": history.versions}
-            | {"speaker_groups": speaker_groups_in(work, hashed)}
-        )
-        # The audit ends first: two threads must not import scikit-learn at once.
-        card = kind.card(Release(folder, work), manifest, hashed, auditing.result())
-        (folder / CARD_FILE).write_bytes(card.encode())
-        notes = keep_edited_card(work, kept.manifest, folder / CARD_FILE, manifest)
-        files[CARD_FILE] = file_sha256(folder / CARD_FILE)
-        write_json(folder / MANIFEST_FILE, manifest.model_dump(mode="json"))
-    history.save(work)
-    shutil.rmtree(work.packing, ignore_errors=True)
-    return Written(hashed, auditing.result(), history.versions[-1], notes)
-
-
-def _lay_out(
-    work: WorkFolder, manifest: Manifest, kept: Kept, new: NewRows | None
-) -> tuple[dict[str, Shard], dict[str, StoredShard]]:
-    """All the shards in their order, and those that are released as they stand. Both are by key."""
-    megabytes, preset = manifest.setting("release.shard_megabytes"), manifest.preset
-    shards, unchanged = {}, {}
-
-    def add(rows: pa.Table, sources: Sequence[AudioSource]) -> str:
-        texts = rows.select(text_columns(preset)).to_pydict()
-        key = digest(SHARD_VERSION, preset, texts, sources[0].key(rows, sources))
-        shards[key] = Shard(work.packing / f"{key}.parquet", preset, rows, sources, work.cache)
-        return key
-
-    for rows, stored in kept.parts(megabytes):
-        key = add(rows, stored)
-        if shard := kept.unchanged_shard(rows):
-            unchanged[key] = shard
-    if new:
-        # Rows that share audio follow one another, so that a page stores it once.
-        rows = rows_at(new.rows, chain.from_iterable(places_by(audio_keys(new.rows)).values()))
-        sources = [new.audio[name] for name in column(rows, "question_id")]
-        for cut in divide(rows, sources, megabytes * 1e6):
-            add(rows[cut], sources[cut])
-    keys = sorted(shards, key=lambda key: kept.position(shards[key].rows["question_id"][0].as_py()))
-    return {key: shards[key] for key in keys}, unchanged
-
-
-def _history(work: WorkFolder, kept: Kept, rows: pa.Table, records_sha256: str) -> History:
-    history, takedowns = History.of(work, kept.manifest), Withdrawals.of(work.root).takedowns
-    is_last = kept.manifest and kept.manifest.release_version == history.number
-    changes = kept.changes(rows) if is_last else None
-    return history.with_release(records_sha256, len(rows), len(takedowns), changes)
-
-
-def _finished_earlier(work: WorkFolder, keys: Collection[str]) -> dict[str, StoredShard]:
-    """The shards that a killed build finished, by key. All else that it left is deleted."""
-    found = {}
-    for path in sorted(work.packing.glob("*")):
-        note = path.with_suffix(".sha256")
-        if path.stem not in keys:
-            path.unlink(missing_ok=True)
-        elif path.suffix == ".parquet" and note.is_file():
-            with suppress(InputError):
-                if (shard := StoredShard.read(path)).sha256.encode() == note.read_bytes():
-                    found[path.stem] = shard
-    return found

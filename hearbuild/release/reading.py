@@ -1,4 +1,8 @@
-"""`Release.open`, the one reader of a release, a plan, or the published HEAR."""
+"""Reading a release, a plan or the published HEAR, all through `Release.open`.
+
+`Release` gives the table of rows and their audio. `rows_of` and `pairs_of` give the same as objects
+for scripts and notebooks. Audio is read only when it is used.
+"""
 
 import base64
 import html
@@ -33,13 +37,18 @@ from hearbuild.storage.files import MEBIBYTE, expand_home
 from hearbuild.storage.workfolder import MANIFEST_FILE, WorkFolder
 from hearbuild.table import records_in
 
-# MERGED release.reading
-
-OOD_BENCHMARK = "ood_benchmark"
+_OOD_BENCHMARK = "ood_benchmark"
 """The published HEAR's folder of transfer benchmarks, and the preset of rows of several."""
 
-_PUBLISHED_FOLDERS = ("CASH-60K", OOD_BENCHMARK)
+_PUBLISHED_FOLDERS = ("CASH-60K", _OOD_BENCHMARK)
+_TELLING_COLUMNS = {"benchmark", "question_id", "pair_id", "variant"}  # which preset rows are of
 _DAMAGE = (InputError, OSError, ValueError, LookupError, TypeError, RecursionError)
+
+
+_COLUMNS_OF_EVERY_ROW = ("question_id", "answer_idx")
+_TWIN_ENDING = re.compile(r"(.+)_(original|hallucinated)")
+_TRANSFER_TWIN_ENDING = re.compile(r"(.+)_([ab])")
+_TWIN_VARIANTS = ("hallucinated", "hard_negative", "b")
 
 
 class NoReleaseError(InputError):
@@ -89,7 +98,7 @@ class Release:
 
     @classmethod
     def of(cls, work: WorkFolder) -> Self:
-        """Unchecked, and perhaps not there: for a build or a takedown, which is to replace it."""
+        """A work folder's release, unchecked and perhaps absent, for code that will replace it."""
         return cls(work.release, work)
 
     @classmethod
@@ -107,6 +116,7 @@ class Release:
 
     @property
     def exists(self) -> bool:
+        """Whether any part of a release is there."""
         return self.has_manifest or self.has_records or bool(self.shards)
 
     @property
@@ -115,7 +125,7 @@ class Release:
 
     @property
     def has_records(self) -> bool:
-        """The published HEAR has only its shards."""
+        """Whether it has `meta/rows.parquet`. The published HEAR has only its shards."""
         return (self.folder / RECORDS_FILE).is_file()
 
     @cached_property
@@ -124,13 +134,14 @@ class Release:
 
     @property
     def manifest_if_sound(self) -> Manifest | None:
+        """The manifest, or None if it is missing or damaged."""
         with suppress(InputError):
             return self.manifest
         return None
 
     @cached_property
     def shards(self) -> list[Path]:
-        """In `data/`. A folder of the published HEAR may hold them itself, or by benchmark."""
+        """The parquet files in `data/`. The published HEAR also has them in other folders."""
         patterns = ["data/[!.]*.parquet"]
         if not (self.has_manifest or self.has_records or self.work):
             is_published = self.folder.resolve().name in _PUBLISHED_FOLDERS
@@ -139,7 +150,7 @@ class Release:
         return next(filter(None, found), [])
 
     def check_takedowns(self) -> None:
-        """Of the work folder around it: that each is finished, and no newer than the release."""
+        """Refuses if a takedown in its work folder is unfinished, or newer than the release."""
         if self.work:
             check_no_takedown_is_open(self.work.root)
             check_none_is_due(self.work)
@@ -148,7 +159,10 @@ class Release:
 
     @cached_property
     def preset(self) -> str:
-        """Whoever reads a damaged file next says what is wrong with it."""
+        """Its preset, by the manifest, or else the folder's settings, or else the rows.
+
+        Damage is passed over here, since whoever reads that file next says what is wrong with it.
+        """
         for stated in (self._stated_preset, self._preset_of_folder, self._preset_of_rows):
             with suppress(*_DAMAGE):
                 if preset := stated():
@@ -157,9 +171,11 @@ class Release:
 
     @property
     def is_benchmark(self) -> bool:
-        return self.preset in (*BENCHMARKS, OOD_BENCHMARK)
+        """Whether it holds a scripted transfer benchmark, and not clips of recordings."""
+        return self.preset in (*BENCHMARKS, _OOD_BENCHMARK)
 
     def refuse_benchmark(self) -> None:
+        """Refuses a transfer benchmark, for a command that needs clips."""
         if self.is_benchmark:
             raise InputError(
                 f"{self.work.root if self.work else self.plan or self.folder}: holds the transfer "
@@ -181,13 +197,11 @@ class Release:
         rows: list[Cell] = []
         for file in [self._records_file] if self._records_file else self.shards:
             with opened_parquet(file) as parquet:
-                named = {"benchmark", "question_id", "pair_id", "variant"} & {
-                    *parquet.schema_arrow.names
-                }
+                named = _TELLING_COLUMNS.intersection(parquet.schema_arrow.names)
                 rows += parquet.read(sorted(named), use_threads=False).to_pylist()
         if benchmarks := {str(row["benchmark"]).lower() for row in rows if "benchmark" in row}:
             is_one_of_ours = len(benchmarks) == 1 and benchmarks < {*BENCHMARKS}
-            return min(benchmarks) if is_one_of_ours else OOD_BENCHMARK
+            return min(benchmarks) if is_one_of_ours else _OOD_BENCHMARK
         return "cash" if any(map(_is_of_cash, rows)) else "hear"
 
     @property
@@ -203,7 +217,7 @@ class Release:
 
     @property
     def whole_rows(self) -> pa.Table:
-        """`rows`, for work that needs more than the published columns."""
+        """As `rows`, but it refuses a release that has no records, and so no timelines."""
         if self._records_file is None:
             raise UnreadableError(
                 f"{self.folder}: has no {RECORDS_FILE}. Name a plan or a release."
@@ -227,13 +241,13 @@ class Release:
             raise InputError(f"{self.folder}: its parquet files differ ({error}).") from error
 
     def require_columns(self, names: Sequence[str]) -> None:
-        """Of every shard. It reads only their footers."""
+        """Refuses unless every shard has these columns. It reads only their footers."""
         for shard in self.shards:
             with opened_parquet(shard) as parquet:
                 _require_columns(shard, parquet.schema_arrow, names)
 
     def audio(self, question_ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-        """The encoded prompt of those rows that the shards have, in the shards' order."""
+        """Each row's id and FLAC prompt, in the shards' order. Rows in no shard are left out."""
         return ((name, prompt or b"") for name, (prompt,) in self.cells(question_ids, ["audio"]))
 
     def cells(
@@ -250,12 +264,12 @@ class Release:
                 yield name, [row[each] and row[each]["bytes"] for each in audio_columns]
 
     def row_groups(self, question_ids: Iterable[str]) -> list[list[str]]:
-        """Those rows that the shards have, by row group. Reading one row costs its whole group."""
+        """These ids grouped by row group, since reading one row costs its whole group."""
         wanted = sorted((at, name) for name in set(question_ids) if (at := self._place_of(name)))
         return [[name for _, name in own] for _, own in groupby(wanted, lambda each: each[0][:2])]
 
     def _row_group(self, shard: Path, number: int, names: tuple[str, ...]) -> pa.Table:
-        """The last one is kept, for a caller that asks row by row."""
+        """Reads a row group. The last one stays in memory, for a caller that asks row by row."""
         if (table := self._last_read.get(key := (shard, number, names))) is None:
             with opened_parquet(shard) as parquet:
                 _require_columns(shard, parquet.schema_arrow, names)
@@ -272,7 +286,7 @@ class Release:
 
     @cached_property
     def _places(self) -> tuple[dict[str, _Place], str | None]:
-        """And what is wrong with a shard. That must not keep anyone from the other rows."""
+        """Where each row lies, and any shard's damage, which must not hide the other rows."""
         places, damage = {}, None
         for shard in self.shards:
             try:
@@ -284,34 +298,6 @@ class Release:
             except InputError as error:
                 damage = str(error)
         return places, damage
-
-
-def work_folder_of(path: Path) -> WorkFolder | None:
-    """Given it, or the release in it."""
-    root = expand_home(path).resolve()
-    for work in (WorkFolder(root), WorkFolder(root.parent)):
-        if root in (work.root, work.release) and work.exists():
-            work.check_version()
-            return work
-    return None
-
-
-def _require_columns(shard: Path, schema: pa.Schema, names: Sequence[str]) -> None:
-    if absent := [name for name in names if name not in schema.names]:
-        raise InputError(f"{shard}: has no {absent[0]} column, so it is not a release.")
-
-
-def _is_of_cash(row: Cell) -> bool:
-    return row.get("variant") == "hard_negative" or row.get("pair_id") == row["question_id"]
-
-
-# MERGED release.pairs
-# The rows and pairs of any release, or of the published HEAR. Audio is read when it is used.
-
-_NEEDED = ("question_id", "answer_idx")
-_ENDING = re.compile(r"(.+)_(original|hallucinated)")
-_TRANSFER_ENDING = re.compile(r"(.+)_([ab])")
-_TWIN_VARIANTS = ("hallucinated", "hard_negative", "b")
 
 
 @dataclass(frozen=True)
@@ -358,7 +344,7 @@ class ReleaseRow:
 
     def _repr_html_(self) -> str:
         options = "".join(
-            f"<li>{html.escape(option)}{' &#10003;' * (index == self.answer_idx)}</li>"
+            f"<li>{html.escape(option)}{' &#10003;' if index == self.answer_idx else ''}</li>"
             for index, option in enumerate(self.options)
         )
         flac = base64.b64encode(encode_flac(self.audio)).decode()
@@ -385,14 +371,28 @@ class Pair:
         return "<hr>".join(row._repr_html_() for row in self.rows)
 
 
-def rows_of(release: Release, needed: Sequence[str] = ()) -> list[ReleaseRow]:
-    """In the order of the shards, which is the quickest in which to use their audio.
+def work_folder_of(path: Path) -> WorkFolder | None:
+    """The work folder that `path` is, or whose release it is. None for any other path."""
+    root = expand_home(path).resolve()
+    for work in (WorkFolder(root), WorkFolder(root.parent)):
+        if root in (work.root, work.release) and work.exists():
+            work.check_version()
+            return work
+    return None
 
-    Each has a value in the `needed` columns.
+
+def rows_of(release: Release, needed: Sequence[str] = ()) -> list[ReleaseRow]:
+    """The release's rows in the shards' order, which is the quickest in which to read audio.
+
+    It refuses a release in which a row has no value in one of the `needed` columns.
     """
     if not (table := release.rows):
         raise InputError(f"{release.folder}: has no rows. Copy the whole release.")
-    for name in (*_NEEDED, "benchmark" if release.is_benchmark else "subtaxonomy", *needed):
+    for name in (
+        *_COLUMNS_OF_EVERY_ROW,
+        "benchmark" if release.is_benchmark else "subtaxonomy",
+        *needed,
+    ):
         if name not in table.column_names:
             raise InputError(f"{release.folder}: has no {name} column, so it is not a release.")
         if table[name].null_count:
@@ -411,14 +411,18 @@ def rows_of(release: Release, needed: Sequence[str] = ()) -> list[ReleaseRow]:
 
 
 def askable_rows(release: Release) -> list[ReleaseRow]:
-    """`rows_of` a release that has all that a model or a person is given."""
+    """As `rows_of`, but it refuses a release that lacks anything that a model is given."""
     if not release.shards:
         raise InputError(f"{release.folder}: has no rows in data/. Copy the whole release.")
     release.require_columns(["audio"])
-    return rows_of(release, ("question", "options", *(["instruction"] * release.is_benchmark)))
+    needed = ["question", "options"]
+    if release.is_benchmark:
+        needed.append("instruction")
+    return rows_of(release, needed)
 
 
 def pairs_of(rows: Sequence[ReleaseRow]) -> list[Pair]:
+    """Groups rows into pairs. A row without a twin is left out."""
     twins = defaultdict(list)
     for row in rows:
         if row.is_twin:
@@ -430,10 +434,19 @@ def pairs_of(rows: Sequence[ReleaseRow]) -> list[Pair]:
     ]
 
 
+def _require_columns(shard: Path, schema: pa.Schema, names: Sequence[str]) -> None:
+    if absent := [name for name in names if name not in schema.names]:
+        raise InputError(f"{shard}: has no {absent[0]} column, so it is not a release.")
+
+
+def _is_of_cash(row: Cell) -> bool:
+    return row.get("variant") == "hard_negative" or row.get("pair_id") == row["question_id"]
+
+
 def _row(columns: dict[str, Any], release: Release, place: int) -> ReleaseRow:
     question_id, benchmark = columns["question_id"], columns.get("benchmark")
     # Among the shards, only those of `cash` have a column for the pair. The others' ids tell.
-    twin = (_TRANSFER_ENDING if benchmark else _ENDING).fullmatch(question_id)
+    twin = (_TRANSFER_TWIN_ENDING if benchmark else _TWIN_ENDING).fullmatch(question_id)
     pair_id, variant = twin.groups() if twin else (None, None)
     return ReleaseRow(
         question_id=question_id,

@@ -1,4 +1,8 @@
-"""The rules by which a user's settings take released rows out. Each gives masks with reasons."""
+"""The rules that take released rows out: the user's settings, or evidence that a row is wrong.
+
+A released row stays unless one of the `by_...` rules hits it. Each yields masks of `rows`, whose
+reasons end the sentence "N released rows were taken out: ...".
+"""
 
 from bisect import bisect_left
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -47,8 +51,6 @@ from hearbuild.synthesis.take_log import LogLine, TakeKey, take_of
 from hearbuild.table import Mask, column, columns, places_by, where
 from hearbuild.timeline import Clip, Recording, Span, SpanIndex, Turn
 
-# MERGED release.ruled_out
-
 _SETTINGS_OF_MODEL = {
     "engine": (
         "engine",
@@ -63,8 +65,15 @@ _SETTINGS_OF_MODEL = {
 }
 
 
+_OTHER_TIMELINE = "their timeline is not what the audio was found to hold"
+_DOUBTFUL_SAMPLE = "a voice sample may lie where the transcript does not fit the audio"
+
+_FEWEST_WORDS = 4  # of a turn that is compared by its words; a shorter one matches by chance
+_MOST_DIFFERING = 0.2  # of a clip's lines
+
+
 def by_stricter_settings(rows: pa.Table, manifest: Manifest, settings: Settings) -> Iterator[Mask]:
-    """Those whose effect on a row cannot be told from its record."""
+    """Every row, if a setting has changed whose effect on a row its record does not show."""
     was, questions, reading = manifest.setting, settings.questions, settings.reading
     is_stricter = {
         "reading.microphone": reading.microphone != was("reading.microphone"),
@@ -80,7 +89,10 @@ def by_stricter_settings(rows: pa.Table, manifest: Manifest, settings: Settings)
 
 
 def by_unknown_voices(rows: pa.Table, provenance: Provenance) -> Iterator[Mask]:
-    """No rights list could be applied to these, nor a takedown. The other rules need them gone."""
+    """Rows whose voices are not on record, so that no rights list or takedown could find them.
+
+    Apply it first, since the other rules look each row up in `provenance`.
+    """
     unknown = [name not in provenance.rows for name in column(rows, "question_id")]
     yield Mask(unknown, "rights/heard.json does not list their voices")
 
@@ -92,7 +104,10 @@ def by_source(
     reading: Reading,
     unchanged_corpora: Container[str],
 ) -> Iterator[Mask]:
-    """A recording that has only gone missing, from one of `unchanged_corpora`, keeps its rows."""
+    """Rows with a recording or a speaker that is excluded, held out or no longer chosen.
+
+    A recording that has only gone missing, from one of `unchanged_corpora`, keeps its rows.
+    """
     present = {each.key for each in reading.recordings} | {s.recording for s in reading.skipped}
     ids = columns(rows, "clip_id", "question_id")
     recordings = [provenance.recordings_in(*each) for each in ids]
@@ -112,21 +127,20 @@ def by_source(
     if lists.speakers or lists.withdrawn_speakers:
         traced = {each.voice_id(name) for each in reading.recordings for name in each.excluded}
         voices = map(_as_listed, (provenance.voices_in(*each) for each in ids), recordings)
-        yield Mask(
-            [
-                any(
-                    v in traced or v in lists.speakers or v in lists.withdrawn_speakers for v in own
-                )
-                for own in voices
-            ],
-            "a speaker is excluded",
-        )
+
+        def is_excluded(voice: str) -> bool:
+            return voice in traced or voice in lists.speakers or voice in lists.withdrawn_speakers
+
+        yield Mask([any(map(is_excluded, own)) for own in voices], "a speaker is excluded")
 
 
 def by_silence(
     rows: pa.Table, provenance: Provenance, reading: Reading, release: Release
 ) -> Iterator[Mask]:
-    """The released audio decides, since the recording may have been whole at the time."""
+    """Rows of a recording with silent audio, if they are silent where they should hold speech.
+
+    The released audio decides, since the recording may have been whole at the time.
+    """
     keys = {each.key for each in reading.recordings if SILENT_AUDIO in each.drops}
     keys.update(skipped.recording for skipped in reading.skipped if skipped.reason == BROKEN)
     ids = columns(rows, "clip_id", "question_id")
@@ -135,19 +149,8 @@ def by_silence(
     yield Mask([name in silent for _, name in ids], "speech in them is silent")
 
 
-def _as_listed(voices: Sequence[str], recordings: Sequence[str]) -> list[str]:
-    """A list may name a speaker by corpus, or within a recording."""
-    in_corpus = [voice.split("/") for voice in voices if voice.count("/") == 1]
-    within = (
-        f"{key}/{name}"
-        for corpus, name in in_corpus
-        for key in recordings
-        if key.startswith(f"{corpus}/")
-    )
-    return [*voices, *within]
-
-
 def by_task(rows: pa.Table, manifest: Manifest, settings: Settings) -> Iterator[Mask]:
+    """Rows whose task, language or way of naming is not asked for, or whose plug-in changed."""
     tasks, asked = task_names(rows), {task.name for task in settings.tasks}
     yield Mask([task not in asked for task in tasks], "their task is not in questions.mix")
     languages, now = column(rows, "language"), settings.spoken.name
@@ -169,7 +172,10 @@ def by_task(rows: pa.Table, manifest: Manifest, settings: Settings) -> Iterator[
 def by_clip(
     rows: pa.Table, manifest: Manifest, settings: Settings, clips: Mapping[str, Clip]
 ) -> Iterator[Mask]:
-    """`clips` are today's, by id."""
+    """Rows whose clip is outside the limits, or whose words now belong to other speakers.
+
+    `clips` are those that today's transcripts give, by id.
+    """
     limits, outside, relabelled = settings.clips, set(), set()
     is_other_size = any(manifest.setting(f"clips.{name}") != value for name, value in limits)
     for record in one_of_each_clip(rows):
@@ -191,13 +197,10 @@ def by_clip(
     )
 
 
-def _speakers(record: RowRecord) -> list[str]:
-    return [turn.speaker for turn in record.timeline]
-
-
 def by_take(
     rows: pa.Table, manifest: Manifest, settings: Settings, models: ModelChoice
 ) -> Iterator[Mask]:
+    """Rows whose take is of a model or recipe that is not asked for, or fails the thresholds."""
     made, thresholds = splices(rows), Thresholds.of(settings)
     if why := why_no_take_stays(manifest, settings, models):
         yield Mask(made, why)
@@ -225,7 +228,11 @@ def by_take(
 def by_cloned_voice(
     rows: pa.Table, provenance: Provenance, lists: Restrictions, takes: Mapping[TakeKey, LogLine]
 ) -> Iterator[Mask]:
-    """`takes` are those that passed. Where the log lacks a row's, any of its voices could be it."""
+    """Rows with a clone of a voice that is on `rights.do_not_clone`.
+
+    `takes` are those that passed. Where the log lacks a row's, any of its voices could be the
+    clone.
+    """
     hits = []
     for ids, splice in zip(columns(rows, "clip_id", "question_id"), splices(rows), strict=True):
         line = splice and takes.get(take_of(ids[0], splice))
@@ -233,6 +240,47 @@ def by_cloned_voice(
         listed = _as_listed(voices, provenance.recordings_in(*ids))
         hits.append(splice and any(each in lists.do_not_clone for each in listed))
     yield Mask(hits, "their voice may no longer be cloned")
+
+
+def by_audio_check(
+    rows: pa.Table,
+    provenance: Provenance,
+    reading: Reading,
+    earlier: Mapping[str, Check],
+    same_audio: Container[str],
+) -> Iterator[Mask]:
+    """Rows that the check of transcripts against their audio speaks against.
+
+    Args:
+        earlier: What the check had found when the release was made, by public key.
+        same_audio: The keys of the recordings whose files are as they were then.
+    """
+    checked = {
+        r.key: r for r in reading.recordings if r.key in reading.checks and r.key in same_audio
+    }
+    reasons = {}
+    for record in one_of_each_clip(rows):
+        if recording := checked.get(provenance.clips[record.clip_id].recording):
+            was_checked = recording.public_key in earlier
+            reasons[record.clip_id] = _why_contradicted(
+                record, recording, reading.checks[recording.key], was_checked
+            )
+    clips = column(rows, "clip_id")
+    for reason in dict.fromkeys(filter(None, reasons.values())):
+        yield Mask([reasons.get(clip) == reason for clip in clips], reason)
+
+    doubtful = {
+        (key, voice)
+        for key, each in checked.items()
+        for voice in _with_doubtful_samples(each, reading.checks[key], earlier.get(each.public_key))
+    }
+    hits = []
+    for name, *samples in columns(rows, "question_id", "reference_speaker", "option_speakers"):
+        own = provenance.rows[name]
+        hits.append(
+            any(samples) and any((r, v) in doubtful for r in own.recordings for v in own.voices)
+        )
+    yield Mask(hits, _DOUBTFUL_SAMPLE)
 
 
 def as_whole_pairs(rows: pa.Table, gone: Mapping[str, str]) -> Iterator[Mask]:
@@ -255,14 +303,20 @@ def as_whole_pairs(rows: pa.Table, gone: Mapping[str, str]) -> Iterator[Mask]:
 
 def is_lowered(manifest: Manifest, settings: Settings) -> bool:
     """Whether the settings now bound the size more tightly."""
-    now = {"target_rows": settings.target_rows, "limit_clips": settings.limit_clips}
-    now["target_negatives"] = settings.target_negatives
-    now["questions.per_clip"] = settings.questions.per_clip
+    now = {
+        "target_rows": settings.target_rows,
+        "limit_clips": settings.limit_clips,
+        "target_negatives": settings.target_negatives,
+        "questions.per_clip": settings.questions.per_clip,
+    }
     return any(value and value < (manifest.setting(name) or inf) for name, value in now.items())
 
 
 def why_no_take_stays(manifest: Manifest, settings: Settings, models: ModelChoice) -> str | None:
-    """Another model or gate that the user has asked for. A new default rules nothing out."""
+    """Why every released take must go, if the user has asked for another model or gate.
+
+    A new default of hearbuild's rules nothing out.
+    """
     now, asked = public_settings(settings)["models"], {"set", *settings.models.model_fields_set}
     changed = {
         name for name in asked & now.keys() if now[name] != manifest.setting(f"models.{name}")
@@ -276,8 +330,24 @@ def why_no_take_stays(manifest: Manifest, settings: Settings, models: ModelChoic
     passed = {plugin.sha256 for plugin in manifest.plugins}
     for plugin in map(load_plugin, settings.plugins):
         if plugin.names("gate") and plugin.sha256 not in passed:
-            return f"they have not met the gate {plugin.names('gate')[0]}"
+            return f"they were not checked by the gate {plugin.names('gate')[0]}"
     return None
+
+
+def _as_listed(voices: Sequence[str], recordings: Sequence[str]) -> list[str]:
+    """Each id that a list may give these voices: by corpus, or within a recording."""
+    in_corpus = [voice.split("/") for voice in voices if voice.count("/") == 1]
+    within = (
+        f"{key}/{name}"
+        for corpus, name in in_corpus
+        for key in recordings
+        if key.startswith(f"{corpus}/")
+    )
+    return [*voices, *within]
+
+
+def _speakers(record: RowRecord) -> list[str]:
+    return [turn.speaker for turn in record.timeline]
 
 
 def _dropped_engines(manifest: Manifest, models: ModelChoice) -> set[str]:
@@ -287,61 +357,13 @@ def _dropped_engines(manifest: Manifest, models: ModelChoice) -> set[str]:
     return {name for name in before if name not in now or not now[name].is_same_model(before[name])}
 
 
-# MERGED release.contradicted
-# The released rows that the check against the audio speaks against.
-
-OTHER_TIMELINE = "their timeline is not what the audio was found to hold"
-DOUBTFUL_SAMPLE = "a voice sample may lie where the transcript does not fit the audio"
-
-_FEWEST_WORDS = 4
-_MOST_DIFFERING = 0.2  # of a clip's lines
-
-
-def by_audio_check(
-    rows: pa.Table,
-    provenance: Provenance,
-    reading: Reading,
-    earlier: Mapping[str, Check],
-    same_audio: Container[str],
-) -> Iterator[Mask]:
-    """
-    Args:
-        earlier: What had been found when the release was made, by public key.
-        same_audio: The keys of the recordings whose files are as they were then.
-    """
-    checked = {
-        r.key: r for r in reading.recordings if r.key in reading.checks and r.key in same_audio
-    }
-    reasons = {}
-    for record in one_of_each_clip(rows):
-        if recording := checked.get(provenance.clips[record.clip_id].recording):
-            was_checked = recording.public_key in earlier
-            reasons[record.clip_id] = _why(
-                record, recording, reading.checks[recording.key], was_checked
-            )
-    clips = column(rows, "clip_id")
-    for reason in dict.fromkeys(filter(None, reasons.values())):
-        yield Mask([reasons.get(clip) == reason for clip in clips], reason)
-
-    doubtful = {
-        (key, voice)
-        for key, each in checked.items()
-        for voice in _with_doubtful_samples(each, reading.checks[key], earlier.get(each.public_key))
-    }
-    hits = []
-    for name, *samples in columns(rows, "question_id", "reference_speaker", "option_speakers"):
-        own = provenance.rows[name]
-        hits.append(
-            any(samples) and any((r, v) in doubtful for r in own.recordings for v in own.voices)
-        )
-    yield Mask(hits, DOUBTFUL_SAMPLE)
-
-
-def _why(record: RowRecord, recording: Recording, check: Check, was_checked: bool) -> str | None:
+def _why_contradicted(
+    record: RowRecord, recording: Recording, check: Check, was_checked: bool
+) -> str | None:
     span = Span(record.clip_start, record.clip_end)
     findings = [each for each in check.findings if each.span.meets(span)]
     if not findings:
-        return OTHER_TIMELINE if check.words_checked and _differs(record, recording) else None
+        return _OTHER_TIMELINE if check.words_checked and _differs(record, recording) else None
     # A transcript that was spoilt after a checked release says nothing of that release.
     if was_checked and _differs(record, recording):
         return None
@@ -349,7 +371,7 @@ def _why(record: RowRecord, recording: Recording, check: Check, was_checked: boo
 
 
 def _differs(record: RowRecord, recording: Recording) -> bool:
-    """In words or times, by more than a correction here and there."""
+    """Whether today's transcript has other words or times, beyond a correction here and there."""
     zero, utterances = record.clip_start, recording.utterances
     first, stop = (
         bisect_left(utterances, time, key=lambda each: each.start)
@@ -376,7 +398,10 @@ def _share_lacking(turns: Sequence[Turn], others: Sequence[Turn], language: Lang
 
 
 def _with_doubtful_samples(recording: Recording, check: Check, earlier: Check | None) -> list[str]:
-    """A row does not say where its samples lie, so each that the planner could choose counts."""
+    """The voices of which a sample may hold a new finding.
+
+    A row does not say where its samples lie, so each that the planner could choose counts.
+    """
     speakers = sorted(speakers_in(recording))
     if check.retiming and earlier is None:
         return list(map(recording.voice_id, speakers))

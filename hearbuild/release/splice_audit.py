@@ -1,6 +1,7 @@
 """A simple acoustic detector that tries to tell an original from its twin in a release.
 
-It is told where the slot is, which no model under test is, so it errs towards finding splices.
+It is told which utterance was swapped, which no model under test is, so it errs towards finding
+splices. Start at `detect_at`.
 """
 
 from collections import defaultdict
@@ -31,92 +32,24 @@ from hearbuild.timeline import Turn
 
 Features = NDArray[np.float64]
 
-CONTEXT = 15 * RATE
-MOMENT = RATE // 4
+_CONTEXT = 15 * RATE  # on each side of the slot: the speech that it is compared with
+_MOMENT = RATE // 4  # on each side of the slot: enough to measure its edges
 
 _WINDOW = 512
-_BAND_EDGES = np.array([1, 3, 5, 8, 12, 18, 26, 38, 54, 76, 106, 146, 196, 236])
+_BAND_EDGES = np.array([1, 3, 5, 8, 12, 18, 26, 38, 54, 76, 106, 146, 196, 236])  # in FFT bins
 _EDGE_FRAMES = 6
 _CLICK_SAMPLES = 16
 _FOLDS = 5
-_MIN_SWAPS, _MAX_SWAPS = 20, 500
+_MIN_SWAPS = 20  # to cross-validate on
+_MAX_SWAPS = 500  # bounds the time that a large release takes
 _FEATURES_VERSION = 2  # raise it when `slot_features` changes
 _REMEMBERED = TypeAdapter(dict[str, tuple[list[float], list[float]]])
 
 
-def slot_features(clip: Samples, slot: slice, around: Features | None = None) -> Features:
-    """How the slot's edges jump, and how its sound differs from the speech around it.
-
-    Twins share that speech. Given its `surroundings`, only a moment beside the slot is heard.
-    """
-    difference = _texture(clip[slot]) - (surroundings(clip, slot) if around is None else around)
-    padded = np.pad(clip, MOMENT, mode="reflect")
-    edges = [_edge(padded, position + MOMENT) for position in (slot.start, slot.stop)]
-    return np.concatenate([difference, np.abs(difference), *edges])
-
-
-def surroundings(clip: Samples, slot: slice) -> Features:
-    before = clip[max(0, slot.start - CONTEXT) : slot.start]
-    return _texture(np.concatenate([before, clip[slot.stop : slot.stop + CONTEXT]]))
-
-
-def _band_decibels(samples: Samples) -> Features:
-    import librosa
-
-    padded = np.concatenate([samples, np.zeros(_WINDOW, np.float32)])
-    spectra = librosa.stft(padded, n_fft=_WINDOW, hop_length=FRAME, center=False)
-    power = np.add.reduceat(np.square(np.abs(spectra[:, : len(samples) // FRAME])), _BAND_EDGES)
-    return np.asarray(librosa.power_to_db(power.T, amin=1e-9, top_db=None), np.float64)
-
-
-def _texture(samples: Samples) -> Features:
-    bands, levels = _band_decibels(samples), frame_decibels(samples)
-    active = active_among(levels)
-    speech = bands[active] if active.sum() > 1 else bands
-    shape = speech.mean(axis=0)
-    squares = np.square(samples)
-    power = float(np.mean(squares)) + 1e-12
-    peakiness = np.log(float(np.mean(np.square(squares, out=squares))) / power**2 + 1e-9)
-    movement = (np.abs(np.diff(speech, axis=0)).mean(), speech.std(axis=0).mean())
-    return np.array(
-        [*(shape - shape.mean()), *np.percentile(levels, [3, 50, 95]), *movement, peakiness]
-    )
-
-
-def _edge(clip: Samples, position: int) -> Features:
-    reach = _EDGE_FRAMES * FRAME
-    sides = (clip[position - reach : position], clip[position : position + reach])
-    earlier, later = (_band_decibels(side).mean(axis=0) for side in sides)
-    bends = np.abs(np.diff(clip[position - reach : position + reach], n=2))
-    click = bends[reach - _CLICK_SAMPLES : reach + _CLICK_SAMPLES].max() / (np.median(bends) + 1e-6)
-    jump = later - earlier
-    return np.array([jump.mean(), abs(jump.mean()), jump.std(), np.log(click + 1e-3)])
-
-
-def detector_auc(
-    originals: Sequence[Features], twins: Sequence[Features], recordings: Sequence[str]
-) -> float:
-    """Area under the ROC curve, with each recording scored by a model that never saw it."""
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.metrics import roc_auc_score
-    from sklearn.model_selection import GroupKFold, cross_val_predict
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    is_twin = np.repeat([0, 1], len(twins))
-    scores = cross_val_predict(
-        make_pipeline(StandardScaler(), LogisticRegression(C=0.3, max_iter=1000)),
-        np.array([*originals, *twins]),
-        is_twin,
-        groups=[*recordings, *recordings],
-        cv=GroupKFold(min(_FOLDS, len(set(recordings)))),
-        method="decision_function",
-    )
-    return float(roc_auc_score(is_twin, scores))
-
-
 @dataclass(frozen=True)
 class Detection:
+    """How well the detector told originals from twins, and on how many swaps."""
+
     swaps: int
     auc: float | None  # None where there is too little to cross-validate
 
@@ -124,7 +57,7 @@ class Detection:
         if self.auc is None:
             return f"No splice detector ran: it needs {_MIN_SWAPS} swaps from two recordings."
         return (
-            f"A simple acoustic detector, told where the slot is, tells originals from twins with "
+            f"A simple acoustic detector, told where the swap is, tells originals from twins with "
             f"an AUC of {self.auc:.2f} on {self.swaps} swaps (0.5 is chance)."
         )
 
@@ -161,14 +94,17 @@ class _Splice(NamedTuple):
 
 
 def detect_at(release: Release) -> Detection | None:
-    """None where there is no splice to hear: in a plan, or records without their release."""
+    """Runs the detector on a release. None if it has no splice to hear, as in a plan."""
     if release.is_benchmark or not (release.shards and any(column(release.rows, "swap.engine"))):
         return None
     return detect_in_release(release, release.rows)
 
 
 def detect_in_release(release: Release, rows: pa.Table, memory: Path | None = None) -> Detection:
-    """The file `memory` keeps what is heard, so that the next build need not open old shards."""
+    """Runs the detector on a sample of these rows of a release.
+
+    The file `memory` keeps the features, so that the next build need not open old shards.
+    """
     sample = _sample(rows)
     recordings = [each.recording for each in sample]
     if len(sample) < _MIN_SWAPS or len(set(recordings)) < 2:
@@ -187,7 +123,47 @@ def detect_in_release(release: Release, rows: pa.Table, memory: Path | None = No
     return Detection(len(sample), detector_auc(plain, swapped, recordings))
 
 
+def detector_auc(
+    originals: Sequence[Features], twins: Sequence[Features], recordings: Sequence[str]
+) -> float:
+    """Area under the ROC curve, with each recording scored by a model that never saw it."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import roc_auc_score
+    from sklearn.model_selection import GroupKFold, cross_val_predict
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    is_twin = np.repeat([0, 1], len(twins))
+    scores = cross_val_predict(
+        make_pipeline(StandardScaler(), LogisticRegression(C=0.3, max_iter=1000)),
+        np.array([*originals, *twins]),
+        is_twin,
+        groups=[*recordings, *recordings],
+        cv=GroupKFold(min(_FOLDS, len(set(recordings)))),
+        method="decision_function",
+    )
+    return float(roc_auc_score(is_twin, scores))
+
+
+def slot_features(clip: Samples, slot: slice, around: Features | None = None) -> Features:
+    """How the slot's edges jump, and how its sound differs from the speech around it.
+
+    Twins share that speech. Given its `surroundings`, only a moment beside the slot is heard.
+    """
+    difference = _texture(clip[slot]) - (surroundings(clip, slot) if around is None else around)
+    padded = np.pad(clip, _MOMENT, mode="reflect")
+    edges = [_edge(padded, position + _MOMENT) for position in (slot.start, slot.stop)]
+    return np.concatenate([difference, np.abs(difference), *edges])
+
+
+def surroundings(clip: Samples, slot: slice) -> Features:
+    """The texture of the speech before and after the slot."""
+    before = clip[max(0, slot.start - _CONTEXT) : slot.start]
+    return _texture(np.concatenate([before, clip[slot.stop : slot.stop + _CONTEXT]]))
+
+
 def _sample(rows: pa.Table) -> list[_Splice]:
+    """One twin for each swap, with its original, up to `_MAX_SWAPS` in the order of a hash."""
     named = columns(rows, "question_id", "pair_id", AUDIO_MD5)
     swaps = columns(rows, "clip_id", "swap.utterance", "swap.to_speaker")
     originals, by_swap = {}, {}
@@ -241,7 +217,40 @@ def _features_of(
     found: tuple[_Splice, dict[str, bytes]],
 ) -> tuple[tuple[str, str], tuple[list[float], list[float]]]:
     splice, flacs = found
-    original = splice.heard_in(flacs[splice.ids[0]], CONTEXT)
-    twin, around = splice.heard_in(flacs[splice.ids[1]], MOMENT), surroundings(*original)
+    original = splice.heard_in(flacs[splice.ids[0]], _CONTEXT)
+    twin, around = splice.heard_in(flacs[splice.ids[1]], _MOMENT), surroundings(*original)
     plain, swapped = (slot_features(*heard, around).tolist() for heard in (original, twin))
     return splice.ids, (plain, swapped)
+
+
+def _band_decibels(samples: Samples) -> Features:
+    import librosa
+
+    padded = np.concatenate([samples, np.zeros(_WINDOW, np.float32)])
+    spectra = librosa.stft(padded, n_fft=_WINDOW, hop_length=FRAME, center=False)
+    power = np.add.reduceat(np.square(np.abs(spectra[:, : len(samples) // FRAME])), _BAND_EDGES)
+    return np.asarray(librosa.power_to_db(power.T, amin=1e-9, top_db=None), np.float64)
+
+
+def _texture(samples: Samples) -> Features:
+    bands, levels = _band_decibels(samples), frame_decibels(samples)
+    active = active_among(levels)
+    speech = bands[active] if active.sum() > 1 else bands
+    shape = speech.mean(axis=0)
+    squares = np.square(samples)
+    power = float(np.mean(squares)) + 1e-12
+    peakiness = np.log(float(np.mean(np.square(squares, out=squares))) / power**2 + 1e-9)
+    movement = (np.abs(np.diff(speech, axis=0)).mean(), speech.std(axis=0).mean())
+    return np.array(
+        [*(shape - shape.mean()), *np.percentile(levels, [3, 50, 95]), *movement, peakiness]
+    )
+
+
+def _edge(clip: Samples, position: int) -> Features:
+    reach = _EDGE_FRAMES * FRAME
+    sides = (clip[position - reach : position], clip[position : position + reach])
+    earlier, later = (_band_decibels(side).mean(axis=0) for side in sides)
+    bends = np.abs(np.diff(clip[position - reach : position + reach], n=2))
+    click = bends[reach - _CLICK_SAMPLES : reach + _CLICK_SAMPLES].max() / (np.median(bends) + 1e-6)
+    jump = later - earlier
+    return np.array([jump.mean(), abs(jump.mean()), jump.std(), np.log(click + 1e-3)])

@@ -1,4 +1,9 @@
-"""What reviewers' decisions do to the next release: marks on its rows, and masks."""
+"""What reviewers' decisions add up to, for the next release and for people.
+
+`Decisions` marks a build's rows and takes out the rejected ones. `summarise` counts progress and
+agreement, `standings` says why each question is approved, rejected or open, and `write_table`
+writes the verdicts as CSV.
+"""
 
 import csv
 import shutil
@@ -22,10 +27,34 @@ from hearbuild.storage.files import replacing
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.table import Mask, column, with_column
 
-# MERGED review.decisions
-
 REJECTED = "reviewers have rejected them"
 UNAPPROVED = "release.require_review is set, and no person has approved them"
+
+
+_COLUMNS = (
+    "question_id",
+    "task",
+    "question",
+    "status",
+    "reviewer",
+    "reviewer_kind",
+    "opinion",
+    "rows",
+    "right_answers",
+    "voices",
+    "right_voices",
+    "solvable",
+    "one_answer",
+    "voice_preserved",
+    "options_match",
+    "overlap",
+    "comment",
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+_CHECKS = ("solvable", "one right answer", "options match the audio")  # as in `Verdict.checks`
+Dispute = Literal["unsettled", "settled"]
 
 
 class Marks(NamedTuple):
@@ -46,14 +75,16 @@ class Decisions:
 
     @classmethod
     def on_released(cls, work: WorkFolder, rows: pa.Table) -> Self:
+        """The decisions on these rows of the folder's release, by the audio in its shards."""
         folder = ReviewFolder(work)
         if not (rows and folder.decisions.is_dir()):
             return cls()
-        own, refused = cls._of(state := ReviewState(folder, rows)), set[str]()
+        state = ReviewState(folder, released=rows)
+        own, refused = cls._of(state), set[str]()
         # A released take may have been refused in a clip that is only queued.
         if state.journal.clips_with_a_refused_voice and folder.queue.is_file():
             with suppress(InputError):  # Its corpus may be gone, and only a build mends the queue.
-                refused = ReviewState(folder).refused_takes()
+                refused = ReviewState(folder, journal=state.journal).refused_takes()
         fallen: dict[str, Status] = {
             name: "rejected" for take_id in refused for name in state.sharing(take_id)
         }
@@ -61,7 +92,7 @@ class Decisions:
 
     @classmethod
     def on_queued(cls, work: WorkFolder, rows: pa.Table) -> Self:
-        """On the clips of these rows, as the queue has them."""
+        """The decisions on the clips of these rows, by the audio that the queue gives them."""
         folder = ReviewFolder(work)
         if not (rows and folder.decisions.is_dir()):
             return cls()
@@ -81,10 +112,10 @@ class Decisions:
                 for record, _, take in item.versions:
                     confirmed = take is not None and review.is_confirmed(take)
                     marks[record.question_id] = Marks(approved, confirmed, overlap)
-        return cls(statuses, marks, reopened)
+        return cls(statuses=statuses, marks=marks, reopened=reopened)
 
     def marked(self, rows: pa.Table) -> pa.Table:
-        """Marked and relabelled as their reviewers decided."""
+        """The rows with their approvals, confirmed voices and corrected `overlap` labels."""
         if not self.marks:
             return rows
         values = {name: column(rows, name) for name in ("reviewed", "overlap", "swap", "control")}
@@ -98,48 +129,16 @@ class Decisions:
         return rows
 
     def objections(self, rows: pa.Table, is_required: bool) -> Iterator[Mask]:
-        """Of `marked` rows: those that are rejected, or lack an approval that `is_required`."""
+        """Masks of the `marked` rows that are rejected, or lack an approval that `is_required`."""
         yield Mask([self.statuses.get(name) == "rejected" for name in group_ids(rows)], REJECTED)
         if is_required:
             yield Mask([not is_approved for is_approved in column(rows, "reviewed")], UNAPPROVED)
 
 
-def overdue_rejections(path: Path) -> list[str]:
-    """A note, if the release holds rows that have been rejected since it was built."""
-    work = work_folder_of(path)
-    if not (work and ReviewFolder(work).decisions.is_dir() and Release.of(work).has_manifest):
-        return []
-    try:
-        statuses = Decisions.on_released(work, Release.of(work).whole_rows).statuses
-    except InputError as error:
-        return [f"The review could not be checked: {error}"]
-    rejected = Counter(statuses.values())["rejected"]
-    note = (
-        f"The release still holds {rejected} questions that reviewers have rejected since it was "
-        "built. Run the build again, which takes them out."
-    )
-    return [note] if rejected else []
-
-
-def check_no_rejection_is_due(path: Path) -> None:
-    """Before a release is published or exported."""
-    if notes := overdue_rejections(path):
-        raise InputError(f"{notes[0]} Nothing was sent or written.")
-
-
-# MERGED review.agreement
-# How far the review has come, how well its reviewers agree, and their verdicts as CSV.
-
-_COLUMNS = (
-    *("question_id", "task", "question", "status", "reviewer", "reviewer_kind", "opinion"),
-    *("rows", "right_answers", "voices", "right_voices", "solvable", "one_answer"),
-    *("voice_preserved", "options_match", "overlap", "comment"),
-)
-_FORMULA_STARTS = ("=", "+", "-", "@")
-
-
 @dataclass(frozen=True)
 class ReviewerTotals:
+    """How many questions one reviewer has judged, and how they did blind."""
+
     name: str
     kind: str
     judged: int
@@ -153,6 +152,8 @@ class ReviewerTotals:
 
 @dataclass(frozen=True)
 class Agreement:
+    """How well two reviewers agree on what to reject."""
+
     reviewers: tuple[str, str]
     shared: int  # questions that both judged
     same: int  # both rejected, or neither did
@@ -161,6 +162,8 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Summary:
+    """How far the review has come, and how well its reviewers agree."""
+
     questions: int
     approved: int
     rejected: int
@@ -169,8 +172,61 @@ class Summary:
     agreement: list[Agreement]
 
 
+@dataclass(frozen=True)
+class Remark:
+    """Reads as a sentence: who, what they did, and their comment on this very question."""
+
+    reviewer: str
+    says: str
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Why a question is approved, rejected or open, in the words of the page and the report."""
+
+    question_id: str
+    clip: str
+    question: str
+    status: Status
+    remarks: list[Remark]
+    objections: list[str]  # keys
+    dispute: Dispute | None = None  # one reviewer said no, and another found no fault
+    unapproved: str = ""  # why it is open, although someone found no fault
+    has_lost_approval: bool = False  # to other people's picks
+
+
+def overdue_rejections(path: Path) -> list[str]:
+    """A note, if the release holds rows that have been rejected since it was built."""
+    work = work_folder_of(path)
+    if not (work and ReviewFolder(work).decisions.is_dir()):
+        return []
+    release = Release.of(work)
+    if not release.has_manifest:
+        return []
+    try:
+        statuses = Decisions.on_released(work, release.whole_rows).statuses
+    except InputError as error:
+        return [f"The review could not be checked: {error}"]
+    rejected = Counter(statuses.values())["rejected"]
+    note = (
+        f"The release still holds {rejected} questions that reviewers have rejected since it was "
+        "built. Run the build again, which takes them out."
+    )
+    return [note] if rejected else []
+
+
+def check_no_rejection_is_due(path: Path) -> None:
+    """Refuses a release that still holds rejected rows, before it is published or exported."""
+    if notes := overdue_rejections(path):
+        raise InputError(f"{notes[0]} Nothing was sent or written.")
+
+
 def summarise(state: ReviewState, statuses: Mapping[str, Status]) -> Summary:
-    """Counts only judged questions: a score that moved with a blind answer would give it away."""
+    """Counts the review's progress and agreement.
+
+    Only judged questions count, since a score that moved with a blind answer would give it away.
+    """
     totals = Counter(statuses.values())
     rejects: dict[Reviewer, dict[str, bool]] = defaultdict(dict)
     counts: dict[Reviewer, Counter[str]] = defaultdict(Counter)
@@ -189,7 +245,6 @@ def summarise(state: ReviewState, statuses: Mapping[str, Status]) -> Summary:
                 right_picks=sum(map(decisions.picked_right, takes)),
             )
     reviewers = sorted(filter(rejects.get, rejects), key=lambda r: (not r.is_person, r.name))
-    counted = ("approved", "rejected", "answers", "right_answers", "picks", "right_picks")
     agreement = [
         _agreement(first, second, [(rejects[first][q], rejects[second][q]) for q in shared])
         for first, second in combinations(reviewers, 2)
@@ -201,7 +256,17 @@ def summarise(state: ReviewState, statuses: Mapping[str, Status]) -> Summary:
         rejected=totals["rejected"],
         judged=len({q for q in statuses if statuses[q] == "rejected"}.union(*rejects.values())),
         reviewers=[
-            ReviewerTotals(r.name, r.kind, len(rejects[r]), *(counts[r][name] for name in counted))
+            ReviewerTotals(
+                name=r.name,
+                kind=r.kind,
+                judged=len(rejects[r]),
+                approved=counts[r]["approved"],
+                rejected=counts[r]["rejected"],
+                answers=counts[r]["answers"],
+                right_answers=counts[r]["right_answers"],
+                picks=counts[r]["picks"],
+                right_picks=counts[r]["right_picks"],
+            )
             for r in reviewers
         ],
         agreement=agreement,
@@ -209,27 +274,65 @@ def summarise(state: ReviewState, statuses: Mapping[str, Status]) -> Summary:
 
 
 def cohens_kappa(votes: Sequence[tuple[bool, bool]]) -> float | None:
+    """Two reviewers' agreement beyond chance. None where chance alone would always agree."""
     same = sum(first == second for first, second in votes) / len(votes)
     first, second = (sum(side) / len(votes) for side in zip(*votes, strict=True))
     chance = first * second + (1 - first) * (1 - second)
     return None if chance == 1 else (same - chance) / (1 - chance)
 
 
-def _agreement(first: Reviewer, second: Reviewer, votes: Sequence[tuple[bool, bool]]) -> Agreement:
-    same = sum(one == other for one, other in votes)
-    return Agreement((first.label, second.label), len(votes), same, cohens_kappa(votes))
+def standings(state: ReviewState, reviews: Iterable[ClipReview]) -> dict[str, Standing]:
+    """The standing of every question of these clips, by id."""
+    statuses, objections = state.statuses(), state.objections()
+    return {
+        item.id: _standing(review, item, statuses.get(item.id, "open"), objections.get(item.id, []))
+        for review in reviews
+        for item in review.items
+    }
+
+
+def all_standings(state: ReviewState) -> dict[str, Standing]:
+    """The standings in every clip with decisions, and of questions rejected with a shared take."""
+    found, statuses = standings(state, state.reviews()), state.statuses()
+    for name, objections in state.objections().items():
+        if name not in found:
+            clip, question = state.sharing(objections[0].take_id)[name]
+            remarks = [
+                Remark(reviewer.label, _refusal(name, own, state.journal.overruled))
+                for reviewer, own in _by_reviewer(objections).items()
+            ]
+            keys = [each.key for each in objections]
+            found[name] = Standing(
+                question_id=name,
+                clip=clip,
+                question=question,
+                status=statuses.get(name, "open"),
+                remarks=remarks,
+                objections=keys,
+            )
+    return found
 
 
 def write_table(state: ReviewState, path: Path) -> int:
-    """One line a question and reviewer. Returns their number."""
-    lines = [[_as_text(cell) for cell in line] for line in _lines(state)]
+    """Writes a CSV file with a line for each question and reviewer, and returns their number."""
+    lines = [[_as_text(line[name]) for name in _COLUMNS] for line in _lines(state)]
     # Without the byte order mark, Excel does not read UTF-8.
     with replacing(path) as new, new.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows([_COLUMNS, *lines])
     return len(lines)
 
 
-def _lines(state: ReviewState) -> Iterator[tuple[object, ...]]:
+def _agreement(first: Reviewer, second: Reviewer, votes: Sequence[tuple[bool, bool]]) -> Agreement:
+    same = sum(one == other for one, other in votes)
+    return Agreement(
+        reviewers=(first.label, second.label),
+        shared=len(votes),
+        same=same,
+        kappa=cohens_kappa(votes),
+    )
+
+
+def _lines(state: ReviewState) -> Iterator[dict[str, object]]:
     statuses = state.statuses()
     for review in state.reviews():
         for item in review.items:
@@ -240,14 +343,25 @@ def _lines(state: ReviewState) -> Iterator[tuple[object, ...]]:
                 solvable, one_answer, options_match = verdict.checks if verdict else [None] * 3
                 preserved = decisions.voice_preserved
                 voices = [preserved[take] for take in item.takes if take in preserved]
-                yield (
-                    *(item.id, item.record.task, item.record.question, statuses[item.id]),
-                    *(reviewer.name, reviewer.kind, opinion, len(item.versions)),
-                    sum(map(decisions.answered_right, item.versions)),
-                    *(len(item.takes), sum(map(decisions.picked_right, item.takes))),
-                    *(solvable, one_answer, all(voices) if voices else None, options_match),
-                    *((verdict.overlap, verdict.comment) if verdict else (None, None)),
-                )
+                yield {
+                    "question_id": item.id,
+                    "task": item.record.task,
+                    "question": item.record.question,
+                    "status": statuses[item.id],
+                    "reviewer": reviewer.name,
+                    "reviewer_kind": reviewer.kind,
+                    "opinion": opinion,
+                    "rows": len(item.versions),
+                    "right_answers": sum(map(decisions.answered_right, item.versions)),
+                    "voices": len(item.takes),
+                    "right_voices": sum(map(decisions.picked_right, item.takes)),
+                    "solvable": solvable,
+                    "one_answer": one_answer,
+                    "voice_preserved": all(voices) if voices else None,
+                    "options_match": options_match,
+                    "overlap": verdict.overlap if verdict else None,
+                    "comment": verdict.comment if verdict else None,
+                }
 
 
 def _as_text(cell: object) -> object:
@@ -257,60 +371,6 @@ def _as_text(cell: object) -> object:
     if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
         return f"'{cell}"
     return cell
-
-
-# MERGED review.standing
-# Why a question is approved, rejected or open, in the words of the page and the report.
-
-_CHECKS = ("solvable", "one right answer", "options match the audio")
-Dispute = Literal["unsettled", "settled"]
-
-
-@dataclass(frozen=True)
-class Remark:
-    """Reads as a sentence: who, what they did, and their comment on this very question."""
-
-    reviewer: str
-    says: str
-    comment: str = ""
-
-
-@dataclass(frozen=True)
-class Standing:
-    question_id: str
-    clip: str
-    question: str
-    status: Status
-    remarks: list[Remark]
-    objections: list[str]  # keys
-    dispute: Dispute | None = None  # one reviewer said no, and another found no fault
-    unapproved: str = ""  # why it is open, although someone found no fault
-    has_lost_approval: bool = False  # to other people's picks
-
-
-def standings(state: ReviewState, reviews: Iterable[ClipReview]) -> dict[str, Standing]:
-    """By id, of every question of these clips."""
-    statuses, objections = state.statuses(), state.objections()
-    return {
-        item.id: _standing(review, item, statuses.get(item.id, "open"), objections.get(item.id, []))
-        for review in reviews
-        for item in review.items
-    }
-
-
-def all_standings(state: ReviewState) -> dict[str, Standing]:
-    """Of the clips that have decisions, and of the questions elsewhere that fell with a voice."""
-    found, statuses = standings(state, state.reviews()), state.statuses()
-    for name, objections in state.objections().items():
-        if name not in found:
-            clip, question = state.sharing(objections[0].take_id)[name]
-            remarks = [
-                Remark(reviewer.label, _refusal(name, own, state.journal.overruled))
-                for reviewer, own in _by_reviewer(objections).items()
-            ]
-            keys = [each.key for each in objections]
-            found[name] = Standing(name, clip, question, statuses.get(name, "open"), remarks, keys)
-    return found
 
 
 def _standing(
@@ -377,7 +437,7 @@ def _refusal(question_id: str, objections: Iterable[Objection], overruled: froze
 
 
 def _unapproved(review: ClipReview, item: ReviewItem, content: Sequence[Reviewer]) -> str:
-    """`content` are the reviewers who found no fault."""
+    """Why a question is open, although the `content` reviewers found no fault."""
     if not any(reviewer.is_person for reviewer in content):
         return "Only a person can approve it."
     for picks in map(review.picks, item.takes):

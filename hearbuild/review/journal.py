@@ -1,4 +1,8 @@
-"""What reviewers do, as it is stored: with no audio, transcript or speaker's id, and no lock."""
+"""What reviewers do, as the work folder stores it: a journal of events, and the review's paths.
+
+An event holds no audio, transcript or speaker's id. Each server appends to a file of its own, so no
+lock is needed, and copying the files merges reviews.
+"""
 
 import codecs
 import json
@@ -17,68 +21,15 @@ from hearbuild.release.reading import Release, work_folder_of
 from hearbuild.storage.files import private_folder, write_once
 from hearbuild.storage.workfolder import WorkFolder
 
-# MERGED review.folder
-# Where a work folder keeps its review.
-
 REVIEW_FORMAT_VERSION = 1
 
 
-class ReviewFolder:
-    """The paths of the queue, the reviewers' decisions and the remembered hashes of rows."""
-
-    def __init__(self, work: WorkFolder) -> None:
-        self.work = work
-        self.queue = work.review / "queue.jsonl"
-        self.decisions = work.review / "decisions"
-        self.hashes = work.review / "hashes"
-        self.released_hashes = work.review / "released-hashes"
-
-    def token(self) -> str:
-        """Other users of the machine reach loopback too. It is kept, so links outlast a restart."""
-        private_folder(self.work.root)
-        path = private_folder(self.work.review) / "token"
-        write_once(path, secrets.token_urlsafe(24).encode())
-        if not (token := path.read_text().strip()):
-            raise InputError(f"{path}: is empty. Delete it, to get a new token.")
-        return token
-
-
-def existing_work_folder(path: Path) -> WorkFolder:
-    """Given the work folder, or the release in it."""
-    work = work_folder_of(path)
-    if work is None:
-        raise InputError(f"{path}: is not a hearbuild work folder. Name the --out of a build.")
-    release = Release.of(work)
-    release.refuse_benchmark()
-    release.check_takedowns()
-    return work
-
-
-def check_format(version: object, path: Path) -> None:
-    if version != REVIEW_FORMAT_VERSION:
-        raise InputError(
-            f"{path}: has review format {version!r}, and this hearbuild reads format "
-            f"{REVIEW_FORMAT_VERSION}. Upgrade hearbuild."
-        )
-
-
-def file_stamp(path: Path) -> tuple[int, int] | None:
-    """Changes when the file does. None if there is no such file."""
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None
-    return status.st_size, status.st_mtime_ns
-
-
-# MERGED review.journal
-
-_TICK = timedelta(microseconds=1)
+_TICK = timedelta(microseconds=1)  # the least by which a new event is later than the last
 Overlap = Literal["overlap", "nonoverlap"]
 
 
 class Reviewer(BaseModel, frozen=True):
-    """A program that gives a person's name is still another reviewer."""
+    """Who made a decision. A program that gives a person's name is still another reviewer."""
 
     name: str
     kind: Literal["person", "program"]
@@ -93,6 +44,8 @@ class Reviewer(BaseModel, frozen=True):
 
 
 class Answer(BaseModel, frozen=True):
+    """A blind answer to each row of one question."""
+
     kind: Literal["answer"] = "answer"
     question_id: str
     choices: dict[str, int | None]  # by row hash; None for "cannot tell"
@@ -105,6 +58,8 @@ class Lock(BaseModel, frozen=True):
 
 
 class Pick(BaseModel, frozen=True):
+    """A blind pick of a take's voice from the lineup."""
+
     kind: Literal["pick"] = "pick"
     take: str
     voice: str | None  # a timeline label; None for "cannot tell"
@@ -112,7 +67,10 @@ class Pick(BaseModel, frozen=True):
 
 
 class Verdict(BaseModel, frozen=True):
-    """A check is None where the reviewer had already found a reason to reject."""
+    """A reviewer's judgement of one question.
+
+    A check is None where the reviewer had already found a reason to reject.
+    """
 
     kind: Literal["verdict"] = "verdict"
     question_id: str
@@ -136,6 +94,8 @@ class Verdict(BaseModel, frozen=True):
 
 
 class Undo(BaseModel, frozen=True):
+    """Takes back the event with this id."""
+
     kind: Literal["undo"] = "undo"
     event: str
 
@@ -144,6 +104,8 @@ Action = Answer | Lock | Pick | Verdict | Undo
 
 
 class Event(BaseModel, frozen=True):
+    """One line of the journal: who did what in which clip, and when."""
+
     format_version: int = REVIEW_FORMAT_VERSION
     id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     time: AwareDatetime
@@ -172,7 +134,7 @@ class Journal:
 
     @property
     def clips_with_a_refused_voice(self) -> set[str]:
-        """Also where the no has since been changed or overruled."""
+        """The clips in which someone said no to a voice, also if that has since been changed."""
         return {
             event.clip_id
             for event in self.events
@@ -196,7 +158,7 @@ class Journal:
     def add(
         self, reviewer: Reviewer, clip_id: str, action: Action, event_id: str | None = None
     ) -> None:
-        """Returns once the disk has it."""
+        """Appends an event, and returns once the disk has it."""
         # Later than all that is known, even if this machine's clock is behind another's.
         time = max(datetime.now(UTC), self._latest + _TICK)
         event_id = event_id or uuid.uuid4().hex
@@ -209,8 +171,9 @@ class Journal:
             file.write(event.model_dump_json().encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
-        for folder in list(path.parents)[:3] if is_new else ():
-            _sync_folder(folder)
+        if is_new:
+            for folder in list(path.parents)[:3]:
+                _sync_folder(folder)
         self._own = path
         self._stamps[path] = file_stamp(path)
         self._files.setdefault(path, []).append(event)
@@ -230,6 +193,58 @@ class Journal:
                 overrules[event.reviewer, event.action.question_id] = event.action.overrules
         self.by_clip = dict(by_clip)
         self.overruled = frozenset(key for keys in overrules.values() for key in keys)
+
+
+class ReviewFolder:
+    """The paths of the queue, the reviewers' decisions and the remembered hashes of rows."""
+
+    def __init__(self, work: WorkFolder) -> None:
+        self.work = work
+        self.queue = work.review / "queue.jsonl"
+        self.decisions = work.review / "decisions"
+        self.hashes = work.review / "hashes"
+        self.released_hashes = work.review / "released-hashes"
+
+    def token(self) -> str:
+        """The secret in the page's link, since other users of the machine reach loopback too.
+
+        It is stored, so that links outlast a restart.
+        """
+        private_folder(self.work.root)
+        path = private_folder(self.work.review) / "token"
+        write_once(path, secrets.token_urlsafe(24).encode())
+        if not (token := path.read_text().strip()):
+            raise InputError(f"{path}: is empty. Delete it, to get a new token.")
+        return token
+
+
+def existing_work_folder(path: Path) -> WorkFolder:
+    """The work folder that `path` is, or whose release it is, if it can be reviewed."""
+    work = work_folder_of(path)
+    if work is None:
+        raise InputError(f"{path}: is not a hearbuild work folder. Name the --out of a build.")
+    release = Release.of(work)
+    release.refuse_benchmark()
+    release.check_takedowns()
+    return work
+
+
+def check_format(version: object, path: Path) -> None:
+    """Refuses a file of the review that has another format than this hearbuild's."""
+    if version != REVIEW_FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has review format {version!r}, and this hearbuild reads format "
+            f"{REVIEW_FORMAT_VERSION}. Upgrade hearbuild."
+        )
+
+
+def file_stamp(path: Path) -> tuple[int, int] | None:
+    """A value that changes when the file does. None if there is no such file."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _read(path: Path) -> list[Event]:

@@ -53,48 +53,14 @@ from hearbuild.synthesis.requests import VoiceStretches
 from hearbuild.table import column, columns, places_by, records_in, rows_at
 from hearbuild.timeline import Track
 
-_CLIPS_KEPT_RENDERED = 6
+_RENDERED_CLIPS_IN_MEMORY = 6
 
 
-def _released_prompts(release: Release, question_ids: Collection[str]) -> dict[str, PromptAudio]:
-    shared: dict[bytes | None, PromptAudio] = {}
-    prompts = {}
-    for name, (flac, *options) in release.cells(question_ids, ["audio", *OPTION_AUDIO_COLUMNS]):
-        if flac not in shared:
-            lengths = tuple(soundfile.info(io.BytesIO(data)).frames for data in options if data)
-            shared[flac] = PromptAudio(to_pcm(decode_flac(flac or b"")), lengths)
-        prompts[name] = shared[flac]
-    if missing := [name for name in question_ids if name not in prompts]:
-        raise InputError(f"{release.folder}: no longer holds {missing[0]}. Run the build again.")
-    return prompts
+class Asked(NamedTuple):
+    """What can be said of a question without rendering its clip."""
 
-
-class ReleasedQueue:
-    """`rows` are of the folder's release."""
-
-    def __init__(self, work: WorkFolder, rows: pa.Table) -> None:
-        self._release, self._rows, self._voices = Release.of(work), rows, VoiceIndex(work)
-        self._manifest = file_sha256(work.release / MANIFEST_FILE)
-        self._places = places_by(column(rows, "clip_id"))
-        groups, twins = group_ids(rows), are_twins(rows)
-        self.sizes = {
-            clip_id: ClipSize(
-                len({groups[n] for n in own}), len({groups[n] for n in own if twins[n]})
-            )
-            for clip_id, own in self._places.items()
-        }
-
-    def clip(self, clip_id: str) -> QueuedClip:
-        rows = rows_at(self._rows, self._places[clip_id])
-        records = tuple(records_in(rows, RowRecord))
-        # By what the rows hold, so that the next version of the release has the same stamp.
-        held = columns(rows, "question_id", "question", "options", "answer_idx", AUDIO_MD5)
-        stamp = digest(held, None if all(column(rows, AUDIO_MD5)) else self._manifest)
-        render = partial(_released_prompts, self._release, column(rows, "question_id"))
-        return QueuedClip(clip_id, records, self._voices.of(records), stamp, render)
-
-    def records(self) -> Iterator[RowRecord]:
-        return records_in(self._rows, RowRecord)
+    clip: str
+    question: str
 
 
 class _Entry(BaseModel):
@@ -119,37 +85,39 @@ class _ClipUnderReview(_Heading):
     rows: list[_Entry]
 
 
-def write_queue(folder: ReviewFolder, rows: pa.Table, mixes: Mapping[str, ClipMix]) -> None:
-    """`mixes` has the audio of the rows that are not released, by id."""
-    index = VoiceIndex(folder.work)
-    by_clip = (rows_at(rows, places) for places in places_by(column(rows, "clip_id")).values())
-    clips = (_stored(list(records_in(own, RowRecord)), mixes, index) for own in by_clip)
-    lines = (clip.model_dump(mode="json", exclude_defaults=True) for clip in clips)
-    write_jsonl(folder.queue, chain([{"format_version": REVIEW_FORMAT_VERSION}], lines))
+class _ReleasedQueue:
+    """The queue where there is no file of it: rows of the release, with the shards' audio."""
+
+    def __init__(self, work: WorkFolder, rows: pa.Table) -> None:
+        self._release, self._rows, self._voices = Release.of(work), rows, VoiceIndex(work)
+        self._manifest = file_sha256(work.release / MANIFEST_FILE)
+        self._places = places_by(column(rows, "clip_id"))
+        groups, twins = group_ids(rows), are_twins(rows)
+        self.sizes = {
+            clip_id: ClipSize(
+                questions=len({groups[n] for n in own}),
+                pairs=len({groups[n] for n in own if twins[n]}),
+            )
+            for clip_id, own in self._places.items()
+        }
+
+    def clip(self, clip_id: str) -> QueuedClip:
+        rows = rows_at(self._rows, self._places[clip_id])
+        records = tuple(records_in(rows, RowRecord))
+        # By what the rows hold, so that the next version of the release has the same stamp.
+        held = columns(rows, "question_id", "question", "options", "answer_idx", AUDIO_MD5)
+        stamp = digest(held, None if all(column(rows, AUDIO_MD5)) else self._manifest)
+        render = partial(_released_prompts, self._release, column(rows, "question_id"))
+        return QueuedClip(
+            id=clip_id, records=records, voices=self._voices.of(records), stamp=stamp, render=render
+        )
+
+    def records(self) -> Iterator[RowRecord]:
+        return records_in(self._rows, RowRecord)
 
 
-def _stored(
-    records: Sequence[RowRecord], mixes: Mapping[str, ClipMix], index: VoiceIndex
-) -> _ClipUnderReview:
-    entries, tracks = [], tuple[Track, ...]()
-    for record in records:
-        entry = _Entry(record=record.model_dump(exclude={"timeline"}), is_released=True)
-        if mix := mixes.get(record.question_id):
-            entry.is_released, entry.fitted_key, tracks = False, mix.fitted_key, mix.tracks
-            entry.reference_voice, entry.option_voices = mix.reference_voice, mix.option_voices
-        entries.append(entry)
-    return _ClipUnderReview(
-        clip_id=records[0].clip_id,
-        size=ClipSize.of(records),
-        tracks=tracks,
-        timeline=records[0].timeline,
-        voices=index.of(records),
-        rows=entries,
-    )
-
-
-class StoredQueue:
-    """Renders a new row's audio from the corpus and the cache, as packing does."""
+class _StoredQueue:
+    """The queue's file. A new row's audio is rendered from corpus and cache, as in packing."""
 
     def __init__(self, folder: ReviewFolder) -> None:
         self._work, self._release = folder.work, Release.of(folder.work)
@@ -171,14 +139,19 @@ class StoredQueue:
         records = tuple(_record_of(clip, entry) for entry in clip.rows)
         mixes = {
             record.question_id: ClipMix.of(
-                record, clip.tracks, entry.fitted_key, entry.reference_voice, entry.option_voices
+                record,
+                tracks=clip.tracks,
+                fitted_key=entry.fitted_key,
+                reference_voice=entry.reference_voice,
+                option_voices=entry.option_voices,
             )
             for record, entry in zip(records, clip.rows, strict=True)
             if not entry.is_released
         }
         released = [record.question_id for record in records if record.question_id not in mixes]
         files = {path for mix in mixes.values() for path in mix.files}
-        files |= {self._work.release / MANIFEST_FILE} if released else set()
+        if released:
+            files.add(self._work.release / MANIFEST_FILE)
         return QueuedClip(
             id=clip_id,
             records=records,
@@ -194,55 +167,31 @@ class StoredQueue:
             yield from (_record_of(clip, entry) for entry in clip.rows)
 
 
-def _record_of(clip: _ClipUnderReview, entry: _Entry) -> RowRecord:
-    timeline = list(clip.timeline)
-    if swap := entry.record["swap"]:
-        turn = timeline[swap["utterance"]]
-        timeline[swap["utterance"]] = turn.model_copy(update={"speaker": swap["to_speaker"]})
-    return RowRecord.model_validate(entry.record | {"timeline": timeline})
-
-
-def _render(mixes: Mapping[str, ClipMix], cache: Path) -> dict[str, PromptAudio]:
-    def prompt(mix: ClipMix) -> PromptAudio:
-        lengths = tuple(
-            sum(sample_at(span.end) - sample_at(span.start) for span in voice.spans)
-            for voice in mix.option_voices
-        )
-        return PromptAudio(mix.samples(cache), lengths)
-
-    shared = {mix: prompt(mix) for mix in dict.fromkeys(mixes.values())}
-    return {name: shared[mix] for name, mix in mixes.items()}
-
-
-class Asked(NamedTuple):
-    """What can be said of a question without rendering its clip."""
-
-    clip: str
-    question: str
-
-
 class ReviewState:
-    """A work folder's queue joined with its decisions."""
+    """A work folder's queue joined with its decisions.
+
+    Args:
+        released: Rows of the release, to take in place of the queue.
+        clips: The ids of the only clips whose decisions count.
+        journal: The folder's journal, if it has been read already.
+    """
 
     def __init__(
         self,
         folder: ReviewFolder,
         released: pa.Table | None = None,
         clips: Container[str] | None = None,
+        journal: Journal | None = None,
     ) -> None:
-        """Given `released` rows, it is about those, whatever the queue holds.
-
-        Given the ids of `clips`, only the decisions on those count.
-        """
         self._folder = folder
         self._released, self._clips = released, clips
         self._hashes = Cache(folder.hashes.parent)
-        self._rendered = lru_cache(_CLIPS_KEPT_RENDERED)(self._render)
+        self._rendered = lru_cache(_RENDERED_CLIPS_IN_MEMORY)(self._render)
         self._reviews: dict[str, ClipReview] = {}
         self._questions_by_take = lru_cache(1)(self._index_takes)
         self._stamp = self._queue_stamp()
         self.queue = self._read_queue()
-        self.journal = Journal(folder.decisions)
+        self.journal = journal or Journal(folder.decisions)
         self._disputed = lru_cache(1)(self._read_disputed)
 
     def refresh(self) -> None:
@@ -266,6 +215,7 @@ class ReviewState:
         return {clip_id: place for place, clip_id in enumerate(clips)}
 
     def review(self, clip_id: str) -> ClipReview:
+        """One clip with its decisions. The first call may render its audio, to hash it."""
         events, overruled = self.journal.by_clip.get(clip_id, []), self.journal.overruled
         if (review := self._reviews.get(clip_id)) is None:
             clip = self.queue.clip(clip_id)
@@ -276,12 +226,12 @@ class ReviewState:
         return review
 
     def reviews(self) -> Iterator[ClipReview]:
-        """Of the clips that have decisions, so no other is rendered."""
+        """The review of each clip that has decisions, so that no other is rendered."""
         decided = (name for name in self.journal.by_clip if name in self.queue.sizes)
         return (self.review(name) for name in decided if self._clips is None or name in self._clips)
 
     def statuses(self) -> dict[str, Status]:
-        """By pair id, or else question id. A question that is not listed is open."""
+        """Each question's status, by pair id or else question id. One not listed is open."""
         statuses: dict[str, Status] = {}
         for review in self.reviews():
             statuses |= review.statuses
@@ -291,7 +241,7 @@ class ReviewState:
         return statuses
 
     def objections(self) -> dict[str, list[Objection]]:
-        """By the question that each bears on, overruled or not.
+        """The objections that bear on each question, whether overruled or not.
 
         A take is one piece of audio, so a no to its voice holds in every clip that shares it.
         """
@@ -304,7 +254,7 @@ class ReviewState:
         return {name: list(own.values()) for name, own in found.items()}
 
     def refused_takes(self) -> set[str]:
-        """The ids of those with a no to their voice that stands. No other clip is rendered."""
+        """The ids of the takes with a standing no to their voice. Only their clips are rendered."""
         clips = self.journal.clips_with_a_refused_voice & self.queue.sizes.keys()
         return {
             each.take_id
@@ -335,12 +285,12 @@ class ReviewState:
         return prompts
 
     def _hashed(self, clip: QueuedClip) -> list[tuple[str, str]]:
-        """Remembered on disk, or every start would render all that was ever reviewed."""
+        """A clip's `hash_rows`, stored on disk so that a start need not render every clip."""
 
         def compute() -> Arrays:
             return {"hashes": np.array(self._rendered(clip.id)[1])}
 
-        is_released = isinstance(self.queue, ReleasedQueue)
+        is_released = isinstance(self.queue, _ReleasedQueue)
         folder = self._folder.released_hashes if is_released else self._folder.hashes
         stored = self._hashes.fetch(folder.name, clip.stamp, (), compute)
         return [(row, take) for row, take in stored["hashes"].tolist()]
@@ -354,12 +304,74 @@ class ReviewState:
         folder = self._folder
         return file_stamp(folder.queue), file_stamp(folder.work.release / MANIFEST_FILE)
 
-    def _read_queue(self) -> ReleasedQueue | StoredQueue:
+    def _read_queue(self) -> _ReleasedQueue | _StoredQueue:
         work = self._folder.work
         if self._released is not None:
-            return ReleasedQueue(work, self._released)
+            return _ReleasedQueue(work, self._released)
         if self._folder.queue.is_file():
-            return StoredQueue(self._folder)
+            return _StoredQueue(self._folder)
         if (release := Release.of(work)).has_manifest and release.manifest:
-            return ReleasedQueue(work, release.whole_rows)
+            return _ReleasedQueue(work, release.whole_rows)
         raise InputError(f"{work.root}: has no rows with audio yet. Run `hearbuild build` first.")
+
+
+def write_queue(folder: ReviewFolder, rows: pa.Table, mixes: Mapping[str, ClipMix]) -> None:
+    """Stores the rows to review. `mixes` has the audio of those that are not released, by id."""
+    index = VoiceIndex(folder.work)
+    by_clip = (rows_at(rows, places) for places in places_by(column(rows, "clip_id")).values())
+    clips = (_stored(list(records_in(own, RowRecord)), mixes, index) for own in by_clip)
+    lines = (clip.model_dump(mode="json", exclude_defaults=True) for clip in clips)
+    write_jsonl(folder.queue, chain([{"format_version": REVIEW_FORMAT_VERSION}], lines))
+
+
+def _released_prompts(release: Release, question_ids: Collection[str]) -> dict[str, PromptAudio]:
+    shared: dict[bytes | None, PromptAudio] = {}
+    prompts = {}
+    for name, (flac, *options) in release.cells(question_ids, ["audio", *OPTION_AUDIO_COLUMNS]):
+        if flac not in shared:
+            lengths = tuple(soundfile.info(io.BytesIO(data)).frames for data in options if data)
+            shared[flac] = PromptAudio(to_pcm(decode_flac(flac or b"")), lengths)
+        prompts[name] = shared[flac]
+    if missing := [name for name in question_ids if name not in prompts]:
+        raise InputError(f"{release.folder}: no longer holds {missing[0]}. Run the build again.")
+    return prompts
+
+
+def _stored(
+    records: Sequence[RowRecord], mixes: Mapping[str, ClipMix], index: VoiceIndex
+) -> _ClipUnderReview:
+    entries, tracks = [], tuple[Track, ...]()
+    for record in records:
+        entry = _Entry(record=record.model_dump(exclude={"timeline"}), is_released=True)
+        if mix := mixes.get(record.question_id):
+            entry.is_released, entry.fitted_key, tracks = False, mix.fitted_key, mix.tracks
+            entry.reference_voice, entry.option_voices = mix.reference_voice, mix.option_voices
+        entries.append(entry)
+    return _ClipUnderReview(
+        clip_id=records[0].clip_id,
+        size=ClipSize.of(records),
+        tracks=tracks,
+        timeline=records[0].timeline,
+        voices=index.of(records),
+        rows=entries,
+    )
+
+
+def _record_of(clip: _ClipUnderReview, entry: _Entry) -> RowRecord:
+    timeline = list(clip.timeline)
+    if swap := entry.record["swap"]:
+        turn = timeline[swap["utterance"]]
+        timeline[swap["utterance"]] = turn.model_copy(update={"speaker": swap["to_speaker"]})
+    return RowRecord.model_validate(entry.record | {"timeline": timeline})
+
+
+def _render(mixes: Mapping[str, ClipMix], cache: Path) -> dict[str, PromptAudio]:
+    def prompt(mix: ClipMix) -> PromptAudio:
+        lengths = tuple(
+            sum(sample_at(span.end) - sample_at(span.start) for span in voice.spans)
+            for voice in mix.option_voices
+        )
+        return PromptAudio(mix.samples(cache), lengths)
+
+    shared = {mix: prompt(mix) for mix in dict.fromkeys(mixes.values())}
+    return {name: shared[mix] for name, mix in mixes.items()}

@@ -1,4 +1,4 @@
-"""The page and its API, and who may reach them."""
+"""The web server of the review page and its API, and who may reach them. Start at `make_app`."""
 
 import secrets
 import socket
@@ -42,8 +42,72 @@ _HEADERS = {
 Handler = Callable[[ReviewService, bytes], object]
 
 
-class Guard:
-    """The token travels in a header and never in a cookie, so no other site can borrow it."""
+def make_app(state: ReviewState, token: str) -> ASGIApp:
+    """The page and its API, which answers one request at a time and only with the token."""
+    lock = threading.Lock()
+
+    def respond(handler: Handler, request: Request, body: bytes) -> Response:
+        try:
+            sent = unquote(request.headers.get("x-reviewer", "{}"))
+            header = _ReviewerHeader.model_validate_json(sent)
+            reviewer = header.reviewer(request.headers.get("user-agent", ""))
+            with lock:
+                service = ReviewService(state, reviewer, header.prefer)
+                result = handler(service, body or b"{}")
+        except ValidationError as error:
+            detail = error.errors()[0]
+            field = ".".join(map(str, detail["loc"])) or "request"
+            return _error(400, f"{field}: {detail['msg']}.")
+        except HearbuildError as error:
+            return _error(409 if isinstance(error, OutOfTurnError) else 400, str(error))
+        except OSError as error:
+            return _error(500, f"The work folder cannot be used ({error.strerror or error}).")
+        if isinstance(result, bytes):
+            return Response(result, media_type="audio/wav")
+        return JSONResponse(result)
+
+    async def api(request: Request) -> Response:
+        if (handler := _HANDLERS.get(request.path_params["name"])) is None:
+            return _error(404, "There is no such request.")
+        body = b""
+        async for chunk in request.stream():
+            if len(body := body + chunk) > _MAX_BODY_BYTES:
+                return _error(413, "The request is too large.")
+        return await run_in_threadpool(respond, handler, request, body)
+
+    routes = [
+        Route("/", lambda _: FileResponse(_PAGE / "index.html")),
+        Route("/api/{name}", api, methods=["POST"]),
+        Mount("/page", StaticFiles(directory=_PAGE)),
+    ]
+    return _Guard(Starlette(routes=routes), token)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Opens the server's socket, so that a taken port is refused before a link is printed."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}. "
+            "Name another --port or --host."
+        ) from error
+
+
+def serve(app: ASGIApp, listener: socket.socket) -> None:
+    """Answers requests on that socket until the process is stopped."""
+    config = uvicorn.Config(
+        app, log_level="warning", lifespan="off", ws="none", server_header=False
+    )
+    uvicorn.Server(config).run([listener])
+
+
+class _Guard:
+    """Refuses requests from other sites or without the token, and adds security headers.
+
+    The token travels in a header and never in a cookie, so no other site can borrow it.
+    """
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app = app
@@ -142,64 +206,6 @@ _HANDLERS: dict[str, Handler] = {
     "history": lambda service, _: service.history(),
     "team": lambda service, _: service.team(),
 }
-
-
-def make_app(state: ReviewState, token: str) -> ASGIApp:
-    lock = threading.Lock()
-
-    def respond(handler: Handler, request: Request, body: bytes) -> Response:
-        try:
-            sent = unquote(request.headers.get("x-reviewer", "{}"))
-            header = _ReviewerHeader.model_validate_json(sent)
-            reviewer = header.reviewer(request.headers.get("user-agent", ""))
-            with lock:
-                service = ReviewService(state, reviewer, header.prefer)
-                result = handler(service, body or b"{}")
-        except ValidationError as error:
-            detail = error.errors()[0]
-            field = ".".join(map(str, detail["loc"])) or "request"
-            return _error(400, f"{field}: {detail['msg']}.")
-        except HearbuildError as error:
-            return _error(409 if isinstance(error, OutOfTurnError) else 400, str(error))
-        except OSError as error:
-            return _error(500, f"The work folder cannot be used ({error.strerror or error}).")
-        if isinstance(result, bytes):
-            return Response(result, media_type="audio/wav")
-        return JSONResponse(result)
-
-    async def api(request: Request) -> Response:
-        if (handler := _HANDLERS.get(request.path_params["name"])) is None:
-            return _error(404, "There is no such request.")
-        body = b""
-        async for chunk in request.stream():
-            if len(body := body + chunk) > _MAX_BODY_BYTES:
-                return _error(413, "The request is too large.")
-        return await run_in_threadpool(respond, handler, request, body)
-
-    routes = [
-        Route("/", lambda _: FileResponse(_PAGE / "index.html")),
-        Route("/api/{name}", api, methods=["POST"]),
-        Mount("/page", StaticFiles(directory=_PAGE)),
-    ]
-    return Guard(Starlette(routes=routes), token)
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family)
-    except (OSError, TypeError) as error:
-        raise InputError(
-            f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}. "
-            "Name another --port or --host."
-        ) from error
-
-
-def serve(app: ASGIApp, listener: socket.socket) -> None:
-    config = uvicorn.Config(
-        app, log_level="warning", lifespan="off", ws="none", server_header=False
-    )
-    uvicorn.Server(config).run([listener])
 
 
 def _error(status: int, message: str) -> Response:

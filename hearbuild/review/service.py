@@ -37,7 +37,7 @@ from hearbuild.review.steps import (
 )
 from hearbuild.storage.hashing import digest
 
-MAX_COMMENT_LENGTH = 2000
+_MAX_COMMENT_LENGTH = 2000
 _BEHIND = "The page was behind: another tab, or an earlier try, has saved something since."
 
 Preference = Literal["new", "second"]
@@ -57,11 +57,13 @@ class Write(BaseModel):
 
 
 class UndoForm(Write):
+    """A request to take back the reviewer's last decision."""
+
     last_decision: str | None  # null in a view from before the first decision
 
 
 class Form(Write):
-    """Lists are in the order in which the step showed its versions or takes."""
+    """What a reviewer entered in one step. Lists are in the order that the step showed."""
 
     clip: str
     token: str
@@ -72,7 +74,7 @@ class Form(Write):
     options_match: StrictBool | None = None
     voice_preserved: tuple[StrictBool | None, ...] = ()
     overlap: Overlap | None = None
-    comment: Annotated[str, Field(max_length=MAX_COMMENT_LENGTH)] = ""
+    comment: Annotated[str, Field(max_length=_MAX_COMMENT_LENGTH)] = ""
     settles: tuple[str, ...] = ()  # the keys of the objections that the reviewer has weighed
 
 
@@ -100,11 +102,13 @@ class ReviewService:
         return self._framed({"kind": "done"})
 
     def reopen(self, clip_id: str, question_id: str) -> View:
+        """The step that judges this question, or a blind step that must come before it."""
         review = self._review(clip_id)
         steps = open_steps(review, self._reviewer)
         return self._view(review, next((s for s in steps if s.item.id == question_id), steps[0]))
 
     def audio(self, clip_id: str, token: str, number: int) -> bytes:
+        """One of the sounds of the step with this token as WAV, if that step is open."""
         review, step = self._open(clip_id, token)
         try:
             return wav(sound(review, step, self._reviewer, self._state.prompts(clip_id), number))
@@ -112,6 +116,7 @@ class ReviewService:
             raise OutOfTurnError("This step has no such audio.") from error
 
     def decide(self, form: Form) -> None:
+        """Stores what the reviewer entered in a step, once however often it is sent."""
         review, journal = self._review(form.clip), self._state.journal
         item = next((s.item for s in judging_steps(review) if s.token == form.token), None)
 
@@ -126,7 +131,8 @@ class ReviewService:
             return event.clip_id == form.clip
 
         def store(event_id: str | None) -> None:
-            action = _action(form, *self._open(form.clip, form.token), self._reviewer)
+            current, step = self._open(form.clip, form.token)
+            action = _action(form, current, step, self._reviewer)
             if form.settles and isinstance(action, Verdict) and item:
                 action = self._settling(action, form.settles, review, item)
             last = next(self._own_events(), None)
@@ -178,7 +184,10 @@ class ReviewService:
         return [row for _, row in sorted(rows, key=lambda placed: placed[0])]
 
     def team(self) -> View:
-        """Of a disagreement that the reviewer has not judged, it tells only where it is."""
+        """Everyone's progress and disagreements.
+
+        Of a disagreement that this reviewer has not judged, it tells only where it is.
+        """
         state, shown, unjudged = self._state, [], []
         for name, standing in standings(state, state.reviews()).items():
             if name in state.review(standing.clip).opinions.get(self._reviewer, ()):
@@ -227,7 +236,7 @@ class ReviewService:
     def _settling(
         self, verdict: Verdict, weighed: tuple[str, ...], review: ClipReview, item: ReviewItem
     ) -> Verdict:
-        """A no that came after the reviewer's view is not overruled."""
+        """The verdict as one that settles a disagreement. It overrules only the noes `weighed`."""
         if not self._reviewer.is_person:
             raise InputError("Only a person can settle a disagreement.")
         if not review.decisions(self._reviewer).opinion(item):
@@ -237,7 +246,10 @@ class ReviewService:
         return verdict.model_copy(update={"settles": True, "overrules": overrules})
 
     def _statuses_without_open_picks(self) -> dict[str, Status]:
-        """An approval that came or went with a pick would tell whether to undo that pick."""
+        """The statuses as they were before the picks that the reviewer can still undo.
+
+        An approval that came or went with a pick would tell whether to undo that pick.
+        """
         statuses = self._state.statuses()
         for review in self._state.reviews():
             if review.decisions(self._reviewer).picks and blind_step(review, self._reviewer):
@@ -251,7 +263,7 @@ class ReviewService:
         return statuses
 
     def _own_writes(self) -> Iterator[Event]:
-        """Newest first, with the undos and what they took back."""
+        """The reviewer's events, newest first, with the undos and what they took back."""
         events = reversed(self._state.journal.written.values())
         return (event for event in events if event.reviewer == self._reviewer)
 
@@ -301,9 +313,9 @@ class ReviewService:
     def _view(self, review: ClipReview, step: Step) -> View:
         prompts = self._state.prompts(review.clip.id)
         view = view_of(review, step, self._reviewer, prompts)
-        return self._framed(
-            view | self._beyond(review, step.item) if step.kind == "judge" else view
-        )
+        if step.kind == "judge":
+            view |= self._beyond(review, step.item)
+        return self._framed(view)
 
     def _beyond(self, review: ClipReview, item: ReviewItem) -> View:
         """What other questions and reviewers have to do with a verdict on this one."""
@@ -327,6 +339,7 @@ class ReviewService:
         }
 
     def _framed(self, view: View) -> View:
+        """The view with what every step shows: the reviewer, their progress and its version."""
         state = self._state
         done = sum(len(review.opinions.get(self._reviewer, ())) for review in state.reviews())
         total = sum(size.questions for size in state.queue.sizes.values())

@@ -38,19 +38,19 @@ from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.requests import VoiceStretches
 from hearbuild.synthesis.splice import slot_of
 
-_LEVEL = 0.06
-_GAP = np.zeros(sample_at(0.2), dtype=np.float32)
+_LEVEL = 0.06  # the speech level of every voice in a lineup
+_GAP = np.zeros(sample_at(0.2), dtype=np.float32)  # between the pieces of one voice's sample
 Kind = Literal["answer", "lock", "pick", "judge"]
 View = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Step:
+    """One thing that a reviewer is asked to do in a clip: answer, lock, pick a voice or judge."""
+
     kind: Kind
     item: ReviewItem
-    versions: tuple[
-        RowUnderReview, ...
-    ]  # as they are shown; for a pick, the one that holds the take
+    versions: tuple[RowUnderReview, ...]  # as shown; for a pick, the one that holds the take
     number: int  # among the clip's steps of this kind
     count: int
     locks: tuple[ReviewItem, ...] = ()  # the questions whose answers a lock makes final
@@ -61,32 +61,8 @@ class Step:
         return digest(self.kind, [version.hash for version in self.versions])
 
 
-def blind_step(review: ClipReview, reviewer: Reviewer) -> Step | None:
-    """None once the reviewer may see the clip's answers and speakers."""
-    decisions, rounds = review.decisions(reviewer), _rounds(review)
-    items = [item for asked in rounds for item in asked]
-    for asked in rounds:
-        for item in asked:
-            if not item.hashes <= decisions.choices.keys():
-                number = items.index(item) + 1
-                return Step("answer", item, shuffled(item, reviewer), number, len(items))
-        if any(item.hashes & decisions.unlocked for item in asked):
-            return Step("lock", asked[-1], shuffled(asked[-1], reviewer), 1, 1, asked)
-    takes = {v.take: (item, v) for item in items for v in item.versions if v.take}
-    for number, take in enumerate(sorted(takes), start=1):
-        if take not in decisions.picks:
-            item, version = takes[take]
-            return Step("pick", item, (version,), number, len(takes))
-    return None
-
-
-def judging_steps(review: ClipReview) -> list[Step]:
-    """Pairs first, and those that share a take together."""
-    items = sorted(review.items, key=lambda item: (not item.takes, item.takes))
-    return [Step("judge", item, item.versions, n, len(items)) for n, item in enumerate(items, 1)]
-
-
 def next_step(review: ClipReview, reviewer: Reviewer) -> Step | None:
+    """The step that the reviewer is at in a clip. None once they have judged all of it."""
     done = review.opinions.get(reviewer, {})
     left = [step for step in judging_steps(review) if step.item.id not in done]
     return (blind_step(review, reviewer) or left[0]) if left else None
@@ -98,21 +74,45 @@ def open_steps(review: ClipReview, reviewer: Reviewer) -> list[Step]:
     return [blind] if blind else judging_steps(review)
 
 
-def _rounds(review: ClipReview) -> list[tuple[ReviewItem, ...]]:
-    """Each ends in a lock. Time ranges open it, since the others' transcript hints at times."""
-    items = sorted(review.items, key=lambda i: (not i.record.option_ranges, i.takes))
-    return [tuple(i for i in items if i.takes), tuple(i for i in items if not i.takes)]
+def blind_step(review: ClipReview, reviewer: Reviewer) -> Step | None:
+    """The reviewer's next blind step. None once they may see the answers and speakers."""
+    decisions, rounds = review.decisions(reviewer), _rounds(review)
+    items = [item for asked in rounds for item in asked]
+    for asked in rounds:
+        for item in asked:
+            if not item.hashes <= decisions.choices.keys():
+                number = items.index(item) + 1
+                return Step(
+                    "answer", item, shuffled(item, reviewer), number=number, count=len(items)
+                )
+        if any(item.hashes & decisions.unlocked for item in asked):
+            return Step(
+                "lock", asked[-1], shuffled(asked[-1], reviewer), number=1, count=1, locks=asked
+            )
+    takes = {v.take: (item, v) for item in items for v in item.versions if v.take}
+    for number, take in enumerate(sorted(takes), start=1):
+        if take not in decisions.picks:
+            item, version = takes[take]
+            return Step("pick", item, (version,), number=number, count=len(takes))
+    return None
 
 
-def shuffled(item: ReviewItem, reviewer: Reviewer) -> tuple[RowUnderReview, ...]:
-    """By what the reviewer cannot know. A clip's pairs agree, so "version 1" keeps its sound."""
-    return tuple(sorted(item.versions, key=lambda v: digest(reviewer.name, v.record.as_timeline())))
+def judging_steps(review: ClipReview) -> list[Step]:
+    """A step to judge each question: pairs first, and those that share a take together."""
+    items = sorted(review.items, key=lambda item: (not item.takes, item.takes))
+    return [
+        Step("judge", item, item.versions, number=n, count=len(items))
+        for n, item in enumerate(items, 1)
+    ]
 
 
 def view_of(
     review: ClipReview, step: Step, reviewer: Reviewer, prompts: Mapping[str, PromptAudio]
 ) -> View:
-    """What the page shows. A blind view is built up, never filtered down."""
+    """What the page shows for a step.
+
+    A blind view is built up, never filtered down, so that nothing secret can be left in it.
+    """
     view: View = {
         "kind": step.kind,
         "clip": review.clip.id,
@@ -158,6 +158,63 @@ def view_of(
         "overlap_is_fixed": record.as_task().has_fixed_overlap,
         "earlier": verdict and verdict.model_dump(exclude={"rows", "voice_preserved"}),
     }
+
+
+def sound(
+    review: ClipReview,
+    step: Step,
+    reviewer: Reviewer,
+    prompts: Mapping[str, PromptAudio],
+    number: int,
+) -> Pcm:
+    """A step's audio of this `number`. Raises IndexError if it has no such one.
+
+    A pick has its utterance, then the candidates. Any other step has its versions, and judging has
+    after them the real voice of each take.
+    """
+    if step.kind == "pick":
+        version = step.versions[0]
+        record, samples = version.record, prompts[version.record.question_id].samples
+        if number:
+            return _sample(candidates(review, version, reviewer)[number - 1], samples)
+        assert record.splice is not None
+        return _levelled(_floats(samples[slot_of(record.as_timeline()[record.splice.utterance])]))
+    if number < len(step.versions) or step.kind != "judge":
+        return prompts[step.versions[number].record.question_id].samples
+    record = [v.record for v in step.versions if v.take][number - len(step.versions)]
+    return _sample(lineup(record, review.clip.voices)[0], prompts[record.question_id].samples)
+
+
+def wav(samples: Pcm) -> bytes:
+    """The samples as a WAV file. It is not compressed, so that twins are equal in size too."""
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples, RATE, format="WAV", subtype="PCM_16")
+    return buffer.getvalue()
+
+
+def shuffled(item: ReviewItem, reviewer: Reviewer) -> tuple[RowUnderReview, ...]:
+    """A question's rows in an order that does not tell the reviewer which is the original.
+
+    A clip's pairs agree, so "version 1" keeps its sound.
+    """
+    return tuple(sorted(item.versions, key=lambda v: digest(reviewer.name, v.record.as_timeline())))
+
+
+def candidates(
+    review: ClipReview, version: RowUnderReview, reviewer: Reviewer
+) -> list[LineupVoice]:
+    """A take's lineup, in an order that does not tell the reviewer which is the target."""
+    found = lineup(version.record, review.clip.voices)
+    return sorted(found, key=lambda voice: digest(reviewer.name, version.take, voice.label))
+
+
+def _rounds(review: ClipReview) -> list[tuple[ReviewItem, ...]]:
+    """The questions with twins, and then those without. Each round ends in a lock.
+
+    Questions about time ranges open a round, since the others' transcript hints at times.
+    """
+    items = sorted(review.items, key=lambda i: (not i.record.option_ranges, i.takes))
+    return [tuple(i for i in items if i.takes), tuple(i for i in items if not i.takes)]
 
 
 def _question(record: RowRecord, prompt: PromptAudio) -> View:
@@ -225,45 +282,6 @@ def _revealed(version: RowUnderReview, decisions: ReviewerDecisions) -> View:
     }
 
 
-def candidates(
-    review: ClipReview, version: RowUnderReview, reviewer: Reviewer
-) -> list[LineupVoice]:
-    found = lineup(version.record, review.clip.voices)
-    return sorted(found, key=lambda voice: digest(reviewer.name, version.take, voice.label))
-
-
-def sound(
-    review: ClipReview,
-    step: Step,
-    reviewer: Reviewer,
-    prompts: Mapping[str, PromptAudio],
-    number: int,
-) -> Pcm:
-    """Raises IndexError for a number that the step has no audio for.
-
-    A pick has its utterance, then the candidates. Any other step has its versions, and judging
-    has after them the real voice of each take.
-    """
-    if step.kind == "pick":
-        version = step.versions[0]
-        record, samples = version.record, prompts[version.record.question_id].samples
-        if number:
-            return _sample(candidates(review, version, reviewer)[number - 1], samples)
-        assert record.splice is not None
-        return _levelled(_floats(samples[slot_of(record.as_timeline()[record.splice.utterance])]))
-    if number < len(step.versions) or step.kind != "judge":
-        return prompts[step.versions[number].record.question_id].samples
-    record = [v.record for v in step.versions if v.take][number - len(step.versions)]
-    return _sample(lineup(record, review.clip.voices)[0], prompts[record.question_id].samples)
-
-
-def wav(samples: Pcm) -> bytes:
-    """Not compressed, so that twins are equal in size too."""
-    buffer = io.BytesIO()
-    soundfile.write(buffer, samples, RATE, format="WAV", subtype="PCM_16")
-    return buffer.getvalue()
-
-
 def _sample(candidate: LineupVoice, clip: Pcm) -> Pcm:
     if isinstance(candidate.sample, VoiceStretches):
         return _levelled(candidate.sample.read())
@@ -276,5 +294,5 @@ def _floats(samples: Pcm) -> Samples:
 
 
 def _levelled(samples: Samples) -> Pcm:
-    """Loudness must not tell the voices apart."""
+    """Brings a voice to the lineup's level, since loudness must not tell the voices apart."""
     return to_pcm(at_level(samples, _LEVEL))

@@ -32,13 +32,18 @@ PARENTS = ("folder regenerated from", "folder whose settings it has")
 
 
 class Copy(RightsFile):
+    """A place to which a folder's voices have gone, or a folder from which they came."""
+
     kind: Kind
     path: str
     folder: str | None = Field(None, exclude=True)  # the work folder whose copy it is
 
 
 def note_copy(work: WorkFolder, kind: Kind, path: Path | str) -> list[str]:
-    """A file each, so that it needs no lock. Gives a note if the folder is read-only."""
+    """Records a copy, so that a takedown can list it. Returns a note if that cannot be done.
+
+    Each copy has a file of its own, so no lock is needed.
+    """
     file = rights_folder(work.root) / "copies" / f"{digest(kind, str(path))}.json"
     try:
         Copy(kind=kind, path=str(path)).write(file)
@@ -51,6 +56,7 @@ def note_copy(work: WorkFolder, kind: Kind, path: Path | str) -> list[str]:
 
 
 def copies_of(work: WorkFolder) -> list[Copy]:
+    """All the copies that the folder has noted. A damaged note is listed as unknown."""
     copies = []
     for file in rights_folder(work.root).glob("copies/*.json"):
         try:
@@ -62,11 +68,12 @@ def copies_of(work: WorkFolder) -> list[Copy]:
 
 
 def parents_of(work: WorkFolder) -> list[WorkFolder]:
-    """Also those that have since been moved or deleted."""
+    """The folders that this one was made from, also those since moved or deleted."""
     return [WorkFolder(Path(each.path)) for each in copies_of(work) if each.kind in PARENTS]
 
 
 def ancestors_of(work: WorkFolder) -> Iterator[WorkFolder]:
+    """Its parents, their parents and so on, as far as they are still there."""
     seen, waiting = {work.root}, parents_of(work)
     while waiting:
         if (each := waiting.pop()).root not in seen and each.exists():
@@ -76,12 +83,13 @@ def ancestors_of(work: WorkFolder) -> Iterator[WorkFolder]:
 
 
 def takedowns_due(work: WorkFolder) -> list[Withdrawal]:
-    """Those of its ancestors that the folder has not had."""
+    """The takedowns of the folder's ancestors that it has not had yet."""
     theirs = (Withdrawals.of(each.root).takedowns for each in ancestors_of(work))
     return Withdrawals.of(work.root).lacking(chain.from_iterable(theirs))
 
 
 def check_none_is_due(work: WorkFolder) -> None:
+    """Refuses a folder that lacks a takedown of one of its ancestors."""
     if takedowns_due(work):
         raise InputError(
             f"{work.root}: descends from a folder that has had a takedown since, and may hold the "
@@ -90,7 +98,10 @@ def check_none_is_due(work: WorkFolder) -> None:
 
 
 def descend(work: WorkFolder, settings: Settings) -> list[Withdrawal]:
-    """Notes the folders that saved the settings. Gives the takedowns that have no folder here."""
+    """Makes each folder in `rights.follows`, whose saved settings these are, a parent.
+
+    Returns the takedowns of any entry that is only a copy of a `withdrawn.json`.
+    """
     loose = []
     for path in settings.rights.follows:
         is_record = path.suffix == ".json"
@@ -111,7 +122,10 @@ def descend(work: WorkFolder, settings: Settings) -> list[Withdrawal]:
 def adopt(
     work: WorkFolder, parent: WorkFolder, settings: Settings, *, is_regenerated: bool
 ) -> list[str]:
-    """So that a takedown in the parent reaches the folder, and both name a recording alike."""
+    """Links a folder to its parent, so that a takedown there reaches it. Returns notes.
+
+    It also takes the parent's salt, so that both give a recording the same alias.
+    """
     kinds: tuple[Kind, Kind] = ("folder whose settings it has", "folder built from its settings")
     if is_regenerated:
         kinds = ("folder regenerated from", "regenerated folder")
@@ -123,12 +137,16 @@ def adopt(
 
 
 def pointer_to(work: WorkFolder) -> Path:
-    """For its saved settings. Once there is a takedown, they must not be used without it."""
+    """The entry of `rights.follows` for the folder's saved settings.
+
+    Once there is a takedown, it names that record, so the settings cannot be used without it.
+    """
     record = Withdrawals.path(work.root)
     return record if Withdrawals.of(work.root).takedowns else work.root
 
 
 def point_saved_settings(work: WorkFolder) -> None:
+    """Writes `pointer_to` into each file of settings that the folder has saved."""
     for path in (work.settings, work.released_settings, work.calibrated_settings):
         with suppress(OSError, ValueError, LookupError, TypeError):  # A takedown must go on.
             saved, status = json.loads(path.read_bytes()), path.stat()

@@ -1,4 +1,8 @@
-"""The speakers and recordings that stay out of a build: users' lists, and takedowns."""
+"""The speakers and recordings that stay out of a build: users' lists, and takedowns.
+
+Start at `Restrictions`, which applies both to a recording. A work folder remembers each list that
+it was given until the user lifts an entry, so that leaving out a flag lets no voice back in.
+"""
 
 import difflib
 import re
@@ -20,9 +24,7 @@ from hearbuild.storage.text import clean, name_key
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.timeline import Barrier, Recording, Sound, Span, Utterance
 
-# MERGED corpora.restrictions
-
-MAX_LIST_BYTES = 4 * MEBIBYTE
+_MAX_LIST_BYTES = 4 * MEBIBYTE
 
 _COMMENT = re.compile(r"(^|\s)#(\s.*|$)|^\s*#.*")
 _BULLET = re.compile(r"^(?:[-*\u2022]|\d+[.)]) ")
@@ -38,8 +40,14 @@ IN_PUBLISHED_HEAR = frozenset(
 )
 
 
+_LISTS = ("do_not_clone", "exclude_speakers", "exclude_recordings", "blocklist")
+
+
 class Names:
-    """An id is named in full (`ami/MEE071`) or by its last parts, in any letter case."""
+    """Names that a user typed, which tell by `in` whether they cover a full id.
+
+    An id is named in full (`ami/MEE071`) or by its last parts, in any letter case.
+    """
 
     def __init__(self, typed: Iterable[str] = ()) -> None:
         self._typed = {key: name for name in typed if (key := _key(name))}
@@ -58,45 +66,13 @@ class Names:
         return _key(name) in self._typed
 
     def other_than(self, other: "Names") -> list[str]:
+        """The names, as typed, that `other` does not have."""
         return [name for key, name in self._typed.items() if key not in other._typed]
 
     def unmatched(self, ids: Iterable[str]) -> list[str]:
+        """The names, as typed, that cover none of these ids."""
         forms = {form for full_id in ids for form in _forms(full_id)}
         return [name for key, name in self._typed.items() if key not in forms]
-
-
-def _key(name: str) -> str:
-    return _AUDIO_SUFFIX.sub("", name_key(name).strip(_AROUND).replace("\\", "/"))
-
-
-def _forms(full_id: str) -> list[str]:
-    parts = _key(full_id).split("/")
-    return [f"{parts[0]}/{parts[-1]}", *("/".join(parts[n:]) for n in range(len(parts)))]
-
-
-def suggestion(name: str, ids: Collection[str]) -> str:
-    """A sentence that offers the id most like a name that matched none, or an empty string."""
-    by_last_part = {_key(full_id).rpartition("/")[2]: full_id for full_id in sorted(ids)}
-    close = difflib.get_close_matches(_key(name).rpartition("/")[2], by_last_part, n=1)
-    return f" Did you mean {by_last_part[close[0]]}?" if close else ""
-
-
-def speakers_in(recording: Recording) -> set[str]:
-    """Also those who only laugh or cough."""
-    return {u.speaker for u in recording.utterances} | {s.speaker for s in recording.sounds}
-
-
-def listed(entries: Iterable[str]) -> Iterator[str]:
-    """A setting's entries, with each list file's lines in its place."""
-    for entry in entries:
-        if entry.lower().endswith(_OTHER_FILES):
-            raise InputError(f"{entry}: a list is a {LIST_SUFFIX} file with one name a line.")
-        if not entry.lower().endswith(LIST_SUFFIX):
-            yield entry
-            continue
-        for line in read_text(Path(entry), MAX_LIST_BYTES).splitlines():
-            if name := _BULLET.sub("", clean(_COMMENT.sub("", line))).strip(_AROUND):
-                yield name
 
 
 class RightsFile(BaseModel):
@@ -106,25 +82,6 @@ class RightsFile(BaseModel):
 
     def write(self, path: Path) -> None:
         write_bytes(path, self.model_dump_json().encode() + b"\n")
-
-
-_File = TypeVar("_File", bound=RightsFile)
-
-
-def rights_folder(work: Path) -> Path:
-    return expand_home(work) / "rights"
-
-
-def read_stored(model: type[_File], path: Path) -> _File | None:
-    """None if there is no such file."""
-    try:
-        return model.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except ValidationError as error:
-        raise InputError(
-            f"{path}: is damaged, or from a newer hearbuild. Restore it, or upgrade."
-        ) from error
 
 
 class Trace(BaseModel, frozen=True):
@@ -158,6 +115,7 @@ class Withdrawals(RightsFile):
 
     @classmethod
     def of(cls, work: Path | None) -> Self:
+        """The takedowns of a work folder. There are none without one."""
         return (work and read_stored(cls, cls.path(work))) or cls()
 
     def save(self, work: Path) -> None:
@@ -168,7 +126,7 @@ class Withdrawals(RightsFile):
         return rights_folder(work) / "withdrawn.json"
 
     def lacking(self, takedowns: Iterable[Withdrawal]) -> list[Withdrawal]:
-        """Those that say something new, as unfinished."""
+        """Those of `takedowns` that name a new speaker or recording, marked as unfinished."""
         known = Withdrawals(takedowns=list(self.takedowns))
         for each in takedowns:
             speakers, recordings = known.names
@@ -181,6 +139,7 @@ class Withdrawals(RightsFile):
         return known.takedowns[len(self.takedowns) :]
 
     def finished(self) -> "Withdrawals":
+        """The same takedowns, all marked as finished."""
         done = [each.model_copy(update={"finished": True}) for each in self.takedowns]
         return Withdrawals(takedowns=done)
 
@@ -190,6 +149,7 @@ class Withdrawals(RightsFile):
 
     @property
     def names(self) -> tuple[Names, Names]:
+        """The speakers and the recordings that are withdrawn."""
         return self.speakers, self.recordings
 
     @property
@@ -199,13 +159,6 @@ class Withdrawals(RightsFile):
     @property
     def recordings(self) -> Names:
         return Names(name for takedown in self.takedowns for name in takedown.recordings)
-
-
-def check_no_takedown_is_open(work: Path) -> None:
-    if not all(takedown.finished for takedown in Withdrawals.of(work).takedowns):
-        raise InputError(
-            f"{work}: a takedown has not finished here. Finish it with `hearbuild takedown {work}`."
-        )
 
 
 class Restrictions:
@@ -225,6 +178,7 @@ class Restrictions:
         return key in self.recordings or key in self.withdrawn_recordings or key in self.held_out
 
     def apply(self, recording: Recording) -> Recording:
+        """The recording with its listed speakers marked, and barriers over excluded speech."""
         if not (self.do_not_clone or self.speakers or self.withdrawn_speakers):
             return recording
         speakers = speakers_in(recording)
@@ -248,7 +202,7 @@ class Restrictions:
         )
 
     def check(self, recordings: Sequence[Recording], skipped: Iterable[str]) -> list[str]:
-        """Refuses a list entry that names nothing that was read. Gives warnings."""
+        """Refuses a list entry that names nothing that was read. Returns warnings."""
         keys = {recording.key for recording in recordings}.union(skipped)
         warnings = self._check("exclude_recordings", self.recordings, keys, "recording")
         if recordings and (self.rights.do_not_clone or self.rights.exclude_speakers):
@@ -271,18 +225,15 @@ class Restrictions:
             return [problem]
         raise InputError(
             f"{problem} If the list covers more than this build, set rights.allow_unmatched=true. "
-            "If the folder has kept the entry and it no longer holds, name it in rights.lift."
+            "If the entry is from an earlier build and no longer holds, name it in rights.lift."
         )
 
 
-# MERGED release.rights.lists
-# The rights lists that a folder keeps, until the user lifts an entry on purpose.
+class _KeptLists(RightsFile):
+    """The lists that a folder remembers.
 
-_LISTS = ("do_not_clone", "exclude_speakers", "exclude_recordings", "blocklist")
-
-
-class KeptLists(RightsFile):
-    """A list's file is kept with its lines, so that a name stays if the file loses it."""
+    A list's file is stored with its lines, so that a name stays if the file loses it.
+    """
 
     entries: dict[str, list[str]] = Field(default_factory=dict)  # by setting
     disjoint_from: list[Path] = Field(default_factory=list)
@@ -291,8 +242,8 @@ class KeptLists(RightsFile):
 
     @classmethod
     def of(cls, work: WorkFolder) -> Self:
-        """An earlier hearbuild's folder has them only in its saved settings."""
-        if stored := read_stored(cls, _path(work)):
+        """Reads them. An earlier hearbuild's folder has them only in its saved settings."""
+        if stored := read_stored(cls, _lists_path(work)):
             return stored
         kept = cls()
         for path in (work.released_settings, work.settings):
@@ -316,8 +267,8 @@ class KeptLists(RightsFile):
 
 
 def with_kept_lists(settings: Settings, work: WorkFolder) -> Settings:
-    """With each entry that the folder keeps and the settings lack, less those in `rights.lift`."""
-    kept, rights = KeptLists.of(work), settings.rights
+    """The settings with every entry that the folder remembers, less those in `rights.lift`."""
+    kept, rights = _KeptLists.of(work), settings.rights
     lifted, lifted_paths = Names(_with_lines(rights.lift)), _as_paths(rights.lift)
     _check_lifted(rights, kept)
     changes: dict[str, object] = {}
@@ -332,22 +283,87 @@ def with_kept_lists(settings: Settings, work: WorkFolder) -> Settings:
     if changes and kept.allow_unmatched and "rights.allow_unmatched" not in settings.chosen:
         changes["allow_unmatched"] = True
     others = dict.fromkeys([*rights.disjoint_from, *kept.disjoint_from])
-    if (
-        apart := tuple(each for each in others if each not in lifted_paths)
-    ) != rights.disjoint_from:
+    apart = tuple(each for each in others if each not in lifted_paths)
+    if apart != rights.disjoint_from:
         changes["disjoint_from"] = apart
     return settings.with_rights(**changes)
 
 
 def keep_lists(settings: Settings, work: WorkFolder) -> None:
-    """Given what `with_kept_lists` gave, once its entries are known to be no typos."""
-    before = KeptLists.of(work)
-    kept = KeptLists(lifted=_once([*before.lifted, *settings.rights.lift]))._with(settings.rights)
-    if kept != before or not _path(work).exists():
-        kept.write(_path(work))
+    """Makes the folder remember these lists.
+
+    Give it the result of `with_kept_lists`, once the entries are known to be no typos.
+    """
+    before = _KeptLists.of(work)
+    kept = _KeptLists(lifted=_once([*before.lifted, *settings.rights.lift]))._with(settings.rights)
+    if kept != before or not _lists_path(work).exists():
+        kept.write(_lists_path(work))
 
 
-def _check_lifted(rights: RightsSettings, kept: KeptLists) -> None:
+def check_no_takedown_is_open(work: Path) -> None:
+    """Refuses a work folder in which a takedown was interrupted."""
+    if not all(takedown.finished for takedown in Withdrawals.of(work).takedowns):
+        raise InputError(
+            f"{work}: a takedown has not finished here. Finish it with `hearbuild takedown {work}`."
+        )
+
+
+def listed(entries: Iterable[str]) -> Iterator[str]:
+    """A setting's entries, with each list file's lines in its place."""
+    for entry in entries:
+        if entry.lower().endswith(_OTHER_FILES):
+            raise InputError(f"{entry}: a list is a {LIST_SUFFIX} file with one name a line.")
+        if not entry.lower().endswith(LIST_SUFFIX):
+            yield entry
+            continue
+        for line in read_text(Path(entry), _MAX_LIST_BYTES).splitlines():
+            if name := _BULLET.sub("", clean(_COMMENT.sub("", line))).strip(_AROUND):
+                yield name
+
+
+def suggestion(name: str, ids: Collection[str]) -> str:
+    """A sentence that offers the id most like a name that matched none, or an empty string."""
+    by_last_part = {_key(full_id).rpartition("/")[2]: full_id for full_id in sorted(ids)}
+    close = difflib.get_close_matches(_key(name).rpartition("/")[2], by_last_part, n=1)
+    return f" Did you mean {by_last_part[close[0]]}?" if close else ""
+
+
+def speakers_in(recording: Recording) -> set[str]:
+    """A recording's speakers, also those who only laugh or cough."""
+    return {u.speaker for u in recording.utterances} | {s.speaker for s in recording.sounds}
+
+
+def rights_folder(work: Path) -> Path:
+    """The private folder of lists, takedowns and aliases in a work folder."""
+    return expand_home(work) / "rights"
+
+
+_File = TypeVar("_File", bound=RightsFile)
+
+
+def read_stored(model: type[_File], path: Path) -> _File | None:
+    """Reads a file under `rights/`. None if it is absent, but a damaged one is refused."""
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValidationError as error:
+        raise InputError(
+            f"{path}: is damaged, or from a newer hearbuild. Restore it, or upgrade."
+        ) from error
+
+
+def _key(name: str) -> str:
+    return _AUDIO_SUFFIX.sub("", name_key(name).strip(_AROUND).replace("\\", "/"))
+
+
+def _forms(full_id: str) -> list[str]:
+    """Each name that covers this id."""
+    parts = _key(full_id).split("/")
+    return [f"{parts[0]}/{parts[-1]}", *("/".join(parts[n:]) for n in range(len(parts)))]
+
+
+def _check_lifted(rights: RightsSettings, kept: _KeptLists) -> None:
     known = [each for own in kept._with(rights).entries.values() for each in own]
     for entry in rights.lift:
         is_path = _as_paths([entry]) <= {*kept.disjoint_from, *rights.disjoint_from}
@@ -383,5 +399,5 @@ def _once(entries: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(entries))
 
 
-def _path(work: WorkFolder) -> Path:
+def _lists_path(work: WorkFolder) -> Path:
     return rights_folder(work.root) / "lists.json"

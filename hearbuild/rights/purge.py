@@ -29,20 +29,33 @@ TAKEN_DOWN = "taken down"
 _FULLY_LABELLED = frozenset({"voices", "takes", "embeddings", "transcripts", "screens"})
 # Made again from the release or by the next build.
 _DERIVED = (
-    *("listen/original.flac", "listen/hallucinated.flac", "report.html", "review/queue.jsonl"),
-    *("shards/*-of-*.takes.jsonl", ".release.old/**/*", ".release.new/**/*"),
-    *(".packing/**/*", "price.json", "listener.json", "splices.json"),
-    *(TEMPORARY_NAMES, f"*/{TEMPORARY_NAMES}", f"analysis/*/{TEMPORARY_NAMES}"),
+    "listen/original.flac",
+    "listen/hallucinated.flac",
+    "report.html",
+    "review/queue.jsonl",
+    "shards/*-of-*.takes.jsonl",
+    ".release.old/**/*",
+    ".release.new/**/*",
+    ".packing/**/*",
+    "price.json",
+    "listener.json",
+    "splices.json",
+    TEMPORARY_NAMES,
+    f"*/{TEMPORARY_NAMES}",
+    f"analysis/*/{TEMPORARY_NAMES}",
 )
 _OWN_FILE = re.compile(r"[0-9a-f]{12,}\.(npz|json)|\.[0-9a-f]{32}\.tmp")  # a hash, or half written
 
 
 @dataclass(frozen=True)
 class TakedownTarget:
+    """The speakers and recordings that a takedown removes."""
+
     speakers: Names
     recordings: Names
 
     def is_among(self, voices: Iterable[str] = (), recordings: Iterable[str] = ()) -> bool:
+        """Whether it covers any of these voice ids or recording keys."""
         return any(voice in self.speakers for voice in voices) or any(
             key in self.recordings for key in recordings
         )
@@ -59,15 +72,25 @@ class TakedownTarget:
         return Mask([group in hit for group in groups], TAKEN_DOWN)
 
     def may_be_in(self, key: str, provenance: Provenance) -> bool:
-        """Of a recording whose transcript was not read, that cannot be ruled out."""
+        """Whether a recording may hold it, as any may whose transcript was not read."""
         known = provenance.recordings.get(key)
         if key in self.recordings or (known is None and self.speakers):
             return True
         return known is not None and self.is_among(known.voices)
 
 
+class CacheSources(NamedTuple):
+    """The voices and recordings that a cache entry was made from."""
+
+    voices: list[str]
+    recordings: list[str]
+
+
 def private_names(typed: Sequence[str], keys: Collection[str], known: Aliases) -> list[str]:
-    """A request may name a recording by the alias that the release gave it."""
+    """The names in a request, with each alias replaced by its recording's private key.
+
+    A request may name a recording as the release does. `keys` are all that the folder knows.
+    """
     names = Names(typed)
     unnamed = (key for key in sorted(keys) if key not in names)
     aliased = [key for key in unnamed if any(alias in names for alias in known.public_keys(key))]
@@ -78,7 +101,10 @@ def private_names(typed: Sequence[str], keys: Collection[str], known: Aliases) -
 def check_found(
     flag: str, typed: Sequence[str], ids: Collection[str], unread: Collection[str]
 ) -> None:
-    """`unread` are the corpora whose voices are not all known: any full id may be right."""
+    """Refuses a name that matches none of `ids`, since it may be a typo.
+
+    `unread` are the corpora whose voices are not all known, in which any full id may be right.
+    """
     for name in Names(typed).unmatched(ids):
         if name.partition("/")[0] not in unread:
             advice = f" To go on all the same, write {min(unread)}/{name}." if unread else ""
@@ -88,40 +114,13 @@ def check_found(
             )
 
 
-def speech_compared(line: JsonLine) -> list[JsonLine]:
-    """For a line of `takes.jsonl`: real speech, each with its `recording` and `voice`."""
-    compared = line.get("compared") or {}
-    return [s for s in (*compared.values(), *compared.get("rivals", ())) if isinstance(s, dict)]
-
-
-class CacheSources(NamedTuple):
-    voices: list[str]
-    recordings: list[str]
-
-
 def cache_labels(work: WorkFolder) -> dict[str, CacheSources | None]:
-    """By path, as text to spare memory. None for a file that does not say what it was made from."""
+    """What each file in the cache was made from, or None if it does not say.
+
+    The paths are text, to spare memory.
+    """
     own = (file for file in _files_in(work.cache) if _OWN_FILE.fullmatch(file.name))
     return {str(file): _labels_of(file) for file in own if file.is_file()}
-
-
-def _files_in(cache: Path) -> Iterator[Path]:
-    for stage in cache.glob("*"):  # It may be a link to another disk, which a walk would pass by.
-        yield stage
-        yield from (Path(folder, name) for folder, _, names in os.walk(stage) for name in names)
-
-
-def _labels_of(file: Path) -> CacheSources | None:
-    stored = read_entry(file, only=SOURCES)
-    return None if stored is None else _sources_in(*stored[SOURCES].tolist())
-
-
-@cache
-def _sources_in(*stored: str) -> CacheSources:
-    labels = [label.partition(":") for label in stored]
-    return CacheSources(
-        *([name for k, _, name in labels if k == kind] for kind in ("voice", "recording"))
-    )
 
 
 def cached_copies(
@@ -130,8 +129,9 @@ def cached_copies(
     provenance: Provenance,
     labelled: dict[str, CacheSources | None],
 ) -> Iterator[Path]:
+    """The cache's files that may hold the target. `labelled` is from `cache_labels`."""
     for file, labels in zip(map(Path, labelled), labelled.values(), strict=True):
-        if labels is None or target.is_among(*labels):
+        if labels is None or target.is_among(labels.voices, labels.recordings):
             yield file
         elif file.relative_to(work.cache).parts[0] in _FULLY_LABELLED:
             continue
@@ -142,7 +142,10 @@ def cached_copies(
 def other_copies(
     work: WorkFolder, target: TakedownTarget, provenance: Provenance, keys: set[str]
 ) -> Iterator[Path]:
-    """`keys` are all the recordings that the folder knows of."""
+    """The files outside the cache that may hold the target: reports, analyses, decoded audio.
+
+    `keys` are all the recordings that the folder knows of.
+    """
     yield from (file for pattern in _DERIVED for file in work.root.glob(pattern) if file.is_file())
     for file in (each for each in work.analysis.glob("*/*") if _OWN_FILE.fullmatch(each.name)):
         key = _analysed_recording(file)
@@ -162,15 +165,11 @@ def other_copies(
             yield from (file for file in folder.glob("*") if file.is_file())
 
 
-def _analysed_recording(file: Path) -> str | None:
-    try:
-        return str(json.loads(file.read_bytes())["recording"])
-    except (ValueError, KeyError, TypeError):
-        return None
-
-
 def prune_logs(work: WorkFolder, target: TakedownTarget) -> None:
-    """The map of speakers goes last, since a second run finds the clips by it."""
+    """Deletes the target's lines from the folder's logs and plan.
+
+    The map of speakers goes last, since a second run finds the clips by it.
+    """
     clips = {
         line["clip_id"]
         for line in speaker_lines(work)
@@ -178,11 +177,11 @@ def prune_logs(work: WorkFolder, target: TakedownTarget) -> None:
     }
 
     def is_of_target(take: JsonLine) -> bool:
-        recordings = [speech["recording"] for speech in speech_compared(take)]
+        recordings = [speech["recording"] for speech in _speech_compared(take)]
         voices = [
             take["from_voice"],
             take["to_voice"],
-            *(s["voice"] for s in speech_compared(take)),
+            *(s["voice"] for s in _speech_compared(take)),
         ]
         return take["clip_id"] in clips or target.is_among(voices, recordings)
 
@@ -191,3 +190,36 @@ def prune_logs(work: WorkFolder, target: TakedownTarget) -> None:
     sound = {line["clip_id"] for line in speaker_lines(work)} - clips
     for path in (work.plan, work.speakers):
         drop_lines(path, lambda line: line["clip_id"] not in sound)
+
+
+def _speech_compared(line: JsonLine) -> list[JsonLine]:
+    """The real speech that a line of `takes.jsonl` names, each with `recording` and `voice`."""
+    compared = line.get("compared") or {}
+    return [s for s in (*compared.values(), *compared.get("rivals", ())) if isinstance(s, dict)]
+
+
+def _files_in(cache: Path) -> Iterator[Path]:
+    for stage in cache.glob("*"):  # It may be a link to another disk, which a walk would pass by.
+        yield stage
+        yield from (Path(folder, name) for folder, _, names in os.walk(stage) for name in names)
+
+
+def _labels_of(file: Path) -> CacheSources | None:
+    stored = read_entry(file, only=SOURCES)
+    return None if stored is None else _parsed_labels(*stored[SOURCES].tolist())
+
+
+@cache
+def _parsed_labels(*stored: str) -> CacheSources:
+    labels = [label.partition(":") for label in stored]
+    return CacheSources(
+        voices=[name for kind, _, name in labels if kind == "voice"],
+        recordings=[name for kind, _, name in labels if kind == "recording"],
+    )
+
+
+def _analysed_recording(file: Path) -> str | None:
+    try:
+        return str(json.loads(file.read_bytes())["recording"])
+    except (ValueError, KeyError, TypeError):
+        return None

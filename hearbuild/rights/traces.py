@@ -1,7 +1,8 @@
-"""Following a takedown by a recording's sound, whatever it and its speakers are called now.
+"""Knowing a recording again by its sound, whatever it and its speakers are called now.
 
-A recording is known by its loudness over time, and a speaker by when she speaks in it. Neither
-describes a voice.
+`fingerprints_of` gives the prints that a manifest publishes, by which two releases are compared.
+`reach` follows a takedown into a renamed, converted or trimmed copy. A recording is known by its
+loudness over time, and a speaker by when she speaks in it. Neither describes a voice.
 """
 
 from collections import defaultdict
@@ -28,9 +29,7 @@ from hearbuild.storage.hashing import digest, file_sha256
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.timeline import Recording, Sound, Span, SpanIndex, Utterance, union
 
-# MERGED release.fingerprints
-# A source recording in a release: prints by which to know it again.
-
+# A contour is the loudness of this many frames, each as one hexadecimal digit.
 _FRAMES = 128
 _FRAME_SECONDS = 0.5
 _DECIBELS_A_STEP = 3
@@ -40,7 +39,20 @@ _SAME_LENGTH_SECONDS = 0.3
 _SAME_CORRELATION = 0.9
 
 
+# The reason for which a recording is skipped if it is a copy of a withdrawn one.
+TAKEN_DOWN_COPY = "taken_down"
+
+_MEETINGS = ("ami", "icsi")  # two of their names are never one recording
+_WINDOW = 20 * ENVELOPE_RATE  # envelopes are compared in windows of 20 s
+_PIECES = 4  # that an edited copy may be in
+_SAME_ENVELOPE_CORRELATION = 0.8
+_ENOUGH_SECONDS = 120  # or half of the shorter recording; a shared jingle is less
+_SHORTEST_SECONDS = 0.5  # of a withdrawn speaker's speech that no label explains
+
+
 class SourceFingerprint(BaseModel):
+    """A source recording as a manifest lists it, with the prints by which to know it again."""
+
     corpus: str
     recording_id: str
     fingerprint: str  # of the audio files' bytes
@@ -59,85 +71,6 @@ class SourceFingerprint(BaseModel):
         mine, theirs = _steps(self.contour[:frames]), _steps(other.contour[:frames])
         # Two recordings can share a slow trend, but not its changes from frame to frame.
         return _correlate(mine, theirs) and _correlate(np.diff(mine), np.diff(theirs))
-
-
-def _steps(contour: str) -> NDArray[np.int64]:
-    return np.array([int(digit, 16) for digit in contour])
-
-
-def _correlate(one: NDArray[np.int64], other: NDArray[np.int64]) -> bool:
-    if len(one) < _FRAMES // 4 or min(one.std(), other.std()) < 0.5:
-        return False
-    return bool(np.corrcoef(one, other)[0, 1] > _SAME_CORRELATION)
-
-
-class _Remembered(RightsFile):
-    prints: dict[str, tuple[str, str]] = Field(default_factory=dict)
-
-
-def sources_of(recordings: Sequence[Recording], work: Path) -> list[SourceFingerprint]:
-    """A file is read once: its prints are remembered by its size and times of change."""
-    path = rights_folder(work) / "fingerprints.json"
-    try:
-        remembered = read_stored(_Remembered, path) or _Remembered()
-    except InputError:
-        remembered = _Remembered()
-    known = len(remembered.prints)
-    sources = []
-    try:
-        for recording in recordings:
-            if (key := _state_of(recording)) not in remembered.prints:
-                remembered.prints[key] = (file_fingerprint(recording), _contour(recording))
-            fingerprint, contour = remembered.prints[key]
-            sources.append(
-                SourceFingerprint(
-                    corpus=recording.corpus,
-                    recording_id=recording.public_id,
-                    fingerprint=fingerprint,
-                    seconds=recording.seconds,
-                    contour=contour,
-                )
-            )
-    finally:
-        if len(remembered.prints) > known:
-            remembered.write(path)
-    return sources
-
-
-def _state_of(recording: Recording) -> str:
-    files = [(track, file_state(track.path)) for track in recording.audio]
-    return digest([(str(track.path.resolve()), track.channel, state) for track, state in files])
-
-
-def file_fingerprint(recording: Recording) -> str:
-    hashes = sorted(set(map(file_sha256, {track.path for track in recording.audio})))
-    return hashes[0] if len(hashes) == 1 else digest(hashes, length=64)
-
-
-def _contour(recording: Recording) -> str:
-    """From the middle, since many recordings open with the same jingle."""
-    frames = min(_FRAMES, int(recording.seconds / _FRAME_SECONDS))
-    if not frames:
-        return ""
-    start = round((recording.seconds - frames * _FRAME_SECONDS) / 2, 3)
-    samples = read_span(recording.audio, Span(start, start + frames * _FRAME_SECONDS))
-    power = np.square(np.resize(samples, (frames, sample_at(_FRAME_SECONDS)))).mean(axis=1)
-    decibels = 10 * np.log10(power.astype(np.float64) + 1e-12)
-    steps = np.clip(_TOP_STEP + np.rint((decibels - decibels.max()) / _DECIBELS_A_STEP), 0, None)
-    return "".join(f"{int(step):x}" for step in steps)
-
-
-# MERGED release.rights.traces
-
-
-TAKEN_DOWN_COPY = "taken_down"
-
-_MEETINGS = ("ami", "icsi")  # two of their names are never one recording
-_WINDOW = 20 * ENVELOPE_RATE
-_PIECES = 4  # that an edited copy may be in
-_SAME_ENVELOPE_CORRELATION = 0.8
-_ENOUGH_SECONDS = 120  # or half of the shorter recording; a shared jingle is less
-_SHORTEST_SECONDS = 0.5
 
 
 class SourceReading(RightsFile):
@@ -162,7 +95,7 @@ class SourceReading(RightsFile):
         )
 
     def trace(self, voices: Sequence[str] | None) -> Trace:
-        """Of those voices in it, or with None of all of it."""
+        """What a takedown stores of these voices in it, or with None of the whole recording."""
         stretches = union(span for voice in voices or () for span in self.stretches[voice])
         found = trace_of(self.key, self.source, is_whole=voices is None)
         return found.model_copy(update={"envelope": self.envelope, "stretches": tuple(stretches)})
@@ -177,19 +110,53 @@ class Reach(NamedTuple):
     others: set[str]  # the labels beside hers
 
 
-def trace_of(key: str, source: SourceFingerprint, *, is_whole: bool) -> Trace:
-    """From no more than a manifest has."""
-    prints = source.model_dump(include={"fingerprint", "seconds", "contour"})
-    return Trace(recording=key, is_whole=is_whole, **prints)
+class _StoredPrints(RightsFile):
+    prints: dict[str, tuple[str, str]] = Field(default_factory=dict)
+
+
+def sources_of(recordings: Sequence[Recording], work: Path) -> list[SourceFingerprint]:
+    """The prints of each recording.
+
+    A file is read once: the work folder remembers its prints by its size and times of change.
+    """
+    path = rights_folder(work) / "fingerprints.json"
+    try:
+        stored = read_stored(_StoredPrints, path) or _StoredPrints()
+    except InputError:
+        stored = _StoredPrints()
+    known = len(stored.prints)
+    sources = []
+    try:
+        for recording in recordings:
+            if (key := _state_of(recording)) not in stored.prints:
+                stored.prints[key] = (_file_fingerprint(recording), _contour(recording))
+            fingerprint, contour = stored.prints[key]
+            sources.append(
+                SourceFingerprint(
+                    corpus=recording.corpus,
+                    recording_id=recording.public_id,
+                    fingerprint=fingerprint,
+                    seconds=recording.seconds,
+                    contour=contour,
+                )
+            )
+    finally:
+        if len(stored.prints) > known:
+            stored.write(path)
+    return sources
 
 
 def heard_today(recordings: Sequence[Recording], work: WorkFolder) -> Iterator[SourceReading]:
+    """The reading of each of these recordings that has audio."""
     audible = [each for each in recordings if each.audio]
     return map(SourceReading.of, audible, sources_of(audible, work.root))
 
 
 def remember(recordings: Sequence[Recording], work: WorkFolder) -> None:
-    """Each version of each, since a takedown may come when the corpus has changed or gone."""
+    """Stores each version of each recording's reading in the folder.
+
+    A takedown may come when the corpus has changed or gone.
+    """
     for each in heard_today(recordings, work):
         name = digest(each.key, each.source.fingerprint, each.stretches)
         if not (path := _folder(work) / f"{name}.json").exists():
@@ -197,23 +164,29 @@ def remember(recordings: Sequence[Recording], work: WorkFolder) -> None:
 
 
 def remembered(work: WorkFolder) -> Iterator[SourceReading]:
+    """The readings that `remember` has stored, less any that are damaged."""
     for path in sorted(_folder(work).glob("*.json")):
         with suppress(InputError):
             yield from filter(None, [read_stored(SourceReading, path)])
 
 
-def _folder(work: WorkFolder) -> Path:
-    return rights_folder(work.root) / "recordings"
+def trace_of(key: str, source: SourceFingerprint, *, is_whole: bool) -> Trace:
+    """A takedown's trace of a recording of which only a manifest's prints are left."""
+    prints = source.model_dump(include={"fingerprint", "seconds", "contour"})
+    return Trace(recording=key, is_whole=is_whole, **prints)
 
 
 def reach(traces: Iterable[Trace], heard: SourceReading, is_named: Callable[[str], bool]) -> Reach:
-    """`is_named` tells the voices that are out already."""
+    """Finds what the traces of some takedowns cover in a recording.
+
+    `is_named` tells the voices that are out already, by their names.
+    """
     named, hers = [voice for voice in heard.stretches if is_named(voice)], []
     for trace in traces:
         for part, shift in _shared(trace, heard):
             # Where it is not known when she speaks, only her name can spare the rest.
             if trace.is_whole or not (trace.stretches or named):
-                return Reach(True, {}, [], set())
+                return Reach(is_whole=True, voices={}, spans=[], others=set())
             moved = (Span(span.start + shift, span.end + shift) for span in trace.stretches)
             hers += SpanIndex(moved).parts_in(part)
     inside, voices = SpanIndex(hers), {}
@@ -225,7 +198,45 @@ def reach(traces: Iterable[Trace], heard: SourceReading, is_named: Callable[[str
         if _seconds(SpanIndex(left), own) > sum(span.seconds for span in own) / 2:
             voices[voice] = own
             left = _not_under(left, own)
-    return Reach(False, voices, left, heard.stretches.keys() - voices if hers else set())
+    others = heard.stretches.keys() - voices if hers else set()
+    return Reach(is_whole=False, voices=voices, spans=left, others=others)
+
+
+def _steps(contour: str) -> NDArray[np.int64]:
+    return np.array([int(digit, 16) for digit in contour])
+
+
+def _correlate(one: NDArray[np.int64], other: NDArray[np.int64]) -> bool:
+    if len(one) < _FRAMES // 4 or min(one.std(), other.std()) < 0.5:
+        return False
+    return bool(np.corrcoef(one, other)[0, 1] > _SAME_CORRELATION)
+
+
+def _state_of(recording: Recording) -> str:
+    files = [(track, file_state(track.path)) for track in recording.audio]
+    return digest([(str(track.path.resolve()), track.channel, state) for track, state in files])
+
+
+def _file_fingerprint(recording: Recording) -> str:
+    hashes = sorted(set(map(file_sha256, {track.path for track in recording.audio})))
+    return hashes[0] if len(hashes) == 1 else digest(hashes, length=64)
+
+
+def _contour(recording: Recording) -> str:
+    """The recording's loudness over time, from its middle, since many open with one jingle."""
+    frames = min(_FRAMES, int(recording.seconds / _FRAME_SECONDS))
+    if not frames:
+        return ""
+    start = round((recording.seconds - frames * _FRAME_SECONDS) / 2, 3)
+    samples = read_span(recording.audio, Span(start, start + frames * _FRAME_SECONDS))
+    power = np.square(np.resize(samples, (frames, sample_at(_FRAME_SECONDS)))).mean(axis=1)
+    decibels = 10 * np.log10(power.astype(np.float64) + 1e-12)
+    steps = np.clip(_TOP_STEP + np.rint((decibels - decibels.max()) / _DECIBELS_A_STEP), 0, None)
+    return "".join(f"{int(step):x}" for step in steps)
+
+
+def _folder(work: WorkFolder) -> Path:
+    return rights_folder(work.root) / "recordings"
 
 
 def _seconds(index: SpanIndex, spans: Iterable[Span]) -> float:
@@ -278,13 +289,11 @@ def _pieces(
     for peak in peaks[np.argsort(-likeness[peaks])[:_PIECES]].tolist():
         shift = peak - len(traced)
         first, stop = max(shift, 0), min(len(heard), len(traced) + shift)
-        for start in (
-            {*range(first, stop - window, window), stop - window} if stop - first >= window else ()
-        ):
-            one, other = (
-                heard[start : start + window],
-                traced[start - shift : start - shift + window],
-            )
+        if stop - first < window:
+            continue
+        for start in {*range(first, stop - window, window), stop - window}:
+            one = heard[start : start + window]
+            other = traced[start - shift : start - shift + window]
             if one @ other > _SAME_ENVELOPE_CORRELATION * np.sqrt((one @ one) * (other @ other)):
                 part = Span(start / ENVELOPE_RATE, (start + window) / ENVELOPE_RATE)
                 yield part, shift / ENVELOPE_RATE

@@ -71,7 +71,7 @@ def test_a_new_gate_judges_released_takes_again(tone_corpus, tmp_path):
     before, _ = seeds()
     gated, notes = seeds(f"plugins={EXAMPLE}")
     assert gated and gated.isdisjoint(before)
-    assert "they have not met the gate clean_levels" in notes
+    assert "they were not checked by the gate clean_levels" in notes
     assert seeds()[0] == gated
 
 

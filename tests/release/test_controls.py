@@ -47,7 +47,7 @@ def test_both_twins_hold_a_splice_in_one_slot(controlled, tone_corpus):
     [
         (lambda row: row.update(control=None), "not as the settings say"),
         (lambda row: row["control"].update(wer=0.2), "word_errors"),
-        (lambda row: row["control"].update(utterance=99), "not the swap's slot"),
+        (lambda row: row["control"].update(utterance=99), "not the swapped utterance"),
     ],
 )
 def test_a_damaged_control_is_caught(controlled, tmp_path, edit, problem):

@@ -115,11 +115,11 @@ def test_a_pair_that_does_not_flip_is_caught(release, twin):
 @pytest.mark.parametrize(
     ("change", "problem"),
     [
-        ("one sample outside", "differs from its twin outside the slot"),
+        ("one sample outside", "differs from its twin outside the swapped utterance"),
         ("cut short", "is not as long as its clip"),
-        ("old voice", "is the same as its twin inside the slot"),
-        ("old voice, quieter", "is the same as its twin inside the slot"),
-        ("silence", "is the same as its twin inside the slot"),
+        ("old voice", "is the same as its twin inside the swapped utterance"),
+        ("old voice, quieter", "is the same as its twin inside the swapped utterance"),
+        ("silence", "is the same as its twin inside the swapped utterance"),
     ],
 )
 def test_damaged_audio_is_caught(release, twin, change, problem):
@@ -183,7 +183,7 @@ def test_processes_that_each_read_one_row_find_what_one_process_does(release, tw
             row["audio"]["bytes"] = encode_flac(decode_flac(row["audio"]["bytes"]) / 2)
 
     alone = problems_after(release, BOTH, twin.question_id, edit)
-    assert "outside the slot" in alone and "its timeline gives answer_idx" in alone
+    assert "outside the swapped utterance" in alone and "its timeline gives answer_idx" in alone
     for file in shard_files(release):
         pq.write_table(pq.read_table(file), file, row_group_size=1)
     reseal(release)

@@ -153,7 +153,9 @@ def test_the_headline_follows_the_review_and_claims_no_more_than_the_audit(
     headline, body = report()
     assert f"<b>1 of {questions - 1}</b>" in headline and "does not yet reflect" not in headline
     assert f"2 of {questions} questions, of which the release holds {questions - 1}." in body
-    why, _, kept = body.partition("Rejected: 1 question<")[2].partition("Kept against a no: 1 ")
+    why, _, kept = body.partition("Rejected: 1 question<")[2].partition(
+        "Rejected once, and overruled: 1 "
+    )
     assert rejected.id in why and "said no to “solvable”" in why and "mumbled" in why
     assert approved.id in kept and "(overruled)" in kept
     assert history_of(state, FIRST) == before

@@ -1,4 +1,9 @@
-"""A release in another form, in a folder that a takedown will know of."""
+"""Writing a release in another form, such as rows to train on, to a folder of its own.
+
+Start at `export`. `rows.py` chooses the rows and gives their text and audio, and `formats.py` has a
+writer for each format. The work folder notes each export, so that a takedown can list it. Only what
+an earlier export wrote in the folder is replaced.
+"""
 
 import json
 import shutil
@@ -42,66 +47,25 @@ from hearbuild.settings.groups import PUBLIC_CORPORA
 from hearbuild.storage.files import TEMPORARY_NAMES, expand_home, write_json
 from hearbuild.table import column, columns
 
-# MERGED release.export.folder
-# The folder that an export goes to. Only what an earlier export wrote there is replaced.
-
-WRITTEN = {
+_FILES = {
     "annotations": ("annotations.jsonl", "annotations.csv", "README.md"),
     "harness": ("harness.jsonl", AUDIO_FOLDER),
     "training": ("training.jsonl", AUDIO_FOLDER),
     "preference": ("preference.jsonl", AUDIO_FOLDER),
     "seglst": (SEGLST_FILE,),
     "grpo": (
-        *("train.jsonl", VALIDATION_FILE, AUDIO_FOLDER),
-        *(SCRIPT_FILE, PLUGIN_FILE, REWARDS_FOLDER),
+        "train.jsonl",
+        VALIDATION_FILE,
+        AUDIO_FOLDER,
+        SCRIPT_FILE,
+        PLUGIN_FILE,
+        REWARDS_FOLDER,
     ),
 }
-"""By format. The first is its index, which is written last and so means a whole export."""
+"""What each format writes. The first is its index, which comes last and marks a whole export."""
 
 _MARKER = "hearbuild-export.json"
 
-
-def check_destination(out: Path, release: Path, form: str, is_split: bool) -> None:
-    if out.is_relative_to(release):
-        raise InputError(f"--out {out}: is inside the release. Name a folder outside it.")
-    if out.exists() and not out.is_dir():
-        raise InputError(f"--out {out}: is a file. Name a folder.")
-    if out.exists() and any(out.glob("[!.]*")) and not (out / _MARKER).is_file():
-        raise InputError(f"--out {out}: holds other files. Name a new or empty folder.")
-    earlier = _earlier_names(out)
-    for name in _names(form, is_split):
-        if name not in earlier and (out / name).exists():
-            raise InputError(f"--out {out}: holds a {name} that no export wrote. Move it first.")
-
-
-def start_export(out: Path, form: str, is_split: bool, release_version: int) -> None:
-    """An earlier export may hold rows that have been taken down since. A user's results stay."""
-    for path in (*(out / name for name in _earlier_names(out)), *out.glob(TEMPORARY_NAMES)):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
-    marker = {"format_version": 1, "format": form, "release_version": release_version}
-    write_json(out / _MARKER, marker | ({"is_split": True} if is_split else {}))
-
-
-def _names(form: str, is_split: bool) -> tuple[str, ...]:
-    return (*WRITTEN[form], *([VALIDATION_FILE] if is_split else []))
-
-
-def _earlier_names(out: Path) -> tuple[str, ...]:
-    if not (file := out / _MARKER).is_file():
-        return ()
-    try:
-        marker = json.loads(file.read_bytes())
-        return _names(marker["format"], marker.get("is_split", False))
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(
-            f"{file}: is damaged, or is of a newer hearbuild. Name a new or empty folder."
-        ) from error
-
-
-# MERGED release.export
 
 _WRITERS = {
     "annotations": write_annotations,
@@ -111,7 +75,7 @@ _WRITERS = {
     "preference": write_preferences,
     "seglst": write_seglst,
 }
-# By default, for the formats to train on.
+# The formats to train on, each with the share of recordings that it holds out by default.
 _VALIDATION_SHARES = {"training": 0.0, "grpo": 0.1, "preference": 0.0}
 
 
@@ -137,7 +101,7 @@ def export(
     without_hard_negatives: bool = False,
     equal_arms: bool = False,
 ) -> Export:
-    """See `hearbuild.export`."""
+    """Writes a release to `out` in the format `form`. See `hearbuild.export` for the options."""
     if form not in _WRITERS:
         raise InputError(f"--format {form}: choose {', '.join(_WRITERS)}.")
     replies = _reply_format(form, reply_format)
@@ -159,26 +123,75 @@ def export(
     if form == "preference":
         split = _only_pairs(rows, split)
     validation, notes = split.validation, list(split.notes)
-    check_destination(out, folder, form, bool(validation))
+    check_destination(out, folder, form, is_split=bool(validation))
     if work:
         notes += note_copy(work, "export", out)
     else:
         notes += [
             "The release is outside its work folder, so a takedown will not list this export."
         ]
-    start_export(out, form, bool(validation), manifest.release_version)
+    _start_export(out, form, is_split=bool(validation), release_version=manifest.release_version)
     try:
-        _WRITERS[form](Rows(release, relative_paths, replies, split), out)
+        _WRITERS[form](
+            Rows(release, relative_paths=relative_paths, reply_format=replies, split=split), out
+        )
     except (UnreadableError, soundfile.SoundFileError) as error:
         raise InputError(f"{folder}: a shard is damaged. `hearbuild verify` says which.") from error
-    script = out / SCRIPT_FILE if SCRIPT_FILE in WRITTEN[form] else None
+    script = out / SCRIPT_FILE if SCRIPT_FILE in _FILES[form] else None
     notes += cautions(form, manifest)
-    written = len(split.training) + len(validation)
-    return Export(out / WRITTEN[form][0], written, len(validation), script, notes)
+    return Export(
+        index=out / _FILES[form][0],
+        rows=len(split.training) + len(validation),
+        validation_rows=len(validation),
+        script=script,
+        notes=notes,
+    )
+
+
+def cautions(form: str, manifest: Manifest) -> Iterator[str]:
+    """Warnings for whoever uses this release in this format."""
+    if form in _VALIDATION_SHARES and manifest.split == "test":
+        yield "This is a benchmark: a model trained on it cannot be scored on it."
+    if form in ("annotations", "seglst") and manifest.counts.by_corpus.keys() - PUBLIC_CORPORA:
+        yield "The records hold your own transcripts, with any name that is said in them."
+    if form == "harness" and manifest.preset == "cash":
+        yield (
+            "The authors' scorers pair only the ids of `hear`, so their Ver-A would count each "
+            "twin here as a row of its own. Give the harness's results file to `hearbuild score`."
+        )
+
+
+def check_destination(out: Path, release: Path, form: str, is_split: bool) -> None:
+    """Refuses a folder in which the export would replace, or mix with, files of the user's."""
+    if out.is_relative_to(release):
+        raise InputError(f"--out {out}: is inside the release. Name a folder outside it.")
+    if out.exists() and not out.is_dir():
+        raise InputError(f"--out {out}: is a file. Name a folder.")
+    if out.exists() and any(out.glob("[!.]*")) and not (out / _MARKER).is_file():
+        raise InputError(f"--out {out}: holds other files. Name a new or empty folder.")
+    earlier = _earlier_names(out)
+    for name in _names(form, is_split):
+        if name not in earlier and (out / name).exists():
+            raise InputError(f"--out {out}: holds a {name} that no export wrote. Move it first.")
+
+
+def _start_export(out: Path, form: str, is_split: bool, release_version: int) -> None:
+    """Deletes what an earlier export wrote, which may hold rows that were taken down since.
+
+    A user's own files, such as results, stay.
+    """
+    for path in (*(out / name for name in _earlier_names(out)), *out.glob(TEMPORARY_NAMES)):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    marker = {"format_version": 1, "format": form, "release_version": release_version}
+    write_json(out / _MARKER, marker | ({"is_split": True} if is_split else {}))
 
 
 def _copied_files(release: Release, form: str) -> list[str]:
-    if AUDIO_FOLDER not in WRITTEN[form]:
+    """The release's files that this format reads, which must be as the manifest says."""
+    if AUDIO_FOLDER not in _FILES[form]:
         return [RECORDS_FILE]
     present = (f"data/{file.name}" for file in release.shards)
     return sorted({*release.manifest.files, *present} - {CARD_FILE})
@@ -201,8 +214,8 @@ def _share(form: str, share: float | None) -> float:
 def _check_fits(form: str, splitting: Splitting) -> None:
     if splitting.validation_by != "speakers" and not splitting.validation_share:
         raise InputError("--validation-by: needs a --validation-share above 0.")
-    is_arm = splitting.without_hard_negatives or splitting.equal_arms
-    if is_arm and form not in ("training", "grpo"):
+    changes_training_rows = splitting.without_hard_negatives or splitting.equal_arms
+    if changes_training_rows and form not in ("training", "grpo"):
         flag = "--equal-arms" if splitting.equal_arms else "--without-hard-negatives"
         raise InputError(f"{flag}: is only for --format training or grpo.")
 
@@ -214,18 +227,24 @@ def _only_pairs(rows: pa.Table, split: Split) -> Split:
         raise InputError("--format preference: no row to train on has a twin.")
     validation, notes = split.validation & paired, list(split.notes)
     if unpaired := len((split.training | split.validation) - paired):
-        held_out = f" Validation keeps {len(validation):,} rows." * bool(split.validation)
-        notes.append(f"Left out, since they have no twin: {unpaired:,} rows.{held_out}")
+        note = f"Left out, since they have no twin: {unpaired:,} rows."
+        if split.validation:
+            note += f" Validation keeps {len(validation):,} rows."
+        notes.append(note)
     return Split(training, validation, notes)
 
 
-def cautions(form: str, manifest: Manifest) -> Iterator[str]:
-    if form in _VALIDATION_SHARES and manifest.split == "test":
-        yield "This is a benchmark: a model trained on it cannot be scored on it."
-    if form in ("annotations", "seglst") and manifest.counts.by_corpus.keys() - PUBLIC_CORPORA:
-        yield "The records hold your own transcripts, with any name that is said in them."
-    if form == "harness" and manifest.preset == "cash":
-        yield (
-            "The authors' scorers pair only the ids of `hear`, so their Ver-A would count each "
-            "twin here as a row of its own. Give the harness's results file to `hearbuild score`."
-        )
+def _names(form: str, is_split: bool) -> tuple[str, ...]:
+    return (*_FILES[form], VALIDATION_FILE) if is_split else _FILES[form]
+
+
+def _earlier_names(out: Path) -> tuple[str, ...]:
+    if not (file := out / _MARKER).is_file():
+        return ()
+    try:
+        marker = json.loads(file.read_bytes())
+        return _names(marker["format"], marker.get("is_split", False))
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(
+            f"{file}: is damaged, or is of a newer hearbuild. Name a new or empty folder."
+        ) from error

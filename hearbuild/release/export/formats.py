@@ -1,4 +1,4 @@
-"""Chat rows for supervised training, preference pairs, and a kit for GRPO with ms-swift."""
+"""A writer for each format of `hearbuild export`, which takes the rows and the folder."""
 
 import csv
 import io
@@ -17,14 +17,37 @@ from hearbuild.release.export.rows import Rows, instruction_of, transcript, with
 from hearbuild.rewards import WEIGHTS
 from hearbuild.storage.files import replacing, write_bytes, write_jsonl
 
-# MERGED release.export.training
-
 VALIDATION_FILE = "validation.jsonl"
 SCRIPT_FILE = "train.sh"
 PLUGIN_FILE = "reward_plugin.py"
 REWARDS_FOLDER = "hearbuild_rewards"  # not `hearbuild`, which it would hide
 _REWARD_SOURCES = ("rewards.py", "errors.py")
 _READER_FOLDER = "replies"
+
+
+SEGLST_FILE = "timelines.seglst.json"
+
+_CSV_FIELDS = (
+    "question_id",
+    "pair_id",
+    "clip_id",
+    "source_corpus",
+    "recording_id",
+    "clip_start",
+    "clip_end",
+    "taxonomy",
+    "subtaxonomy",
+    "task_name",
+    "overlap",
+    "variant",
+    "hn_version",
+    "reviewed",
+    "model_labelled",
+    "question",
+    "answer_idx",
+    "answer",
+)
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 class _TrainingExample(NamedTuple):
@@ -36,6 +59,7 @@ class _TrainingExample(NamedTuple):
 
 
 def write_supervised(rows: Rows, out: Path) -> None:
+    """Writes chat messages for supervised fine-tuning, with the audio as FLAC files."""
     audio = rows.write_audio(out)
 
     def line(record: RowRecord) -> dict[str, object]:
@@ -60,7 +84,10 @@ def write_supervised(rows: Rows, out: Path) -> None:
 
 
 def write_preferences(rows: Rows, out: Path) -> None:
-    """In ms-swift's layout. Each reply is as often chosen as rejected, so only the audio tells."""
+    """Writes preference pairs in ms-swift's layout: a row's reply against its twin's.
+
+    Each reply is as often chosen as rejected, so only the audio tells which is right.
+    """
     audio = rows.write_audio(out)
 
     def line(chosen: _TrainingExample, rejected: _TrainingExample) -> dict[str, object]:
@@ -82,7 +109,11 @@ def write_preferences(rows: Rows, out: Path) -> None:
         for record in records:
             prompt, text = (without_media(part(record)) for part in (form.prompt, form.reply))
             reply = _TrainingExample(
-                record.question_id, record.group_id, record.variant, prompt, text
+                question_id=record.question_id,
+                pair_id=record.group_id,
+                variant=record.variant,
+                prompt=prompt,
+                text=text,
             )
             if record.swap:
                 twins.append(reply)
@@ -98,6 +129,7 @@ def write_preferences(rows: Rows, out: Path) -> None:
 
 
 def write_grpo(rows: Rows, out: Path) -> None:
+    """Writes a kit for GRPO with ms-swift: rows, a copy of the rewards' code, and a script."""
     audio = rows.write_audio(out)
 
     def line(record: RowRecord) -> dict[str, object]:
@@ -126,20 +158,8 @@ def write_grpo(rows: Rows, out: Path) -> None:
     write_jsonl(out / "train.jsonl", map(line, rows.training()))
 
 
-# MERGED release.export.annotations
-# The row records without audio: whole, for open publication, or their timelines as SegLST.
-
-SEGLST_FILE = "timelines.seglst.json"
-
-_CSV_FIELDS = (
-    *("question_id", "pair_id", "clip_id", "source_corpus", "recording_id", "clip_start"),
-    *("clip_end", "taxonomy", "subtaxonomy", "task_name", "overlap", "variant", "hn_version"),
-    *("reviewed", "model_labelled", "question", "answer_idx", "answer"),
-)
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
-
-
 def write_annotations(rows: Rows, out: Path) -> None:
+    """Writes the records without audio, as JSON lines and CSV, for open publication."""
     write_bytes(
         out / "README.md", render("export/annotations.md.jinja", rows.release.manifest).encode()
     )
@@ -160,7 +180,10 @@ def write_annotations(rows: Rows, out: Path) -> None:
 
 
 def write_seglst(rows: Rows, out: Path) -> None:
-    """A session for each row, since twins share a clip but not its speakers."""
+    """Writes the timelines as SegLST, for MeetEval.
+
+    Each row is a session, since twins share a clip but not its speakers.
+    """
     segments = (
         {
             "session_id": record.question_id,
@@ -177,20 +200,13 @@ def write_seglst(rows: Rows, out: Path) -> None:
     with replacing(out / SEGLST_FILE) as temporary, temporary.open("w", encoding="ascii") as file:
         file.write("[")
         for number, segment in enumerate(segments):
-            file.write(f"{',' * bool(number)}\n{json.dumps(segment)}")
+            file.write(",\n" if number else "\n")
+            file.write(json.dumps(segment))
         file.write("\n]\n")
 
 
-def _as_text(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell
-
-
-# MERGED release.export.harness
-# Input for the evaluation harness of HEAR's authors.
-
-
 def write_harness(rows: Rows, out: Path) -> None:
+    """Writes WAV files and their index, as input for the harness of HEAR's authors."""
     audio = rows.write_audio(out, "wav", _as_wav)
     lines = (
         {
@@ -214,6 +230,12 @@ def category(record: RowRecord) -> str:
     """The harness's leaf label. A task whose overlap label is fixed says it already."""
     has_suffix = not record.as_task().has_fixed_overlap
     return f"{record.task}_{record.overlap}" if has_suffix else str(record.task)
+
+
+def _as_text(cell: object) -> object:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
 
 
 def _as_wav(flac: bytes) -> bytes:

@@ -1,4 +1,8 @@
-"""What each format's writer is given: a release's rows, and the means to write their audio."""
+"""A release's rows as a model gets them: which side of the split, with what text and audio.
+
+The exports and the PyTorch dataset share all of it, so that they choose and word rows alike.
+`Splitting` chooses the rows, `ReplyFormat` words them, and `Rows` is what a format's writer gets.
+"""
 
 import hashlib
 import re
@@ -26,10 +30,15 @@ from hearbuild.storage.files import link_or_copy, write_bytes
 from hearbuild.storage.hashing import digest
 from hearbuild.table import column, columns, places_by, where
 
-# MERGED release.export.split
-# Which rows are trained on and which are held out, for the exports and the dataset alike.
-
 _OR_BY_RECORDINGS = "`--validation-by recordings` holds out recordings, whoever speaks in them."
+
+
+# In a transcript's words, these would pass for a part of the reply, or for ms-swift's media.
+_TAG_START = re.compile(r"<(?=/?(?:reasoning|think|transcript|answer)>)")
+_MEDIA_START = re.compile(r"<(?=/?(?:audio|image|img|video)>)")
+
+
+AUDIO_FOLDER = "audio"
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Splitting:
-    """The flags that choose the rows. See docs/training.md."""
+    """The flags that choose which rows are trained on. See docs/evaluate-and-train.md."""
 
     validation_share: float = 0
     validation_by: str = "speakers"
@@ -61,15 +70,20 @@ class Splitting:
             )
 
     def split(self, release: Release) -> Split:
-        """Both arms hold out the same rows, twins included, so that they can be compared."""
+        """Divides a release's rows between training and validation.
+
+        The same rows are held out with and without hard negatives, twins included, so that the two
+        runs can be compared.
+        """
         rows = release.whole_rows
         split = self._held_out(release)
         if self.without_hard_negatives:
             kept = split.training - set(compress(column(rows, "question_id"), are_twins(rows)))
             note = f"Hard negatives left out of training: {len(split.training) - len(kept):,}."
-            note += " Validation keeps its own." * bool(split.validation)
+            if split.validation:
+                note += " Validation keeps its own."
         elif self.equal_arms:
-            kept = as_many_as_originals(rows, split.training)
+            kept = _as_many_as_originals(rows, split.training)
             note = (
                 f"Training is cut from {len(split.training):,} rows to {len(kept):,}: in each "
                 "task, as many as there are without hard negatives."
@@ -105,8 +119,75 @@ class Splitting:
         return hold_out(rows, groups, self.validation_share, "No speaker is on both sides.")
 
 
+class ReplyFormat(NamedTuple):
+    """How a row is put to a model, and what the model should say."""
+
+    ask: Callable[[str, Instructions], str]  # adds the request to a question with its options
+    reply: Callable[[RowRecord], str]
+
+    def prompt(self, record: RowRecord) -> str:
+        """The whole text that goes with a row's audio."""
+        return self.ask(question_text(record), instructions_in(record.language))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A release, and how it is to be written."""
+
+    release: Release
+    relative_paths: bool
+    reply_format: ReplyFormat
+    split: Split
+
+    def training(self) -> Iterator[RowRecord]:
+        """The records to train on, in the release's order."""
+        return (each for each in self.release.records() if each.question_id in self.split.training)
+
+    def validation(self) -> Iterator[RowRecord]:
+        """The records that are held out, in the release's order."""
+        held_out = self.split.validation
+        return (each for each in self.release.records() if each.question_id in held_out)
+
+    def write_audio(
+        self, out: Path, suffix: str = "flac", convert: Callable[[bytes], bytes] = bytes
+    ) -> dict[str, str]:
+        """Writes a file for each row, and returns each path as the export states it, by id.
+
+        Most questions about a clip share their audio, which is then stored once.
+        """
+        wanted, rows = self.split.training | self.split.validation, self.release.rows
+        rows = where(
+            rows.select(["question_id", AUDIO_MD5]),
+            (name in wanted for name in column(rows, "question_id")),
+        )
+        paths: dict[str, str] = {}
+        written: dict[bytes, Path] = {}
+        for question_id, flac in own_audio(self.release, rows):
+            name = f"{AUDIO_FOLDER}/{question_id}.{suffix}"
+            path = out / name
+            if (first := written.setdefault(hashlib.sha256(flac).digest(), path)) != path:
+                link_or_copy(first, path)
+            else:
+                write_bytes(path, convert(flac))
+            paths[question_id] = name if self.relative_paths else str(path)
+        if missing := len(wanted) - len(paths):
+            raise InputError(
+                f"{self.release.folder}: {missing} rows are in no shard. Copy it again."
+            )
+        return paths
+
+
+def own_audio(release: Release, rows: pa.Table) -> Iterator[tuple[str, bytes]]:
+    """`Release.audio` of these rows, each checked against its record."""
+    md5s = dict(columns(rows, "question_id", AUDIO_MD5))
+    for question_id, flac in release.audio(md5s):
+        if md5s[question_id] not in (None, stated_md5(flac)):
+            raise InputError(f"{release.folder}: the audio of {question_id} is not its own.")
+        yield question_id, flac
+
+
 def hold_out(rows: pa.Table, groups: Sequence[SpeakerGroup], share: float, promise: str) -> Split:
-    """Whole groups, with up to that share of the recordings. `promise` ends the note.
+    """Holds out whole groups, with up to `share` of the recordings. `promise` ends the note.
 
     A question that holds a voice of the other side goes to neither, and nor do its twins.
     """
@@ -140,7 +221,11 @@ def hold_out(rows: pa.Table, groups: Sequence[SpeakerGroup], share: float, promi
 
 
 def _chosen(groups: Sequence[SpeakerGroup], rows: Counter[str], share: float) -> list[SpeakerGroup]:
-    """By name, so that releases of the same recordings can be compared. Never none."""
+    """The groups to hold out, and at least one. `rows` counts the rows of each recording.
+
+    They are drawn by a hash of their names, so that releases of the same recordings can be
+    compared.
+    """
 
     def size(group: SpeakerGroup) -> int:
         return sum(rows[name] for name in group.recordings)
@@ -157,8 +242,8 @@ def _chosen(groups: Sequence[SpeakerGroup], rows: Counter[str], share: float) ->
     return chosen or [min(spare, key=size)]
 
 
-def as_many_as_originals(rows: pa.Table, among: set[str]) -> set[str]:
-    """In each task, pairs drawn by name until they have that many rows. The last may be cut."""
+def _as_many_as_originals(rows: pa.Table, among: set[str]) -> set[str]:
+    """As many of these rows in each task as it has originals, in whole pairs but for the last."""
     names, pairs, twins = column(rows, "question_id"), group_ids(rows), are_twins(rows)
     kept = set[str]()
     for places in places_by(task_names(rows)).values():
@@ -181,16 +266,11 @@ def _lent(groups: Iterable[SpeakerGroup]) -> set[str]:
     return {pair for group in groups for pair in group.lent_to}
 
 
-# MERGED release.export.prompts
-# The text that goes with a row's audio, and the replies that a model is trained to give.
-
-# In a transcript's words, these would pass for a part of the reply, or for ms-swift's media.
-_TAG_START = re.compile(r"<(?=/?(?:reasoning|think|transcript|answer)>)")
-_MEDIA_START = re.compile(r"<(?=/?(?:audio|image|img|video)>)")
-
-
-def instructions_in(language: str | None) -> Instructions:
-    return recorded_language(language).instructions
+def reply_format_named(name: str) -> ReplyFormat:
+    """The format that `--reply-format` names."""
+    if name not in REPLY_FORMATS:
+        raise InputError(f"--reply-format {name}: choose {' or '.join(REPLY_FORMATS)}.")
+    return REPLY_FORMATS[name]
 
 
 def instruction_of(record: RowRecord) -> str:
@@ -199,6 +279,7 @@ def instruction_of(record: RowRecord) -> str:
 
 
 def question_text(record: RowRecord) -> str:
+    """A row's question as a model reads it: what the audio holds, the question, its options."""
     texts = instructions_in(record.language)
     if record.option_speakers:
         return f"{texts.clip_and_voices}\n\n{record.question}"
@@ -207,12 +288,22 @@ def question_text(record: RowRecord) -> str:
     return f"{opening}\n\n{record.question}\n\n{texts.options}\n{options}"
 
 
+def instructions_in(language: str | None) -> Instructions:
+    """The fixed sentences of a prompt, in the language that a record names."""
+    return recorded_language(language).instructions
+
+
 def transcript(record: RowRecord) -> str:
+    """A row's timeline as the lines that a model is trained to write."""
     return speaker_lines((turn.speaker, turn.text) for turn in record.timeline)
 
 
 def speaker_lines(turns: Iterable[tuple[str, str]]) -> str:
-    """Numbered afresh, since a twin's own labels are the original's, and give the swap away."""
+    """A line for each speaker and text, such as "Speaker 1: Shall we start?".
+
+    Speakers are numbered afresh, since a twin's own labels are the original's and give the swap
+    away.
+    """
     numbers: dict[str, int] = {}
     return "\n".join(
         f"Speaker {numbers.setdefault(speaker, len(numbers) + 1)}: {text}"
@@ -220,22 +311,13 @@ def speaker_lines(turns: Iterable[tuple[str, str]]) -> str:
     )
 
 
-def _without_tags(text: str) -> str:
-    return _TAG_START.sub("< ", without_media(text))
-
-
 def without_media(text: str) -> str:
+    """Breaks up any tag in a text that ms-swift would take for audio, an image or a video."""
     return _MEDIA_START.sub("< ", text)
 
 
-class ReplyFormat(NamedTuple):
-    """How a row is put to a model, and what the model should say."""
-
-    ask: Callable[[str, Instructions], str]  # adds the request to a question with its options
-    reply: Callable[[RowRecord], str]
-
-    def prompt(self, record: RowRecord) -> str:
-        return self.ask(question_text(record), instructions_in(record.language))
+def _without_tags(text: str) -> str:
+    return _TAG_START.sub("< ", without_media(text))
 
 
 def _plain_prompt(question: str, texts: Instructions) -> str:
@@ -260,68 +342,3 @@ REPLY_FORMATS = {
     "plain": ReplyFormat(_plain_prompt, _plain_reply),
     "paper": ReplyFormat(_paper_prompt, _paper_reply),
 }
-
-
-def reply_format_named(name: str) -> ReplyFormat:
-    if name not in REPLY_FORMATS:
-        raise InputError(f"--reply-format {name}: choose {' or '.join(REPLY_FORMATS)}.")
-    return REPLY_FORMATS[name]
-
-
-# MERGED release.export.rows
-
-AUDIO_FOLDER = "audio"
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A release, and how it is to be written."""
-
-    release: Release
-    relative_paths: bool
-    reply_format: ReplyFormat
-    split: Split
-
-    def training(self) -> Iterator[RowRecord]:
-        return (each for each in self.release.records() if each.question_id in self.split.training)
-
-    def validation(self) -> Iterator[RowRecord]:
-        held_out = self.split.validation
-        return (each for each in self.release.records() if each.question_id in held_out)
-
-    def write_audio(
-        self, out: Path, suffix: str = "flac", convert: Callable[[bytes], bytes] = bytes
-    ) -> dict[str, str]:
-        """Gives each path as the export states it, by question id.
-
-        Most questions about a clip share their audio, which is then stored once.
-        """
-        wanted, rows = self.split.training | self.split.validation, self.release.rows
-        rows = where(
-            rows.select(["question_id", AUDIO_MD5]),
-            (name in wanted for name in column(rows, "question_id")),
-        )
-        paths: dict[str, str] = {}
-        written: dict[bytes, Path] = {}
-        for question_id, flac in own_audio(self.release, rows):
-            name = f"{AUDIO_FOLDER}/{question_id}.{suffix}"
-            path = out / name
-            if (first := written.setdefault(hashlib.sha256(flac).digest(), path)) != path:
-                link_or_copy(first, path)
-            else:
-                write_bytes(path, convert(flac))
-            paths[question_id] = name if self.relative_paths else str(path)
-        if missing := len(wanted) - len(paths):
-            raise InputError(
-                f"{self.release.folder}: {missing} rows are in no shard. Copy it again."
-            )
-        return paths
-
-
-def own_audio(release: Release, rows: pa.Table) -> Iterator[tuple[str, bytes]]:
-    """`Release.audio` of these rows, each checked against its record."""
-    md5s = dict(columns(rows, "question_id", AUDIO_MD5))
-    for question_id, flac in release.audio(md5s):
-        if md5s[question_id] not in (None, stated_md5(flac)):
-            raise InputError(f"{release.folder}: the audio of {question_id} is not its own.")
-        yield question_id, flac

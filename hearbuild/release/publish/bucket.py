@@ -28,6 +28,8 @@ _STAGED = f"{OWN_FOLDER}/staged"
 
 
 class Bucket(Store):
+    """A release in a bucket or a folder, reached through fsspec."""
+
     def __init__(self, address: str) -> None:
         try:
             self._files, root = fsspec.url_to_fs(address, skip_instance_cache=True)
@@ -40,6 +42,7 @@ class Bucket(Store):
 
     @property
     def local_folder(self) -> Path | None:
+        """Its folder, if the address is on this machine."""
         return Path(self._root).resolve() if "file" in self._protocols else None
 
     @property
@@ -83,6 +86,7 @@ class Bucket(Store):
         return sent
 
     def _stage(self, change: Change, report: Report) -> int:
+        """Sends the new files to the staging folder, and returns the bytes sent."""
         staged, sent = self._sizes_in(_STAGED), 0
         # A shard's name changes with the number of shards.
         earlier_names = {content: name for name, content in change.intact.items()}
@@ -100,6 +104,7 @@ class Bucket(Store):
         return sent
 
     def _switch(self, change: Change) -> None:
+        """Copies the staged files into place, and last the manifest, which marks them whole."""
         self._write(LEDGER_FILE, change.unfinished_ledger.as_bytes())
         for name in change.signs:
             self._write(name, WHY_UNFINISHED)
@@ -115,7 +120,7 @@ class Bucket(Store):
         self._write(LEDGER_FILE, change.ledger.as_bytes())
 
     def _write(self, name: str, data: bytes) -> None:
-        """Whole or not at all, in a folder too."""
+        """Writes a small file whole or not at all, in a folder too."""
         self._files.pipe_file(temporary := self._path(f"{_STAGED}/writing"), data)
         self._files.mv(temporary, self._path(name))
 
@@ -131,7 +136,7 @@ class Bucket(Store):
         return notes
 
     def _abort_uploads(self) -> list[str]:
-        """S3 keeps the parts of one that was killed, and does not list them as objects."""
+        """Deletes the parts of killed uploads, which S3 keeps but does not list as objects."""
         bucket, prefix, _ = self._files.split_path(self._root)
         prefix = posixpath.join(prefix, "")
         try:
@@ -144,7 +149,7 @@ class Bucket(Store):
         return []
 
     def _uploads(self, bucket: str, prefix: str, folder: str) -> list[dict[str, str]]:
-        """Up to a thousand of hearbuild's own."""
+        """Up to a thousand of hearbuild's unfinished uploads in one folder."""
         asked = {"Bucket": bucket, "Prefix": f"{prefix}{folder}/"}
         listed = self._files.call_s3("list_multipart_uploads", **asked).get("Uploads", ())
         names = (each["Key"].removeprefix(prefix) for each in listed)

@@ -29,6 +29,8 @@ _Operation = CommitOperationAdd | CommitOperationDelete
 
 
 class Hub(Store):
+    """A release in a dataset repository, named as `hf://datasets/OWNER/NAME[@REVISION]`."""
+
     def __init__(self, address: str) -> None:
         if not (parts := _ADDRESS.fullmatch(address)):
             raise InputError(f"{address}: write a Hub address as hf://datasets/OWNER/NAME.")
@@ -37,7 +39,7 @@ class Hub(Store):
 
     @cached_property
     def _info(self) -> DatasetInfo | None:
-        """Asked once, so that all is read from one commit."""
+        """The repository's state, or None if there is none. Asked once, so all is of one commit."""
         with suppress(RepositoryNotFoundError):
             return self._api.dataset_info(
                 self._repository, revision=self.revision, files_metadata=True
@@ -72,7 +74,8 @@ class Hub(Store):
             additions[name] = CommitOperationAdd(name, change.release / name)
             # The Hub takes no content twice, whether it has been renamed or never committed.
             self._api.preupload_lfs_files(repository, [additions[name]], repo_type=_KIND)
-            sent += 0 if content in change.intact.values() else content.size
+            if content not in change.intact.values():
+                sent += content.size
             done += content.size
         commits, parent = self._commits(change, additions), self._info.sha if self._info else None
         for number, operations in enumerate(commits, start=1):
@@ -87,7 +90,7 @@ class Hub(Store):
         return sent
 
     def _check_card(self, change: Change) -> None:
-        """The client would ask only with the commit, once every shard is sent."""
+        """Has the Hub check the card's header first. Its client would wait for the commit."""
         if CARD_FILE in change.written:
             try:
                 DatasetCard.load(change.release / CARD_FILE).validate()
@@ -95,11 +98,14 @@ class Hub(Store):
                 raise InputError(
                     f"{self.address}: the card's header is refused, so nothing was sent "
                     f"({' '.join(str(error).split())}). Mend the setting, such as release.licence, "
-                    "or your edit of the card, and build again, which makes no new take."
+                    "or your edit of the card, and build again, which makes no new speech."
                 ) from error
 
     def _check_room(self, change: Change) -> None:
-        """Of a first publication. The Hub does not tell the client an organisation's allowance."""
+        """Refuses a first publication that is too large for a free account.
+
+        The Hub does not tell the client an organisation's allowance, so that is not checked.
+        """
         size = sum(content.size for content in change.written.values())
         is_private = self._info is None or self._info.private
         if change.published is None and is_private and size > _FREE_PRIVATE_BYTES:
@@ -115,7 +121,7 @@ class Hub(Store):
     def _commits(
         self, change: Change, additions: dict[str, CommitOperationAdd]
     ) -> list[list[_Operation]]:
-        """One, if the change fits. Or else loaders fail until the last, as in a bucket."""
+        """The operations of each commit. If there are several, loaders fail until the last."""
         ledger = CommitOperationAdd(LEDGER_FILE, change.ledger.as_bytes())
         if len(additions) + len(change.removed) < _MOST_FILES_A_COMMIT:
             return [[*additions.values(), ledger, *map(CommitOperationDelete, change.removed)]]
@@ -134,6 +140,7 @@ class Hub(Store):
         ]
 
     def squash_history(self) -> None:
+        """Replaces the history of `main` with one commit, which cannot be undone."""
         self._api.super_squash_history(self._repository, branch="main", repo_type=_KIND)
         self._is_squashed = True
 

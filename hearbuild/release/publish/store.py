@@ -24,15 +24,19 @@ UNFINISHED = "-00000-being-published.parquet"
 WHY_UNFINISHED = b"hearbuild is replacing these files. If this stays, publish again.\n"
 
 _QUERY = re.compile(r"(https?://[^\s?]+)\?[^\s'\"]+")  # which may hold a signature
-_MOST_QUOTED = 800
+_MOST_QUOTED = 800  # characters of a client's error
 
 
 class Content(NamedTuple):
+    """What a file holds, by which it is known under any name."""
+
     sha256: str
     size: int
 
 
 class Ledger(BaseModel):
+    """The files that hearbuild has put at an address. It replaces or deletes no others."""
+
     format_version: Literal[1] = 1
     version: Version
     files: dict[str, Content | None]  # None while a file is being replaced or removed
@@ -44,7 +48,7 @@ class Ledger(BaseModel):
 
 @dataclass(frozen=True)
 class Change:
-    """What takes a store to a version."""
+    """The files to write and remove, for a store to hold a version."""
 
     release: Path
     ledger: Ledger  # as it is afterwards
@@ -52,7 +56,7 @@ class Change:
     written: dict[str, Content]
     removed: list[str]
     published: Version | None = None  # the one that is there now
-    broke_off: bool = False  # an earlier run did, while it put that version in place
+    broke_off: bool = False  # whether an earlier run stopped while it put that version in place
 
     @property
     def signs(self) -> list[str]:
@@ -62,36 +66,45 @@ class Change:
 
     @property
     def unfinished_ledger(self) -> Ledger:
-        """For that time. It claims both versions' files, so that the next run can finish."""
+        """The ledger while the change is under way.
+
+        It claims both versions' files, so that the next run can finish if this one is killed.
+        """
         touched = dict.fromkeys([*self.written, *self.removed, *self.signs])
         return self.ledger.model_copy(update={"files": self.ledger.files | touched})
 
     @property
     def outdated(self) -> list[str]:
-        """`removed`, less the files that mark the first step and the last."""
+        """The files in `removed`, less those that mark the first step and the last."""
         return sorted(set(self.removed) - {MANIFEST_FILE, *self.signs})
 
 
 class Store(ABC):
+    """A place that can hold a published release."""
+
     address: str
 
     @abstractmethod
     def sizes(self) -> dict[str, int]:
-        """By name, at least of the files at the top and in the folders that a release has."""
+        """Each file's size by name, at least at the top and in the folders that a release has."""
 
     @abstractmethod
     def download(self, name: str, folder: Path) -> None:
-        """To that name in the folder."""
+        """Copies a file to the same name under a local folder."""
 
     @abstractmethod
     def apply(self, change: Change, report: Report) -> int:
-        """No reader gets half of it, and a run that was killed resumes. Gives the bytes sent."""
+        """Makes the change, and returns the bytes sent.
+
+        No reader may get half of it, and a run that was killed must be able to resume.
+        """
 
     @abstractmethod
     def finish(self, has_had_takedown: bool) -> list[str]:
-        """Called last, even if nothing had to change. Gives notes."""
+        """Tidies up, and returns notes for the user. It is called even if nothing changed."""
 
     def read(self, name: str) -> bytes:
+        """The bytes of one small file."""
         with tempfile.TemporaryDirectory(prefix="hearbuild-") as scratch:
             self.download(name, Path(scratch))
             return Path(scratch, name).read_bytes()
@@ -99,6 +112,7 @@ class Store(ABC):
 
 @contextmanager
 def explaining_failures(address: str, advice: str) -> Iterator[None]:
+    """Turns any error of a service's client into one line, with the address and `advice`."""
     try:
         yield
     except HearbuildError:

@@ -1,4 +1,8 @@
-"""Checking a release from its files, and against the takedowns of any work folder around it."""
+"""Checking a finished release from its files, and against the takedowns of its work folder.
+
+Start at `verify_release`, which needs no model: `records.py` checks the answers and pairs, and
+`shards.py` the columns and audio. `regate` runs the gates again on the audio that shipped.
+"""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -33,20 +37,20 @@ from hearbuild.synthesis.splice import slot_of
 from hearbuild.synthesis.take_log import TakeKey, passed_takes, read_log, take_of
 from hearbuild.table import columns, record_at
 
-# MERGED release.verify
-
 _CHECKED = (
     "Checked now, with no model: the files' hashes, the columns, each answer against its timeline, "
-    "that twins differ only in their slot, and the stored gate scores."
+    "that twins differ only in the swapped utterance, and the stored gate scores."
 )
 _CHECKED_IN_SCRIPTS = (
     "Checked now, with no model: the files' hashes, the columns, each answer against its script, "
-    "the pairs, and the stored gate scores. Each line was gated when it was spoken."
+    "the pairs, and the stored gate scores. Each line passed the gates when it was made."
 )
 
 
 @dataclass(frozen=True)
 class Verification:
+    """What `verify_release` found: a line for each problem, and the size of what it checked."""
+
     rows: int
     pairs: int
     problems: tuple[str, ...]
@@ -57,10 +61,23 @@ class Verification:
         return not self.problems
 
 
+@dataclass(frozen=True)
+class Regating:
+    """What `regate` found: a line for each row that fails, and how many swaps it heard."""
+
+    swaps: int
+    without_reference: int  # swaps on which only the word gate could run
+    mixed: int  # swaps left out, since other speakers talk over the shipped take
+    problems: tuple[str, ...]
+
+
 def verify_release(
     kind: ReleaseKind, release: Release, plugins: Sequence[str] = ()
 ) -> Verification:
-    """`plugins` are the user's own copies of any that the release's tasks come from."""
+    """Checks a release's hashes, counts, records and shards, with no model.
+
+    `plugins` are the user's own copies of any that the release's tasks come from.
+    """
     manifest, problems = release.manifest, []
     check_plugins(manifest, plugins)
     try:
@@ -74,12 +91,73 @@ def verify_release(
             problems.append(f"{MANIFEST_FILE}: its counts are not those of {RECORDS_FILE}")
         problems += kind.check(release, plugins)
     except UnreadableError as error:
-        return Verification(0, 0, (*problems, str(error)))
+        return Verification(rows=0, pairs=0, problems=(*problems, str(error)))
     scope = (_CHECKED_IN_SCRIPTS,) if release.is_benchmark else (_CHECKED, manifest.audio_coverage)
-    return Verification(counts.rows, counts.pairs, tuple(problems), scope)
+    return Verification(rows=counts.rows, pairs=counts.pairs, problems=tuple(problems), scope=scope)
+
+
+def regate(
+    release: Release,
+    assignments: Sequence[str],
+    on_swap: Callable[[int, int], None],
+    plugins: Sequence[str] = (),
+) -> Regating:
+    """Runs the gates again on the shipped audio of a release that has passed `verify`.
+
+    The voices' references are private, so the speaker gate needs the work folder around it.
+
+    Args:
+        assignments: Settings as for `--set`, which say where local weights are.
+        on_swap: Gets the number of swaps that are done, and of all.
+    """
+    release.refuse_benchmark()
+    manifest, rows = release.manifest, release.rows
+    language = find_language(manifest.language, plugins)
+    models = _gate_models(manifest, assignments, language)
+    logged = passed_takes(read_log(release.work.takes)) if release.work else {}
+    places, heard_alone, mixed = {}, set(), set()
+    named = zip(columns(rows, "question_id", "clip_id"), splices(rows), strict=True)
+    for place, ((question_id, clip_id), splice) in enumerate(named):
+        if splice and splice.mixed:
+            mixed.add((clip_id, splice))
+        elif splice:
+            heard_alone.add((clip_id, splice))
+            places[question_id] = place
+    verdicts: dict[tuple[TakeKey, int], str | None] = {}
+    problems, without_reference = [], set()
+    # An empty cache, since a stored score would prove nothing.
+    with tempfile.TemporaryDirectory(prefix="hearbuild-regate-") as scratch:
+        gates = GateChain(
+            GateContext(models, manifest.gates, Cache(Path(scratch)), language),
+            plugin_gates(plugins),
+        )
+        for question_id, audio in release.audio(places):
+            record = record_at(rows, places[question_id], RowRecord)
+            assert record.splice is not None
+            key = take_of(record.clip_id, record.splice)
+            turn = record.as_timeline()[record.splice.utterance]
+            take = decode_flac(audio)[slot_of(turn)]
+            if (heard := (key, hash(take.tobytes()))) not in verdicts:
+                line = logged.get(key)
+                if line and line.compared:
+                    fitted = FittedTake(take, line.text, embed_voices(gates, **vars(line.compared)))
+                else:
+                    without_reference.add(key)
+                    fitted = FittedTake(take, turn.text)
+                verdicts[heard] = gates.run([fitted])[0].reason
+                on_swap(len(verdicts), len(heard_alone))
+            if reason := verdicts[heard]:
+                problems.append(f"{record.question_id}: its audio fails the gates ({reason})")
+    return Regating(
+        swaps=len(verdicts),
+        without_reference=len(without_reference),
+        mixed=len(mixed),
+        problems=tuple(problems),
+    )
 
 
 def check_plugins(manifest: Manifest, given: Sequence[str]) -> None:
+    """Refuses a release with a plug-in's task, unless one of the `given` plug-ins has it."""
     known = {name for source in given for name in load_plugin(source).names("task")}
     for plugin in manifest.plugins:
         if missing := [name for name in plugin.tasks if name not in known]:
@@ -107,71 +185,6 @@ def _check_files(release: Path, manifest: Manifest) -> Iterator[str]:
             yield f"{name}: its SHA-256 is not the manifest's"
 
 
-# MERGED release.verify.regate
-# Running the gates again on the audio that shipped.
-
-
-@dataclass(frozen=True)
-class Regating:
-    swaps: int
-    without_reference: int  # swaps on which only the word gate could run
-    mixed: int  # swaps left out, since other speakers talk over the shipped take
-    problems: tuple[str, ...]
-
-
-def regate(
-    release: Release,
-    assignments: Sequence[str],
-    on_swap: Callable[[int, int], None],
-    plugins: Sequence[str] = (),
-) -> Regating:
-    """For a release that has passed `verify`. `assignments` say where local weights are.
-
-    The voices' references are private, so the speaker gate needs the work folder around it.
-    """
-    release.refuse_benchmark()
-    manifest, rows = release.manifest, release.rows
-    language = find_language(manifest.language, plugins)
-    models = _gate_models(manifest, assignments, language)
-    logged = passed_takes(read_log(release.work.takes)) if release.work else {}
-    places, heard_alone, mixed = {}, set(), set()
-    named = zip(columns(rows, "question_id", "clip_id"), splices(rows), strict=True)
-    for place, ((question_id, clip_id), splice) in enumerate(named):
-        if splice and splice.mixed:
-            mixed.add((clip_id, splice))
-        elif splice:
-            heard_alone.add((clip_id, splice))
-            places[question_id] = place
-    verdicts: dict[tuple[TakeKey, int], str | None] = {}
-    problems, without_reference = [], set()
-    # An empty cache, since a stored score would prove nothing.
-    with tempfile.TemporaryDirectory(prefix="hearbuild-regate-") as scratch:
-        gates = GateChain(
-            GateContext(models, manifest.gates, Cache(Path(scratch)), language),
-            plugin_gates(plugins),
-        )
-        for question_id, audio in release.audio(places):
-            record = record_at(rows, places[question_id], RowRecord)
-            assert record.splice is not None
-            key, turn = (
-                take_of(record.clip_id, record.splice),
-                record.as_timeline()[record.splice.utterance],
-            )
-            take = decode_flac(audio)[slot_of(turn)]
-            if (heard := (key, hash(take.tobytes()))) not in verdicts:
-                line = logged.get(key)
-                if line and line.compared:
-                    fitted = FittedTake(take, line.text, embed_voices(gates, **vars(line.compared)))
-                else:
-                    without_reference.add(key)
-                    fitted = FittedTake(take, turn.text)
-                verdicts[heard] = gates.run([fitted])[0].reason
-                on_swap(len(verdicts), len(heard_alone))
-            if reason := verdicts[heard]:
-                problems.append(f"{record.question_id}: its audio fails the gates ({reason})")
-    return Regating(len(verdicts), len(without_reference), len(mixed), tuple(problems))
-
-
 def _gate_models(manifest: Manifest, assignments: Sequence[str], language: Language) -> GateModels:
     settings = manifest.model_settings(("verifier", "verifier_weights", "whisper"), assignments)
     device = choose_device(settings)
@@ -179,7 +192,10 @@ def _gate_models(manifest: Manifest, assignments: Sequence[str], language: Langu
     found = {"verifier": find_verifier(settings), "transcriber": transcriber}
     for role, weights in found.items():
         _check_same(role, weights, manifest)
-    return GateModels(*(on_demand(weights, device, settings.threads) for weights in found.values()))
+    return GateModels(
+        verifier=on_demand(found["verifier"], device, settings.threads),
+        transcriber=on_demand(found["transcriber"], device, settings.threads),
+    )
 
 
 def _check_same(role: str, weights: Weights, manifest: Manifest) -> None:

@@ -24,22 +24,23 @@ from hearbuild.timeline import is_talked_over, with_speaker
 SAFE_ID = re.compile(r"\w[\w.+-]*", re.ASCII)
 _QUESTIONS_A_JOB = 250
 _MAY_DIFFER_IN_TWINS = {
-    *(
-        "question_id",
-        "variant",
-        "hn_version",
-        "answer_idx",
-        "answer",
-        "timeline",
-        "swap",
-        "control",
-    ),
+    "question_id",
+    "variant",
+    "hn_version",
+    "answer_idx",
+    "answer",
+    "timeline",
+    "swap",
+    "control",
     "sexes",  # a twin can bring in a voice
 }
 
 
 def check_records(rows: pa.Table, manifest: Manifest, plugins: Sequence[str] = ()) -> Iterator[str]:
-    """The problems found. `plugins` hold any tasks and language that are not shipped."""
+    """Yields each problem of the records: wrong answers, labels, gate scores or pairs.
+
+    `plugins` hold any tasks and language that are not shipped.
+    """
     tasks, questions = find_tasks(plugins), list(places_by(group_ids(rows)).values())
     language = find_language(manifest.language, plugins)
     for question_id, count in Counter(column(rows, "question_id")).items():
@@ -55,10 +56,16 @@ def check_records(rows: pa.Table, manifest: Manifest, plugins: Sequence[str] = (
         yield from problems
 
 
+def gate_failure(swap: SwapRecord, thresholds: Thresholds) -> str | None:
+    """Why a take's stored scores fail these thresholds, or None if they pass."""
+    scores = Scores(**{field.name: getattr(swap, field.name) for field in fields(Scores)})
+    return stored_rejection(scores, thresholds, is_control=swap.from_speaker == swap.to_speaker)
+
+
 def _check_questions(
     rows: pa.Table, manifest: Manifest, tasks: Mapping[str, Task], language: Language
 ) -> Iterator[str]:
-    """`rows` has all of each pair that it has any of."""
+    """Checks some of the rows, among which every pair is whole."""
     sizes = Counter(column(rows, "pair_id"))
     waiting: dict[str, list[RowRecord]] = defaultdict(list)  # for the rest of their pair
     for record in records_in(rows, RowRecord):
@@ -128,11 +135,6 @@ def _check_labels(record: RowRecord, manifest: Manifest) -> Iterator[str]:
         yield "hn_version belongs on hard negatives, and only there"
 
 
-def gate_failure(swap: SwapRecord, thresholds: Thresholds) -> str | None:
-    scores = Scores(**{field.name: getattr(swap, field.name) for field in fields(Scores)})
-    return stored_rejection(scores, thresholds, is_control=swap.from_speaker == swap.to_speaker)
-
-
 def _check_pair(rows: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
     originals = [row for row in rows if row.swap is None]
     twins = [(row, row.swap) for row in rows if row.swap]
@@ -142,14 +144,13 @@ def _check_pair(rows: Sequence[RowRecord], manifest: Manifest) -> Iterator[str]:
     original = originals[0]
     shared, timeline = original.model_dump(exclude=_MAY_DIFFER_IN_TWINS), original.as_timeline()
     control = original.control
-    if (control is not None) != bool(
-        twins and manifest.settings.get("swaps", {}).get("matched_control")
-    ):
+    needs_control = bool(twins and manifest.settings.get("swaps", {}).get("matched_control"))
+    if (control is not None) != needs_control:
         yield "its matched control is not as the settings say"
     for twin, swap in twins:
         own_voice = (swap.utterance, swap.from_speaker, swap.from_speaker)
         if control and (control.utterance, control.from_speaker, control.to_speaker) != own_voice:
-            yield "its control is not the swap's slot in its own voice"
+            yield "its control is not the swapped utterance in its own voice"
         if twin.answer_idx == original.answer_idx:
             yield "the answer does not flip"
         for name, value in twin.model_dump(exclude=_MAY_DIFFER_IN_TWINS).items():

@@ -1,4 +1,9 @@
-"""Checks of the shards: their columns, and their audio."""
+"""Checks of the shards: their columns, and that their audio is what the records say.
+
+Start at `check_shards`. A row must have sound wherever its question needs some, and differ from its
+twin only in the swapped utterance. Most of a row's audio repeats the row before, and
+`PromptDecoder` decodes only the rest.
+"""
 
 import hashlib
 import io
@@ -38,151 +43,23 @@ from hearbuild.synthesis.splice import slot_of
 from hearbuild.table import Record, column, columns, record_at
 from hearbuild.timeline import Span, Turn
 
-# MERGED release.verify.decoding
-# Decoding a release's audio, of which most is a repeat of the row before.
-
 _FRAME_SAMPLES = 4096
 _FRAME_START = b"\xff\xf8\xc5\x08"  # of so many samples of 16 bits, mono, at 16 kHz
 _STATED_FRAME_SAMPLES = slice(8, 12)  # the least and the most, in the file's header
 
 
-def decode_pcm(flac: bytes) -> Pcm:
-    """Raises ValueError unless it is 16 kHz mono of 16 bits."""
-    with _opened(flac) as file:
-        file.seek(0)  # as `soundfile.read` does, which fails where the first frame is missing
-        pcm: Pcm = file.read(dtype="int16")
-    return pcm
-
-
-class PromptDecoder:
-    """As `decode_pcm`, but it decodes only the frames that the last prompts did not have.
-
-    A FLAC frame depends on no other. Those of a clip's prompts are equal byte for byte, except in a
-    twin's slot and in the voices after the clip.
-    """
-
-    def __init__(self) -> None:
-        # By a frame's number. Comparing a few frames is quicker than hashing one.
-        self._known: dict[int, list[tuple[bytes, Pcm]]] = defaultdict(list)
-
-    def decode(self, flac: bytes) -> Pcm:
-        frames = flac.split(_FRAME_START)[1:]
-        with _opened(flac) as file:
-            is_usual = flac[_STATED_FRAME_SAMPLES] == _FRAME_SAMPLES.to_bytes(2) * 2
-            # Those four bytes can also occur by chance inside a frame.
-            if not (is_usual and 0 < len(frames) == file.frames // _FRAME_SAMPLES):
-                return decode_pcm(flac)
-            # The last frame has the short rest after it.
-            known = [*map(self._find, range(len(frames) - 1), frames), None]
-            if not all(own is not None or _is_at(n, frames[n]) for n, own in enumerate(known)):
-                return decode_pcm(flac)
-            pcm = _read_around(file, known)
-        if sum(samples is None for samples in known) > len(known) / 2:  # another clip
-            self._known.clear()
-            known = [None] * len(known)
-        for number, (frame, samples) in enumerate(zip(frames[:-1], known, strict=False)):
-            if samples is None:
-                own = pcm[number * _FRAME_SAMPLES :][:_FRAME_SAMPLES]
-                self._known[number].append((frame, own.copy()))
-        return pcm
-
-    def _find(self, number: int, frame: bytes) -> Pcm | None:
-        for each, samples in self._known[number]:
-            if each == frame:
-                return samples
-        return None
-
-
-def _is_at(number: int, frame: bytes) -> bool:
-    """Seeking goes by the number that a frame states, as UTF-8, and playing by its place."""
-    return frame.startswith(chr(number).encode(errors="surrogatepass"))
-
-
-def _read_around(file: soundfile.SoundFile, known: Sequence[Pcm | None]) -> Pcm:
-    """The whole file, given the samples of some of its frames."""
-    # With both its neighbours, since a decoder that seeks passes over damage without a word.
-    wanted = {n + step for n, own in enumerate(known) if own is None for step in (-1, 0, 1)}
-    pcm = np.empty(file.frames, np.int16)
-    for is_wanted, run in groupby(range(len(known)), wanted.__contains__):
-        numbers = list(run)
-        first, end = numbers[0], numbers[-1] + 1
-        part = pcm[first * _FRAME_SAMPLES : end * _FRAME_SAMPLES if end < len(known) else None]
-        if is_wanted:
-            file.seek(first * _FRAME_SAMPLES)
-            if len(file.read(out=part)) < len(part):
-                raise ValueError("the audio is cut short")
-        else:
-            np.concatenate([own for own in known[first:end] if own is not None], out=part)
-    return pcm
-
-
-@contextmanager
-def _opened(flac: bytes) -> Iterator[soundfile.SoundFile]:
-    with soundfile.SoundFile(io.BytesIO(flac)) as file:
-        if (file.samplerate, file.channels, file.subtype) != (RATE, 1, "PCM_16"):
-            raise ValueError("the audio is not 16 kHz mono of 16 bits")
-        yield file
-
-
-# MERGED release.verify.silence
-# Whether a row's audio has sound wherever its question needs some.
-
 # Longer than a build allows, since the frames of a clip fall elsewhere than its recording's.
 _SHORTEST_SECONDS = 1.5 * SHORTEST_SECONDS
 
 
-def silent_parts(record: RowRecord, prompt: Pcm, options: Sequence[Pcm]) -> Iterator[str]:
-    clip_length = sample_at(record.clip_end) - sample_at(record.clip_start)
-    spans = [Span(turn.start, turn.end) for turn in record.timeline]
-    if _is_any_middle_silent(prompt[:clip_length], spans):
-        silences = silences_in(_as_samples(prompt[:clip_length]), _SHORTEST_SECONDS)
-        for index, span in enumerate(spans):
-            if span.start < span.end and is_within(silences, span):
-                yield f"its turn {index} is silent"
-    if record.reference_speaker:
-        appended, language = _as_samples(prompt[clip_length:]), recorded_language(record.language)
-        if _is_silent(reference_in(appended, language)):
-            yield "its reference voice is silent"
-    if any(_is_silent(_as_samples(option)) for option in options):
-        yield "one of its option voices is silent"
-
-
-def _is_any_middle_silent(clip: Pcm, spans: Sequence[Span]) -> bool:
-    """That of a silent span is, so a frame of each spares measuring the whole clip."""
-    frames = clip[: len(clip) // FRAME * FRAME].reshape(-1, FRAME)
-    middles = ((span.start + span.end) / 2 * RATE / FRAME for span in spans)
-    chosen = frames[[int(middle) for middle in middles if 0 <= middle < len(frames)]]
-    return bool((frame_decibels(_as_samples(chosen.ravel())) <= SILENT_DB).any())
-
-
-def _is_silent(voice: Samples) -> bool:
-    return not speech_level(voice)
-
-
-def _as_samples(pcm: Pcm) -> Samples:
-    return np.multiply(pcm, np.float32(1 / 32768), dtype=np.float32)
-
-
-def silent_rows(release: Release, rows: pa.Table) -> set[str]:
-    """The ids of those among these released rows that have a silent part."""
-    places, silent = {name: place for place, name in enumerate(column(rows, "question_id"))}, set()
-    for name, cells in release.cells(places, ["audio", *OPTION_AUDIO_COLUMNS]):
-        prompt, *options = (to_pcm(decode_flac(flac)) for flac in cells if flac is not None)
-        if any(silent_parts(record_at(rows, places[name], RowRecord), prompt, options)):
-            silent.add(name)
-    return silent
-
-
-# MERGED release.verify.shards
-
-_MAX_FADE = sample_at(0.05)
+_MAX_FADE = sample_at(0.05)  # twins may differ this far beside the slot, where the splice fades
 # Two takes of one sentence barely correlate; a copy that was only made louder or noisier does.
 _MAX_LIKENESS = 0.9
 _MAX_LIKENESS_MIXED = 0.999  # where both twins hold the same other speakers
-_SKETCH_SIZE = 2000
+_SKETCH_SIZE = 2000  # samples of a slot by which twins are compared
 _GROUPS_A_JOB = 4
 _ROWS_AT_ONCE = 4
-_PROMPTS_KEPT, _VOICES_KEPT = 4, 16
+_PROMPTS_IN_MEMORY, _VOICES_IN_MEMORY = 4, 16
 _MOST_FORKS = 4  # Each takes about 100 MB, and a large release's records take 500 MB.
 
 
@@ -193,7 +70,8 @@ class Sketch(ABC):
     key: str  # the same in both twins
 
     @abstractmethod
-    def problems_beside(self, twin: Self) -> Iterator[str]: ...
+    def problems_beside(self, twin: Self) -> Iterator[str]:
+        """Yields what is wrong with this row's audio, given its twin's sketch."""
 
 
 Finding = str | Sketch
@@ -206,6 +84,7 @@ class _RowGroups(NamedTuple):
 
 
 def check_shards(release: Release) -> Iterator[str]:
+    """Yields each problem of the shards of a `hear` or `cash` release."""
     return check_rows(release, RowRecord, _AudioChecker(release.rows).check)
 
 
@@ -214,7 +93,7 @@ def check_rows(
     model: type[Record],
     check_audio: Callable[[Cell, Record], Iterable[Finding]],
 ) -> Iterator[str]:
-    """Each record has one row in the shards, which says the same.
+    """Yields a problem unless each record has one row in the shards, which says the same.
 
     `check_audio` runs in several processes, so it can compare rows only by giving a `Sketch`.
     """
@@ -248,7 +127,8 @@ def check_rows(
     unseen, waiting, unreadable = dict.fromkeys(places), dict[str, Sketch](), list[Path]()
     checked = forked_map(check_groups, jobs, fork_count(None, min(len(jobs) // 2, _MOST_FORKS)))
     for found, job in zip(checked, jobs, strict=True):
-        unreadable += [job.shard] if found is None else []
+        if found is None:
+            unreadable.append(job.shard)
         for question_id, findings in found or ():
             if question_id not in unseen:
                 yield f"{question_id}: has no record, or is in the shards twice"
@@ -257,6 +137,16 @@ def check_rows(
             yield from (f"{question_id}: {problem}" for problem in _problems(findings, waiting))
     yield from (f"{names[file]}: is not readable parquet" for file in dict.fromkeys(unreadable))
     yield from (f"{question_id}: is in no shard" for question_id in unseen)
+
+
+def silent_rows(release: Release, rows: pa.Table) -> set[str]:
+    """The ids of those among these released rows that have a silent part."""
+    places, silent = {name: place for place, name in enumerate(column(rows, "question_id"))}, set()
+    for name, cells in release.cells(places, ["audio", *OPTION_AUDIO_COLUMNS]):
+        prompt, *options = (to_pcm(decode_flac(flac)) for flac in cells if flac is not None)
+        if any(_silent_parts(record_at(rows, places[name], RowRecord), prompt, options)):
+            silent.add(name)
+    return silent
 
 
 def _check_footer(shard: Path, schema: pa.Schema, jobs: list[_RowGroups]) -> Iterator[str]:
@@ -304,9 +194,9 @@ class _SlotSketch(Sketch):
 
     def problems_beside(self, twin: Self) -> Iterator[str]:
         if (self.outside, self.options) != (twin.outside, twin.options):
-            yield "differs from its twin outside the slot"
+            yield "differs from its twin outside the swapped utterance"
         elif _alike(self.inside, twin.inside, self.max_likeness):
-            yield "is the same as its twin inside the slot"
+            yield "is the same as its twin inside the swapped utterance"
 
 
 class _DecodedPrompt:
@@ -328,6 +218,8 @@ class _DecodedPrompt:
 
 
 class _AudioChecker:
+    """Checks one row's audio at a time, and remembers the last prompts that it decoded."""
+
     def __init__(self, rows: pa.Table) -> None:
         self._timelines = rows["timeline"]
         self._twins: dict[str | None, list[tuple[int, str, int, bool | None]]] = defaultdict(list)
@@ -335,8 +227,11 @@ class _AudioChecker:
         for place, (pair_id, question_id, utterance, mixed) in enumerate(named):
             if utterance is not None:
                 self._twins[pair_id].append((place, question_id, utterance, mixed))
-        self._decoder, self._prompts = PromptDecoder(), deque[_DecodedPrompt](maxlen=_PROMPTS_KEPT)
-        self._voice = lru_cache(_VOICES_KEPT)(decode_pcm)
+        self._decoder, self._prompts = (
+            PromptDecoder(),
+            deque[_DecodedPrompt](maxlen=_PROMPTS_IN_MEMORY),
+        )
+        self._voice = lru_cache(_VOICES_IN_MEMORY)(_decode_pcm)
 
     def _prompt(self, flac: bytes) -> _DecodedPrompt:
         """`lru_cache` would hash each row's megabytes, and unequal ones differ in their header."""
@@ -367,7 +262,7 @@ class _AudioChecker:
         if len(pcm) < clip_length or (len(pcm) > clip_length) != has_appendix:
             yield "its audio is not as long as its clip and voices"
         else:
-            yield from silent_parts(record, pcm, voices)
+            yield from _silent_parts(record, pcm, voices)
             if not _holds_in_order(pcm[clip_length:], voices):
                 yield "its prompt does not hold its option voices in order"
         yield from self._sketches(record, prompt, hash(tuple(options)))
@@ -383,7 +278,9 @@ class _AudioChecker:
                 slot = slot_of(Turn(**turns[utterance].as_py()))
                 outside, inside = prompt.outside_and_inside(slot)
                 limit = _MAX_LIKENESS_MIXED if mixed else _MAX_LIKENESS
-                yield _SlotSketch(twin_id, outside, inside, options, limit)
+                yield _SlotSketch(
+                    key=twin_id, outside=outside, inside=inside, options=options, max_likeness=limit
+                )
 
 
 def _holds_in_order(appendix: Pcm, voices: Sequence[Pcm]) -> bool:
@@ -396,7 +293,119 @@ def _holds_in_order(appendix: Pcm, voices: Sequence[Pcm]) -> bool:
 
 
 def _alike(one: Pcm, other: Pcm, limit: float) -> bool:
-    """A silent slot counts too: it holds no other voice."""
+    """Whether two slots correlate. A silent one counts too, since it holds no other voice."""
     first, second = one.astype(float), other.astype(float)
     norms = float(np.linalg.norm(first) * np.linalg.norm(second))
     return abs(float(first @ second)) >= limit * norms
+
+
+def _silent_parts(record: RowRecord, prompt: Pcm, options: Sequence[Pcm]) -> Iterator[str]:
+    """Yields a problem for each turn or voice sample of a row that is silent."""
+    clip_length = sample_at(record.clip_end) - sample_at(record.clip_start)
+    spans = [Span(turn.start, turn.end) for turn in record.timeline]
+    if _is_any_middle_silent(prompt[:clip_length], spans):
+        silences = silences_in(_as_samples(prompt[:clip_length]), _SHORTEST_SECONDS)
+        for index, span in enumerate(spans):
+            if span.start < span.end and is_within(silences, span):
+                yield f"its turn {index} is silent"
+    if record.reference_speaker:
+        appended, language = _as_samples(prompt[clip_length:]), recorded_language(record.language)
+        if _is_silent(reference_in(appended, language)):
+            yield "its reference voice is silent"
+    if any(_is_silent(_as_samples(option)) for option in options):
+        yield "one of its option voices is silent"
+
+
+def _is_any_middle_silent(clip: Pcm, spans: Sequence[Span]) -> bool:
+    """A quick first test: a silent span has a silent middle, which is one frame to measure."""
+    frames = clip[: len(clip) // FRAME * FRAME].reshape(-1, FRAME)
+    middles = ((span.start + span.end) / 2 * RATE / FRAME for span in spans)
+    chosen = frames[[int(middle) for middle in middles if 0 <= middle < len(frames)]]
+    return bool((frame_decibels(_as_samples(chosen.ravel())) <= SILENT_DB).any())
+
+
+def _is_silent(voice: Samples) -> bool:
+    return not speech_level(voice)
+
+
+def _as_samples(pcm: Pcm) -> Samples:
+    return np.multiply(pcm, np.float32(1 / 32768), dtype=np.float32)
+
+
+class PromptDecoder:
+    """Decodes prompts from FLAC, but only the frames that the last prompts did not have.
+
+    A FLAC frame depends on no other. Those of a clip's prompts are equal byte for byte, except in a
+    twin's slot and in the voices after the clip.
+    """
+
+    def __init__(self) -> None:
+        # By a frame's number. Comparing a few frames is quicker than hashing one.
+        self._known: dict[int, list[tuple[bytes, Pcm]]] = defaultdict(list)
+
+    def decode(self, flac: bytes) -> Pcm:
+        """The prompt's samples. Raises ValueError unless it is 16 kHz mono of 16 bits."""
+        frames = flac.split(_FRAME_START)[1:]
+        with _opened(flac) as file:
+            is_usual = flac[_STATED_FRAME_SAMPLES] == _FRAME_SAMPLES.to_bytes(2) * 2
+            # Those four bytes can also occur by chance inside a frame.
+            if not (is_usual and 0 < len(frames) == file.frames // _FRAME_SAMPLES):
+                return _decode_pcm(flac)
+            # The last frame has the short rest after it.
+            known = [*map(self._find, range(len(frames) - 1), frames), None]
+            if not all(own is not None or _is_at(n, frames[n]) for n, own in enumerate(known)):
+                return _decode_pcm(flac)
+            pcm = _read_around(file, known)
+        if sum(samples is None for samples in known) > len(known) / 2:  # another clip
+            self._known.clear()
+            known = [None] * len(known)
+        for number, (frame, samples) in enumerate(zip(frames[:-1], known, strict=False)):
+            if samples is None:
+                own = pcm[number * _FRAME_SAMPLES :][:_FRAME_SAMPLES]
+                self._known[number].append((frame, own.copy()))
+        return pcm
+
+    def _find(self, number: int, frame: bytes) -> Pcm | None:
+        for each, samples in self._known[number]:
+            if each == frame:
+                return samples
+        return None
+
+
+def _decode_pcm(flac: bytes) -> Pcm:
+    """Decodes a FLAC file. Raises ValueError unless it is 16 kHz mono of 16 bits."""
+    with _opened(flac) as file:
+        file.seek(0)  # as `soundfile.read` does, which fails where the first frame is missing
+        pcm: Pcm = file.read(dtype="int16")
+    return pcm
+
+
+def _is_at(number: int, frame: bytes) -> bool:
+    """Seeking goes by the number that a frame states, as UTF-8, and playing by its place."""
+    return frame.startswith(chr(number).encode(errors="surrogatepass"))
+
+
+def _read_around(file: soundfile.SoundFile, known: Sequence[Pcm | None]) -> Pcm:
+    """The whole file, given the samples of some of its frames."""
+    # With both its neighbours, since a decoder that seeks passes over damage without a word.
+    wanted = {n + step for n, own in enumerate(known) if own is None for step in (-1, 0, 1)}
+    pcm = np.empty(file.frames, np.int16)
+    for is_wanted, run in groupby(range(len(known)), wanted.__contains__):
+        numbers = list(run)
+        first, end = numbers[0], numbers[-1] + 1
+        part = pcm[first * _FRAME_SAMPLES : end * _FRAME_SAMPLES if end < len(known) else None]
+        if is_wanted:
+            file.seek(first * _FRAME_SAMPLES)
+            if len(file.read(out=part)) < len(part):
+                raise ValueError("the audio is cut short")
+        else:
+            np.concatenate([own for own in known[first:end] if own is not None], out=part)
+    return pcm
+
+
+@contextmanager
+def _opened(flac: bytes) -> Iterator[soundfile.SoundFile]:
+    with soundfile.SoundFile(io.BytesIO(flac)) as file:
+        if (file.samplerate, file.channels, file.subtype) != (RATE, 1, "PCM_16"):
+            raise ValueError("the audio is not 16 kHz mono of 16 bits")
+        yield file

@@ -1,4 +1,7 @@
-"""A build's report: one HTML file that needs no other."""
+"""A build's report: one HTML file that needs no other.
+
+Start at `write_report`. The page is `templates/report.html.jinja`.
+"""
 
 import base64
 import hashlib
@@ -43,9 +46,9 @@ from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.take_log import LogLine, read_log
 from hearbuild.table import column, columns, record_at, records_in
 
-_MARGIN_BINS = 3
+_MARGIN_BINS = 3  # a histogram shows this many below its threshold, even if they are empty
 
-_CONTEXT_SECONDS = 2.0
+_CONTEXT_SECONDS = 2.0  # on each side of the swapped utterance, in an example's excerpt
 
 # It pauses the other players. The report's policy names its hash, and lets no other script run.
 _SCRIPT = (
@@ -54,7 +57,7 @@ _SCRIPT = (
 )
 
 
-class Bin(NamedTuple):
+class _Bin(NamedTuple):
     low: float  # exclusive
     high: float
     takes: int
@@ -63,10 +66,12 @@ class Bin(NamedTuple):
 
 @dataclass(frozen=True)
 class Histogram:
+    """The takes' scores at one gate, in bins that meet at its threshold."""
+
     title: str
     rule: str
     threshold: float
-    bins: list[Bin]
+    bins: list[_Bin]
 
     @property
     def scored(self) -> int:
@@ -82,7 +87,9 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Side:
+class _Side:
+    """An example's original or twin, with its audio."""
+
     record: RowRecord
     excerpt: str  # data URLs
     whole: str
@@ -90,7 +97,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Review:
-    """With no `summary`, nothing has been judged or else there is `trouble`."""
+    """What the report says of the review. With no `summary`, there is none or `trouble`."""
 
     summary: Summary | None = None
     statuses: Mapping[str, Status] | None = None
@@ -99,9 +106,10 @@ class Review:
 
 
 def write_report(work: WorkFolder, pairs: int) -> Path:
-    """A build that left no release gets its funnel and scores, which show why.
+    """Writes the folder's `report.html` with so many `pairs` to listen to, and returns its path.
 
-    A folder that is only planned gets the price, the counts and the audit of its plan.
+    A build that left no release gets its funnel and scores, which show why. A folder that is only
+    planned gets the price, the counts and the audit of its plan.
     """
     has_release = (release := Release.of(work)).has_manifest
     is_planned = not has_release and not work.takes.is_file()
@@ -158,15 +166,52 @@ def write_report(work: WorkFolder, pairs: int) -> Path:
     return work.report
 
 
+def histograms(takes: Sequence[LogLine], thresholds: Thresholds) -> list[Histogram]:
+    """A histogram for each score that the gates judge."""
+    on_held_out = thresholds.similarity_to == "held_out"
+    compared = "target's held-out speech" if on_held_out else "target voice"
+    return [
+        _histogram(
+            f"Similarity to the {compared}",
+            [thresholds.gated(take.scores) for take in takes],
+            rule="above",
+            threshold=thresholds.similarity,
+            width=0.01,
+        ),
+        _histogram(
+            "Margin over the nearest other voice",
+            [take.scores.margin for take in takes],
+            rule="above",
+            threshold=thresholds.min_margin,
+            width=0.02,
+            ceiling=2,
+        ),
+        _histogram(
+            "Word error rate",
+            [take.scores.wer for take in takes],
+            rule="at most",
+            threshold=thresholds.max_wer,
+            width=0.05,
+        ),
+        _histogram(
+            "Seconds of sound after the last word",
+            [take.scores.tail_seconds for take in takes],
+            rule="at most",
+            threshold=thresholds.max_tail_seconds,
+            width=0.05,
+        ),
+    ]
+
+
 def _checks(work: WorkFolder, manifest: Manifest | None) -> Mapping[str, Check]:
-    """Without speakers' labels, since a report is passed on."""
+    """The checks against the audio, without speakers' labels, since a report is passed on."""
     if manifest:
         return manifest.audio_checks
     return {key: line.check.public() for key, line in read_checks(work.checks).items()}
 
 
 def _takes(work: WorkFolder) -> list[LogLine]:
-    """Without the speech that each was compared with, which is most of the log."""
+    """The log of takes, without the speech that each was compared with, which is most of it."""
     try:
         lines = read_log(work.takes) if work.takes.is_file() else ()
         return [replace(line, compared=None) for line in lines if line.attempt is not None]
@@ -175,9 +220,10 @@ def _takes(work: WorkFolder) -> list[LogLine]:
 
 
 def _counts(rows: pa.Table, statuses: Mapping[str, Status] | None) -> dict[str, Any]:
-    """Approvals are as the reviewers stand now. Without `statuses`, as the release marks them.
+    """The template's table of rows and questions by task.
 
-    They count questions, each of which has one row that is no twin.
+    Approvals are as the reviewers stand now, or without `statuses` as the release marks them. They
+    count questions, each of which has one row that is no twin.
     """
     tasks = task_names(rows)
     taxonomies = dict(zip(tasks, column(rows, "taxonomy"), strict=True))
@@ -201,7 +247,7 @@ def _counts(rows: pa.Table, statuses: Mapping[str, Status] | None) -> dict[str, 
 
 
 def _review(work: WorkFolder) -> Review:
-    """Only this part can need the corpus, so the rest of the report goes on without it."""
+    """Reads the review. Only this part can need the corpus, so the report goes on if it fails."""
     folder = ReviewFolder(work)
     if not folder.decisions.is_dir():
         return Review()
@@ -213,21 +259,6 @@ def _review(work: WorkFolder) -> Review:
     except (HearbuildError, OSError) as error:
         return Review(trouble=str(error))
     return Review()
-
-
-def histograms(takes: Sequence[LogLine], thresholds: Thresholds) -> list[Histogram]:
-    on_held_out = thresholds.similarity_to == "held_out"
-    gated = [thresholds.gated(take.scores) for take in takes]
-    margins, least = [take.scores.margin for take in takes], thresholds.min_margin
-    compared = "target's held-out speech" if on_held_out else "target voice"
-    errors, tails = [t.scores.wer for t in takes], [t.scores.tail_seconds for t in takes]
-    longest_tail = thresholds.max_tail_seconds
-    return [
-        _histogram(f"Similarity to the {compared}", gated, "above", thresholds.similarity, 0.01),
-        _histogram("Margin over the nearest other voice", margins, "above", least, 0.02, ceiling=2),
-        _histogram("Word error rate", errors, "at most", thresholds.max_wer, 0.05),
-        _histogram("Seconds of sound after the last word", tails, "at most", longest_tail, 0.05),
-    ]
 
 
 def _histogram(
@@ -253,17 +284,17 @@ def _histogram(
     counts = Counter(min(index(s), last) for s in scores if s is not None and math.isfinite(s))
     first = min([-_MARGIN_BINS, *counts]) if passes_above else index(0)
     bins = [
-        Bin(edge(n - 1), math.inf if n == last else edge(n), counts[n], (n > 0) == passes_above)
+        _Bin(edge(n - 1), math.inf if n == last else edge(n), counts[n], (n > 0) == passes_above)
         for n in range(min(first, 0), max([min(3 * _MARGIN_BINS, last), *counts]) + 1)
     ]
     return Histogram(title, f"{rule} {threshold:g}", threshold, bins)
 
 
-def _examples(release: Release, count: int) -> list[tuple[Side, Side]]:
+def _examples(release: Release, count: int) -> list[tuple[_Side, _Side]]:
     pairs = _chosen(release.rows, count)
     flacs = dict(release.audio({record.question_id for pair in pairs for record in pair}))
 
-    def side(record: RowRecord, twin: RowRecord) -> Side:
+    def side(record: RowRecord, twin: RowRecord) -> _Side:
         assert twin.swap is not None
         if record.question_id not in flacs:
             raise InputError(
@@ -276,13 +307,13 @@ def _examples(release: Release, count: int) -> list[tuple[Side, Side]]:
         excerpt = _data_url("flac", encode_flac(samples[start:end]))
         mp3 = io.BytesIO()
         soundfile.write(mp3, samples, RATE, format="MP3")
-        return Side(record, excerpt, _data_url("mpeg", mp3.getvalue()))
+        return _Side(record, excerpt, _data_url("mpeg", mp3.getvalue()))
 
     return [(side(original, twin), side(twin, twin)) for original, twin in pairs]
 
 
 def _chosen(rows: pa.Table, count: int) -> list[tuple[RowRecord, RowRecord]]:
-    """Spread over clips, corpora and tasks; otherwise at random, so never the best takes."""
+    """The example pairs: spread over clips, corpora and tasks, and otherwise at random."""
     ids, pairs, is_twin = column(rows, "question_id"), column(rows, "pair_id"), are_twins(rows)
     kinds = list(
         zip(column(rows, "clip_id"), column(rows, "source_corpus"), task_names(rows), strict=True)
