@@ -36,7 +36,7 @@ from hearbuild.release.manifest import Manifest
 from hearbuild.release.packing import NewRows, write_release
 from hearbuild.release.shards import write_shard
 from hearbuild.rights.provenance import Provenance
-from hearbuild.rights.traces import sources_of
+from hearbuild.rights.traces import fingerprints_of
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.requests import SwapRequests
 from hearbuild.synthesis.revoicing import SwapResult
@@ -125,7 +125,7 @@ def pack(settings, out):
     provenance = Provenance().with_rows(rows, recordings)
     provenance.save(work)
     manifest = Manifest.of(settings, models)
-    manifest.sources = sources_of([recordings[key] for key in provenance.recordings_used], out)
+    manifest.sources = fingerprints_of([recordings[key] for key in provenance.recordings_used], out)
     write_release(CLIPS, work, manifest, Kept(CLIPS.schema.empty_table()), new, write_shards)
     driver = time.process_time() - started
     _, worker, worker_peak = reports[-1]

@@ -16,7 +16,7 @@ from hearbuild.languages import find_language
 from hearbuild.models.registry import Weights, find_transcriber, find_verifier, on_demand
 from hearbuild.models.runtime import choose_device
 from hearbuild.rights.lists import speakers_in
-from hearbuild.rights.traces import sources_of
+from hearbuild.rights.traces import fingerprints_of
 from hearbuild.settings import Settings
 from hearbuild.storage.files import write_jsonl
 from hearbuild.storage.hashing import digest
@@ -104,7 +104,7 @@ def _models(
 def _check(
     reading: Reading, models: _Models, work: WorkFolder, run: _Map, report: Report
 ) -> Checked:
-    prints = [source.fingerprint for source in sources_of(reading.recordings, work.root)]
+    prints = [source.fingerprint for source in fingerprints_of(reading.recordings, work.root)]
     jobs = [_Job(*own, models, work.cache) for own in zip(reading.recordings, prints, strict=True)]
     heard = _hear_all(jobs, run, report)
     checks = {each.recording: each.check for each in heard}

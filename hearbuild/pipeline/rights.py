@@ -33,9 +33,9 @@ from hearbuild.rights.traces import (
     TAKEN_DOWN_COPY,
     Reach,
     SourceFingerprint,
+    fingerprints_of,
     heard_today,
     reach,
-    sources_of,
 )
 from hearbuild.settings import Settings
 from hearbuild.settings.groups import PUBLIC_CORPORA
@@ -94,7 +94,7 @@ class OtherRelease:
         by_hash = {source.fingerprint: source for source in self.sources}
         by_length = sorted(self.sources, key=lambda source: source.seconds)
         lengths = [source.seconds for source in by_length]
-        for recording, own in zip(rest, sources_of(rest, work), strict=True):
+        for recording, own in zip(rest, fingerprints_of(rest, work), strict=True):
             first = bisect_left(lengths, recording.seconds - 1)
             near = by_length[first : bisect_right(lengths, recording.seconds + 1)]
             if same := by_hash.get(own.fingerprint) or next(filter(own.sounds_like, near), None):
@@ -199,7 +199,7 @@ class Blocklist:
     def among(self, recordings: Sequence[Recording]) -> list[str]:
         blocked = {recording.key for recording in recordings if self._is_named(recording)}
         if self._hashes:
-            sources = zip(recordings, sources_of(recordings, self._work), strict=True)
+            sources = zip(recordings, fingerprints_of(recordings, self._work), strict=True)
             blocked |= {each.key for each, source in sources if source.fingerprint in self._hashes}
         return sorted(blocked)
 

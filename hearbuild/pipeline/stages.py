@@ -44,7 +44,7 @@ from hearbuild.review.journal import ReviewFolder
 from hearbuild.review.queue import write_queue
 from hearbuild.rights.lists import Restrictions
 from hearbuild.rights.provenance import Aliases, Provenance
-from hearbuild.rights.traces import SourceFingerprint, remember, sources_of
+from hearbuild.rights.traces import SourceFingerprint, fingerprints_of, remember
 from hearbuild.settings import Settings
 from hearbuild.settings.loading import read_config
 from hearbuild.storage.files import write_json
@@ -265,7 +265,7 @@ def contents_of(
         )
     before.joined(added).save(work)  # of both releases, in case packing is killed
 
-    today = sources_of(
+    today = fingerprints_of(
         [recordings[key] for key in provenance.recordings_used if key in recordings], work.root
     )
     # A released row was made from the files as they were then.
@@ -386,7 +386,7 @@ def _with_same_audio(planned: Planned, manifest: Manifest, work: WorkFolder) -> 
         {each.fingerprint for each in manifest.sources},
         planned.reading.recordings,
     )
-    today = zip(recordings, sources_of(recordings, work.root), strict=True)
+    today = zip(recordings, fingerprints_of(recordings, work.root), strict=True)
     return {each.key for each, source in today if source.fingerprint in released}
 
 

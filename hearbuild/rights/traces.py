@@ -114,7 +114,7 @@ class _StoredPrints(RightsFile):
     prints: dict[str, tuple[str, str]] = Field(default_factory=dict)
 
 
-def sources_of(recordings: Sequence[Recording], work: Path) -> list[SourceFingerprint]:
+def fingerprints_of(recordings: Sequence[Recording], work: Path) -> list[SourceFingerprint]:
     """The prints of each recording.
 
     A file is read once: the work folder remembers its prints by its size and times of change.
@@ -149,7 +149,7 @@ def sources_of(recordings: Sequence[Recording], work: Path) -> list[SourceFinger
 def heard_today(recordings: Sequence[Recording], work: WorkFolder) -> Iterator[SourceReading]:
     """The reading of each of these recordings that has audio."""
     audible = [each for each in recordings if each.audio]
-    return map(SourceReading.of, audible, sources_of(audible, work.root))
+    return map(SourceReading.of, audible, fingerprints_of(audible, work.root))
 
 
 def remember(recordings: Sequence[Recording], work: WorkFolder) -> None:

@@ -11,7 +11,7 @@ from hearbuild import BuildError, InputError
 from hearbuild.corpora import read_corpora
 from hearbuild.pipeline.rights import OtherRelease
 from hearbuild.rights import traces
-from hearbuild.rights.traces import sources_of
+from hearbuild.rights.traces import fingerprints_of
 from hearbuild.settings import load_settings
 from hearbuild.storage.hashing import file_sha256
 from hearbuild.timeline import Recording, Track
@@ -107,12 +107,12 @@ def test_a_blocklist_fails_the_build(calls, tmp_path, line):
 def test_a_file_is_hashed_once_until_it_changes(calls, tmp_path, monkeypatch):
     audio = shutil.copy(calls / "monday.wav", tmp_path / "a.wav")
     recording = Recording("custom", "a", 100, (), audio=(Track(audio),))
-    first = sources_of([recording], tmp_path)
+    first = fingerprints_of([recording], tmp_path)
     with monkeypatch.context() as patch:
         patch.setattr(traces, "file_sha256", None)
-        assert sources_of([recording], tmp_path) == first
+        assert fingerprints_of([recording], tmp_path) == first
     shutil.copy(calls / "friday.wav", audio)
-    (second,) = sources_of([recording], tmp_path)
+    (second,) = fingerprints_of([recording], tmp_path)
     assert second.fingerprint == file_sha256(audio)
     assert not second.sounds_like(first[0])
 
@@ -125,5 +125,5 @@ def test_real_speech_is_known_again_after_lossy_coding_and_not_mistaken(real_dat
         for suffix in ("wav", "mp3"):
             soundfile.write(path := tmp_path / f"{recording.id}.{suffix}", samples, rate)
             recordings.append(Recording("voxmm", recording.id, 70, (), audio=(Track(path),)))
-    sources = sources_of(recordings, tmp_path)
+    sources = fingerprints_of(recordings, tmp_path)
     assert all(a.sounds_like(b) == (a.key == b.key) for a in sources for b in sources)

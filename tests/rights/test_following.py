@@ -13,7 +13,7 @@ from hearbuild.audio.io import RATE, read_span, resample
 from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.pipeline.regenerate import Regeneration
 from hearbuild.rights.lists import Withdrawals
-from hearbuild.rights.traces import SourceReading, reach, sources_of
+from hearbuild.rights.traces import SourceReading, fingerprints_of, reach
 from hearbuild.storage.files import read_jsonl, write_jsonl
 from hearbuild.timeline import Recording, Span, Track, Utterance
 from standins.tones import faked, run_driver
@@ -106,7 +106,7 @@ def test_real_speech_is_known_again_in_an_edited_mp3_and_in_nothing_else(real_da
     def heard(name, samples, *said):
         soundfile.write(path := tmp_path / name, samples, RATE)
         recording = Recording("custom", name, len(samples) / RATE, said, audio=(Track(path),))
-        return SourceReading.of(recording, sources_of([recording], tmp_path)[0])
+        return SourceReading.of(recording, fingerprints_of([recording], tmp_path)[0])
 
     one, other = (
         read_span([Track(real_data / f"readers/wav/room-{name}.flac")], Span(0, 200))
