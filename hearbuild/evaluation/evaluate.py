@@ -36,7 +36,6 @@ from hearbuild.storage.files import MEBIBYTE, JsonLine, read_text, write_bytes
 from hearbuild.storage.hashing import digest
 from hearbuild.synthesis.scheduler import Report
 
-
 _MAX_BYTES = 512 * MEBIBYTE
 _LINE_START = '{"id": '  # by which a last line that a kill cut short is known as ours
 _NAME_ANOTHER = "Name another --out, or delete the file."

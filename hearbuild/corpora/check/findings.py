@@ -22,7 +22,6 @@ from hearbuild.errors import InputError
 from hearbuild.storage.files import read_jsonl
 from hearbuild.timeline import Barrier, Recording, Span, Utterance, Word
 
-
 # A noise gate silences pauses too, so a silence counts only if it leaves no room for the words.
 _LEAST_SECONDS_A_WORD = 0.1
 # Word times are not exact enough to trust against a shorter one.
