@@ -21,10 +21,10 @@ from hearbuild.pipeline.build import BuildResult
 from hearbuild.pipeline.comparison import Figures, figures_of, listen_at
 from hearbuild.pipeline.kinds import kind_of, publish_from
 from hearbuild.pipeline.launch import (
-    check_kind,
     partition_of,
     prefect_for,
     refuse_an_unused_server,
+    refuse_another_kind,
     work_at,
     workers_for,
 )
@@ -50,7 +50,7 @@ def plan(settings: Settings, out: str | PathLike[str]) -> Path:
     """Plan from transcripts or scripts alone, and return `plan.jsonl` in the work folder `out`."""
     work = WorkFolder.open(Path(out))
     with work.locked():
-        check_kind(settings, work)
+        refuse_another_kind(settings, work)
         if settings.is_transfer:
             plan_items(in_force(settings, work, may_remove=False), work, to_build=False)
         else:

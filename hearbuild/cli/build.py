@@ -22,7 +22,7 @@ from hearbuild.corpora.demo import write_demo_corpus
 from hearbuild.errors import InputError
 from hearbuild.models.registry import find_models
 from hearbuild.pipeline.calibrate import Calibration, run_pilot
-from hearbuild.pipeline.launch import check_kind, prefect_for, work_at, workers_for
+from hearbuild.pipeline.launch import prefect_for, refuse_another_kind, work_at, workers_for
 from hearbuild.pipeline.partitions import settings_to_pack
 from hearbuild.pipeline.planning import plan_transcripts, price_of
 from hearbuild.pipeline.regenerate import Forecast, Regeneration, forecast
@@ -106,7 +106,7 @@ def plan_command(
     settings = options.settings_from(locals(), allow_transfer=True)
     work = WorkFolder.open(out)
     with work.locked(), Stages()("Planning") as progress:
-        check_kind(settings, work)
+        refuse_another_kind(settings, work)
         if settings.is_transfer:
             items = plan_items(in_force(settings, work, may_remove=False), work, to_build=False)
             counts, notes, price = items.counts(), items.notes, None

@@ -46,7 +46,7 @@ def verify_command(
     with local_release(release, checked=False) as path:
         verify_and_report(path, plugins or ())
         if regate:
-            regate_and_report(path, assignments or (), plugins or ())
+            _regate_and_report(path, assignments or (), plugins or ())
 
 
 def verify_and_report(release: Path, plugins: Sequence[str] = ()) -> None:
@@ -56,7 +56,7 @@ def verify_and_report(release: Path, plugins: Sequence[str] = ()) -> None:
     print(f"Verified: {result.rows:,} rows and {result.pairs:,} pairs.", *result.scope, sep="\n")
 
 
-def regate_and_report(release: Path, assignments: Sequence[str], plugins: Sequence[str]) -> None:
+def _regate_and_report(release: Path, assignments: Sequence[str], plugins: Sequence[str]) -> None:
     """Runs the gates again on a release's audio, and prints the result."""
     with Stages()("Regating") as progress:
         result = regate(

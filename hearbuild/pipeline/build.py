@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from hearbuild.corpora import Reading
 from hearbuild.pipeline.checking import CHECKS, Checked, check
 from hearbuild.pipeline.kinds import CLIPS
 from hearbuild.pipeline.partitions import Partition, forget_partitions
@@ -51,6 +50,8 @@ from hearbuild.transfer.kind import BENCHMARK
 
 @dataclass(frozen=True)
 class BuildResult:
+    """What a build made, what was lost on the way, and where its time went."""
+
     release: Path
     funnel: Funnel
     notes: tuple[str, ...]
@@ -71,53 +72,44 @@ def build(
     """Builds `hear` or `cash`.
 
     Args:
+        watcher: Is told of each stage's progress.
         regeneration: Takes the questions from an earlier build.
         packing: Releases the takes that partitions have stored.
     """
-    stage, takes = Stages(watcher), TakeScheduler(settings, workers, work.cache, packing)
+    stage = Stages(watcher)
+    takes = TakeScheduler(settings, workers, work.cache, packing)
     with _holding(work):
         adopted = regeneration.adopt(work) if regeneration else []
         settings = in_force(settings, work, may_remove=True)
         if not packing:
             forget_partitions(work)
+
         with stage("Checking") as report:
-            checked = check(
-                read_for_build(settings, work, regeneration), settings, work, workers, report
-            )
+            checked = _read_and_check(settings, work, workers, report, regeneration)
         settings = settings.in_language(checked.reading.language)
         takes.use_language(settings.language)
-        contents = _contents(checked.reading, settings, work, takes, stage, regeneration)
+
+        with stage("Planning") as report:
+            planned = plan_build(checked.reading, settings, work, report, regeneration)
+            _check_disk(settings, work, price_of(planned, work).disk)
+            kept = keep(_released(CLIPS, settings, work), planned, takes.setup.models, work)
+            planned = pin(planned, kept)
+
+        with stage("Swapping") as report:
+            swaps = make_swaps(planned, takes, work, report)
+
+        with stage("Selecting"):
+            chosen = review(select(planned, swaps, takes, work), planned, kept, work)
+            contents = contents_of(chosen, planned, kept, swaps, takes, work)
+        del planned, kept, swaps, chosen  # Packing needs their memory.
+
         with stage("Packing") as report:
-            manifest = Manifest.of(settings, workers.models)
-            manifest.sources, manifest.losses = contents.sources, contents.losses
-            manifest.audio_checks = contents.audio_checks
-            written = _release(
-                CLIPS, manifest, contents.kept, contents.new, settings, work, workers, report
-            )
-            contents.provenance.save(work)
+            written = _release_clips(contents, settings, work, workers, report)
+
         notes = (*adopted, *contents.notes, *written)
-        return _timed(work, _result(work, contents.funnel, notes, takes, stage, workers, checked))
-
-
-def _contents(
-    reading: Reading,
-    settings: Settings,
-    work: WorkFolder,
-    takes: TakeScheduler,
-    stage: Stages,
-    regeneration: Regeneration | None,
-) -> Contents:
-    """The plan and the takes' results end here, so that packing has their memory."""
-    with stage("Planning") as report:
-        planned = plan_build(reading, settings, work, report, regeneration)
-        _check_disk(settings, work, price_of(planned, work).disk)
-        kept = keep(_released(CLIPS, settings, work), planned, takes.setup.models, work)
-        planned = pin(planned, kept)
-    with stage("Swapping") as report:
-        swaps = make_swaps(planned, takes, work, report)
-    with stage("Selecting"):
-        chosen = review(select(planned, swaps, takes, work), planned, kept, work)
-        return contents_of(chosen, planned, kept, swaps, takes, work)
+        result = _result(work, contents.funnel, notes, takes, stage, workers, checked)
+        _write_timing(work, result)
+        return result
 
 
 def build_partition(
@@ -129,12 +121,13 @@ def build_partition(
     partition: Partition,
 ) -> BuildResult:
     """Makes one partition's takes, and no release. It opens none of the release's shards."""
-    stage, takes = Stages(watcher), TakeScheduler(settings, workers, work.cache)
+    stage = Stages(watcher)
+    takes = TakeScheduler(settings, workers, work.cache)
     with _holding(work, f"shard {partition}"):
         settings = in_force(settings, work, may_remove=False)
         partition.begin(work, settings)
         with stage("Checking") as report:
-            checked = check(read_for_build(settings, work), settings, work, workers, report)
+            checked = _read_and_check(settings, work, workers, report)
         takes.use_language(checked.reading.language)
         with stage("Planning") as report:
             planned = plan_build(checked.reading, settings, work, report)
@@ -151,7 +144,8 @@ def build_benchmark(
     settings: Settings, work: WorkFolder, workers: Workers, watcher: Watcher | None = None
 ) -> BuildResult:
     """Builds a benchmark that is spoken from scripts."""
-    stage, takes = Stages(watcher), TakeScheduler(settings, workers, work.cache)
+    stage = Stages(watcher)
+    takes = TakeScheduler(settings, workers, work.cache)
     with _holding(work):
         settings = in_force(settings, work, may_remove=True)
         with stage("Planning"):
@@ -164,17 +158,28 @@ def build_benchmark(
             new, funnel, notes = select_items(planned, kept, spoken, work)
             manifest = Manifest.of(settings, workers.models)
             written = _release(BENCHMARK, manifest, kept, new, settings, work, workers, report)
-        return _timed(
-            work, _result(work, funnel, (*planned.notes, *notes, *written), takes, stage, workers)
-        )
+        result = _result(work, funnel, (*planned.notes, *notes, *written), takes, stage, workers)
+        _write_timing(work, result)
+        return result
 
 
 @contextmanager
 def _holding(work: WorkFolder, scope: str = WHOLE_FOLDER) -> Iterator[None]:
+    """Locks the folder, or one partition's part of it, and mends a release that a kill cut off."""
     with explaining_a_full_disk(work.root), work.locked(scope):
         if scope == WHOLE_FOLDER:
             restore_folder(work.release)
         yield
+
+
+def _read_and_check(
+    settings: Settings,
+    work: WorkFolder,
+    workers: Workers,
+    report: Report,
+    regeneration: Regeneration | None = None,
+) -> Checked:
+    return check(read_for_build(settings, work, regeneration), settings, work, workers, report)
 
 
 def _check_disk(settings: Settings, work: WorkFolder, disk: Disk) -> None:
@@ -194,6 +199,19 @@ def _released(
     return released
 
 
+def _release_clips(
+    contents: Contents, settings: Settings, work: WorkFolder, workers: Workers, report: Report
+) -> list[str]:
+    """Writes a release of `hear` or `cash`, and then whose voices it holds. Returns notes."""
+    manifest = Manifest.of(settings, workers.models)
+    manifest.sources = contents.sources
+    manifest.losses = contents.losses
+    manifest.audio_checks = contents.audio_checks
+    notes = _release(CLIPS, manifest, contents.kept, contents.new, settings, work, workers, report)
+    contents.provenance.save(work)
+    return notes
+
+
 def _release(
     kind: ReleaseKind,
     manifest: Manifest,
@@ -204,7 +222,7 @@ def _release(
     workers: Workers,
     report: Report,
 ) -> list[str]:
-    """Writes the release and the settings that made it. Gives notes on what has changed."""
+    """Writes the release and the settings that made it. Returns notes on what has changed."""
     if kept.manifest and kept.has_takes:
         manifest.earlier_models = kept.manifest.models_besides(workers.models)
     on_workers = partial(_write_shards, workers.without_models, report)
@@ -212,8 +230,8 @@ def _release(
     saved = settings.for_saving()
     saved["release"]["keep_rows"] = True  # or every run from this file would start afresh
     write_json(work.released_settings, saved)
-    notes, version = kept.notes(set(column(written.rows, "question_id"))), written.version
-    notes += written.notes
+    notes = [*kept.notes(set(column(written.rows, "question_id"))), *written.notes]
+    version = written.version
     if kept.damage:
         notes.append(f"The earlier release is replaced, not kept: {kept.damage}")
     if kept.manifest and version.number != kept.manifest.release_version:
@@ -257,7 +275,6 @@ def _result(
     )
 
 
-def _timed(work: WorkFolder, result: BuildResult) -> BuildResult:
+def _write_timing(work: WorkFolder, result: BuildResult) -> None:
     timing = {"seconds": result.seconds, "model_seconds": round(result.model_seconds, 1)}
     write_json(work.timing, timing | {"model_calls": result.model_calls})
-    return result

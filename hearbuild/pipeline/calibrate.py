@@ -40,32 +40,17 @@ GATES = ("fit", "speaker gate", "word gate")
 
 @dataclass(frozen=True)
 class LengthBand:
+    """How the swaps of utterances of about one length fared."""
+
     label: str
     swaps: tuple[int, int]  # passed, of tried
     gates: dict[str, tuple[int, int]]  # takes that passed each gate, of those that reached it
 
 
-def by_length(results: Sequence[SwapResult]) -> list[LengthBand]:
-    bands = []
-    for label in LENGTH_BANDS:
-        within = [r for r in results if length_band(r.request.slot.spans[0].seconds) == label]
-        # A take that the engine or the source audio lost never reached the fit.
-        stops = [gate_of(t.reason) if t.reason else None for r in within for t in r.all_takes]
-        reached = sum(stop not in ("engine", "source audio") for stop in stops)
-        gates = {}
-        for gate in GATES:
-            reached -= stops.count(gate_of(NOT_NEEDED)) if gate == "word gate" else 0
-            gates[gate] = (reached - stops.count(gate), reached)
-            reached -= stops.count(gate)
-        if within:
-            bands.append(
-                LengthBand(label, (sum(bool(r.winner) for r in within), len(within)), gates)
-            )
-    return bands
-
-
 @dataclass(frozen=True)
 class Spread:
+    """The speaker model's scores on real speech, of one speaker or of two."""
+
     count: int
     mean: float
     low: float  # 5th percentile
@@ -74,6 +59,7 @@ class Spread:
 
     @classmethod
     def of(cls, scores: Sequence[float], threshold: float) -> "Spread | None":
+        """Summarises the scores, or returns None if there are none."""
         if not scores:
             return None
         low, high = map(float, np.percentile(scores, [5, 95]))
@@ -83,6 +69,8 @@ class Spread:
 
 @dataclass(frozen=True)
 class Calibration:
+    """What `hearbuild calibrate` prints: the pilot's results, the price, and what to run next."""
+
     threshold: float
     same_speaker: Spread | None
     other_speaker: Spread | None
@@ -100,19 +88,6 @@ class _Timed(NamedTuple):
     seconds: float
 
 
-def time_swaps(batch: Batch) -> _Timed:
-    """Without the time that the models take to load, which a build pays only once."""
-    if len(stored := recall_takes(batch)) == len(batch.requests):
-        return _Timed(stored, 0, 0)
-    synthesizer = batch.setup.open()
-    for model in (synthesizer.engine, *synthesizer.gates.context.models):
-        model()
-    synthesizer.sound_check()
-    before, started = synthesizer.cache.calls["takes"], time.perf_counter()
-    results = make_swaps(synthesizer, batch.requests)
-    return _Timed(results, synthesizer.cache.calls["takes"] - before, time.perf_counter() - started)
-
-
 class _EnginePilot(NamedTuple):
     place: int  # among the engines of the settings
     results: list[SwapResult]
@@ -120,75 +95,8 @@ class _EnginePilot(NamedTuple):
     outcome: EngineYield
 
 
-def _try_engine(
-    setup: SynthesisSetup, runner: Runner, index: int, requests: Sequence[SwapRequest]
-) -> _EnginePilot:
-    models, name = setup.models, setup.models.engine_names[index]
-    setup = replace(setup, models=replace(models, engine=models.engines[index], fallbacks=()))
-    batches = SwapRounds.batches(setup, requests, runner.workers)
-    results, takes, seconds = list[SwapResult](), 0, 0.0
-    with Stages()(f"Swapping with {name}") as progress:
-        for done in runner.map(time_swaps, batches):
-            results += (replace(result, engine=name) for result in done.results)
-            takes, seconds = takes + done.new_takes, seconds + done.seconds
-            progress(len(results), len(requests), f"{len(results)} of {len(requests)} swaps")
-    timing = Timing.of(seconds, takes, models.device)
-    seconds_a_take = timing.seconds_a_take if timing else None
-    outcome = EngineYield.of(name, results, setup.thresholds, seconds_a_take)
-    return _EnginePilot(index, results, timing, outcome)
-
-
-def _cheapest_first(pilots: Sequence[_EnginePilot]) -> list[_EnginePilot]:
-    """In takes where the seconds of some engine are not known."""
-    are_timed = all(each.timing for each in pilots if each.outcome.swaps_passed)
-
-    def cost(pilot: _EnginePilot) -> tuple[float, float]:
-        own = pilot.outcome
-        paid = own.seconds_a_swap if are_timed else own.takes_a_swap
-        return paid or math.inf, -(own.similarity or 0)
-
-    return sorted(pilots, key=cost)
-
-
-def _with_engines(settings: Settings, pilots: Sequence[_EnginePilot]) -> Settings:
-    models = settings.models.with_engines([settings.models.engines[each.place] for each in pilots])
-    return settings.model_copy(update={"models": models})
-
-
-def _in_turn(settings: Settings, chain: Sequence[_EnginePilot]) -> Pilot | None:
-    """The figures of a build in which each of these engines gets what the one before has failed."""
-    results: dict[SwapRequest, SwapResult] = {}
-    paid: list[Timing | None] = []  # one for each take
-    for pilot in chain:
-        for result in pilot.results:
-            before = results.get(result.request)
-            if not (before and before.winner):
-                results[result.request] = replace(result, before=before)
-                paid += [pilot.timing] * len(result.all_takes)
-    timing = None
-    if (timed := [each for each in paid if each]) and len(timed) == len(paid):
-        seconds = fmean(each.seconds_a_take for each in timed)
-        timing = timed[0].model_copy(update={"seconds_a_take": seconds})
-    return Pilot.of(_with_engines(settings, chain), results.values(), timing)
-
-
-def _next_step(
-    work: WorkFolder, pilots: Sequence[_EnginePilot], chosen: Settings
-) -> tuple[str, str]:
-    """Advice and a command. For a build, it saves the settings with the engines in their order."""
-    floor = chosen.swaps.min_pass_rate
-    useful = [each for each in pilots if each.outcome.swaps_passed]
-    if not any(each.outcome.pass_rate >= floor for each in useful):
-        advice, then = remedy([each.outcome for each in pilots], work)
-        return f"A build would stop at swaps.min_pass_rate={floor:g}. {advice}", then
-    path = work.calibrated_settings
-    write_json(path, chosen.for_saving())
-    order = ", then ".join(each.outcome.engine for each in useful)
-    return f"{path.name} has these settings, and speaks with {order}.", command("build", path)
-
-
 def run_pilot(settings: Settings, work: WorkFolder, workers: Workers, swaps: int) -> Calibration:
-    """Gives each engine alone the same sample of the build's first-choice swaps."""
+    """Tries each engine alone on the same sample of `swaps` of the build's first-choice swaps."""
     runner = workers.with_models
     with work.locked():
         settings = in_force(settings, work, may_remove=True)
@@ -223,10 +131,110 @@ def run_pilot(settings: Settings, work: WorkFolder, workers: Workers, swaps: int
         threshold=threshold,
         same_speaker=Spread.of([score for is_same, score in scores if is_same], threshold),
         other_speaker=Spread.of([score for is_same, score in scores if not is_same], threshold),
-        bands=by_length(best.results),
+        bands=_by_length(best.results),
         workers=runner.workers,
         price=price,
         engines=[each.outcome for each in pilots],
         advice=advice,
         next_command=next_command,
     )
+
+
+def _try_engine(
+    setup: SynthesisSetup, runner: Runner, index: int, requests: Sequence[SwapRequest]
+) -> _EnginePilot:
+    models, name = setup.models, setup.models.engine_names[index]
+    setup = replace(setup, models=replace(models, engine=models.engines[index], fallbacks=()))
+    batches = SwapRounds.batches(setup, requests, runner.workers)
+    results, takes, seconds = list[SwapResult](), 0, 0.0
+    with Stages()(f"Swapping with {name}") as progress:
+        for done in runner.map(time_swaps, batches):
+            results += (replace(result, engine=name) for result in done.results)
+            takes, seconds = takes + done.new_takes, seconds + done.seconds
+            progress(len(results), len(requests), f"{len(results)} of {len(requests)} swaps")
+    timing = Timing.of(seconds, takes, models.device)
+    seconds_a_take = timing.seconds_a_take if timing else None
+    outcome = EngineYield.of(name, results, setup.thresholds, seconds_a_take)
+    return _EnginePilot(index, results, timing, outcome)
+
+
+def time_swaps(batch: Batch) -> _Timed:
+    """Makes a batch's swaps, and times them without the loading that a build pays only once."""
+    if len(stored := recall_takes(batch)) == len(batch.requests):
+        return _Timed(stored, new_takes=0, seconds=0)
+    synthesizer = batch.setup.open()
+    for model in (synthesizer.engine, *synthesizer.gates.context.models):
+        model()
+    synthesizer.sound_check()
+    before, started = synthesizer.cache.calls["takes"], time.perf_counter()
+    results = make_swaps(synthesizer, batch.requests)
+    return _Timed(results, synthesizer.cache.calls["takes"] - before, time.perf_counter() - started)
+
+
+def _cheapest_first(pilots: Sequence[_EnginePilot]) -> list[_EnginePilot]:
+    """Sorts by the seconds that a passed swap costs, or by its takes if any engine is untimed."""
+    are_timed = all(each.timing for each in pilots if each.outcome.swaps_passed)
+
+    def cost(pilot: _EnginePilot) -> tuple[float, float]:
+        own = pilot.outcome
+        paid = own.seconds_a_swap if are_timed else own.takes_a_swap
+        return paid or math.inf, -(own.similarity or 0)
+
+    return sorted(pilots, key=cost)
+
+
+def _with_engines(settings: Settings, pilots: Sequence[_EnginePilot]) -> Settings:
+    models = settings.models.with_engines([settings.models.engines[each.place] for each in pilots])
+    return settings.model_copy(update={"models": models})
+
+
+def _in_turn(settings: Settings, chain: Sequence[_EnginePilot]) -> Pilot | None:
+    """The figures of a build in which each of these engines gets what the one before has failed."""
+    results: dict[SwapRequest, SwapResult] = {}
+    paid: list[Timing | None] = []  # one for each take
+    for pilot in chain:
+        for result in pilot.results:
+            before = results.get(result.request)
+            if not (before and before.winner):
+                results[result.request] = replace(result, before=before)
+                paid += [pilot.timing for _ in result.all_takes]
+    timing = None
+    if (timed := [each for each in paid if each]) and len(timed) == len(paid):
+        seconds = fmean(each.seconds_a_take for each in timed)
+        timing = timed[0].model_copy(update={"seconds_a_take": seconds})
+    return Pilot.of(_with_engines(settings, chain), results.values(), timing)
+
+
+def _next_step(
+    work: WorkFolder, pilots: Sequence[_EnginePilot], chosen: Settings
+) -> tuple[str, str]:
+    """Advice and a command. For a build, it saves the settings with the engines in their order."""
+    floor = chosen.swaps.min_pass_rate
+    useful = [each for each in pilots if each.outcome.swaps_passed]
+    if not any(each.outcome.pass_rate >= floor for each in useful):
+        advice, then = remedy([each.outcome for each in pilots], work)
+        return f"A build would stop at swaps.min_pass_rate={floor:g}. {advice}", then
+    path = work.calibrated_settings
+    write_json(path, chosen.for_saving())
+    order = ", then ".join(each.outcome.engine for each in useful)
+    return f"{path.name} has these settings, and speaks with {order}.", command("build", path)
+
+
+def _by_length(results: Sequence[SwapResult]) -> list[LengthBand]:
+    bands = []
+    for label in LENGTH_BANDS:
+        within = [r for r in results if length_band(r.request.slot.spans[0].seconds) == label]
+        # A take that the engine or the source audio lost never reached the fit.
+        stops = [gate_of(t.reason) if t.reason else None for r in within for t in r.all_takes]
+        reached = sum(stop not in ("engine", "source audio") for stop in stops)
+        gates = {}
+        for gate in GATES:
+            if gate == "word gate":
+                reached -= stops.count(gate_of(NOT_NEEDED))
+            gates[gate] = (reached - stops.count(gate), reached)
+            reached -= stops.count(gate)
+        if within:
+            bands.append(
+                LengthBand(label, (sum(bool(r.winner) for r in within), len(within)), gates)
+            )
+    return bands

@@ -26,7 +26,17 @@ from hearbuild.timeline import Recording
 
 CHECKS = "checks"  # the cache's stage
 
-_MOST_NOTES, _MOST_TIMES = 30, 3
+_MOST_NOTES = 30
+_MOST_TIMES = 3  # at which one note says that its finding was heard
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The recordings as the check leaves them, and what it cost."""
+
+    reading: Reading
+    calls: int = 0  # recordings whose result was not stored
+    model_seconds: float = 0.0  # of all workers together
 
 
 class _Models(NamedTuple):
@@ -47,7 +57,7 @@ class _Job:
 
     @property
     def key(self) -> str:
-        """With the name, since a takedown purges by it."""
+        """The cache's key. It covers the recording's name too, since a takedown purges by that."""
         channels = [
             track.channel if (track.gain, track.offset) == (1, 0) else track[1:]
             for track in self.recording.audio
@@ -65,19 +75,13 @@ class _RecordingCheck(NamedTuple):
 _Map = Callable[[Callable[[_Job], _RecordingCheck], Iterable[_Job]], Iterator[_RecordingCheck]]
 
 
-@dataclass(frozen=True)
-class Checked:
-    """The recordings as the check leaves them, and what it cost."""
-
-    reading: Reading
-    calls: int = 0  # recordings whose result was not stored
-    model_seconds: float = 0.0  # of all workers together
-
-
 def check(
     reading: Reading, settings: Settings, work: WorkFolder, workers: Workers, report: Report
 ) -> Checked:
-    """On the workers. The results stay in the cache, and in a file that `plan` can read."""
+    """Checks each transcript against its audio, on the workers.
+
+    The results stay in the cache, and in a file that `plan` can read.
+    """
     if not settings.reading.check_audio:
         return Checked(reading)
     chosen = workers.models
@@ -86,38 +90,15 @@ def check(
 
 
 def check_here(reading: Reading, settings: Settings, work: WorkFolder, report: Report) -> Reading:
-    """In this process, and with no engine."""
+    """Runs the same check in this process, for `inspect --listen`, which needs no engine."""
     own = settings.models
     device = choose_device(own, for_labelling=True)
     models = _models(find_transcriber(own), find_verifier(own), device, reading, settings)
     return _check(reading, models, work, map, report).reading
 
 
-def _models(
-    transcriber: Weights, verifier: Weights, device: str, reading: Reading, settings: Settings
-) -> _Models:
-    name, plugins = reading.language, settings.plugins
-    listening = transcriber.listening_for(find_language(name, plugins))
-    return _Models(listening, verifier, device, settings.models.threads, name, plugins)
-
-
-def _check(
-    reading: Reading, models: _Models, work: WorkFolder, run: _Map, report: Report
-) -> Checked:
-    prints = [source.fingerprint for source in fingerprints_of(reading.recordings, work.root)]
-    jobs = [_Job(*own, models, work.cache) for own in zip(reading.recordings, prints, strict=True)]
-    heard = _hear_all(jobs, run, report)
-    checks = {each.recording: each.check for each in heard}
-    lines = read_checks(work.checks) | {
-        r.key: _line_of(r, checks[r.key]) for r in reading.recordings
-    }
-    write_jsonl(work.checks, (lines[key].model_dump() for key in sorted(lines)))
-    seconds = [each.seconds for each in heard if each.seconds is not None]
-    return Checked(_applied(reading, checks), len(seconds), sum(seconds))
-
-
 def with_stored_checks(reading: Reading, settings: Settings, work: WorkFolder) -> Reading:
-    """By what the folder's builds have found in these same transcripts. It runs no model."""
+    """Applies what the folder's builds found in these same transcripts. It runs no model."""
     lines = read_checks(work.checks) if settings.reading.check_audio else {}
     checks = {
         each.key: lines[each.key].check
@@ -142,6 +123,39 @@ def notes_on(reading: Reading, work: WorkFolder) -> list[str]:
     return notes
 
 
+def _models(
+    transcriber: Weights, verifier: Weights, device: str, reading: Reading, settings: Settings
+) -> _Models:
+    name, plugins = reading.language, settings.plugins
+    listening = transcriber.listening_for(find_language(name, plugins))
+    return _Models(
+        transcriber=listening,
+        verifier=verifier,
+        device=device,
+        threads=settings.models.threads,
+        language=name,
+        plugins=plugins,
+    )
+
+
+def _check(
+    reading: Reading, models: _Models, work: WorkFolder, run: _Map, report: Report
+) -> Checked:
+    prints = [source.fingerprint for source in fingerprints_of(reading.recordings, work.root)]
+    jobs = [
+        _Job(recording, audio, models, work.cache)
+        for recording, audio in zip(reading.recordings, prints, strict=True)
+    ]
+    heard = _hear_all(jobs, run, report)
+    checks = {each.recording: each.check for each in heard}
+    lines = read_checks(work.checks) | {
+        r.key: _line_of(r, checks[r.key]) for r in reading.recordings
+    }
+    write_jsonl(work.checks, (lines[key].model_dump() for key in sorted(lines)))
+    seconds = [each.seconds for each in heard if each.seconds is not None]
+    return Checked(_applied(reading, checks), len(seconds), sum(seconds))
+
+
 def _hear_all(jobs: list[_Job], run: _Map, report: Report) -> list[_RecordingCheck]:
     heard = {
         job.recording.key: _RecordingCheck(job.recording.key, _from_arrays(stored), None)
@@ -162,11 +176,13 @@ def _hear_all(jobs: list[_Job], run: _Map, report: Report) -> list[_RecordingChe
 
 
 def _listen(job: _Job) -> _RecordingCheck:
-    cache, (transcriber, verifier, device, threads, name, plugins) = Cache(job.cache), job.models
+    cache, models = Cache(job.cache), job.models
 
     def compute() -> Arrays:
-        ear, encoder = (on_demand(each, device, threads)() for each in (transcriber, verifier))
-        found = check_recording(job.recording, ear, encoder, find_language(name, plugins))
+        transcriber = on_demand(models.transcriber, models.device, models.threads)()
+        verifier = on_demand(models.verifier, models.device, models.threads)()
+        language = find_language(models.language, models.plugins)
+        found = check_recording(job.recording, transcriber, verifier, language)
         return {"json": np.array(found.model_dump_json())}
 
     stored = cache.fetch(CHECKS, job.key, [f"recording:{job.recording.key}"], compute)

@@ -1,4 +1,4 @@
-"""The figures by which two releases are compared: rows, yield, cost, blind solvers and listener."""
+"""Measuring a finished release: running the listener, and the figures that `compare` shows."""
 
 import os
 from collections.abc import Sequence
@@ -20,8 +20,8 @@ from hearbuild.release.reading import Release
 from hearbuild.storage.files import write_bytes
 from hearbuild.storage.workfolder import WorkFolder
 
-# MERGED pipeline.listening
-# Running the listener on a release, and keeping what it finds for the card, report and review.
+Figures = dict[str, int | float | str | None]
+"""By label. A label that ends in "accuracy" or "rate" is a share, from 0 to 1."""
 
 
 def listen_at(
@@ -31,7 +31,10 @@ def listen_at(
     plugins: Sequence[str] = (),
     keep: bool = True,
 ) -> Listening:
-    """A release outside its work folder, or in one that cannot be written, stays as it is."""
+    """Runs the listener on a release. With `keep`, the work folder and the card get the result.
+
+    A release outside its work folder, or in one that cannot be written, stays as it is.
+    """
     work = (release := Release.open(path)).work
     kept_in = work if keep and work and os.access(work.root, os.W_OK) else None
     with kept_in.locked() if kept_in else nullcontext(), Stages()("Listening") as progress:
@@ -43,16 +46,10 @@ def listen_at(
     return listening
 
 
-# MERGED pipeline.comparison
-
-Figures = dict[str, int | float | str | None]
-"""By label. A label that ends in "accuracy" or "rate" is a share, from 0 to 1."""
-
-
 def figures_of(
     release: Release, listen: bool, assignments: Sequence[str], plugins: Sequence[str]
 ) -> dict[str, Figures]:
-    """By section. Yield and cost need the work folder around the release."""
+    """One side of `compare`, by section. Yield and cost need the release's work folder."""
     manifest, work, rows = release.manifest, release.work, release.whole_rows
     has_clips = not release.is_benchmark
     listening = None if assignments else Listening.kept_in(work, manifest)
@@ -114,8 +111,9 @@ def _listener(listening: Listening) -> Figures:
     twins = {
         f"Mean margin of {name}": each.mean_margin for name, each in listening.by_recipe.items()
     }
+    whose = " (the gate's)" if listening.is_gate_model else ""
     return {
-        "Speaker model": listening.speaker_model + " (the gate's)" * listening.is_gate_model,
+        "Speaker model": listening.speaker_model + whose,
         "Row accuracy": listening.row_accuracy,
         "Pair accuracy": listening.pair_accuracy,
         "Mean margin": listening.mean_margin,

@@ -39,7 +39,7 @@ class _CheckedCall(JobCall[Any, Any]):
 
 
 def _run(call: _CheckedCall) -> Any:
-    """Checks with every job, since a worker can join at any time."""
+    """Runs a job. Each checks the worker's version and files, since one can join at any time."""
     if call.version != __version__:
         raise InputError(
             f"A Dask worker has hearbuild {__version__}, and the driver {call.version}. "
@@ -146,6 +146,7 @@ class _DaskRunner:
 
 @contextmanager
 def dask_workers(settings: Settings, models: ModelChoice, work: WorkFolder) -> Iterator[Workers]:
+    """Connects to the cluster, waits for a worker, and uses its GPUs if the models want them."""
     address = str(settings.runner.dask_address)
     with ExitStack() as stack:
         try:

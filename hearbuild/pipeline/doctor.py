@@ -8,6 +8,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Literal
 
+from packaging.requirements import Requirement
+
 from hearbuild import __version__
 from hearbuild.errors import HearbuildError, InputError
 from hearbuild.models import registry, runtime
@@ -29,12 +31,15 @@ _LITTLE_DISK_BYTES = 10e9
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """One line of `hearbuild doctor`: what was checked, and what was found."""
+
     name: str
     status: Status
     detail: str
 
 
 def examine(settings: Settings, out: Path) -> Iterator[Diagnosis]:
+    """Runs each check in turn, also after a failure. `out` is where builds will go."""
     models = settings.models
     needed_to_speak: dict[str, Callable[[], _Finding]] = {
         "packages": _packages,
@@ -68,8 +73,6 @@ def _run(name: str, look: Callable[[], _Finding]) -> Diagnosis:
 
 
 def _packages() -> _Finding:
-    from packaging.requirements import Requirement
-
     for wanted in map(Requirement, metadata.requires("hearbuild") or ()):
         version = _installed(wanted.name)
         if version is None and wanted.marker is None:
@@ -112,6 +115,7 @@ def _device(settings: Settings) -> _Finding:
 
 
 def weights_summary(weights: registry.Weights) -> str:
+    """Says in a few words which weights these are, and how large."""
     if weights.server:
         return f"server, to be asked for {weights.name}; reference voices go to it"
     megabytes = sum(file.stat().st_size for file in weights.files) / 1e6

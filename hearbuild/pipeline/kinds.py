@@ -1,10 +1,9 @@
-"""The two kinds of release, and the commands that work on either without the pipeline."""
+"""The two kinds of release, from clips or from scripts, and taking down and publishing either."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -24,6 +23,7 @@ from hearbuild.release.card import audit_section, render_card
 from hearbuild.release.layout import RECORD_SCHEMA
 from hearbuild.release.manifest import Counts, Manifest
 from hearbuild.release.packing import ReleaseKind
+from hearbuild.release.publish import Publication, publish
 from hearbuild.release.reading import Release, work_folder_of
 from hearbuild.release.splice_audit import detect_in_release
 from hearbuild.release.verify.records import check_records
@@ -35,9 +35,6 @@ from hearbuild.rights.provenance import Provenance, tells_a_name
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.table import records_in
 from hearbuild.transfer.kind import BENCHMARK
-
-if TYPE_CHECKING:
-    from hearbuild.release.publish import Publication
 
 
 def _audit(rows: pa.Table, seed: int) -> AuditReport:
@@ -67,10 +64,11 @@ CLIPS = ReleaseKind(
     check=_check,
     find_removal=find_removal,
 )
-"""Of `hear` and `cash`."""
+"""How a release of `hear` or `cash` is counted, audited, described, checked and taken down."""
 
 
 def kind_of(release: Release) -> ReleaseKind:
+    """`CLIPS` or `BENCHMARK`, whichever the release is."""
     return BENCHMARK if release.is_benchmark else CLIPS
 
 
@@ -87,27 +85,32 @@ def take_down_in(
         try:
             if copy.kind in CHILDREN and _is_child(child := WorkFolder(Path(copy.path)), work):
                 reached.append(child.root)
-                if not dry_run and _needs_one(child):
-                    further = take_down_in(child.root, (), ())
+                if not dry_run and _needs_takedown(child):
+                    further = take_down_in(child.root, speakers=(), recordings=())
                     reached += further.reached
                     copies += (each for each in further.copies if each.kind not in PARENTS)
                 continue
         except (HearbuildError, OSError) as error:
             reached = [each for each in reached if each != Path(copy.path)]
-            notes.append(f"{copy.path} was not reached, and is closed to use until it is: {error}")
+            notes.append(
+                f"{copy.path} did not get the takedown, and is unusable until it does: {error}"
+            )
         copies.append(copy)
     return replace(done, reached=tuple(reached), copies=copies, notes=notes)
 
 
 def _is_child(child: WorkFolder, work: WorkFolder) -> bool:
-    """Its path may have been used again since, and the parent may have been moved."""
+    """Whether `child` still descends from `work`.
+
+    Its path may have been used again since, and the parent may have been moved.
+    """
     parents = parents_of(child) if child.exists() else []
     if work not in parents and not all(each.exists() for each in parents):
         note_copy(child, "folder whose settings it has", work.root)
     return work in parents_of(child)
 
 
-def _needs_one(child: WorkFolder) -> bool:
+def _needs_takedown(child: WorkFolder) -> bool:
     is_open = not all(each.finished for each in Withdrawals.of(child.root).takedowns)
     return is_open or bool(takedowns_due(child))
 
@@ -120,10 +123,12 @@ def publish_from(
     squash_history: bool = False,
     watcher: Watcher | None = None,
     despite_audit: bool = False,
-) -> "Publication":
-    """Publishes a release, or a work folder's."""
-    from hearbuild.release.publish import publish
+) -> Publication:
+    """Publishes a release, or a work folder's, unless it is unfit to be shared.
 
+    It is unfit if it holds rejected rows, names the user's own recordings, or fails its audit. The
+    arguments are those of `hearbuild.publish`.
+    """
     work = work_folder_of(folder)
     kind = kind_of(Release.of(work) if work else Release.open(folder))
 
@@ -143,4 +148,13 @@ def publish_from(
             )
 
     with Stages(watcher)("Publishing") as progress:
-        return publish(kind, folder, address, check_fit, plugins, replace, squash_history, progress)
+        return publish(
+            kind,
+            folder,
+            address,
+            check_fit,
+            plugins=plugins,
+            replace=replace,
+            squash_history=squash_history,
+            report=progress,
+        )

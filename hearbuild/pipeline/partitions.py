@@ -35,7 +35,7 @@ class Partition(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Partition":
-        """N/N is 0/N, so that job arrays numbered from 0 and from 1 both cover the build."""
+        """Reads `I/N`. N/N is 0/N, so that job arrays numbered from 0 or from 1 cover the build."""
         found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
         index, count = map(int, found.groups()) if found else (1, 0)
         if index > count or not 0 < count <= _MAX_PARTS:
@@ -49,7 +49,10 @@ class Partition(NamedTuple):
         return f"{self.number}/{self.total}"
 
     def recordings(self, plan: Plan) -> frozenset[str]:
-        """Whole recordings, so that one job prepares each voice. The largest are dealt first."""
+        """This partition's recordings. They are dealt whole, so one job prepares each voice.
+
+        The largest go first, each to the partition with the least work so far.
+        """
         sizes = Counter(each.clip.recording for each in plan.clips if each.swaps)
         loads, own = [0] * self.total, set()
         for recording in sorted(sizes, key=lambda key: (-sizes[key], key)):
@@ -60,9 +63,11 @@ class Partition(NamedTuple):
         return frozenset(own)
 
     def log(self, work: WorkFolder) -> Path:
+        """This partition's own log of takes."""
         return work.shards / f"{self.number}-of-{self.total}.takes.jsonl"
 
     def begin(self, work: WorkFolder, settings: Settings) -> None:
+        """Marks the partition as started, or refuses if the recordings still need labels."""
         if self.total > 1 and pending_jobs(settings, work.root):
             raise InputError(
                 "Some recordings need a model's labels, which all partitions must share. "
@@ -72,6 +77,7 @@ class Partition(NamedTuple):
         self.mark(work, settings, finished=False)
 
     def mark(self, work: WorkFolder, settings: Settings, *, finished: bool) -> None:
+        """Writes the marker that tells `pack` the settings, and whether this has finished."""
         values = {"index": self.number, "count": self.total, "finished": finished}
         saved = settings.for_saving()
         # So that `pack` has an address, even outside this job's environment.
@@ -89,7 +95,9 @@ def settings_to_pack(
     work = WorkFolder(expand_home(out).resolve())
     markers = [_read_marker(file) for file in sorted(_markers(work), key=_changed)]
     if not work.marker.is_file() or not (markers or work.settings.is_file()):
-        raise InputError(f"{out}: no build has run in this folder. Name the partitions' --out.")
+        raise InputError(
+            f"{out}: no build has run in this folder. Name the --out of the --shard jobs."
+        )
     work.check_version()
     Release.of(work).refuse_benchmark()
     if not partial:
@@ -124,6 +132,7 @@ def _check_finished(markers: Sequence[dict[str, Any]], out: Path) -> None:
 
 
 def forget_partitions(work: WorkFolder) -> None:
+    """Deletes the partitions' markers and logs, when a whole build takes the folder over."""
     for file in (*_markers(work), *work.shards.glob("[0-9]*-of-[0-9]*.takes.jsonl")):
         file.unlink()
 
@@ -141,7 +150,7 @@ def _read_marker(file: Path) -> dict[str, Any]:
         marker: dict[str, Any] = json.loads(read_text(file, MEBIBYTE))
         if marker["format_version"] != _MARKER_FORMAT:
             raise InputError(f"{file}: is from a later hearbuild. Upgrade this one.")
-        _build_of(marker), marker["index"], marker["finished"]
+        _build_of(marker), marker["index"], marker["finished"]  # which fails if one is missing
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{file}: is damaged. Delete it, and run that partition again.") from error
     return marker
@@ -158,6 +167,6 @@ def _build_of(marker: dict[str, Any]) -> tuple[int, dict[str, Any]]:
 
 
 def _on_any_machine(settings: dict[str, Any]) -> dict[str, Any]:
-    """Without how one job ran: the next may have other hardware, or more time."""
+    """The settings without how one job ran: the next may have other hardware, or more time."""
     models = settings["models"] | {"device": "auto"}
     return settings | {"workers": None, "max_hours": None, "runner": {}, "models": models}

@@ -1,4 +1,7 @@
-"""The first stage of `hear` and `cash`: read the corpora, plan, and write the plan down."""
+"""Planning `hear` and `cash`: read the corpora, plan, and write the plan down.
+
+A plan with no question fails, and says why each recording gave none.
+"""
 
 import functools
 from collections import Counter, defaultdict
@@ -40,71 +43,7 @@ from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.synthesis.scheduler import Report
 from hearbuild.timeline import Clip, Recording
 
-# MERGED pipeline.empty_plan
-# Why each recording gave no question, for a plan that has none.
-
 _MOST_NAMED = 5
-
-
-def without_questions(reading: Reading, plan: Plan, settings: Settings) -> Iterator[Skipped]:
-    clips = defaultdict(list)
-    for each in plan.clips:
-        clips[each.clip.recording].append(each)
-    for recording in reading.recordings:
-        own = clips[recording.key]
-        cause = _why_no_question(own) if own else _why_no_clip(recording, settings)
-        check = reading.checks.get(recording.key)
-        if check and check.findings and cause[0] == "no_clip":
-            found = (text for why, text in check.public().sentences(1) if why in MEANINGS)
-            cause = check.findings[0].reason, f"No clip is left. {' '.join(found)}"
-        yield Skipped(recording.key, *cause)
-
-
-def listed(causes: Sequence[Skipped], drops: Path) -> str:
-    """The first few, for a message."""
-    named = " ".join(f"{each.recording}: {each.detail}" for each in causes[:_MOST_NAMED])
-    more = len(causes) - _MOST_NAMED
-    return f"{named} The other {more:,} are in {drops}." if more > 0 else named
-
-
-def _why_no_clip(recording: Recording, settings: Settings) -> tuple[str, str]:
-    limits, utterances = settings.clips, recording.utterances
-    left_out = _counted(Counter(recording.drops), "{1:,} words as {0}")
-    if not utterances:
-        return "no_speech", f"It has no usable speech{left_out}."
-    speakers = len({utterance.speaker for utterance in utterances})
-    if speakers < limits.min_speakers:
-        may_join = recording.corpus == "custom" and speakers == 1
-        advice = " If each speaker has a file, set reading.speaker_files." * may_join
-        return "too_few_speakers", (
-            f"It has {speakers} of the {limits.min_speakers} speakers that a clip needs"
-            f"{left_out}.{advice}"
-        )
-    seconds = max(utterance.end for utterance in utterances) - utterances[0].start
-    if recording.seconds < limits.min_seconds or seconds < limits.min_seconds - 1:
-        return "too_short", f"Its talk lasts {seconds:g} s, under clips.min_seconds."
-    drops = Counter[str]()
-    if cut_clips(recording, limits, drops):
-        return "not_chosen", "None of its clips is among those that the build is limited to."
-    barriers = sorted({barrier.reason for barrier in recording.barriers})
-    parted = f" Its talk is broken up by {', '.join(barriers)}." if barriers else ""
-    return "no_clip", f"No clip can be cut{_counted(drops, '{1:,} {0}')}.{parted}"
-
-
-def _why_no_question(clips: list[ClipPlan]) -> tuple[str, str]:
-    swapped = sum(bool(each.swaps) for each in clips)
-    has = f"It has {len(clips):,} clip{'s' * (len(clips) > 1)}"
-    if swapped:
-        return "no_question", f"{has}, {swapped:,} with a swap, but no question was kept."
-    return "no_swap", f"{has}, but no swap, and no question that needs none was kept."
-
-
-def _counted(counts: Counter[str], form: str) -> str:
-    parts = [form.format(*item) for item in counts.most_common(3)]
-    return f" (left out: {', '.join(parts)})" if parts else ""
-
-
-# MERGED pipeline.planning
 
 
 @dataclass(frozen=True)
@@ -112,7 +51,7 @@ class Planned:
     """What the planning stage hands on.
 
     Args:
-        settings: The user's. The plan's own may go deeper, to meet a target.
+        settings: The user's. To meet a target, the plan's own may allow more clips and swaps.
         first_choice: The rows if each first-choice swap passes.
         heard_before: Whose voices the folder's released rows hold.
         released: The questions that stay, once the plan is pinned to them.
@@ -128,10 +67,12 @@ class Planned:
 
     @property
     def recordings(self) -> Mapping[str, Recording]:
+        """By key."""
         return {recording.key: recording for recording in self.reading.recordings}
 
     @property
     def clips(self) -> Mapping[str, Clip]:
+        """By id."""
         return {each.clip.id: each.clip for each in self.plan.clips}
 
     def counts(self) -> list[tuple[str, int]]:
@@ -150,35 +91,13 @@ class Planned:
         ]
 
 
-def price_of(planned: Planned, work: WorkFolder, settings: Settings | None = None) -> Price:
-    """Saves it in the folder. `settings` may name other models than the plan's."""
-    price = Price.of(
-        planned.first_choice,
-        queued=len({swap.id for each in planned.plan.clips for swap in each.swaps}),
-        recordings=planned.recordings,
-        settings=settings or planned.settings,
-        work=work,
-    )
-    price.save(work)
-    return price
-
-
-def read(settings: Settings, work: WorkFolder, *, need_audio: bool) -> Reading:
-    """If nothing can be read, the drop log has each recording's cause."""
-    try:
-        reading = read_corpora(settings, need_audio=need_audio, work=work.root)
-    except NothingToReadError as error:
-        write_jsonl(work.drops, _lines("reading", error.skipped))
-        more = f" Each recording's cause is in {work.drops}." * (len(error.skipped) > 1)
-        raise InputError(f"{error}{more}") from error
-    keep_lists(settings, work)
-    return replace(reading, recordings=with_aliases(reading.recordings, work))
-
-
 def plan_transcripts(
     settings: Settings, work: WorkFolder, report: Report = lambda *_: None
 ) -> Planned:
-    """With no audio and no model, but with what the folder's builds have heard."""
+    """Plans for `hearbuild plan`, with no audio and no model.
+
+    It does use the checks against the audio that the folder's builds have stored.
+    """
     settings = in_force(settings, work, may_remove=False)
     reading = with_stored_checks(read(settings, work, need_audio=False), settings, work)
     planned = write_plan(reading, settings, work, report)
@@ -189,6 +108,21 @@ def plan_transcripts(
     return planned
 
 
+def read(settings: Settings, work: WorkFolder, *, need_audio: bool) -> Reading:
+    """Reads the corpora, and gives the user's own recordings their aliases.
+
+    If nothing can be read, each recording's cause goes to the drop log.
+    """
+    try:
+        reading = read_corpora(settings, need_audio=need_audio, work=work.root)
+    except NothingToReadError as error:
+        write_jsonl(work.drops, _skip_lines("reading", error.skipped))
+        more = f" Each recording's cause is in {work.drops}." if len(error.skipped) > 1 else ""
+        raise InputError(f"{error}{more}") from error
+    keep_lists(settings, work)
+    return replace(reading, recordings=with_aliases(reading.recordings, work))
+
+
 def write_plan(
     reading: Reading,
     settings: Settings,
@@ -196,13 +130,19 @@ def write_plan(
     report: Report = lambda *_: None,
     frozen: Frozen | None = None,
 ) -> Planned:
+    """Plans from the recordings that may be used, and writes the plan and its logs.
+
+    `frozen` holds an earlier build's questions, which only get new swaps.
+    """
     settings = settings.in_language(reading.language)
     reading = usable(reading, settings, work, is_frozen=frozen is not None)
     planned = plan_from(reading, settings, work.cache, frozen, report)
     if not planned.first_choice.rows:
-        causes = list(without_questions(reading, planned.plan, settings))
-        write_jsonl(work.drops, chain(_lines("planning", causes), _drops(planned)))
-        raise BuildError(_why_empty(planned, listed([*causes, *reading.skipped], work.drops)))
+        causes = list(_without_questions(reading, planned.plan, settings))
+        write_jsonl(work.drops, chain(_skip_lines("planning", causes), _drops(planned)))
+        raise BuildError(
+            _why_empty(planned, _first_causes([*causes, *reading.skipped], work.drops))
+        )
     notes = (*notes_on(reading, work), *planned.notes)
     planned = replace(planned, heard_before=Provenance.read(work), notes=notes)
     write_jsonl(work.drops, _drops(planned))
@@ -221,6 +161,7 @@ def plan_from(
     frozen: Frozen | None,
     report: Report = lambda *_: None,
 ) -> Planned:
+    """Plans from all of `reading`. It writes only the voices' embeddings, into `cache`."""
     recipes = find_recipes(settings.swaps.recipes)
     if frozen:
         changed = {key for key, each in reading.checks.items() if each.retiming or each.findings}
@@ -259,15 +200,33 @@ def plan_from(
 
     plan, first_choice = plan_to_target(settings, make, frozen is not None)
     notes = (*reading.warnings, *plan.notes)
-    return Planned(settings, reading, plan, first_choice, notes)
+    return Planned(
+        settings=settings, reading=reading, plan=plan, first_choice=first_choice, notes=notes
+    )
 
 
-def _lines(stage: str, skipped: Iterable[Skipped]) -> Iterator[dict[str, object]]:
+def price_of(planned: Planned, work: WorkFolder, settings: Settings | None = None) -> Price:
+    """Estimates the build's cost, and saves it in the folder.
+
+    `settings` may name other models than the plan's.
+    """
+    price = Price.of(
+        planned.first_choice,
+        queued=len({swap.id for each in planned.plan.clips for swap in each.swaps}),
+        recordings=planned.recordings,
+        settings=settings or planned.settings,
+        work=work,
+    )
+    price.save(work)
+    return price
+
+
+def _skip_lines(stage: str, skipped: Iterable[Skipped]) -> Iterator[dict[str, object]]:
     return ({"stage": stage, **each._asdict()} for each in skipped)
 
 
 def _drops(planned: Planned) -> Iterator[dict[str, object]]:
-    yield from _lines("reading", planned.reading.skipped)
+    yield from _skip_lines("reading", planned.reading.skipped)
     for read in planned.reading.recordings:
         for reason, words in sorted(read.drops.items()):
             yield {"stage": "reading", "recording": read.key, "reason": reason, "words": words}
@@ -278,7 +237,7 @@ def _drops(planned: Planned) -> Iterator[dict[str, object]]:
 
 
 def _speaker_map(planned: Planned, work: WorkFolder) -> Iterator[dict[str, object]]:
-    """Of the plan's clips, and of released ones that it no longer has."""
+    """Who each label stands for, in the plan's clips and in released ones that it lacks."""
     others = planned.heard_before.clips.keys() - planned.clips.keys()
     yield from (line for line in speaker_lines(work) if line["clip_id"] in others)
     for clip_plan in planned.plan.clips:
@@ -300,3 +259,62 @@ def _why_empty(planned: Planned, causes: str) -> str:
         "recordings, or try --split all, a lower clips.min_seconds or another questions.mix.",
     )
     return f"No question could be planned. {causes} {' '.join(notes)}"
+
+
+def _first_causes(causes: Sequence[Skipped], drops: Path) -> str:
+    """The first few, for a message."""
+    named = " ".join(f"{each.recording}: {each.detail}" for each in causes[:_MOST_NAMED])
+    more = len(causes) - _MOST_NAMED
+    return f"{named} The other {more:,} are in {drops}." if more > 0 else named
+
+
+def _without_questions(reading: Reading, plan: Plan, settings: Settings) -> Iterator[Skipped]:
+    """Why each recording gave no question, for a plan that has none."""
+    clips = defaultdict(list)
+    for each in plan.clips:
+        clips[each.clip.recording].append(each)
+    for recording in reading.recordings:
+        own = clips[recording.key]
+        cause = _why_no_question(own) if own else _why_no_clip(recording, settings)
+        check = reading.checks.get(recording.key)
+        if check and check.findings and cause[0] == "no_clip":
+            found = (text for why, text in check.public().sentences(1) if why in MEANINGS)
+            cause = check.findings[0].reason, f"No clip is left. {' '.join(found)}"
+        yield Skipped(recording.key, *cause)
+
+
+def _why_no_clip(recording: Recording, settings: Settings) -> tuple[str, str]:
+    limits, utterances = settings.clips, recording.utterances
+    left_out = _counted(Counter(recording.drops), "{count:,} words as {reason}")
+    if not utterances:
+        return "no_speech", f"It has no usable speech{left_out}."
+    speakers = len({utterance.speaker for utterance in utterances})
+    if speakers < limits.min_speakers:
+        may_join = recording.corpus == "custom" and speakers == 1
+        advice = " If each speaker has a file, set reading.speaker_files." if may_join else ""
+        return "too_few_speakers", (
+            f"It has {speakers} of the {limits.min_speakers} speakers that a clip needs"
+            f"{left_out}.{advice}"
+        )
+    seconds = max(utterance.end for utterance in utterances) - utterances[0].start
+    if recording.seconds < limits.min_seconds or seconds < limits.min_seconds - 1:
+        return "too_short", f"Its talk lasts {seconds:g} s, under clips.min_seconds."
+    drops = Counter[str]()
+    if cut_clips(recording, limits, drops):
+        return "not_chosen", "None of its clips is among those that the build is limited to."
+    barriers = sorted({barrier.reason for barrier in recording.barriers})
+    parted = f" Its talk is broken up by {', '.join(barriers)}." if barriers else ""
+    return "no_clip", f"No clip can be cut{_counted(drops, '{count:,} {reason}')}.{parted}"
+
+
+def _why_no_question(clips: list[ClipPlan]) -> tuple[str, str]:
+    swapped = sum(bool(each.swaps) for each in clips)
+    has = f"It has {len(clips):,} clip{'s' if len(clips) > 1 else ''}"
+    if swapped:
+        return "no_question", f"{has}, {swapped:,} with a swap, but no question was kept."
+    return "no_swap", f"{has}, but no swap, and no question that needs none was kept."
+
+
+def _counted(counts: Counter[str], form: str) -> str:
+    parts = [form.format(reason=reason, count=count) for reason, count in counts.most_common(3)]
+    return f" (left out: {', '.join(parts)})" if parts else ""

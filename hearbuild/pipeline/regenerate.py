@@ -31,6 +31,8 @@ _EQUAL_SHARES = "swaps.recipe_shares=null"
 
 @dataclass(frozen=True)
 class Regeneration:
+    """A finished build, and the settings with which its questions get new hard negatives."""
+
     source: WorkFolder
     settings: Settings
     new_questions: bool
@@ -43,6 +45,7 @@ class Regeneration:
         new_questions: bool,
         assignments: Sequence[str],
     ) -> "Regeneration":
+        """Loads the build's settings with the changes, and refuses any that changes a question."""
         work = _finished_build(source)
         before = load_settings(work.released_settings)
         flags = {"swaps.recipes": list(recipes) or None}
@@ -65,11 +68,12 @@ class Regeneration:
         return Frozen.of(Release.open(self.source.root).records(), self.new_questions)
 
     def check_destination(self, out: Path) -> None:
+        """Refuses an `out` inside the first build's folder."""
         if expand_home(out).resolve().is_relative_to(self.source.root):
             raise InputError(f"--out {out}: is in the first build's folder. Name one outside it.")
 
     def adopt(self, work: WorkFolder) -> list[str]:
-        """Makes the folder follow the first build's takedowns. Gives notes."""
+        """Makes the folder follow the first build's takedowns. Returns notes."""
         if Withdrawals.of(self.source.root).lacking(Withdrawals.of(work.root).takedowns):
             raise InputError(
                 f"{work.root}: has had a takedown that {self.source.root} has not, whose cache "
@@ -78,7 +82,7 @@ class Regeneration:
         return adopt(work, self.source, self.settings, is_regenerated=True)
 
     def share_cache_with(self, work: WorkFolder) -> None:
-        """And its reviews. The folder must have had its takedowns."""
+        """Links the first build's cache into `work`, and copies its reviews. Call `adopt` first."""
         for folder in (self.source.cache, self.source.analysis):
             for file in folder.rglob("[!.]*.*"):
                 copy = work.root / file.relative_to(self.source.root)
@@ -87,16 +91,6 @@ class Regeneration:
         # Copied afresh, since reviewers add to them. A decision covers only the audio it names.
         for file in ReviewFolder(self.source).decisions.glob("[!.]*.jsonl"):
             write_bytes(ReviewFolder(work).decisions / file.name, file.read_bytes())
-
-
-def _finished_build(source: Path) -> WorkFolder:
-    work = work_folder_of(source)
-    if work is None or not work.released_settings.is_file():
-        raise InputError(f"{source}: is not the work folder of a finished build. Name its --out.")
-    release = Release.open(work.root)
-    release.refuse_benchmark()
-    check_takedowns_are_known(work, release.manifest)
-    return work
 
 
 @dataclass(frozen=True)
@@ -112,7 +106,7 @@ class Forecast:
 
 
 def forecast(regeneration: Regeneration) -> list[Forecast]:
-    """Writes nothing, and makes no take."""
+    """What each recipe would give, for `--dry-run`. It writes nothing, and makes no take."""
     source, settings = regeneration.source, regeneration.settings
     reading = read_corpora(settings, need_audio=True, work=source.root)
     reading = replace(reading, recordings=Aliases.of(source).applied_to(reading.recordings))
@@ -141,3 +135,13 @@ def forecast(regeneration: Regeneration) -> list[Forecast]:
                 )
             )
     return forecasts
+
+
+def _finished_build(source: Path) -> WorkFolder:
+    work = work_folder_of(source)
+    if work is None or not work.released_settings.is_file():
+        raise InputError(f"{source}: is not the work folder of a finished build. Name its --out.")
+    release = Release.open(work.root)
+    release.refuse_benchmark()
+    check_takedowns_are_known(work, release.manifest)
+    return work

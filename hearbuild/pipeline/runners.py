@@ -1,4 +1,4 @@
-"""Workers as processes of this machine."""
+"""Workers as processes of this machine, and the few parts that `dask_runner.py` shares."""
 
 import importlib
 import logging
@@ -19,6 +19,7 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import SettingsContext, get_settings_context
 from prefect.task_runners import ProcessPoolTaskRunner
+from threadpoolctl import threadpool_limits
 
 from hearbuild.errors import BuildError
 from hearbuild.models.registry import ModelChoice
@@ -28,51 +29,19 @@ from hearbuild.settings import Settings
 from hearbuild.storage.files import MEBIBYTE
 from hearbuild.synthesis.scheduler import Job, JobResult, Workers
 
-# MERGED pipeline.runners.base
-# What the local runner and the Dask runner have in common.
-
-
-class JobCall(Generic[Job, JobResult]):
-    """No dataclass or tuple, since Dask and Prefect take those apart in search of futures."""
-
-    def __init__(self, work: Callable[[Job], JobResult], job: Job) -> None:
-        self.work, self.job = work, job
-
-
-def as_task(work: Callable[..., Any], name: str) -> Task[..., Any]:
-    # The work folder is the record of what is done, so Prefect keeps no result.
-    return Task(work, name=name.replace("_", "-"), cache_policy=NO_CACHE, persist_result=False)
-
-
-def a_few_at_a_time(
-    jobs: Iterable[Job],
-    submit: Callable[[Job], object],
-    next_finished: Callable[[], JobResult],
-    limit: Callable[[], int],
-) -> Iterator[JobResult]:
-    """A short queue, so that a failure stops the build soon."""
-    waiting, running = iter(jobs), 0
-
-    def top_up() -> int:
-        return len([submit(job) for job in islice(waiting, max(0, limit() - running))])
-
-    running = top_up()
-    while running:
-        finished = next_finished()
-        running -= 1
-        running += top_up()
-        yield finished
-
-
-# MERGED pipeline.runners.local
-
-_BYTES_A_WORKER = 2e9
+_BYTES_A_WORKER = 2e9  # besides its models' weights
 # Weights are stored in half precision, and loading holds two copies for a moment.
 _MEMORY_PER_STORED_BYTE = 2
 
 
-def _run(call: JobCall[Job, JobResult]) -> JobResult:
-    return call.work(call.job)
+class JobCall(Generic[Job, JobResult]):
+    """A function and its one argument, on their way to a worker.
+
+    It is no dataclass or tuple, since Dask and Prefect take those apart in search of futures.
+    """
+
+    def __init__(self, work: Callable[[Job], JobResult], job: Job) -> None:
+        self.work, self.job = work, job
 
 
 @dataclass(frozen=True)
@@ -81,7 +50,7 @@ class _PoolRunner:
     workers: int
 
     def start(self) -> None:
-        """A pool starts a process only when it has a task for it, and that takes seconds."""
+        """Starts the processes now. A pool waits for a task to do so, and it takes seconds."""
         for _ in range(self.workers):
             self.pool.submit(as_task(_run, "start_worker"), {"call": JobCall(bool, None)})
 
@@ -105,6 +74,7 @@ class _PoolRunner:
 
 @contextmanager
 def local_workers(settings: Settings, models: ModelChoice) -> Iterator[Workers]:
+    """Starts the processes that hold the models, and others for CPU work if those are on GPUs."""
     gpus = usable_gpus() if models.device == "cuda" else []
     if not gpus and (warning := slow_on_cpu(settings.models)):
         logging.getLogger(__name__).warning(warning)
@@ -119,7 +89,10 @@ def local_workers(settings: Settings, models: ModelChoice) -> Iterator[Workers]:
 
 
 def worker_count(settings: Settings, models: ModelChoice, gpus: Sequence[Gpu]) -> int:
-    """Large models get a GPU each. Small ones are bound by the cores, so they share the GPUs."""
+    """How many processes hold the models, unless the user has said.
+
+    Large models get a GPU each. Small ones are bound by the cores, so they share the GPUs.
+    """
     if settings.workers:
         return settings.workers
     if gpus and not suits_cpu(settings.models):
@@ -168,8 +141,6 @@ def _relay_with(context: SettingsContext) -> Callable[..., tuple[str, Any]]:
 
 
 def _start_worker(started: "Synchronized[int]", stop: Any, gpus: int, threads: int) -> None:
-    from threadpoolctl import threadpool_limits
-
     threadpool_limits(threads)
     with started.get_lock():
         index = started.value
@@ -181,5 +152,34 @@ def _start_worker(started: "Synchronized[int]", stop: Any, gpus: int, threads: i
     importlib.import_module("hearbuild.pipeline.flows")  # as the first task would
 
 
-# MERGED pipeline.runners
-# Where jobs run: in local processes, or on a Dask cluster.
+def _run(call: JobCall[Job, JobResult]) -> JobResult:
+    return call.work(call.job)
+
+
+def as_task(work: Callable[..., Any], name: str) -> Task[..., Any]:
+    """Wraps a function as a Prefect task that is shown under `name`."""
+    # The work folder is the record of what is done, so Prefect keeps no result.
+    return Task(work, name=name.replace("_", "-"), cache_policy=NO_CACHE, persist_result=False)
+
+
+def a_few_at_a_time(
+    jobs: Iterable[Job],
+    submit: Callable[[Job], object],
+    next_finished: Callable[[], JobResult],
+    limit: Callable[[], int],
+) -> Iterator[JobResult]:
+    """Yields results as they finish, with at most `limit()` jobs submitted at once.
+
+    The queue is short so that a failure stops the build soon.
+    """
+    waiting, running = iter(jobs), 0
+
+    def top_up() -> int:
+        return len([submit(job) for job in islice(waiting, max(0, limit() - running))])
+
+    running = top_up()
+    while running:
+        finished = next_finished()
+        running -= 1
+        running += top_up()
+        yield finished

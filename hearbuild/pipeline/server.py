@@ -1,10 +1,9 @@
-"""A Prefect server, where the user has configured none.
+"""The Prefect server of a build: the user's, or else one that is started here.
 
 Prefect's own fallback starts a server in each worker, and a killed build leaves them running.
 """
 
 import os
-import re
 import secrets
 import socket
 import sqlite3
@@ -14,18 +13,15 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import wraps
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any, ParamSpec, TypeVar, cast
-from uuid import UUID
+from typing import IO, Any
 
 import certifi
 import httpx
-from prefect import get_client, get_run_logger
-from prefect.context import FlowRunContext
-from prefect.logging.handlers import APILogHandler
-from prefect.runtime import flow_run
+from prefect import get_client
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
     PREFECT_API_SSL_CERT_FILE,
@@ -33,9 +29,8 @@ from prefect.settings import (
     get_current_settings,
     temporary_settings,
 )
-from prefect.states import Failed
 
-from hearbuild.errors import BuildError, HearbuildError, InputError
+from hearbuild.errors import BuildError, InputError
 from hearbuild.pipeline.server_process import (
     announce,
     api_url,
@@ -44,10 +39,7 @@ from hearbuild.pipeline.server_process import (
     withdraw_once_unused,
 )
 from hearbuild.settings.base import host_of, is_loopback
-from hearbuild.settings.loading import setting_fields
 from hearbuild.storage.files import private_folder, user_cache, write_bytes
-
-# MERGED pipeline.server.embedded
 
 _START_SECONDS = 180
 _EMBEDDED_USER = "hearbuild-embedded:"
@@ -93,7 +85,10 @@ def prefect_server(meanwhile: Callable[[], None] = lambda: None) -> Iterator[Non
 
 @contextmanager
 def lasting_server(port: int) -> Iterator[str]:
-    """With Prefect's UI, on the database in the user's own PREFECT_HOME. Yields the API's URL."""
+    """Runs the server of `hearbuild serve`, and yields its API's URL.
+
+    Unlike a build's temporary one it has Prefect's UI, and uses the database in PREFECT_HOME.
+    """
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -126,7 +121,10 @@ def lasting_server(port: int) -> Iterator[str]:
 
 @contextmanager
 def joined_server() -> Iterator[str | None]:
-    """Yields the configured server's URL, if any. That of `hearbuild serve` outlasts the block."""
+    """Yields the configured server's URL, or None.
+
+    If that is the server of `hearbuild serve`, it is kept from ending during the block.
+    """
     api = get_current_settings().api
     if not (api.url and is_announced(api.url)):
         yield configured_server()
@@ -145,8 +143,6 @@ def configured_server() -> str | None:
 
     One that `hearbuild serve` left in the profile, as when the machine went down, is passed over.
     """
-    from prefect import get_client
-
     if not (url := get_current_settings().api.url):
         return None
     if is_announced(url) and os.environ.get("PREFECT_API_URL") != url:
@@ -171,17 +167,62 @@ def is_reachable_from(cluster_address: str) -> bool:
     return not server_is_local or is_loopback(host_of(cluster_address), as_written=True)
 
 
-def _one_certificate(folder: Path) -> Path:
-    """Prefect would parse every authority's twice for each task, though this server has no TLS."""
-    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
-    write_bytes(file := folder / "unused.pem", f"{first}{end}\n".encode())
-    return file
+@contextmanager
+def _server(
+    listener: socket.socket,
+    environment: dict[str, str],
+    *flags: str,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> Iterator[str]:
+    """Runs `server_process` on the listening socket, and yields its URL once it answers."""
+    url = api_url(listener.getsockname()[1])
+    command = [sys.executable, "-m", f"{__package__}.server_process", str(listener.fileno())]
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(
+            [*command, *flags],
+            env=os.environ | environment,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,  # it must outlive Ctrl-C, to record how the flow ended
+        ) as process,
+    ):
+        try:
+            meanwhile()
+            _wait_until_ready(url, process, log)
+            yield url
+        finally:
+            process.kill()
+
+
+def _wait_until_ready(url: str, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    with httpx.Client(timeout=1, trust_env=False) as client:
+        while process.poll() is None and time.monotonic() < deadline:
+            if _answers(client, url):
+                return
+            time.sleep(0.1)
+    log.seek(0)
+    last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    raise BuildError(
+        f"The Prefect server did not start ({last_line or 'it timed out'}). "
+        "Start one with `prefect server start`, and set PREFECT_API_URL."
+    )
+
+
+def _answers(client: httpx.Client, url: str) -> bool:
+    with suppress(httpx.TransportError):
+        return client.get(f"{url}/health").is_success
+    return False
 
 
 @contextmanager
 def _as_configured(
     url: str, password: str | None, certificates: Path | None = None
 ) -> Iterator[None]:
+    """Points Prefect at this server during the block, in this process and in its children."""
     # Workers read the environment as they start; without it each would start a server.
     exported = {"PREFECT_API_URL": url}
     if password:
@@ -205,67 +246,20 @@ def _as_configured(
         os.environ.update(before)
 
 
-@contextmanager
-def _server(
-    listener: socket.socket,
-    environment: dict[str, str],
-    *flags: str,
-    meanwhile: Callable[[], None] = lambda: None,
-) -> Iterator[str]:
-    url = api_url(listener.getsockname()[1])
-    command = [sys.executable, "-m", f"{__package__}.server_process", str(listener.fileno())]
-    with (
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(
-            [*command, *flags],
-            env=os.environ | environment,
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,  # it must outlive Ctrl-C, to record how the flow ended
-        ) as process,
-    ):
-        try:
-            meanwhile()
-            _wait_until_ready(url, process, log)
-            yield url
-        finally:
-            process.kill()
-
-
-def _answers(client: httpx.Client, url: str) -> bool:
-    with suppress(httpx.TransportError):
-        return client.get(f"{url}/health").is_success
-    return False
-
-
-def _wait_until_ready(url: str, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
-    deadline = time.monotonic() + _START_SECONDS
-    with httpx.Client(timeout=1, trust_env=False) as client:
-        while process.poll() is None and time.monotonic() < deadline:
-            if _answers(client, url):
-                return
-            time.sleep(0.1)
-    log.seek(0)
-    last_line = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-    raise BuildError(
-        f"The Prefect server did not start ({last_line or 'it timed out'}). "
-        "Start one with `prefect server start`, and set PREFECT_API_URL."
-    )
-
-
 def _flush_clients() -> None:
-    """Otherwise they would retry at exit, against a server that is gone."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
+    """Sends the last logs and events, which would be retried at exit against no server."""
     APILogWorker.drain_all(timeout=10)
     EventsWorker.drain_all(timeout=10)
 
 
-def _blank_path() -> Path:
-    return user_cache() / f"prefect-{version('prefect')}.db"
+def _one_certificate(folder: Path) -> Path:
+    """Writes a file with one certificate, for Prefect to load in place of them all.
+
+    It would parse every authority's twice for each task, though this server has no TLS.
+    """
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+    write_bytes(file := folder / "unused.pem", f"{first}{end}\n".encode())
+    return file
 
 
 def restore_blank(database: Path) -> bool:
@@ -289,85 +283,5 @@ def keep_blank(database: Path) -> None:
         write_bytes(_blank_path(), connection.serialize())
 
 
-# MERGED pipeline.server
-# The Prefect server of a build, and serving the flows as deployments.
-
-
-# MERGED pipeline.server.deployments
-# What differs for a run of a deployment: its defaults, and the words in which it is advised.
-
-Parameters = ParamSpec("Parameters")
-Outcome = TypeVar("Outcome")
-
-_ADVICE = re.compile(
-    r"""
-    (?P<command>\bhearbuild\ [a-z]+\ --[^`\n]*)  # one to type, whose flags are its own
-    | --set\ (?P<assignment>\S*[^\s.,:;])
-    | --(?P<flag>[a-z][a-z-]*)
-      (?:\ (?P<value>\S+(?=:\ )|\d+|(?:full|lite|all|train|dev|test|hear|cash|wdyl|exam|fts)\b))?
-    """,
-    re.VERBOSE,
-)
-# `--watch` takes `[full]` for Rich's markup and drops it, and stops at `[/data]`. An escape would
-# show in the UI, whereas pip and YAML read the same with a space.
-_MARKUP_START = re.compile(r"\[(?=[a-z#/@])")
-_SETTING_OF_FLAG = {"plugin": "plugins", "disjoint_from": "rights.disjoint_from"}
-
-
-def _deployment_id() -> UUID | None:
-    """Not that of a user's flow which calls ours, as `prefect.runtime` would give."""
-    context = FlowRunContext.get()
-    return context.flow_run.deployment_id if context and context.flow_run else None
-
-
-def deployment_defaults() -> dict[str, Any]:
-    """The parameters of this run's deployment, whatever the run has given in their place."""
-    if (deployment := _deployment_id()) is None:
-        return {}
-    with get_client(sync_client=True) as client:
-        return client.read_deployment(deployment).parameters
-
-
-def in_terms_of(parameters: list[str], message: str) -> str:
-    """With what `prefect deployment run` takes in place of the flags of `hearbuild build`."""
-
-    def reworded(found: re.Match[str]) -> str:
-        if found["command"]:
-            return found[0]
-        if found["assignment"]:
-            return f"""--param 'overrides=["{found["assignment"]}"]'"""
-        name, value = found["flag"].replace("-", "_"), found["value"]
-        if name == "corpus":
-            return f"corpora.{value}" if value else "corpora"
-        name = _SETTING_OF_FLAG.get(name, name)
-        if name in parameters:
-            return f"--param {name}={value}" if value else f"--param {name}"
-        if name in setting_fields():
-            return f"{name}={value}" if value else f"`{name}` setting"
-        return found[0]
-
-    return _ADVICE.sub(reworded, message)
-
-
-def as_advised(message: str) -> str:
-    """In the terms of whoever started this run, and whole in every view of its log."""
-    if _deployment_id() is None:
-        return message
-    return _MARKUP_START.sub("[ ", in_terms_of(list(flow_run.get_parameters()), message))
-
-
-def giving_reasons(run: Callable[Parameters, Outcome]) -> Callable[Parameters, Outcome]:
-    """A deployment's run ends with its reason, and no traceback. Other callers get the error."""
-
-    @wraps(run)
-    def explained(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Outcome:
-        try:
-            return run(*arguments, **keywords)
-        except HearbuildError as error:
-            if _deployment_id() is None:
-                raise
-            get_run_logger().error("%s", reason := as_advised(str(error)))
-            APILogHandler().flush()  # `--watch` shows logs alone, and stops soon after the state
-            return cast(Outcome, Failed(message=reason))
-
-    return explained
+def _blank_path() -> Path:
+    return user_cache() / f"prefect-{version('prefect')}.db"

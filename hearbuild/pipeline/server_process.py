@@ -1,4 +1,10 @@
-"""The Prefect server's own process. It ends when its standard input closes."""
+"""The Prefect server's own process, and its entry in the user's Prefect profile.
+
+The process ends when its standard input closes. The server of `hearbuild serve` is named in the
+profile for as long as it runs: otherwise `prefect deployment run` would start a server of its own,
+and watch that one for ever. That entry is handled here, since this process must remove it if its
+parent is killed.
+"""
 
 import fcntl
 import json
@@ -23,7 +29,19 @@ from prefect.settings import (
 
 from hearbuild.storage.files import write_json
 
-# MERGED pipeline.server.process
+
+def main() -> None:
+    """Serves Prefect's API on the listening socket whose descriptor is the first argument."""
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    port, is_temporary = listener.getsockname()[1], "--temporary" in sys.argv
+    threading.Thread(target=_end_with_parent, args=(port, is_temporary), daemon=True).start()
+
+    # These take seconds to load, and only this process needs them.
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    config = uvicorn.Config(create_app(final=True, webserver_only=is_temporary), log_level="error")
+    uvicorn.Server(config).run([listener])
 
 
 def _end_with_parent(port: int, is_temporary: bool) -> None:
@@ -39,56 +57,44 @@ def _end_with_parent(port: int, is_temporary: bool) -> None:
 
 
 def api_url(port: int) -> str:
+    """The API's URL, for a server on this machine."""
     return f"http://127.0.0.1:{port}/api"
-
-
-def main() -> None:
-    listener, is_temporary = socket.socket(fileno=int(sys.argv[1])), "--temporary" in sys.argv
-    arguments = (listener.getsockname()[1], is_temporary)
-    threading.Thread(target=_end_with_parent, args=arguments, daemon=True).start()
-
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    config = uvicorn.Config(create_app(final=True, webserver_only=is_temporary), log_level="error")
-    uvicorn.Server(config).run([listener])
-
-
-# MERGED pipeline.server.profile
-# Naming the server of `hearbuild serve` in the user's Prefect profile, for as long as it runs.
-#
-# Otherwise `prefect deployment run` would start a server of its own, and watch that one for ever.
 
 
 def announce(url: str, password: str) -> None:
     """Sets the URL and its password in the active profile, and notes that hearbuild did."""
     name, profiles = get_settings_context().profile.name, load_profiles()
-    is_users = name in profiles and PREFECT_API_AUTH_STRING in profiles[name].settings
-    is_users = is_users and not _announcement().get("password")  # a killed server's may be there
+    has_own_password = name in profiles and PREFECT_API_AUTH_STRING in profiles[name].settings
+    if _announcement().get("password"):  # It is that of a server which was killed.
+        has_own_password = False
     # The note comes first, so that the settings are never there without it.
-    write_json(_note(), {"profile": name, "url": url, "password": "" if is_users else "set"})
+    note = {"profile": name, "url": url, "password": "" if has_own_password else "set"}
+    write_json(_note(), note)
     values: dict[Any, str] = {PREFECT_API_URL: url}
-    values |= {} if is_users else {PREFECT_API_AUTH_STRING: password}
+    if not has_own_password:
+        values[PREFECT_API_AUTH_STRING] = password
     path = get_current_settings().profiles_path
-    if path and path.exists():  # Prefect makes a new one so, but leaves an old one as it is.
+    if path and path.exists():  # Prefect makes a new file private, but not an old one.
         path.chmod(0o600)
     profiles.update_profile(name, values, path)
     save_profiles(profiles)
 
 
 def is_announced(url: str) -> bool:
+    """Whether `hearbuild serve`, and not the user, put this URL in the profile."""
     return _announcement().get("url") == url
 
 
 @contextmanager
 def in_use() -> Iterator[None]:
-    """Keeps that server from ending. A build whose server is gone hangs for minutes, then fails."""
+    """Keeps the announced server from ending, since a build without it hangs and then fails."""
     with _users() as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         yield
 
 
 def withdraw_once_unused(url: str) -> None:
+    """Waits until no command uses the server, and then takes it out of the profile."""
     with _users() as lock:
         try:
             try:
@@ -101,7 +107,7 @@ def withdraw_once_unused(url: str) -> None:
 
 
 def withdraw(url: str) -> None:
-    """A URL that the user has set since stays."""
+    """Undoes `announce`. A URL that the user has set since stays."""
     if not is_announced(url):
         return
     profiles, name = load_profiles(), _announcement()["profile"]

@@ -55,11 +55,11 @@ from hearbuild.storage.files import read_jsonl, restore_folder, write_jsonl
 from hearbuild.storage.workfolder import WorkFolder
 from hearbuild.table import Mask, column, columns
 
-# MERGED release.rights.takedown
-
 
 @dataclass(frozen=True)
 class Takedown:
+    """What a takedown removed, or would remove, and the copies that it cannot reach."""
+
     found: list[str]  # the full ids that the names stand for
     rows_heard: int  # with their twins
     rows_for_balance: int
@@ -79,12 +79,17 @@ def take_down(
     recordings: Sequence[str],
     dry_run: bool = False,
 ) -> Takedown:
-    """The caller holds the folder's lock. With no names, finishes an interrupted takedown."""
+    """Removes speakers and recordings from one folder. The caller holds its lock.
+
+    With no names, it finishes an interrupted takedown, or applies those of the folder's ancestors.
+    """
     restore_folder(work.release)
-    withdrawals, released = Withdrawals.of(work.root), Kept.read(Release.of(work), kind.schema)
+    withdrawals = Withdrawals.of(work.root)
+    released = Kept.read(Release.of(work), kind.schema)
     withdrawals.takedowns += takedowns_due(work)
     removal = kind.find_removal(work, released, withdrawals, speakers, recordings)
-    withdrawals.takedowns += [removal.request] if removal.request else []
+    if removal.request:
+        withdrawals.takedowns.append(removal.request)
     files, kept = set(removal.files), removal.left.rows
     gone = Counter(removal.left.reasons.values())
     notes = [*removal.notes, *released.notes()]
@@ -121,6 +126,7 @@ def take_down(
 
 @contextmanager
 def explaining_an_unfinished_takedown(work: WorkFolder) -> Iterator[None]:
+    """Adds to an error that the voice may still be there, and how to finish."""
     try:
         yield
     except (OSError, BuildError) as error:
@@ -136,7 +142,7 @@ def _replace_release(
     removal: Removal,
     takedowns: int,
 ) -> list[str]:
-    """With the rows that are kept. Gives notes."""
+    """Writes the release again with the rows that are left. Returns notes."""
     left = removal.left
     manifest, notes = left.manifest, []
     history = History.of(work, manifest)
@@ -166,7 +172,7 @@ def _replace_release(
 
 
 def _log(work: WorkFolder, withdrawals: Withdrawals, version: int, removed: int, left: int) -> None:
-    """Counts only: an id would tell who asked."""
+    """Adds the takedown to the folder's log, as counts only: an id would tell who asked."""
     path = rights_folder(work.root) / "takedowns.jsonl"
     # A killed run may have logged this request without storing it.
     earlier = [line for line in read_jsonl(path) if line.get("release_version") != version]
@@ -182,10 +188,6 @@ def _log(work: WorkFolder, withdrawals: Withdrawals, version: int, removed: int,
     write_jsonl(path, [*earlier, line])
 
 
-# MERGED release.rights.removal
-# What a takedown removes from a folder that was built from corpora.
-
-
 def find_removal(
     work: WorkFolder,
     released: Kept,
@@ -193,7 +195,10 @@ def find_removal(
     speakers: Sequence[str],
     recordings: Sequence[str],
 ) -> Removal:
-    """Also covers the takedowns in `withdrawals` that are not finished."""
+    """Finds the rows and files that a takedown removes from a folder built from corpora.
+
+    It also covers the takedowns in `withdrawals` that are not finished.
+    """
     unfinished = [each for each in withdrawals.takedowns if not each.finished]
     if not (unfinished or Names(speakers) or Names(recordings)):
         raise InputError("Name what to take down, with --speaker ID or --recording ID.")
@@ -236,24 +241,24 @@ def find_removal(
         left.save(work)
 
     return Removal(
-        request if new_speakers or new_recordings else None,
-        found,
-        kept,
-        [
+        request=request if new_speakers or new_recordings else None,
+        found=found,
+        left=kept,
+        files=[
             *cached_copies(work, target, provenance, labels),
             *other_copies(work, target, provenance, keys),
         ],
-        prune,
-        left.among(sources, aliases),
-        _notes(target, bool(in_doubt), any(column(rows, "model_labelled"))),
-        {key: checks[key] for key in checks if key not in withdrawn},
+        prune_logs=prune,
+        sources=left.among(sources, aliases),
+        notes=_notes(target, bool(in_doubt), any(column(rows, "model_labelled"))),
+        audio_checks={key: checks[key] for key in checks if key not in withdrawn},
     )
 
 
 def _known_ids(
     work: WorkFolder, provenance: Provenance, cached: Iterable[CacheSources]
 ) -> tuple[set[str], set[str]]:
-    """Of all the voices and all the recordings that the folder knows of."""
+    """The ids of all the voices, and of all the recordings, that the folder knows of."""
     places = [
         *((each.voices, [key]) for key, each in provenance.recordings.items()),
         *(([*each.speakers, *each.others], [each.recording]) for each in provenance.clips.values()),
@@ -281,22 +286,21 @@ def _second_labels(speakers: Names, work: WorkFolder) -> list[str]:
 def _with_other_names(
     request: Withdrawal, unfinished: Sequence[Withdrawal], work: WorkFolder
 ) -> TakedownTarget:
-    """Also what the same sound and the same stretches were called in any build of the folder."""
+    """The request, plus what any build of the folder called the same sound and stretches."""
     asked = Withdrawals(takedowns=[request, *unfinished])
-    speakers, recordings = (
-        [name for each in asked.takedowns for name in getattr(each, field)]
-        for field in ("speakers", "recordings")
-    )
+    speakers = [name for each in asked.takedowns for name in each.speakers]
+    recordings = [name for each in asked.takedowns for name in each.recordings]
     traces, is_named = asked.traces, asked.speakers.__contains__
     for heard in remembered(work) if traces else ():
         found = reach(traces, heard, is_named)
         speakers += found.voices
-        recordings += [heard.key] * (found.is_whole or bool(found.spans))
+        if found.is_whole or found.spans:
+            recordings.append(heard.key)
     return TakedownTarget(Names(speakers), Names(recordings))
 
 
 def trace_earlier_takedowns(work: WorkFolder) -> None:
-    """An earlier hearbuild stored only names. They are traced while the corpus still has them."""
+    """Adds the sound to takedowns that were stored as names only, while the corpus has it."""
     withdrawals = Withdrawals.of(work.root)
     for place, each in enumerate(withdrawals.takedowns):
         target = TakedownTarget(Names(each.speakers), Names(each.recordings))
@@ -311,7 +315,7 @@ def _traces(
     provenance: Provenance,
     sources: Sequence[SourceFingerprint],
 ) -> tuple[Trace, ...]:
-    """From what builds have remembered, else from the corpus, else from the manifest."""
+    """Traces of the target's sound, from earlier builds, else the corpus, else the manifest."""
 
     def of(recordings: Iterable[SourceReading]) -> Iterator[Trace]:
         for each in recordings:
@@ -339,7 +343,7 @@ def _traces(
 
 
 def _in_corpus(is_wanted: Callable[[str], bool], work: WorkFolder) -> Iterator[SourceReading]:
-    """A takedown must go on without the corpus."""
+    """Reads the wanted recordings, or none if the corpus is gone: a takedown must go on."""
     with suppress(InputError, OSError):
         settings = load_settings(work.settings)
         labels = ModelLabels(settings, work.root)

@@ -42,7 +42,7 @@ class PlannedItems:
     def counts(self) -> list[tuple[str, int]]:
         """What `hearbuild plan` prints."""
         return [
-            ("Casts", len({record.cast_id for record in self.records})),
+            ("Casts of voices", len({record.cast_id for record in self.records})),
             ("Lines to speak", self._lines),
             ("Items, each with a twin", len(self.records) // 2),
             ("Rows", len(self.records)),
@@ -50,6 +50,7 @@ class PlannedItems:
 
     @property
     def disk(self) -> Disk:
+        """An estimate of the disk that the build needs."""
         seconds = sum(record.seconds for record in self.records)
         spoken = Range.of([self._lines * _TAKES_A_LINE * _SECONDS_A_LINE])
         return Disk.of(AUDIO_BYTES_A_SECOND.times(seconds), spoken, voice_bytes=Range(0, 0))
@@ -63,9 +64,9 @@ def plan_items(settings: Settings, work: WorkFolder, *, to_build: bool) -> Plann
     """Writes plan.jsonl. For a build, first takes down whoever in the bank no longer consents."""
     plan, notes = make_plan(settings, Withdrawals.of(work.root)), []
     if to_build and (withdrawn := note_speakers(work, plan.bank)):
-        done = take_down(BENCHMARK, work, withdrawn, ())
+        done = take_down(BENCHMARK, work, speakers=withdrawn, recordings=())
         notes.append(
-            f"Took down {', '.join(withdrawn)}, as the bank says: {done.rows_heard} rows and "
+            f"Took down {', '.join(withdrawn)}, as the voice bank says: {done.rows_heard} rows and "
             f"{done.files} cached files. Copies of the release elsewhere are yours to replace."
         )
         plan = make_plan(settings, Withdrawals.of(work.root))
@@ -81,7 +82,7 @@ def keep_items(released: Kept, plan: TransferPlan, models: ModelChoice) -> Kept:
     if why := why_no_take_stays(manifest, settings, models):
         return released.without_any(why)
     if list(settings.transfer.conditions) != manifest.setting("transfer.conditions"):
-        return released.without_any("transfer.conditions are dealt anew")
+        return released.without_any("transfer.conditions has changed")
     if settings.spoken.name != manifest.language:
         return released.without_any("they are in another language")
     is_own_script = bool(settings.transfer.scripts or manifest.setting("transfer.scripts"))
@@ -93,11 +94,8 @@ def keep_items(released: Kept, plan: TransferPlan, models: ModelChoice) -> Kept:
 
 
 def _no_longer_allowed(rows: pa.Table, plan: TransferPlan, is_own_script: bool) -> Iterator[Mask]:
-    settings, own, records = (
-        plan.settings,
-        plan.settings.transfer,
-        list(records_in(rows, ItemRecord)),
-    )
+    settings, own = plan.settings, plan.settings.transfer
+    records = list(records_in(rows, ItemRecord))
 
     def with_twins(hit: Iterator[ItemRecord], reason: str) -> Mask:
         pairs = {record.pair_id for record in hit}
@@ -160,18 +158,21 @@ def speak_items(
 def select_items(
     planned: PlannedItems, kept: Kept, spoken: LineRounds, work: WorkFolder
 ) -> tuple[NewRows, Funnel, list[str]]:
-    """The new items that are whole, and notes. Writes the funnel, and fails if there is no row."""
-    new, wanted, notes = NewRows(*spoken.rows()), planned.plan.wanted, spoken.notes_on_voices()
+    """Gathers the new items whose lines all passed, writes the funnel, and fails with no row."""
+    rows, mixes = spoken.rows()
+    new, wanted, notes = NewRows(rows, mixes), planned.plan.wanted, spoken.notes_on_voices()
     size = len(kept.rows) + len(new.rows)
     write_json(work.funnel, asdict(funnel := spoken.funnel(size // 2, size)))
     if not size:
         raise BuildError(
-            " ".join([f"No item is whole: {funnel.losses()}.", *planned.notes, *notes])
+            " ".join(
+                [f"No item had all its lines pass: {funnel.losses()}.", *planned.notes, *notes]
+            )
             + f" Each take's scores are in {work.takes}."
         )
     if funnel.pairs < wanted:
         notes.append(
-            f"Only {funnel.pairs:,} of the {wanted:,} items that were wanted are whole, and "
-            f"none is repeated: {funnel.losses()}."
+            f"Only {funnel.pairs:,} of the {wanted:,} items that were wanted had all their "
+            f"lines pass, and none is repeated: {funnel.losses()}."
         )
     return new, funnel, notes

@@ -12,9 +12,7 @@ from rich.markup import render
 from hearbuild import InputError, load_settings
 from hearbuild.cli.options import assignments_from
 from hearbuild.pipeline import flows, server_process
-from hearbuild.pipeline import server as deployments
 from hearbuild.pipeline.launch import check_default_folder, work_at
-from hearbuild.pipeline.server import in_terms_of
 from tests.conftest import ROOT
 
 SHIPPED = ROOT / "flows/cash-60k.yaml"
@@ -135,7 +133,7 @@ def test_what_would_fail_each_run_is_refused_when_serving(cli, monkeypatch, tmp_
     ],
 )
 def test_advice_is_in_a_deployments_terms(said, meant):
-    assert in_terms_of(["out", "models", "target_rows"], said) == (meant or said)
+    assert flows.flags_as_parameters(["out", "models", "target_rows"], said) == (meant or said)
 
 
 @pytest.mark.parametrize("said", ['pip install ".[full]".', "Use follows=[/a] or [#1], not [2]."])
@@ -143,11 +141,11 @@ def test_watching_loses_no_word_of_a_reason(said, monkeypatch):
     def refuse():
         raise InputError(said)
 
-    monkeypatch.setattr(deployments, "_deployment_id", lambda: "a deployment")
-    monkeypatch.setattr(deployments, "APILogHandler", Mock())
+    monkeypatch.setattr(flows, "_deployment_id", lambda: "a deployment")
+    monkeypatch.setattr(flows, "APILogHandler", Mock())
     log = Mock()
-    monkeypatch.setattr(deployments, "get_run_logger", lambda: log)
-    state = deployments.giving_reasons(refuse)()
+    monkeypatch.setattr(flows, "get_run_logger", lambda: log)
+    state = flows.failing_with_reason(refuse)()
     for logged in (log.error.call_args.args[1], state.message):  # Prefect logs the state too.
         assert render(logged).plain.replace("[ ", "[") == said
 

@@ -156,7 +156,7 @@ def test_voices_that_are_alike_never_share_an_item(tmp_path):
     assert "never in one item" in result.notes[0]
     bea = next(each.id for each in read_bank(bank).speakers if each.name == "Bea")
     assert all(bea in {turn.speaker for turn in r.turns} for r in records_in(tmp_path / "out"))
-    with pytest.raises(BuildError, match=r"No item is whole.*Too alike"):
+    with pytest.raises(BuildError, match=r"No item had all its lines pass.*Too alike"):
         tone_benchmark("fts", bank, tmp_path / "game")
 
 

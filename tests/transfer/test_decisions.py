@@ -13,7 +13,7 @@ from hearbuild import InputError
 from hearbuild.audio.io import decode_flac
 from hearbuild.models.registry import Weights
 from hearbuild.pipeline.kinds import take_down_in
-from hearbuild.pipeline.launch import check_kind, work_at
+from hearbuild.pipeline.launch import refuse_a_forgotten_flag, work_at
 from hearbuild.release.manifest import Manifest
 from hearbuild.transfer.decisions import MEETING_LANGUAGES, check_meeting, gold_of, meeting_texts
 from hearbuild.transfer.kind import audit_items, check_pairs, check_words
@@ -220,8 +220,8 @@ def test_a_mandarin_release_is_not_replaced_for_want_of_a_flag(meeting_folder, t
     manifest["settings"]["language"] = "zh"
     file.write_text(json.dumps(manifest))
     with pytest.raises(InputError, match="Add --set language=zh"):
-        check_kind(settings_for("decisions"), work_at(out), to_build=True)
-    check_kind(settings_for("decisions", "language=en"), work_at(out), to_build=True)
+        refuse_a_forgotten_flag(settings_for("decisions"), work_at(out))
+    refuse_a_forgotten_flag(settings_for("decisions", "language=en"), work_at(out))
 
 
 def test_a_manifest_names_the_licence_of_stock_voices_that_are_no_cloning_engine():
