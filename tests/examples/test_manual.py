@@ -137,7 +137,7 @@ def test_each_path_in_the_repository_exists(page):
 
 
 def test_the_table_of_the_code_names_files_that_exist():
-    table = "\n".join(re.findall(r"^\|.*", text_of("docs/develop.md"), re.MULTILINE)[1:])
+    table = text_of("docs/develop.md").split("|Is under `hearbuild/` in|")[1].split("\n\n")[0]
     paths = re.findall("`([^`]+)`", table)
     assert paths and [path for path in paths if not (ROOT / "hearbuild" / path).exists()] == []
 
