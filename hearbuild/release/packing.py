@@ -61,10 +61,8 @@ from hearbuild.table import column, columns, places_by, rows_at, with_column
 
 _SHARD = re.compile(r"data/(train|test)-\d{5}-of-\d{5}\.parquet")
 
-
 # Why rows go that balancing removes after others were taken out.
 UNBALANCED = "without the others, they could be guessed"
-
 
 _WriteShards = Callable[[Sequence[Shard]], Iterable[StoredShard]]
 

@@ -44,7 +44,6 @@ _PUBLISHED_FOLDERS = ("CASH-60K", _OOD_BENCHMARK)
 _TELLING_COLUMNS = {"benchmark", "question_id", "pair_id", "variant"}  # which preset rows are of
 _DAMAGE = (InputError, OSError, ValueError, LookupError, TypeError, RecursionError)
 
-
 _COLUMNS_OF_EVERY_ROW = ("question_id", "answer_idx")
 _TWIN_ENDING = re.compile(r"(.+)_(original|hallucinated)")
 _TRANSFER_TWIN_ENDING = re.compile(r"(.+)_([ab])")

@@ -64,7 +64,6 @@ _SETTINGS_OF_MODEL = {
     "transcriber": ("whisper", "whisper_backend"),
 }
 
-
 _OTHER_TIMELINE = "their timeline is not what the audio was found to hold"
 _DOUBTFUL_SAMPLE = "a voice sample may lie where the transcript does not fit the audio"
 

@@ -67,7 +67,6 @@ Cell = dict[str, Any]
 Flacs = Sequence[bytes]
 """A row's prompt, and then any option voices."""
 
-
 _RECORDS_A_GROUP = 500
 
 Action = Literal["start", "advance", "hold", "settle"]

@@ -34,7 +34,6 @@ _SAMPLE_SECONDS = 8.0
 _MIN_SAMPLE_SECONDS = 2.0  # with less of a voice in the clip, speech from the corpus is preferred
 _MIN_PIECE_SECONDS = 0.6
 
-
 Pcm = NDArray[np.int16]
 
 Opinion = Literal["approved", "rejected", "unconfirmed"]

@@ -30,7 +30,6 @@ from hearbuild.table import Mask, column, with_column
 REJECTED = "reviewers have rejected them"
 UNAPPROVED = "release.require_review is set, and no person has approved them"
 
-
 _COLUMNS = (
     "question_id",
     "task",
@@ -51,7 +50,6 @@ _COLUMNS = (
     "comment",
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
-
 
 _CHECKS = ("solvable", "one right answer", "options match the audio")  # as in `Verdict.checks`
 Dispute = Literal["unsettled", "settled"]

@@ -23,7 +23,6 @@ from hearbuild.storage.workfolder import WorkFolder
 
 REVIEW_FORMAT_VERSION = 1
 
-
 _TICK = timedelta(microseconds=1)  # the least by which a new event is later than the last
 Overlap = Literal["overlap", "nonoverlap"]
 

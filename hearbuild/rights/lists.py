@@ -39,7 +39,6 @@ IN_PUBLISHED_HEAR = frozenset(
     f"icsi/{name}" for name in ("Bed004", "Bed009", "Bed016", "Bmr005", "Bmr019", "Bro018")
 )
 
-
 _LISTS = ("do_not_clone", "exclude_speakers", "exclude_recordings", "blocklist")
 
 

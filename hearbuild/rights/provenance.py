@@ -29,7 +29,6 @@ from hearbuild.timeline import Clip, Recording
 
 _SALTED = re.compile(r"recording-[0-9a-f]{16}")
 
-
 _SpeakerKey = tuple[str, str]  # a `Recording.key`, and the corpus's id of a speaker in it
 _Entry = TypeVar("_Entry", bound=BaseModel)
 

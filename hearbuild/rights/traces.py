@@ -38,7 +38,6 @@ _TOP_STEP = 15
 _SAME_LENGTH_SECONDS = 0.3
 _SAME_CORRELATION = 0.9
 
-
 # The reason for which a recording is skipped if it is a copy of a withdrawn one.
 TAKEN_DOWN_COPY = "taken_down"
 

@@ -66,7 +66,6 @@ _FILES = {
 
 _MARKER = "hearbuild-export.json"
 
-
 _WRITERS = {
     "annotations": write_annotations,
     "harness": write_harness,

@@ -24,7 +24,6 @@ REWARDS_FOLDER = "hearbuild_rewards"  # not `hearbuild`, which it would hide
 _REWARD_SOURCES = ("rewards.py", "errors.py")
 _READER_FOLDER = "replies"
 
-
 SEGLST_FILE = "timelines.seglst.json"
 
 _CSV_FIELDS = (

@@ -32,11 +32,9 @@ from hearbuild.table import column, columns, places_by, where
 
 _OR_BY_RECORDINGS = "`--validation-by recordings` holds out recordings, whoever speaks in them."
 
-
 # In a transcript's words, these would pass for a part of the reply, or for ms-swift's media.
 _TAG_START = re.compile(r"<(?=/?(?:reasoning|think|transcript|answer)>)")
 _MEDIA_START = re.compile(r"<(?=/?(?:audio|image|img|video)>)")
-
 
 AUDIO_FOLDER = "audio"
 

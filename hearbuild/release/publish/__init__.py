@@ -42,7 +42,6 @@ from hearbuild.synthesis.scheduler import Report
 _ADDRESS = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://([^/]*)")
 _SECRET = re.compile(r":.*@")
 
-
 _ADVICE = "Check the address and your credentials. The same command then goes on where it stopped."
 
 

@@ -47,10 +47,8 @@ _FRAME_SAMPLES = 4096
 _FRAME_START = b"\xff\xf8\xc5\x08"  # of so many samples of 16 bits, mono, at 16 kHz
 _STATED_FRAME_SAMPLES = slice(8, 12)  # the least and the most, in the file's header
 
-
 # Longer than a build allows, since the frames of a clip fall elsewhere than its recording's.
 _SHORTEST_SECONDS = 1.5 * SHORTEST_SECONDS
-
 
 _MAX_FADE = sample_at(0.05)  # twins may differ this far beside the slot, where the splice fades
 # Two takes of one sentence barely correlate; a copy that was only made louder or noisier does.
