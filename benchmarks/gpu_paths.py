@@ -181,7 +181,9 @@ def wav2vec2(folder, device):
 
 def whisper(kind, folder, device):
     if kind != "openai-whisper" and faster_whisper._usable(device) != device:
-        sys.exit("Not run: CTranslate2 would use the CPU. Install cuBLAS 12, as docs/gpu.md says.")
+        sys.exit(
+            "Not run: CTranslate2 would use the CPU. Install cuBLAS 12, as docs/models.md says."
+        )
     model = as_in_a_build(kind, [folder / "w.pt"], device)
     alone = model.hear(TAKES[0])
     heard, seconds = timed(lambda: all_of(model.hear_batch, TAKES))

@@ -2,7 +2,7 @@
 
     python benchmarks/lifetime.py AMI ICSI DIR [STEP...]
 
-The transcripts are real. The audio and the models are the tests' stand-ins, so this says nothing
+The transcripts are real. The audio and the models are stand-ins, so this says nothing
 about voices. Each step runs in a process of its own, and DIR keeps the results for later steps.
 """
 

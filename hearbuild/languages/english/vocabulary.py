@@ -9,8 +9,6 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from breame.spelling import get_american_spelling
-
 from hearbuild.languages.readings import Patterns, chain, inflect, table, word_set
 
 _SMALL = [
@@ -169,6 +167,9 @@ def word_readings(word: str, after_number: bool = False, in_capitals: bool = Fal
 
 def american(word: str) -> str:
     """One spelling for the British and the American word."""
+    # An engine's own environment imports this module, and does not have breame.
+    from breame.spelling import get_american_spelling
+
     listed: str = _SPELLINGS[word][0] if word in _SPELLINGS else get_american_spelling(word)
     return _ISE.sub("iz", listed)
 
