@@ -1,7 +1,10 @@
 """Build spoken question-answering datasets in which the answer depends on who spoke.
 
-The public names load on first use. An engine's worker imports this package from an environment
-that has few of its dependencies.
+Start at `api.py` for the public functions, `cli/app.py` for the commands, and `pipeline/build.py`
+for a build's stages in order.
+
+The public names load on first use, since an engine's worker imports this package from an
+environment that has few of its dependencies.
 """
 
 import os
