@@ -163,7 +163,7 @@ values |= dict(limit_clips=2, clips={"max_seconds": 60}, swaps={"recipes": [Mine
 hearbuild.build(hearbuild.Settings(**values), f"{out}/first", shard="0/1")
 hearbuild.pack(f"{out}/first")
 
-from hearbuild.pipeline.server.embedded import prefect_server
+from hearbuild.pipeline.server import prefect_server
 with prefect_server():
     from hearbuild.pipeline.flows import build_cash, regenerate_negatives
     shown = str(build_cash.serialize_parameters({"settings": values}))

@@ -206,8 +206,8 @@ def test_a_build_passes_over_a_dead_url_that_serve_left_and_not_the_users_own(tm
         command = [
             sys.executable,
             "-c",
-            "from hearbuild.pipeline.server.embedded import *; "
-            f"from hearbuild.pipeline.server.profile import *; {code}",
+            "from hearbuild.pipeline.server import *; "
+            f"from hearbuild.pipeline.server_process import *; {code}",
         ]
         environment = os.environ | {"PREFECT_HOME": str(tmp_path)}
         return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

@@ -90,7 +90,7 @@ def test_a_flow_keeps_the_key_and_the_address_to_itself(untroubled, tmp_path):
     script = """if __name__ == "__main__":
         import json, sys
         from hearbuild.pipeline.flows import build_hear
-        from hearbuild.pipeline.server.embedded import lasting_server
+        from hearbuild.pipeline.server import lasting_server
         with lasting_server(0):
             build_hear(**json.loads(sys.argv[1]))"""
     environment = faked_environment(tmp_path, HEARBUILD_ENGINE_API_KEY=KEY)
