@@ -35,6 +35,7 @@ def test_a_worker_imports_only_what_the_manual_installs():
     command = [sys.executable, "-c", IMPORTED_BY_A_WORKER]
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     providers = packages_distributions()
-    needed = {canonicalize_name(name) for each in modules for name in providers.get(each, ())}
+    others = set(modules) - sys.stdlib_module_names
+    needed = {canonicalize_name(name) for each in others for name in providers.get(each, ())}
     assert "numpy" in needed
     assert needed - installed <= {"hearbuild"}
