@@ -163,8 +163,8 @@ def is_reachable_from(cluster_address: str) -> bool:
     password = api.auth_string.get_secret_value() if api.auth_string else ""
     if not api.url or password.startswith(_EMBEDDED_USER):
         return False
-    server_is_local = is_loopback(host_of(api.url), as_written=True)
-    return not server_is_local or is_loopback(host_of(cluster_address), as_written=True)
+    server_is_local = is_loopback(host_of(api.url))
+    return not server_is_local or is_loopback(host_of(cluster_address))
 
 
 @contextmanager

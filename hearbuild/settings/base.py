@@ -87,17 +87,13 @@ def host_of(address: str) -> str:
     return urlsplit(address if "//" in address else f"//{address}").hostname or ""
 
 
-def is_loopback(host: str, *, or_unspecified: bool = False, as_written: bool = False) -> bool:
+def is_loopback(host: str, *, or_unspecified: bool = False) -> bool:
     """Whether a host is this machine. No name is looked up, so only `localhost` counts.
 
-    Args:
-        or_unspecified: Also accepts `0.0.0.0` and `::`, as which servers announce themselves.
-        as_written: Goes by the spelling and not the number, so that the short `127.1` counts.
+    `or_unspecified` also accepts `0.0.0.0` and `::`, as which servers announce themselves.
     """
     if host.lower() == "localhost":
         return True
-    if as_written:
-        return host == "::1" or host.startswith("127.")
     try:
         number = ip_address(host)
     except ValueError:
