@@ -1,5 +1,6 @@
 """A corpus of tones and models to match. They test orchestration, never voices."""
 
+import hashlib
 import json
 import os
 import random
@@ -31,8 +32,14 @@ def tone(hertz, seconds):
     return (0.1 * np.sin(2 * np.pi * hertz * times)).astype(np.float32)
 
 
+_pitches = {}  # by a hash of the samples, since most builds embed the same turns
+
+
 def pitch_of(samples):
-    return np.argmax(np.abs(np.fft.rfft(samples))) * RATE / len(samples)
+    key = hashlib.sha256(np.ascontiguousarray(samples)).digest()
+    if key not in _pitches:
+        _pitches[key] = np.argmax(np.abs(np.fft.rfft(samples))) * RATE / len(samples)
+    return _pitches[key]
 
 
 def write_tone_corpus(folder, recordings=2, turns=64):

@@ -1,3 +1,5 @@
+import compileall
+import gc
 import io
 import os
 import signal
@@ -10,6 +12,9 @@ from unittest import mock
 import pytest
 from hypothesis import settings
 
+# Before numpy loads. Each core has a pytest worker, so further threads would only spin.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 from hearbuild.cli.app import main  # It switches telemetry off before a test imports anything else.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -18,6 +23,26 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parents[1]
+# These start first, so that the run ends on short files and no worker waits for another.
+SLOWEST_FOLDERS = ("review", "rights", "released", "operating", "cli", "pipeline", "publishing")
+
+
+def pytest_configure(config):
+    """Compiles the source once, or under PYTHONDONTWRITEBYTECODE each process would do it again."""
+    if sys.dont_write_bytecode and not hasattr(config, "workerinput"):
+        for package in ("hearbuild", "standins"):
+            compileall.compile_dir(ROOT / package, quiet=2)
+
+
+def pytest_collection_modifyitems(items):
+    places = {folder: place for place, folder in enumerate(SLOWEST_FOLDERS)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from walking every imported library, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
