@@ -1,5 +1,6 @@
 import compileall
 import gc
+import hashlib
 import io
 import os
 import signal
@@ -90,6 +91,25 @@ def _own_state(tmp_path_factory):
     (state / "hearbuild").mkdir()
     (state / "hearbuild/salt").write_text("for the tests")
     os.environ["XDG_STATE_HOME"] = str(state)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _remember_flac():
+    """Most builds release the same clips, and encoding them is a quarter of a build."""
+    from hearbuild.audio import io as audio
+
+    encode, encoded = audio.pcm_to_flac, {}
+
+    def remembering(pcm):
+        key = pcm.dtype, pcm.shape, hashlib.sha256(pcm.tobytes()).digest()
+        if (flac := encoded.get(key)) is None:
+            if len(encoded) >= 1000:
+                encoded.clear()
+            flac = encoded[key] = encode(pcm)
+        return flac
+
+    with mock.patch("hearbuild.release.clip_rows.pcm_to_flac", remembering):
+        yield
 
 
 @pytest.fixture(scope="session")
