@@ -1,5 +1,6 @@
 """The `hearbuild` program: every command, the job it belongs to, and how errors end a run."""
 
+import io
 import sys
 from typing import Annotated, Any
 
@@ -106,6 +107,9 @@ def _top_level(
 def main() -> None:
     """Runs the command line. An error that a user can act on is one line, with no traceback."""
     end_quickly()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Output quotes users' text, which a terminal's encoding may not be able to show.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="hearbuild")
     except HearbuildError as error:

@@ -52,3 +52,12 @@ def test_the_reference_is_current():
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/write_reference.py"))
     written = script["PAGE"].read_text(encoding="utf-8")
     assert written == script["reference"](), "Run `make reference`."
+
+
+def test_text_that_the_terminal_cannot_show_is_escaped(cli, tmp_path):
+    (tmp_path / "zoë.csv").write_text("start,end,speaker,text\n0,3,Ann,Good morning to you.\n")
+    run = cli(
+        "inspect", "--corpus", f"custom={tmp_path}", "--each", env={"PYTHONIOENCODING": "ascii"}
+    )
+    assert run.returncode == 0, run.stderr
+    assert "zo\\xeb" in run.stdout
