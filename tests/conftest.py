@@ -3,6 +3,7 @@ import gc
 import hashlib
 import io
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest import mock
 
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -24,15 +26,28 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parents[1]
+MEMORY = "/dev/shm"
 # These start first, so that the run ends on short files and no worker waits for another.
 SLOWEST_FOLDERS = ("review", "rights", "released", "operating", "cli", "pipeline", "publishing")
 
 
 def pytest_configure(config):
-    """Compiles the source once, or under PYTHONDONTWRITEBYTECODE each process would do it again."""
-    if sys.dont_write_bytecode and not hasattr(config, "workerinput"):
+    if hasattr(config, "workerinput"):
+        return
+    if sys.dont_write_bytecode:  # Or each process would compile the source again.
         for package in ("hearbuild", "standins"):
             compileall.compile_dir(ROOT / package, quiet=2)
+    # A build's cache is thousands of small files, which some disks take seconds to delete.
+    if "TMPDIR" not in os.environ and has_room_in_memory():
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
+
+
+def has_room_in_memory():
+    """Whether the tests' folders fit in shared memory, and their scripts can run from there."""
+    if not os.access(MEMORY, os.W_OK):
+        return False
+    room = min(shutil.disk_usage(MEMORY).free, psutil.virtual_memory().available)
+    return room > 16e9 and not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC
 
 
 def pytest_collection_modifyitems(items):
@@ -117,6 +132,14 @@ def tone_corpus(tmp_path_factory):
     from standins.tones import write_tone_corpus
 
     return write_tone_corpus(tmp_path_factory.mktemp("tones"))
+
+
+@pytest.fixture(scope="session")
+def short_corpus(tmp_path_factory):
+    """Two recordings of two minutes, for tests that build all of a corpus."""
+    from standins.tones import write_tone_corpus
+
+    return write_tone_corpus(tmp_path_factory.mktemp("short"), turns=34)
 
 
 @pytest.fixture(scope="session")

@@ -21,7 +21,7 @@ DROPOUT = slice(100 * RATE, 125 * RATE)
 @pytest.fixture
 def corpus(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
-    return write_tone_corpus(tmp_path / "corpus", recordings=1)
+    return write_tone_corpus(tmp_path / "corpus", recordings=1, turns=48)
 
 
 def rewrite(corpus, change, subtype="PCM_16"):

@@ -12,9 +12,18 @@ from hearbuild import BuildError, load_settings
 from hearbuild.cache import Cache
 from hearbuild.corpora import read_corpora
 from hearbuild.corpora.check import check_recording
-from hearbuild.corpora.check import findings as reasons
 from hearbuild.corpora.check.ears import FRAMES_A_SECOND, Ears, Levels, frames_of, probes_in
-from hearbuild.corpora.check.findings import Check, Finding, Retiming, joined, retimed
+from hearbuild.corpora.check.findings import (
+    CLIPPING,
+    DROWNED,
+    NO_SPEECH,
+    TWO_LABELS,
+    Check,
+    Finding,
+    Retiming,
+    joined,
+    retimed,
+)
 from hearbuild.corpora.check.times import find_retiming, mistimed
 from hearbuild.corpora.check.voices import Voice, mislabelled, tells_voices_apart
 from hearbuild.corpora.check.words import misfits, spoilt, untranscribed
@@ -148,7 +157,7 @@ def test_words_with_no_speech_and_speech_with_no_words():
     of_c = {n for n, each in enumerate(TRUE.utterances) if each.speaker == "C"}
     others = [each for each in TRUE.utterances if each.speaker != "C"]
     dead = list(spoilt(TRUE, levels_of(others)))
-    assert barred_places(dead) == of_c and {each.reason for each in dead} == {reasons.NO_SPEECH}
+    assert barred_places(dead) == of_c and {each.reason for each in dead} == {NO_SPEECH}
     assert barred_places(untranscribed(given(others), levels_of(), Oracle())) == of_c
     assert not [*spoilt(TRUE, levels_of()), *untranscribed(TRUE, levels_of(), Oracle())]
 
@@ -159,7 +168,7 @@ def test_a_noise_between_utterances_is_not_speech():
 
 
 def test_speech_under_steady_noise_is_drowned():
-    assert {each.reason for each in spoilt(TRUE, levels_of(floor=-14.0))} == {reasons.DROWNED}
+    assert {each.reason for each in spoilt(TRUE, levels_of(floor=-14.0))} == {DROWNED}
 
 
 def voice_findings(label_of, spread=0.5, short=()):
@@ -189,7 +198,7 @@ def test_right_labels_stay_however_alike_the_voices(spread):
 def test_the_smaller_of_two_labels_of_one_voice_is_barred():
     found = voice_findings(lambda n, name: "D" if name == "A" and n % 3 == 0 else name)
     assert barred_places(found) == places_of("A", among=range(0, 120, 3))
-    assert {(each.reason, each.speakers) for each in found} == {(reasons.TWO_LABELS, ("D", "A"))}
+    assert {(each.reason, each.speakers) for each in found} == {(TWO_LABELS, ("D", "A"))}
 
 
 def test_one_of_two_voices_under_one_label_is_barred():
@@ -220,7 +229,7 @@ def test_a_broken_model_is_no_evidence():
 
 def test_findings_are_told_by_kind_with_their_times():
     spans = (Span(61, 63), Span(63.5, 70), Span(3700, 3702))
-    found = joined(Finding.at(span, reasons.CLIPPING) for span in spans)
+    found = joined(Finding.at(span, CLIPPING) for span in spans)
     check = Check(retiming=Retiming(offset=1, rate=1.04), findings=found, voices_checked=False)
     assert [sentence for _, sentence in check.sentences()] == [
         "The transcript's times were moved by +1.00 s and stretched by +4% to fit the audio.",

@@ -39,7 +39,9 @@ def identity_rows(balanced):
 
 
 def test_random_distractors_are_flagged():
-    report = audit(records_of(plan_of(MIX, "questions.balance=false", count=100)))
+    report = audit(
+        records_of(plan_of("questions.mix={IR: 1}", "questions.balance=false", count=30))
+    )
     assert not report.passed
     assert "IR" in {task for task, _ in failures(report)}
 

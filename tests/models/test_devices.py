@@ -7,7 +7,6 @@ import pytest
 from hearbuild import load_settings
 from hearbuild.errors import InputError
 from hearbuild.models import runtime
-from hearbuild.models import runtime as weights
 from hearbuild.models.runtime import Gpu, choose_device, current_gpu, gpu_count, use_gpu
 from hearbuild.pipeline import doctor
 from hearbuild.pipeline.launch import models_for
@@ -39,7 +38,7 @@ def test_an_unusable_gpu_is_refused_before_any_download(
     capability, fault, named, preset, monkeypatch
 ):
     stub_cuda(monkeypatch, capability, fault=fault)
-    monkeypatch.setattr(weights, "_from_hub", lambda *_: pytest.fail("downloaded"))
+    monkeypatch.setattr(runtime, "_from_hub", lambda *_: pytest.fail("downloaded"))
     with pytest.raises(InputError, match=f"{named}.*models.device=cpu") as refusal:
         models_for(settings(f"preset={preset}", "models.accept_xtts_licence=true"))
     assert device_check() == doctor.Diagnosis("device", "failed", str(refusal.value))

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 import venv
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import psutil
@@ -40,10 +40,10 @@ def start_toy(toy_settings, other_python):
 
 
 def wait_until(condition):
-    for _ in range(1200):
+    for _ in range(6000):
         if condition():
             return
-        time.sleep(0.1)
+        time.sleep(0.02)
     pytest.fail("it never happened")
 
 
@@ -153,15 +153,23 @@ def test_weights_that_do_not_load_are_bad_input(start_toy, tmp_path):
     ],
 )
 def test_what_the_other_environment_lacks_stops_a_build_before_any_work(
-    cli, tone_corpus, plugins, other_python, tmp_path, python, engine, message
+    cli, tone_corpus, plugins, other_python, tmp_path, monkeypatch, python, engine, message
 ):
+    @contextmanager
+    def no_server(meanwhile):
+        """tests/cli/test_program.py has refusals that come while a real one starts."""
+        meanwhile()
+        pytest.fail("nothing was refused")
+        yield
+
+    monkeypatch.setattr("hearbuild.pipeline.server.prefect_server", no_server)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     venv.create(tmp_path / "empty", symlinks=True)
     path = other_python if python == "other" else tmp_path / python / "bin/python"
     run = cli(
         *("build", "--corpus", f"voxmm={tone_corpus}", "--out", tmp_path / "out"),
         *("--set", f"models.engine={engine}", "--set", f"models.engine_python={path}"),
         *("--set", f"models.engine_weights={tmp_path}"),
-        env={"PYTHONPATH": str(plugins), "HF_HUB_OFFLINE": "1"},
     )
     assert (run.returncode, run.stderr.count("\n")) == (2, 1), run.stderr
     assert message in run.stderr

@@ -21,7 +21,6 @@ import pyarrow.parquet as pq
 import sklearn.ensemble  # noqa: F401  Or each fork would import it.
 
 from hearbuild.pipeline.kinds import publish_from, take_down_in
-from hearbuild.release import publish as sending  # noqa: F401
 from tests.publishing.conftest import CONTACT, files_in
 from tests.rights.calls import build_calls, write_calls
 

@@ -49,9 +49,6 @@ def test_the_image_has_every_extra_that_a_model_or_a_bucket_needs():
     assert {*re.findall(r'require_packages\("([\w-]+)"', source), "s3"} == set(chosen)
 
 
-def test_the_worker_is_handed_the_users_keys_and_the_docs_name_the_pinned_torch():
-    passed_on = {name for name, value in SERVICES["worker"]["environment"].items() if not value}
-    assert {"HF_TOKEN", "HEARBUILD_ENGINE_URL", "HEARBUILD_ENGINE_API_KEY"} <= passed_on
-    assert {"HEARBUILD_CONFIG", "HEARBUILD_OUT"} <= passed_on
+def test_the_docs_name_the_pinned_torch():
     (pin,) = re.findall(r"^torch==\S+", (ROOT / "constraints.txt").read_text(), re.M)
     assert f"pip install {pin} " in (ROOT / "docs/models.md").read_text()

@@ -43,13 +43,13 @@ def at_fault(path):
 
 
 @pytest.fixture(scope="module")
-def checked(tone_corpus, tmp_path_factory):
-    return build(tone_corpus, tmp_path_factory.mktemp("checked"), finds=FOUND)
+def checked(short_corpus, tmp_path_factory):
+    return build(short_corpus, tmp_path_factory.mktemp("checked"), finds=FOUND)
 
 
 @pytest.fixture(scope="module")
-def unchecked(tone_corpus, tmp_path_factory):
-    return build(tone_corpus, tmp_path_factory.mktemp("plain"), "reading.check_audio=false")
+def unchecked(short_corpus, tmp_path_factory):
+    return build(short_corpus, tmp_path_factory.mktemp("plain"), "reading.check_audio=false")
 
 
 def copy_of(result, tmp_path):
@@ -77,8 +77,8 @@ def test_verify_says_whether_the_audio_was_checked(checked, unchecked, cli):
     assert "were not checked against the audio" in cli("verify", unchecked.release).stdout
 
 
-def test_a_recording_is_heard_once_until_its_transcript_changes(checked, tone_corpus, tmp_path):
-    work, corpus = copy_of(checked, tmp_path), shutil.copytree(tone_corpus, tmp_path / "moved")
+def test_a_recording_is_heard_once_until_its_transcript_changes(checked, short_corpus, tmp_path):
+    work, corpus = copy_of(checked, tmp_path), shutil.copytree(short_corpus, tmp_path / "moved")
     assert checked.model_calls["checks"] == 2
     again = build(corpus, work)
     assert "checks" not in again.model_calls and not at_fault(work)
@@ -88,17 +88,19 @@ def test_a_recording_is_heard_once_until_its_transcript_changes(checked, tone_co
     assert build(corpus, work).model_calls["checks"] == 1
 
 
-def test_a_plan_uses_the_folders_findings_without_the_audio(checked, tone_corpus, tmp_path):
+def test_a_plan_uses_the_folders_findings_without_the_audio(checked, short_corpus, tmp_path):
     work = copy_of(checked, tmp_path)
-    corpus = shutil.copytree(tone_corpus, tmp_path / "mute", ignore=shutil.ignore_patterns("*.wav"))
+    corpus = shutil.copytree(
+        short_corpus, tmp_path / "mute", ignore=shutil.ignore_patterns("*.wav")
+    )
     with faked(corpus, SMALL) as (settings, _):
         assert not at_fault(hearbuild.plan(settings, work))
         assert at_fault(hearbuild.plan(settings, tmp_path / "new"))
 
 
-def test_released_rows_that_the_audio_contradicts_go(unchecked, tone_corpus, tmp_path):
+def test_released_rows_that_the_audio_contradicts_go(unchecked, short_corpus, tmp_path):
     work = copy_of(unchecked, tmp_path)
-    result = build(tone_corpus, work, finds=FOUND)
+    result = build(short_corpus, work, finds=FOUND)
     assert any(f"taken out: in their clip, {SAID}" in note for note in result.notes)
     before, after = (list(Release.open(path).records()) for path in (unchecked.release, work))
     spared = {r.question_id for r in before if r.recording_id == "talk1" and not r.option_speakers}
@@ -106,8 +108,8 @@ def test_released_rows_that_the_audio_contradicts_go(unchecked, tone_corpus, tmp
     assert hearbuild.verify(work).passed
 
 
-def test_rows_of_a_late_transcript_go_and_those_of_its_correction_stay(tone_corpus, tmp_path):
-    corpus = shutil.copytree(tone_corpus, tmp_path / "late")
+def test_rows_of_a_late_transcript_go_and_those_of_its_correction_stay(short_corpus, tmp_path):
+    corpus = shutil.copytree(short_corpus, tmp_path / "late")
     metadata = json.loads((path := corpus / "metadata/talk0.json").read_text())
     for segment in metadata["segments"]:
         segment["start"], segment["end"] = segment["start"] + 0.75, segment["end"] + 0.75
@@ -124,16 +126,16 @@ def test_rows_of_a_late_transcript_go_and_those_of_its_correction_stay(tone_corp
     notes = build(corpus, work, finds=finds).notes
     assert "voxmm/talk0: The transcript's times were moved by -0.75 s to fit the audio." in notes
     assert starts() and starts() <= true
-    shutil.copy(tone_corpus / "metadata/talk0.json", path)  # the user mends it too
+    shutil.copy(short_corpus / "metadata/talk0.json", path)  # the user mends it too
     assert not any("taken out" in note for note in build(corpus, work).notes)
 
 
 def test_regenerating_an_unchecked_build_leaves_out_just_the_contradicted_clips(
-    unchecked, tone_corpus, tmp_path
+    unchecked, short_corpus, tmp_path
 ):
     source = copy_of(unchecked, tmp_path)
     frozen = Regeneration.of(source, (), False, ["reading.check_audio=true"])
-    with faked(tone_corpus, (), ToneModels(finds=FOUND)) as (_, models):
+    with faked(short_corpus, (), ToneModels(finds=FOUND)) as (_, models):
         result = run_driver(frozen.settings, tmp_path / "new", models, regeneration=frozen)
     before, after = (clips_of(Release.open(path).records()) for path in (source, result.release))
     assert {span for _, span in before - after} == at_fault(source)
@@ -159,17 +161,17 @@ def test_an_opt_out_covers_a_second_label_of_the_voice(tone_corpus, tmp_path):
     assert take_down_in(tmp_path, ["id90000"], []).found == ["voxmm/id90000", "voxmm/id90001"]
 
 
-def test_with_nothing_left_the_error_names_the_cause(tone_corpus, tmp_path):
+def test_with_nothing_left_the_error_names_the_cause(short_corpus, tmp_path):
     foreign = Check(findings=(Finding.at(Span(0, 900), WRONG_WORDS),))
     with pytest.raises(
         BuildError, match=r"talk0: No clip is left\..*other words than the transcript"
     ):
-        build(tone_corpus, tmp_path, finds={"talk0": foreign, "talk1": foreign})
+        build(short_corpus, tmp_path, finds={"talk0": foreign, "talk1": foreign})
 
 
-def test_a_slot_with_other_words_gets_no_take(tone_corpus, tmp_path):
+def test_a_slot_with_other_words_gets_no_take(short_corpus, tmp_path):
     models = ToneModels(other_words_in=lambda text: "so" if text > "k" else None)
-    fake_build(tone_corpus, tmp_path, *SMALL, models=models)
+    fake_build(short_corpus, tmp_path, *SMALL, models=models)
     assert Counter(line["reason"] for line in read_jsonl(tmp_path / "takes.jsonl"))[
         "other_words_in_slot"
     ]

@@ -49,9 +49,9 @@ def splices(built):
     return [record.splice for record in read_records(built.release) if record.splice]
 
 
-def test_the_fallback_completes_a_build_and_the_failing_engine_is_skipped(tone_corpus, tmp_path):
+def test_the_fallback_completes_a_build_and_the_failing_engine_is_skipped(short_corpus, tmp_path):
     first, settings = Deaf(), (FALLBACK, "swaps.give_up_after=1", "swaps.per_clip=2")
-    built = run(tone_corpus, tmp_path, first, good(), *settings)
+    built = run(short_corpus, tmp_path, first, good(), *settings)
     assert verify(built.release).passed
     assert {splice.engine for splice in splices(built)} == {"voxcpm"}
     log = list(read_log(tmp_path / "takes.jsonl"))
@@ -61,13 +61,13 @@ def test_the_fallback_completes_a_build_and_the_failing_engine_is_skipped(tone_c
     card = (built.release / "README.md").read_text()
     assert f"`voxcpm` {len(splices(built))}." in card and "for voxcpm, Apache-2.0" in card
 
-    again = run(tone_corpus, tmp_path, None, None, *settings)
+    again = run(short_corpus, tmp_path, None, None, *settings)
     assert (again.funnel, again.model_calls) == (built.funnel, {})
 
 
-def test_a_control_is_made_by_its_twins_engine(tone_corpus, tmp_path):
+def test_a_control_is_made_by_its_twins_engine(short_corpus, tmp_path):
     first = Deaf(misses=lambda hertz: round(hertz, -2) in (300, 1100))
-    built = run(tone_corpus, tmp_path, first, good(), FALLBACK, "swaps.matched_control=true")
+    built = run(short_corpus, tmp_path, first, good(), FALLBACK, "swaps.matched_control=true")
     engines = {}
     for record in (record for record in read_records(built.release) if record.splice):
         engines.setdefault(record.pair_id, set()).add(record.splice.engine)
@@ -76,14 +76,14 @@ def test_a_control_is_made_by_its_twins_engine(tone_corpus, tmp_path):
 
 
 def test_rows_go_with_the_fallback_that_made_them_and_the_card_counts_lost_voices(
-    tone_corpus, tmp_path
+    short_corpus, tmp_path
 ):
     def first():
         return Deaf(misses=lambda hertz: hertz < 800)
 
-    both = splices(run(tone_corpus, tmp_path, first(), good(), FALLBACK))
+    both = splices(run(short_corpus, tmp_path, first(), good(), FALLBACK))
     assert {splice.engine for splice in both} == {"piper", "voxcpm"}
-    built = run(tone_corpus, tmp_path, first(), None)
+    built = run(short_corpus, tmp_path, first(), None)
     assert {splice.engine for splice in splices(built)} == {"piper"}
     assert any("no longer in models.fallback_engines" in note for note in built.notes)
 
@@ -99,20 +99,20 @@ def test_rows_go_with_the_fallback_that_made_them_and_the_card_counts_lost_voice
 
 
 def test_a_build_at_the_floor_gives_the_scores_and_the_next_command(
-    tone_corpus, tmp_path, monkeypatch
+    short_corpus, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(scheduler, "_TRIED_BEFORE_JUDGING", 3)
     with pytest.raises(BuildError, match=r"piper passed 0 of 3 swaps, at a mean simil") as stopped:
-        run(tone_corpus, tmp_path, Deaf(), None)
+        run(short_corpus, tmp_path, Deaf(), None)
     words = shlex.split(str(stopped.value).partition("Next: ")[2])
     assert words[:2] == ["hearbuild", "calibrate"]
     then = load_settings(tmp_path / words[words.index("--config") + 1], words[-1:])
     assert [each.engine for each in then.models.engines] == ["piper", "server"]
 
 
-def test_a_pilot_compares_the_engines_on_the_same_swaps(tone_corpus, tmp_path):
+def test_a_pilot_compares_the_engines_on_the_same_swaps(short_corpus, tmp_path):
     first, second = Deaf(), good()
-    pilot = run(tone_corpus, tmp_path, first, second, FALLBACK, driver=run_pilot, swaps=3)
+    pilot = run(short_corpus, tmp_path, first, second, FALLBACK, driver=run_pilot, swaps=3)
     best, worst = pilot.engines
     assert (best.engine, best.swaps_passed, best.takes_a_swap) == ("voxcpm", 3, 1)
     assert (worst.swaps_tried, worst.swaps_passed, worst.lost_most_to) == (3, 0, "speaker gate")

@@ -96,10 +96,10 @@ def test_rows_stay_under_other_gates_and_mixing_with_no_cache(hear, monkeypatch)
 
 
 def test_a_target_that_is_met_costs_no_take_and_a_higher_one_adds_rows(hear):
-    size, everything = len(hear.before), ("seed=7", "limit_clips=null")
-    hear.build(*everything, f"target_rows={size}", models=object())
+    size, more_clips = len(hear.before), ("seed=7", "limit_clips=6")
+    hear.build(*more_clips, f"target_rows={size}", models=object())
     assert hear.after == hear.before
-    hear.build(*everything, f"target_rows={size + 20}")
+    hear.build(*more_clips, f"target_rows={size + 20}")
     assert not hear.gone and size < len(hear.after) <= size + 20
 
 

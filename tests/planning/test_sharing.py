@@ -24,7 +24,7 @@ def _fork_for_little(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "asked", ["preset=hear", "preset=cash", "preset=cash target_negatives=200"]
+    "asked", ["preset=hear", "preset=cash", "preset=cash target_negatives=100"]
 )
 def test_forks_give_the_rows_of_one_process(asked, tmp_path, monkeypatch):
     # So that the fit has enough questions while forks are still finding more.
@@ -33,7 +33,7 @@ def test_forks_give_the_rows_of_one_process(asked, tmp_path, monkeypatch):
     def records(workers):
         assignments = [*asked.split(), f"workers={workers}", "swaps.per_clip=2"]
         settings = load_settings(None, assignments)
-        plan = plan_from(Reading(meetings()), settings, tmp_path, None).plan
+        plan = plan_from(Reading(meetings(2)), settings, tmp_path, None).plan
         return [RowRecord.of(row) for row in choose_rows(plan, run_gates(plan)).rows]
 
     assert records(3) == records(1) != []

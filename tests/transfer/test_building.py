@@ -89,12 +89,12 @@ def test_a_second_run_speaks_nothing_and_order_changes_nothing(bank, tmp_path):
         return line.seed % 3 == 0
 
     first, second = tmp_path / "first", tmp_path / "second"
+    small, models = ("target_rows=4", "swaps.max_takes=2"), Mumbling(mumbles=mumbles)
     for out, runner in ((first, InProcess()), (second, InProcess(workers=3, backwards=True))):
-        tone_benchmark(
-            "exam", bank, out, "swaps.max_takes=2", models=Mumbling(mumbles=mumbles), runner=runner
-        )
+        tone_benchmark("exam", bank, out, *small, models=models, runner=runner)
+    assert any(line.attempt == 1 and mumbles(line, None) for line in models.spoken)  # a line lost
     assert hashes(first) == hashes(second)
-    assert not tone_benchmark("exam", bank, first, "swaps.max_takes=2").model_calls
+    assert not tone_benchmark("exam", bank, first, *small).model_calls
 
 
 def test_an_item_with_a_failed_line_goes_whole_and_is_replaced(bank, tmp_path):
@@ -153,7 +153,7 @@ def test_voices_that_are_alike_never_share_an_item(tmp_path):
     voices = {"Ann": ("f", 500), "Twin": ("f", 510), "Bea": ("f", 1000)}
     bank = write_tone_bank(tmp_path, voices)
     result = tone_benchmark("exam", bank, tmp_path / "out")
-    assert "never in one item" in result.notes[0]
+    assert "never cast together" in result.notes[0]
     bea = next(each.id for each in read_bank(bank).speakers if each.name == "Bea")
     assert all(bea in {turn.speaker for turn in r.turns} for r in records_in(tmp_path / "out"))
     with pytest.raises(BuildError, match=r"No item had all its lines pass.*Too alike"):

@@ -5,8 +5,20 @@ import pytest
 from hearbuild import verify
 from hearbuild.audio.io import decode_flac, encode_flac
 from standins.editing import edit_rows, reseal
+from tests.transfer.tones import tone_benchmark
 
 RECORDS, SHARDS = "meta/rows.parquet", "data/*"
+
+
+@pytest.fixture(scope="module")
+def games(bank, tmp_path_factory):
+    conditions = "transfer.conditions=[clean, noise:10, babble:5, gain:-20]"
+    small = ("target_rows=8", "transfer.max_players=3")
+    release = tone_benchmark(
+        "fts", bank, tmp_path_factory.mktemp("games"), conditions, *small
+    ).release
+    assert verify(release).problems == ()
+    return release
 
 
 def wrong_answer(row):
@@ -57,15 +69,15 @@ def copying_the_twin():
         ((SHARDS,), quieter, "not at the level of its condition"),
     ],
 )
-def test_damage_is_found_though_the_hashes_are_right(patterns, edit, problem, built, tmp_path):
-    release = shutil.copytree(built["fts"] / "release", tmp_path / "copy")
+def test_damage_is_found_though_the_hashes_are_right(patterns, edit, problem, games, tmp_path):
+    release = shutil.copytree(games, tmp_path / "copy")
     for pattern in patterns:
         edit_rows(release, pattern, edit)
     reseal(release)
     assert any(problem in each for each in verify(release).problems)
 
 
-def test_a_release_without_its_records_is_still_known(built, tmp_path):
-    release = shutil.copytree(built["exam"] / "release", tmp_path / "copy")
+def test_a_release_without_its_records_is_still_known(games, tmp_path):
+    release = shutil.copytree(games, tmp_path / "copy")
     (release / RECORDS).unlink()
     assert f"{RECORDS}: is missing" in verify(release).problems
