@@ -306,7 +306,7 @@ class Price:
         lines = [
             PriceItem("Rows", _shown(self.rows), "plan"),
             PriceItem("Hours of distinct audio", _shown(self.distinct_hours), "plan"),
-            PriceItem("Gated takes needed", _shown(self.gated_takes), "plan"),
+            PriceItem("Takes that must pass", _shown(self.gated_takes), "plan"),
             PriceItem("Takes to draw", _shown(self.takes_to_draw), "pilot"),
             PriceItem(f"{worker} hours", _shown(self.hours), "pilot"),
             PriceItem("Disk", self.disk.total.as_bytes(), "estimate"),

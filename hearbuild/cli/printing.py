@@ -31,7 +31,7 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 def print_price(price: Price) -> None:
     """Prints a build's estimated cost, and where each figure comes from."""
     print()
-    print_table([(f"Price with {', then '.join(price.engines)}", "", "From"), *price.lines()])
+    print_table([(f"Price with {', then '.join(price.engines)}", "", "Source"), *price.lines()])
     for note in price.notes:
         print(note)
 
@@ -59,7 +59,7 @@ def report(result: BuildResult, shard: str | None = None) -> None:
     times = ", ".join(f"{stage} {spent:.0f} s" for stage, spent in seconds.items())
     print(
         f"Time: {times}; {result.model_seconds / total:.0%} in model calls. "
-        f"New takes: {result.model_calls.get('takes', 0)}."
+        f"New takes, with the sound check: {result.model_calls.get('takes', 0)}."
     )
     if shard:
         print(

@@ -253,7 +253,7 @@ def _why_idle(
     varied: Iterable[QuestionGroup],
     balanced: Iterable[QuestionGroup],
 ) -> Iterator[tuple[str, str]]:
-    """Each task of the mix that gives no row, with a note that says why.
+    """Each task of the mix, with the note that says why if it gives no row.
 
     The arguments are the groups that were left after each of three steps.
     """
@@ -263,15 +263,15 @@ def _why_idle(
     voices = max((len(each.clip.labels) for each in plan.clips), default=0)
     for task in plan.settings.tasks if voices else ():
         if task.name in once_balanced:
-            continue
-        if task.name in once_varied:
+            why = "its questions were left out to keep to the release's size and questions.mix"
+        elif task.name in once_varied:
             why = "its few questions could all be guessed without listening. Add recordings"
         elif task.name in once_drafted:
             why = "its answer would be the same in every clip of a corpus"
         elif voices < task.least_voices:
             why = f"it needs {task.least_voices} speakers in a clip, and none has over {voices}"
         else:
-            why = f"it needs {task.needs}"
+            why = f"it needs {task.needs}. No clip here has all of that"
         yield task.name, f"{task} gives no row: {why}."
 
 
@@ -292,5 +292,5 @@ def _why_short(plan: Plan, selection: Selection, settings: Settings) -> str:
     return (
         f"The corpora give only {size} asked for, even if every swap passes. Their "
         f"{len(plan.clips):,} clips have {len(slots):,} utterances whose swap would change an "
-        f"answer{under}. Add recordings or splits{loosen}."
+        f"answer{under}. One utterance can give several swaps. Add recordings or splits{loosen}."
     )

@@ -94,7 +94,7 @@ class AuditResult:
 
     def labels(self) -> dict[str, str]:
         """Its first cells in the table, by heading."""
-        return {"Over": self.view, "Rows": f"{self.rows:,}"}
+        return {"Among": self.view, "Rows": f"{self.rows:,}"}
 
     def scores(self) -> dict[str, str]:
         """The cells that follow its labels, by heading."""
@@ -218,5 +218,5 @@ def markdown_table(lines: list[list[str]]) -> str:
 
 def _lines(results: Sequence[AuditResult]) -> list[list[str]]:
     cells = [each.labels() | each.scores() | {"Verdict": each.verdict} for each in results]
-    headings = list(cells[0]) if cells else ["Task", "Over", "Rows", "Verdict"]
+    headings = list(cells[0]) if cells else ["Task", "Among", "Rows", "Verdict"]
     return [headings, *(list(each.values()) for each in cells)]

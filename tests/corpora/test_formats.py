@@ -64,7 +64,11 @@ def test_a_quotation_mark_in_an_unquoted_tsv_is_text(load):
         ("t.csv", f'{HEADER}900,902,Ann,Hi\n"1,234","1,236",Bob,Bye', "line 3: .*thousands"),
         ("t.csv", f"{HEADER}500,2500,Ann,Hi there", "cannot be seconds"),
         ("t.csv", "start,end,text\n1,2,Hi", "line 1: has no speaker column"),
-        ("t.csv", "start,end,speaker,remark\n1,2,Ann,Hi", "line 1: has no text column"),
+        (
+            "t.csv",
+            "start,end,speaker,remark\n1,2,Ann,Hi",
+            "no text column. If it is headed 'remark'",
+        ),
         ("t.csv", f"{HEADER}1,2,Ann,", "holds no words"),
         ("t.stm", "t 1 Ann 1 2 Hi\nt 1 Bob Lee 3 4 Bye", "line 2: 'Lee' is not a time"),
         ("t.rttm", "SPEAKER t 1 0 1 <NA> <NA> Ann Lee <NA> <NA>", "line 1: .*no spaces"),

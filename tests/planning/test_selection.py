@@ -113,6 +113,16 @@ def test_one_short_meeting_keeps_its_rows():
     assert "CVA gives no row: it needs five voices" in " ".join(selection.notes)
 
 
+def test_a_note_names_every_task_that_gives_no_row():
+    settings = load_settings(None, ["preset=cash", "clips.max_seconds=60", "target_negatives=3"])
+    selection = choose_rows(make_plan([meeting(3, seconds=240)], settings), None)
+    asked = {row.question.task.name for row in selection.rows}
+    idle = {task.name for task in settings.tasks} - asked
+    notes = [note for note in selection.notes if "gives no row" in note]
+    assert {note.split()[0] for note in notes} == idle
+    assert any("to keep to the release's size" in note for note in notes)
+
+
 def test_read_speech_gives_twenty_pairs_when_half_the_swaps_fail(real_data):
     settings = load_settings(None, [f"corpora.voxmm={real_data / 'readers'}", "split=all"])
     plan = make_plan(read_corpora(settings, need_audio=False).recordings, settings)

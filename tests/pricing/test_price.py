@@ -69,7 +69,7 @@ def test_without_a_pilot_no_takes_or_hours_are_guessed(cli, tone_corpus, tmp_pat
     printed = cli("plan", *flags, "--models", "lite", "--out", tmp_path / "work").stdout
     lines = {line.strip().split("  ")[0]: line for line in printed.splitlines()}
     assert " to " in lines["release"] and lines["release"].endswith("estimate")
-    for label in ("Rows", "Hours of distinct audio", "Gated takes needed"):
+    for label in ("Rows", "Hours of distinct audio", "Takes that must pass"):
         assert lines[label].endswith("plan")
     assert not {"Takes to draw", "CPU worker hours"} & lines.keys()
     work = tmp_path / "work"

@@ -174,7 +174,7 @@ def test_a_planned_folder_shows_its_price_counts_and_audit(tone_corpus, tmp_path
     settings = load_settings(None, [f"corpora.voxmm={tone_corpus}", "split=all", "limit_clips=2"])
     rows = len(plan(settings, tmp_path).read_text().splitlines())
     html = write_report(work, pairs=4).read_text()
-    assert f"<b>{rows}</b>rows" in html and "Gated takes needed" in html
+    assert f"<b>{rows}</b>rows" in html and "Takes that must pass" in html
     assert "GPU hours" not in html and "hearbuild calibrate" in html
     assert re.findall(r'<section id="(\w+)"', html) == ["price", "counts", "recipes", "audit"]
     assert "<audio" not in html and "id9" not in html

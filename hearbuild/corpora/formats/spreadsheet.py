@@ -166,9 +166,10 @@ def _find_header(text: str, path: Path) -> _Header:
     if "text" not in best.columns and sum(map(bool, best.cells)) > len(best.columns):
         absent.append("text")
     if absent:
-        raise InputError(
-            f"{path}, line {best.line}: has no {' or '.join(absent)} column. {_ADVICE}"
-        )
+        known = best.columns.values()
+        unknown = [quoted(cell) for at, cell in enumerate(best.cells) if cell and at not in known]
+        advice = f"If it is headed {' or '.join(unknown)}, rename it." if unknown else _ADVICE
+        raise InputError(f"{path}, line {best.line}: has no {' or '.join(absent)} column. {advice}")
     names = [_name(cell) for cell in best.cells]
     for index in best.columns.values():
         if names.count(names[index]) > 1:
