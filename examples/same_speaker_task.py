@@ -5,6 +5,7 @@ from hearbuild.questions import Proposal, Task, only
 
 class SameSpeaker(Task):
     name = "same_speaker"
+    asks = "Which two utterances are by one speaker?"
     wordings = (
         "Which two of these utterances are by one speaker?",
         "In which of these pairs does one person say both?",
