@@ -7,6 +7,12 @@ from tests.rights.calls import build_calls, write_calls
 CONTACT = "release.contact=takedown@example.org"
 
 
+@pytest.fixture(autouse=True)
+def _one_core(monkeypatch):
+    """To verify a release this small, forking costs more than it saves."""
+    monkeypatch.setattr("hearbuild.parallel.usable_cores", lambda: 1)
+
+
 @pytest.fixture(scope="package")
 def calls(tmp_path_factory):
     return write_calls(tmp_path_factory.mktemp("own") / "calls")

@@ -58,7 +58,8 @@ def test_a_damaged_control_is_caught(controlled, tmp_path, edit, problem):
 
 
 def test_the_detector_reads_a_release(tone_corpus, tmp_path, monkeypatch):
-    built = fake_build(tone_corpus, tmp_path, "questions.mix={IR: 1}", "questions.per_task=1")
+    few = ("questions.mix={IR: 1}", "questions.per_task=1", "limit_clips=5")
+    built = fake_build(tone_corpus, tmp_path, *few)
     release = built.release
     assert "No splice detector ran" in (release / "README.md").read_text()
     monkeypatch.setattr(splice_audit, "_MIN_SWAPS", 4)

@@ -14,7 +14,9 @@ from hearbuild.release.manifest import read_manifest
 from standins.editing import edit_rows, reseal
 from standins.tones import InProcess, fake_build
 
-SMALL_SHARDS = ("limit_clips=4", "release.shard_megabytes=5")
+CLIPS = ("limit_clips=4", "clips.min_seconds=15", "clips.max_seconds=22")
+SAME = (*CLIPS, "release.shard_megabytes=4")
+SMALL_SHARDS = (*CLIPS, "release.shard_megabytes=1")
 AFRESH = "release.keep_rows=false"
 
 
@@ -22,9 +24,14 @@ class Preempted(Exception):  # noqa: N818
     pass
 
 
+@pytest.fixture(scope="module")
+def first_build(tone_corpus, tmp_path_factory):
+    return fake_build(tone_corpus, tmp_path_factory.mktemp("first"), *SAME).release.parent
+
+
 @pytest.fixture
-def out(tone_builds, tmp_path):
-    return shutil.copytree(tone_builds["hear"].release.parent, tmp_path / "out")
+def out(first_build, tmp_path):
+    return shutil.copytree(first_build, tmp_path / "out")
 
 
 @pytest.fixture
@@ -53,8 +60,7 @@ def test_a_shard_is_the_same_when_idle_workers_lend_it_threads(tone_corpus, out,
         clip_rows, "threaded_map", lambda *given: threads.append(given[2]) or threaded_map(*given)
     )
     shutil.rmtree(out / "release")
-    same = ("limit_clips=4", "release.shard_megabytes=20")
-    fake_build(tone_corpus, out, *same, runner=InProcess(workers=3 * len(earlier)))
+    fake_build(tone_corpus, out, *SAME, runner=InProcess(workers=3 * len(earlier)))
     assert set(threads) == {3}
     assert data_files(out) == earlier
 
@@ -96,7 +102,7 @@ def test_uncompressed_shards_stay_as_they_are(tone_corpus, out, written):
     edit_rows(out / "release", "data/*.parquet", lambda row: None)
     reseal(out / "release")
     earlier = data_files(out)
-    built = fake_build(tone_corpus, out, "limit_clips=4", "release.shard_megabytes=20")
+    built = fake_build(tone_corpus, out, *SAME)
     assert (written, data_files(out)) == ([], earlier)
     assert read_manifest(built.release).release_version == 1
 

@@ -19,6 +19,7 @@ from hearbuild.table import column
 from standins.tones import fake_build, one_partition
 from tests.transfer.tones import tone_benchmark, write_tone_bank
 
+HEAVY = ("prefect", "dask", "torch", "librosa", "sklearn", "openai", "starlette")
 SAME = ("limit_clips=4", "release.shard_megabytes=20")
 
 
@@ -96,7 +97,7 @@ def test_every_reader_refuses_a_release_whose_takedown_is_open(work, tmp_path):
     assert "a takedown has not finished" in hearbuild.verify(work).problems[0]
 
 
-def test_commands_on_a_release_do_not_import_prefect(work, tmp_path):
+def test_commands_on_a_release_load_no_heavy_library(work, tmp_path):
     code = f"""
 import sys, hearbuild
 from hearbuild.cli.app import app
@@ -108,7 +109,7 @@ try:
     hearbuild.publish(work, {str(tmp_path / "bucket")!r})
 except hearbuild.InputError as error:
     assert "release.contact" in str(error)
-print([name for name in sys.modules if name.startswith("prefect")])
+print([name for name in {HEAVY!r} if name in sys.modules])
 """
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert ran.stdout.splitlines()[-1:] == ["[]"], ran.stderr

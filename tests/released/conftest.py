@@ -62,6 +62,12 @@ def make(commit, root):
         pytest.fail(f"Commit {commit} did not make its folders:\n{made.stderr}", pytrace=False)
 
 
+@pytest.fixture(autouse=True)
+def _one_core(monkeypatch):
+    """To verify a release this small, forking costs more than it saves."""
+    monkeypatch.setattr("hearbuild.parallel.usable_cores", lambda: 1)
+
+
 @pytest.fixture
 def commit():
     """For a test that is not parametrized by it."""

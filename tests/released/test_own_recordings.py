@@ -12,13 +12,12 @@ from tests.pipeline.test_regenerating import regenerate
 from tests.publishing.conftest import CONTACT
 from tests.released import COMMITS
 from tests.releases import read_records
-from tests.rights.calls import HERTZ, build_calls, own_names, rows_with
+from tests.rights.calls import HERTZ, SETTINGS, build_calls, own_names, rows_with, write_calls
 
 MAKE = """
 import sys, pathlib
-from tests.rights.calls import build_calls, write_calls
-folder = pathlib.Path(sys.argv[1])
-build_calls(write_calls(folder / "calls"), folder / "work", *sys.argv[2:])
+from tests.rights.calls import build_calls
+build_calls(*map(pathlib.Path, sys.argv[1:3]), *sys.argv[3:])
 """
 
 
@@ -26,7 +25,8 @@ build_calls(write_calls(folder / "calls"), folder / "work", *sys.argv[2:])
 def test_its_rows_keep_their_ids_and_lose_the_names(released, tmp_path):
     checkout, work = released.root / "checkout", tmp_path / "work"
     paths = os.environ | {"PYTHONPATH": str(checkout)}
-    make = [sys.executable, "-c", MAKE, tmp_path, CONTACT]
+    calls = write_calls(tmp_path / "calls")
+    make = [sys.executable, "-c", MAKE, calls, work, *SETTINGS, CONTACT]
     subprocess.run(make, cwd=checkout, env=paths, check=True)
     before = {record.question_id: record for record in read_records(work)}
     assert "monday" in {record.recording_id for record in before.values()}
@@ -35,7 +35,7 @@ def test_its_rows_keep_their_ids_and_lose_the_names(released, tmp_path):
 
     again = regenerate(work, tmp_path / "again", []).release
     assert {r.clip_id for r in read_records(again)} == {r.clip_id for r in before.values()}
-    build_calls(tmp_path / "calls", work)
+    build_calls(calls, work)
     after = {record.question_id: record for record in read_records(work)}
     for name, record in before.items():
         assert own_names([after[name]], work) == {record.recording_id}

@@ -11,6 +11,8 @@ from standins.tones import fake_build
 
 HOSTILE = '=1+1 <script>alert(1)</script><img src=x onerror="alert(2)">'
 
+SHORT_CLIPS = ("clips.min_seconds=18", "clips.max_seconds=25")  # for a quick build
+
 FIRST = Reviewer(name="first", kind="person")
 SECOND = Reviewer(name="second", kind="person")
 THIRD = Reviewer(name="third", kind="person")

@@ -7,12 +7,13 @@ from hearbuild import BuildError, verify
 from hearbuild.pipeline.kinds import take_down_in
 from hearbuild.review.decisions import Remark, all_standings, overdue_rejections
 from hearbuild.review.service import Form, ReviewService
-from standins.tones import fake_build
+from standins.tones import fake_build, write_tone_corpus
 from tests.pipeline.test_regenerating import regenerate
 from tests.releases import read_records
 from tests.review.reviewing import (
     FIRST,
     PROGRAM,
+    SHORT_CLIPS,
     copy_of,
     go_through_blind,
     history_of,
@@ -92,7 +93,7 @@ def test_decisions_made_on_a_release_without_a_queue_hold(tone_corpus, work):
 
 def test_a_decision_does_not_cover_changed_audio(tone_corpus, tmp_path):
     corpus, work = shutil.copytree(tone_corpus, tmp_path / "corpus"), tmp_path / "work"
-    rebuild(corpus, work)
+    rebuild(corpus, work, *SHORT_CLIPS)
     state = state_of(work)
     pair = pairs_of(state)[0]
     judge(state, FIRST, pair)
@@ -100,10 +101,10 @@ def test_a_decision_does_not_cover_changed_audio(tone_corpus, tmp_path):
     samples, rate = soundfile.read(file, dtype="int16")
     samples[round((pair.record.clip_start + 1) * rate)] += 1
     soundfile.write(file, samples, rate)
-    assert any("has changed or gone" in note for note in rebuild(corpus, work).notes)
+    assert any("has changed or gone" in note for note in rebuild(corpus, work, *SHORT_CLIPS).notes)
     assert {record.group_id for record in read_records(work) if record.reviewed} == {pair.id}
 
-    notes = rebuild(corpus, work, "release.keep_rows=false").notes
+    notes = rebuild(corpus, work, *SHORT_CLIPS, "release.keep_rows=false").notes
     assert pair.id in shipped(work)
     assert not any(record.reviewed for record in read_records(work))
     assert any("changed in audio or text" in note for note in notes)
@@ -120,11 +121,12 @@ def test_a_decision_does_not_cover_a_changed_question(work, state):
     assert status_of(state, pair) == "open"
 
 
-def test_a_matched_control_is_confirmed_like_any_take(tone_corpus, work):
-    rebuild(tone_corpus, work, "swaps.matched_control=true")
+def test_a_matched_control_is_confirmed_like_any_take(tone_corpus, tmp_path):
+    work, controlled = tmp_path, ("swaps.matched_control=true", *SHORT_CLIPS)
+    rebuild(tone_corpus, work, *controlled)
     state = state_of(work)
     judge(state, FIRST, pairs_of(state)[0])
-    rebuild(tone_corpus, work, "swaps.matched_control=true", REQUIRED)
+    rebuild(tone_corpus, work, *controlled, REQUIRED)
     original, twin = read_records(work)
     assert original.control.reviewed and twin.swap.reviewed
 
@@ -140,18 +142,21 @@ def test_a_matched_control_is_confirmed_like_any_take(tone_corpus, work):
     row = history_of(state, FIRST)[pair.id]
     assert (row["status"], row["dispute"]) == ("rejected", "unsettled")
     assert remarks_in(row)[0] == ("script (program)", "said no to the voice", "")
-    rebuild(tone_corpus, work, "swaps.matched_control=true")
+    rebuild(tone_corpus, work, *controlled)
     assert pair.id not in shipped(work)
 
 
-def test_a_no_to_a_shared_take_is_explained_and_overruled_in_another_clip(tone_corpus, tmp_path):
+def test_a_no_to_a_shared_take_is_explained_and_overruled_in_another_clip(tmp_path):
+    # With so little audio, the clips must overlap to reach the target.
+    corpus, work = write_tone_corpus(tmp_path / "corpus", recordings=1, turns=28), tmp_path / "work"
+
     def build():
-        settings = ("preset=cash", "questions.mix={Reasoning: 1}", "target_negatives=30")
-        fake_build(tone_corpus, tmp_path, *settings)
+        settings = ("preset=cash", "questions.mix={Reasoning: 1}", "target_negatives=10")
+        fake_build(corpus, work, *settings, *SHORT_CLIPS)
 
     build()
-    state = state_of(tmp_path)
-    takes = (state.sharing(r.swap.take_id) for r in read_records(tmp_path) if r.swap)
+    state = state_of(work)
+    takes = (state.sharing(r.swap.take_id) for r in read_records(work) if r.swap)
     sharing = next(own for own in takes if len({asked.clip for asked in own.values()}) > 1)
     here, there, *_ = (
         next(item for item in state.review(clip).items if item.id == name)
@@ -167,7 +172,7 @@ def test_a_no_to_a_shared_take_is_explained_and_overruled_in_another_clip(tone_c
 
     settle_dispute(state, FIRST, there)
     build()
-    assert there.id in {record.group_id for record in read_records(tmp_path) if record.reviewed}
+    assert there.id in {record.group_id for record in read_records(work) if record.reviewed}
     row = history_of(state, FIRST)[there.id]
     assert remarks_in(row)[0] == ("script (program)", f"{why} (overruled)", "")
 
@@ -176,14 +181,14 @@ def test_a_no_to_a_shared_take_is_explained_and_overruled_in_another_clip(tone_c
     for item in state.review(here.record.clip_id).items:
         judge(state, FIRST, item, solvable=False)
     build()
-    assert here.id not in shipped(tmp_path) and there.id in shipped(tmp_path)
-    assert not overdue_rejections(tmp_path)
+    assert here.id not in shipped(work) and there.id in shipped(work)
+    assert not overdue_rejections(work)
     state.refresh()
     judge(state, FIRST, here, voice=False)
     assert state.statuses()[there.id] == "rejected"
-    assert overdue_rejections(tmp_path)
+    assert overdue_rejections(work)
     build()
-    assert shipped(tmp_path).isdisjoint(sharing)
+    assert shipped(work).isdisjoint(sharing)
 
 
 def test_a_running_review_follows_a_takedown(work, state):

@@ -1,4 +1,4 @@
-"""The real program, in real Chromium."""
+"""The real program, in real Chromium. One short test is in the quick tier."""
 
 import random
 import re
@@ -55,6 +55,7 @@ def browser():
         yield started
 
 
+@pytest.mark.slow
 def test_a_pair_rejected_by_keyboard_outlasts_the_server_and_leaves_the_release(
     browser, tone_corpus, work
 ):
@@ -91,6 +92,7 @@ def test_a_pair_rejected_by_keyboard_outlasts_the_server_and_leaves_the_release(
     assert not any(record.reviewed for record in after)
 
 
+@pytest.mark.slow
 def test_audio_plays_and_twins_switch_at_the_same_instant(browser, work):
     with (
         serving(work, "--token", "sixteen-or-more-letters") as (_, link),
@@ -140,6 +142,7 @@ def test_text_stays_text_on_the_page(browser, work):
             press(page, "Escape")
 
 
+@pytest.mark.slow
 def test_right_to_left_text_reads_from_the_right_on_the_page_and_in_the_report(browser, work):
     def check_direction():
         holders = each(
@@ -187,6 +190,7 @@ def test_right_to_left_text_reads_from_the_right_on_the_page_and_in_the_report(b
         check_direction()
 
 
+@pytest.mark.slow
 def test_a_lead_judges_a_disputed_question_blind_and_then_settles_it(browser, state, work):
     pair = pairs_of(state)[-1]
     judge(state, FIRST, pair)
@@ -229,6 +233,7 @@ def test_a_lead_judges_a_disputed_question_blind_and_then_settles_it(browser, st
         assert state_of(work).statuses()[pair.id] == "rejected"
 
 
+@pytest.mark.slow
 def test_each_swap_of_a_question_has_its_own_check(browser, several_swaps):
     state = state_of(work := several_swaps)
     item = max(pairs_of(state), key=lambda item: len(item.takes))
@@ -261,7 +266,8 @@ def stored_form(state, question_id, clip):
     return marks, verdict.comment if verdict else ""
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
 def test_the_server_holds_what_the_page_said_through_faults_in_two_tabs(browser, state, work, seed):
     """Requests and replies get lost, and lost requests arrive late."""
     rng, clip = random.Random(seed), pairs_of(state)[0].record.clip_id

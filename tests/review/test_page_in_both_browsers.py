@@ -43,15 +43,15 @@ from tests.review.reviewing import (
     state_of,
 )
 
+pytestmark = pytest.mark.slow
+
 WINDOWS = ((1280, 720), (1280, 590), (1024, 768), (768, 1024))
 # Whether a click near its top and near its bottom would land on it.
 _IS_IN_REACH = """(({ left, right, top, bottom }) => [top + 2, bottom - 2].every((y) =>
   node.contains(document.elementFromPoint((left + right) / 2, y))))(node.getBoundingClientRect())"""
 
 
-@pytest.fixture(
-    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
-)
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
 def open_page(request):
     if request.param == "firefox":
         with firefox() as browser:

@@ -56,6 +56,7 @@ def test_a_histogram_puts_each_take_on_its_side_of_the_threshold(similarities, r
     assert voice.bins[voice.bins_below - 1].high == 0.7
 
 
+@pytest.mark.slow
 def test_the_report_stands_alone_plays_and_keeps_text_as_text(cli, tone_builds, tmp_path):
     def spoil(row):
         row["question"] = HOSTILE + row["question"]

@@ -23,6 +23,10 @@ def ids(work):
     return {record.question_id for record in read_records(work / "release")}
 
 
+def clips(work):
+    return {record.clip_id for record in read_records(work)}
+
+
 def version(work):
     return json.loads((work / "release/manifest.json").read_text())["release_version"]
 
@@ -104,14 +108,16 @@ def test_a_recording_goes_with_the_voices_that_it_lent(work, calls, tmp_path):
 
 
 def test_later_builds_keep_the_voice_out_and_the_clips_that_were_spared(work, calls, tmp_path):
+    before = clips(work)
     take_down_in(work, ["Zelda"], [])
-    clips = {record.clip_id for record in read_records(work)}
+    left = clips(work)
     regenerate(work, tmp_path / "again", ["newcomer"])
     build_calls(calls, work)
     build_calls(calls, tmp_path / "again")
     for folder in (work, tmp_path / "again"):
         assert_gone(folder)
-        assert {record.clip_id for record in read_records(folder)} == clips
+        # A clip that only borrowed her voice may come back with another. None is cut anew.
+        assert left <= clips(folder) < before
         assert "delete any version before 2" in (folder / "release/README.md").read_text()
 
 
