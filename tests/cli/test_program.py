@@ -8,6 +8,14 @@ ISOLATED = {"HF_HUB_OFFLINE": "1", "COQUI_TOS_AGREED": ""}
 ACCEPT = ("--set", "models.accept_xtts_licence=true")
 
 
+def assert_refused(cli, corpus, out, arguments, message, env=None):
+    run = cli("build", "--corpus", f"voxmm={corpus}", "--out", out, *arguments, env=env)
+    assert (run.returncode, run.stderr.count("\n")) == (2, 1), run.stderr
+    assert message in run.stderr
+    assert not out.exists()
+
+
+@pytest.mark.slow  # The models are looked for while a Prefect server starts.
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -15,6 +23,18 @@ ACCEPT = ("--set", "models.accept_xtts_licence=true")
         (ACCEPT, "Could not get config.json of coqui/XTTS-v2"),
         ((*ACCEPT, "--set", "models.engine_weights=."), "the folder has no config.json"),
         ((*ACCEPT, "--set", "models.engine_weights=/no/such"), "there is no such folder"),
+    ],
+)
+def test_a_missing_model_stops_a_build_before_any_work_with_one_line(
+    cli, tone_corpus, tmp_path, arguments, message
+):
+    environment = ISOLATED | {"HF_HUB_CACHE": str(tmp_path / "hub")}
+    assert_refused(cli, tone_corpus, tmp_path / "out", arguments, message, environment)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
         (("--set", "gate.similarity=0.5"), "Unknown setting gate.similarity"),
         (("--corpus", "ami=/no/such"), "--corpus ami=/no/such: there is no such folder"),
         (("--corpus", "ami=~nobodyx/a"), "~nobodyx/a: there is no such folder"),
@@ -23,16 +43,13 @@ ACCEPT = ("--set", "models.accept_xtts_licence=true")
         (("--config", "/no/such.yaml"), "/no/such.yaml: cannot be read"),
     ],
 )
-def test_a_build_stops_before_any_work_with_one_line(
-    cli, tone_corpus, tmp_path, arguments, message
+def test_a_bad_argument_stops_a_build_before_any_work_with_one_line(
+    cli, tone_corpus, tmp_path, monkeypatch, arguments, message
 ):
-    run = cli(
-        *("build", "--corpus", f"voxmm={tone_corpus}", "--out", tmp_path / "out", *arguments),
-        env=ISOLATED | {"HF_HUB_CACHE": str(tmp_path / "hub")},
+    monkeypatch.setattr(
+        "hearbuild.pipeline.server.prefect_server", lambda **_: pytest.fail("a server started")
     )
-    assert (run.returncode, run.stderr.count("\n")) == (2, 1), run.stderr
-    assert message in run.stderr
-    assert not (tmp_path / "out").exists()
+    assert_refused(cli, tone_corpus, tmp_path / "out", arguments, message)
 
 
 def run_python(code, *arguments, env=None):
@@ -48,7 +65,7 @@ app(sys.argv[1:], standalone_mode=False)
 print("loaded:", {"torch", "prefect"} & set(sys.modules))
 """
     arguments = ("plan", "--corpus", f"voxmm={tone_corpus}", "--split", "all", "--out", tmp_path)
-    assert "loaded: set()" in run_python(code, *arguments)
+    assert "loaded: set()" in run_python(code, *arguments, "--limit-clips", 2)
     assert (tmp_path / "plan.jsonl").stat().st_size
 
 
