@@ -110,7 +110,7 @@ def _own_state(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def _remember_flac():
-    """Most builds release the same clips, and encoding them is a quarter of a build."""
+    """Most builds hold the same clips and takes, and encoding them is a quarter of a build."""
     from hearbuild.audio import io as audio
 
     encode, encoded = audio.pcm_to_flac, {}
@@ -123,7 +123,10 @@ def _remember_flac():
             flac = encoded[key] = encode(pcm)
         return flac
 
-    with mock.patch("hearbuild.release.clip_rows.pcm_to_flac", remembering):
+    with (
+        mock.patch("hearbuild.release.clip_rows.pcm_to_flac", remembering),
+        mock.patch.object(audio, "pcm_to_flac", remembering),
+    ):
         yield
 
 

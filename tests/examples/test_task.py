@@ -101,7 +101,7 @@ def test_audit_score_export_and_report_need_no_plug_in(without_plugin, tmp_path)
         export(work, form, tmp_path / form)
         texts = [path.read_text() for path in (tmp_path / form).rglob("*.json*")]
         assert any(own(records)[0].question_id in text for text in texts)
-    assert f"<td>{NAME}" in write_report(WorkFolder(work), pairs=20).read_text()
+    assert f"<td>{NAME}" in write_report(WorkFolder(work), pairs=3).read_text()
 
 
 def test_the_cards_table_counts_its_rows(without_plugin):

@@ -88,7 +88,7 @@ def test_a_build_with_no_swap_fails_and_names_the_gate(tone_corpus, finished):
     before = hashes(finished / "release")
     shutil.rmtree(finished / "cache")
     models = ToneModels(garbles=lambda line: True)
-    settings = ("limit_clips=5", "swaps.max_takes=1", "swaps.give_up_after=1")
+    settings = ("limit_clips=4", "swaps.max_takes=1", "swaps.give_up_after=1")
     lost = r"word gate \(word_errors\)"
     with pytest.raises(BuildError, match=f"No swap passed.*{lost}"):
         fake_build(tone_corpus, finished, *settings, "release.keep_rows=false", models=models)

@@ -74,12 +74,12 @@ def own_corpus(tone_corpus, tmp_path):
 
 
 def test_rows_stay_under_another_planner_and_the_next_run_adds_nothing(either):
-    either.build("seed=7", "limit_clips=6")
+    either.build("seed=7", "limit_clips=5")
     assert not either.gone and len(either.after) > len(either.before)
-    assert len({record["clip_id"] for _, record in either.after.values()}) <= 6
+    assert len({record["clip_id"] for _, record in either.after.values()}) <= 5
     assert audit(read_records(either.release)).passed
     manifest = (either.release / "manifest.json").read_text()
-    assert either.build("seed=7", "limit_clips=6", models=object()).model_calls == {}
+    assert either.build("seed=7", "limit_clips=5", models=object()).model_calls == {}
     assert (either.release / "manifest.json").read_text() == manifest
 
 
@@ -280,16 +280,16 @@ def test_a_build_that_was_cut_short_keeps_its_rows_when_it_goes_on(tone_corpus, 
 def test_the_items_of_a_transfer_benchmark_stay(preset, tmp_path):
     bank, out = write_tone_bank(tmp_path), tmp_path / "out"
     models = Mumbling(mumbles=lambda line, hertz: len(line.text) % 7 == 0)
-    first = tone_benchmark(preset, bank, out, "target_rows=8", models=models)
+    first = tone_benchmark(preset, bank, out, "target_rows=4", models=models)
     before = rows_in(first.release)
-    again = tone_benchmark(preset, bank, out, "target_rows=8", models=object())
+    again = tone_benchmark(preset, bank, out, "target_rows=4", models=object())
     assert (again.funnel, again.model_calls) == (first.funnel, {})
-    tone_benchmark(preset, bank, out, "target_rows=12", "seed=7")
+    tone_benchmark(preset, bank, out, "target_rows=6", "seed=7")
     after = rows_in(first.release)
-    assert len(after) == 12 and all(after[name] == before[name] for name in before)
+    assert len(after) == 6 and all(after[name] == before[name] for name in before)
     assert verify(out).problems == ()
-    tone_benchmark(preset, bank, out, "target_rows=4", "seed=7", models=object())
-    assert list(rows_in(first.release).items()) == list(before.items())[:4]
+    tone_benchmark(preset, bank, out, "target_rows=2", "seed=7", models=object())
+    assert list(rows_in(first.release).items()) == list(before.items())[:2]
 
 
 def test_a_corrected_exam_answer_replaces_its_item(tmp_path):

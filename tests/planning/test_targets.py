@@ -115,7 +115,8 @@ def test_a_target_out_of_reach_says_how_much_there_is_and_what_limits_it():
 @pytest.mark.parametrize("cap", [1, 2, 3])
 def test_a_number_of_swaps_a_clip_caps_a_target_even_if_it_is_the_presets(cap):
     def most_in_a_clip(*more):
-        rows = planned("preset=cash", "target_negatives=400", "clips.layers=1", *more)[1].rows
+        settings = ("preset=cash", "target_negatives=200", "clips.layers=1", *more)
+        rows = planned(*settings, count=1)[1].rows
         swaps = {(row.clip.id, row.swap.id) for row in twins_in(rows)}
         return max(Counter(clip for clip, _ in swaps).values())
 

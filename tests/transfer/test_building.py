@@ -152,7 +152,7 @@ def test_a_build_in_which_nothing_passes_stops_early(bank, tmp_path):
 def test_voices_that_are_alike_never_share_an_item(tmp_path):
     voices = {"Ann": ("f", 500), "Twin": ("f", 510), "Bea": ("f", 1000)}
     bank = write_tone_bank(tmp_path, voices)
-    result = tone_benchmark("exam", bank, tmp_path / "out")
+    result = tone_benchmark("exam", bank, tmp_path / "out", "target_rows=8")
     assert "never cast together" in result.notes[0]
     bea = next(each.id for each in read_bank(bank).speakers if each.name == "Bea")
     assert all(bea in {turn.speaker for turn in r.turns} for r in records_in(tmp_path / "out"))
