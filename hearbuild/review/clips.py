@@ -89,7 +89,7 @@ class ClipSize(NamedTuple):
 
 
 class RowUnderReview(NamedTuple):
-    """One row. A decision names its hashes, and so covers nothing else."""
+    """One row. An approval names its hashes, and so covers nothing else."""
 
     record: RowRecord
     hash: str  # of the decoded prompt, the question, the options and the gold answer
@@ -157,9 +157,12 @@ class ReviewerDecisions:
     def verdict(self, item: ReviewItem) -> Verdict | None:
         """The reviewer's latest verdict on a question, if it still fits the question's rows.
 
-        An approval outlives the loss of a twin, and a rejection also the gain of one.
+        An approval outlives the loss of a twin, and a rejection also the gain of one. A
+        rejection also outlives a change to every row, such as a new wording: the id says that the
+        same thing is asked, with the same options, so the fault is still there.
         """
         original, *twins = (version.hash for version in item.versions)
+        last = next((own for own in reversed(self.verdicts) if own.question_id == item.id), None)
         for verdict in reversed(self.verdicts):
             if False not in verdict.checks:
                 if item.hashes.issubset(verdict.rows):
@@ -168,6 +171,8 @@ class ReviewerDecisions:
                 # Whether or not it still holds, it has ended any approval before it.
                 same_twin = len(verdict.rows) == 1 or not twins or set(twins) & set(verdict.rows)
                 return verdict if original in verdict.rows and same_twin else None
+            elif verdict is last:
+                return verdict
         return None
 
     def opinion(self, item: ReviewItem) -> Opinion | None:

@@ -121,6 +121,19 @@ def test_a_decision_does_not_cover_a_changed_question(work, state):
     assert status_of(state, pair) == "open"
 
 
+def test_a_rejected_question_does_not_come_back_in_other_words(tone_corpus, work, state, tmp_path):
+    pair = next(pair for pair in pairs_of(state) if pair.record.task == "IR")
+    judge(state, FIRST, pair, one_answer=False)
+    (wordings := tmp_path / "wordings.yaml").write_text("IR: ['We hear {0} What more from them?']")
+    rebuild(tone_corpus, work, f"questions.wordings=[{wordings}]")
+    assert pair.id not in shipped(work)
+    state.refresh()
+    (queued,) = (item for item in pairs_of(state) if item.id == pair.id)
+    assert queued.record.question.startswith("We hear")
+    judge(state, FIRST, queued)
+    assert status_of(state, queued) == "approved"
+
+
 def test_a_matched_control_is_confirmed_like_any_take(tone_corpus, tmp_path):
     work, controlled = tmp_path, ("swaps.matched_control=true", *SHORT_CLIPS)
     rebuild(tone_corpus, work, *controlled)

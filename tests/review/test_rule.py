@@ -104,6 +104,25 @@ def test_an_approval_that_was_taken_back_never_returns(rows_now, rejected):
     )
 
 
+@pytest.mark.parametrize(
+    ("solvable_in_turn", "question_id", "stays_rejected"),
+    [
+        ([False], "q", True),
+        ([True, False], "q", True),
+        ([False, True], "q", False),
+        ([True], "q", False),
+        ([False], "another", False),
+    ],
+)
+def test_only_a_rejection_outlives_a_new_wording(solvable_in_turn, question_id, stays_rejected):
+    common = {"question_id": "q", "voice_preserved": {}, "overlap": None, "comment": ""}
+    common |= {"rows": tuple("ab"), "one_answer": True, "options_match": True}
+    verdicts = [Verdict(solvable=each, **common) for each in solvable_in_turn]
+    item = ReviewItem(question_id, tuple(RowUnderReview(None, row, None) for row in "xy"))
+    opinion = ReviewerDecisions(verdicts=verdicts).opinion(item)
+    assert opinion == ("rejected" if stays_rejected else None)
+
+
 def test_an_approval_that_a_second_pick_takes_away_says_so(state):
     pair = pairs_of(state)[0]
     judge(state, FIRST, pair)
