@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import lru_cache
 from pathlib import Path
 from unittest import mock
 
@@ -127,6 +128,16 @@ def _remember_flac():
         mock.patch("hearbuild.release.clip_rows.pcm_to_flac", remembering),
         mock.patch.object(audio, "pcm_to_flac", remembering),
     ):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _remember_spy_games():
+    """Each plan of `fts` writes all 8,064 games, which is half of a small build."""
+    from hearbuild.transfer import plan
+
+    games = lru_cache(4)(plan.fts_scripts)
+    with mock.patch.object(plan, "fts_scripts", lambda *arguments: list(games(*arguments))):
         yield
 
 

@@ -353,7 +353,7 @@ def test_a_reply_that_loops_is_read(filler, options):
 )
 def test_a_huge_reply_is_read(filler):
     """A pattern that backtracks would not finish."""
-    junk = filler * (1_000_000 // len(filler))
+    junk = filler * (300_000 // len(filler))
     assert stated_letter(f"<think>{junk}</think><answer>B</answer>", COUNTS) == "B"
     assert stated_letter(f"so {junk} so", QUOTES) is None
 

@@ -4,14 +4,15 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from tests.released import LATEST
+from tests.released import COMMITS, LATEST
 
 HERE = Path(__file__).parent
 
@@ -62,6 +63,14 @@ def make(commit, root):
         pytest.fail(f"Commit {commit} did not make its folders:\n{made.stderr}", pytrace=False)
 
 
+def make_once(root, timeout):
+    """Makes the folders of the commit that `root` is named for, unless they are there."""
+    with FileLock(root.with_suffix(".lock"), timeout=timeout):
+        if not (root / "made.json").exists():
+            shutil.rmtree(root, ignore_errors=True)
+            make(root.name, root)
+
+
 @pytest.fixture(autouse=True)
 def _one_core(monkeypatch):
     """To verify a release this small, forking costs more than it saves."""
@@ -79,10 +88,13 @@ def released(commit, tmp_path_factory, tmp_path, monkeypatch):
     """Made once a run: pytest-xdist's workers share the parent of their temporary folders."""
     base = tmp_path_factory.getbasetemp()
     root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base).resolve() / commit
-    with FileLock(root.with_suffix(".lock")):
-        if not (root / "made.json").exists():
-            shutil.rmtree(root, ignore_errors=True)
-            make(commit, root)
+    try:
+        make_once(root, timeout=0)
+    except Timeout:  # Another worker is making it, so make the others meanwhile.
+        for other in COMMITS:
+            with suppress(Timeout):
+                make_once(root.with_name(other), timeout=0)
+        make_once(root, timeout=-1)
     # The fake models must know the released takes, and a takedown may empty the user's cache.
     monkeypatch.setenv("TONE_BOOK", str(root / "book"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
