@@ -1,4 +1,4 @@
-"""What can be measured in audio with no model: loudness, silence and pitch."""
+"""What can be measured in audio with no model: loudness, silence, spectra and pitch."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
@@ -27,7 +28,8 @@ _BLOCK_SECONDS = 120
 
 
 _WINDOW = 1024  # samples over which pitch is measured
-_LOWEST_HERTZ, _HIGHEST_HERTZ = 60, 400
+_SHORTEST_PERIOD, _LONGEST_PERIOD = 40, 267  # samples: 400 Hz and 60 Hz
+_CLEAR_DIP = 0.1  # YIN's threshold
 _OF_LOUD_FRAMES = 0.2  # in amplitude
 _STEADY_OCTAVES = 0.08  # from one frame to the next
 _LEAST_VOICED_SHARE = 0.25
@@ -136,22 +138,50 @@ def is_within(silences: Sequence[Span], span: Span) -> bool:
     return any(s.start <= span.start and span.end <= s.end for s in meeting(silences, span))
 
 
+def power_spectra(samples: Samples, window: int, hop: int) -> NDArray[np.float64]:
+    """A row of powers by frequency for each whole Hann window, every `hop` samples."""
+    from scipy.signal import get_window
+
+    frames = sliding_window_view(samples, window)[::hop]
+    return np.asarray(np.abs(np.fft.rfft(frames * get_window("hann", window))) ** 2)
+
+
 def median_pitch(samples: Samples) -> float | None:
     """The pitch of a voice in Hz, over the loud frames in which it holds steady.
 
-    None if too few do, as in noise.
+    None if too few do, as in noise. librosa's YIN can crash: see its contract in pyproject.toml.
     """
-    import librosa
-
     if len(samples) < 2 * _WINDOW:
         return None
-    hertz = librosa.yin(
-        samples, fmin=_LOWEST_HERTZ, fmax=_HIGHEST_HERTZ, sr=RATE, frame_length=_WINDOW
-    )
-    sizes = librosa.feature.rms(y=samples, frame_length=_WINDOW, hop_length=_WINDOW // 4)[0]
+    padded = np.pad(samples, _WINDOW // 2).astype(np.float64)
+    frames = sliding_window_view(padded, _WINDOW)[:: _WINDOW // 4]
+    hertz = RATE / _periods(_unlikeness(frames))
+    sizes = np.linalg.norm(frames, axis=1)
     is_loud = (sizes > _OF_LOUD_FRAMES * np.percentile(sizes, 95))[1:-1]
     steps = np.abs(np.diff(np.log2(hertz))) < _STEADY_OCTAVES
     is_voiced = is_loud & steps[:-1] & steps[1:]
     if is_voiced.sum() <= _LEAST_VOICED_SHARE * is_loud.sum():
         return None
     return float(np.median(hertz[1:-1][is_voiced]))
+
+
+def _unlikeness(frames: NDArray[np.float64]) -> NDArray[np.float64]:
+    """YIN's measure of how far each frame is from repeating, at each lag that could be a period."""
+    lags = np.arange(1, _LONGEST_PERIOD + 1)
+    products = np.fft.irfft(np.abs(np.fft.rfft(frames, 2 * _WINDOW)) ** 2)
+    shifted_out = np.square(frames[:, :_LONGEST_PERIOD]).cumsum(axis=1)
+    differences = 2 * (products[:, :1] - products[:, lags]) - shifted_out
+    usual = np.maximum(differences.cumsum(axis=1) / lags, np.finfo(float).tiny)
+    return np.asarray(differences / usual)[:, lags >= _SHORTEST_PERIOD]
+
+
+def _periods(unlikeness: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each frame's period in samples: at its first clear dip, or else at its deepest."""
+    walled = np.pad(unlikeness, ((0, 0), (1, 1)), constant_values=np.inf)
+    is_clear = (unlikeness < np.minimum(walled[:, :-2], _CLEAR_DIP)) & (unlikeness <= walled[:, 2:])
+    dips = np.where(is_clear.any(axis=1), is_clear.argmax(axis=1), unlikeness.argmin(axis=1))
+    # The bottom of a parabola through the dip and its neighbours lies between two lags.
+    before, at, after = np.take_along_axis(walled, dips[:, None] + np.arange(3), axis=1).T
+    bend = before + after - 2 * at
+    between = np.divide(before - after, 2 * bend, out=np.zeros(len(dips)), where=np.isfinite(bend))
+    return np.asarray(_SHORTEST_PERIOD + dips + between)

@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from threadpoolctl import threadpool_limits
 
 from hearbuild.audio.io import RATE, Samples, decode_flac, sample_at
-from hearbuild.audio.measures import FRAME, active_among, frame_decibels
+from hearbuild.audio.measures import FRAME, active_among, frame_decibels, power_spectra
 from hearbuild.parallel import threaded_map, usable_cores
 from hearbuild.planning.rows import RowRecord, are_twins
 from hearbuild.release.audit_report import AuditReport
@@ -224,12 +224,8 @@ def _features_of(
 
 
 def _band_decibels(samples: Samples) -> Features:
-    import librosa
-
-    padded = np.concatenate([samples, np.zeros(_WINDOW, np.float32)])
-    spectra = librosa.stft(padded, n_fft=_WINDOW, hop_length=FRAME, center=False)
-    power = np.add.reduceat(np.square(np.abs(spectra[:, : len(samples) // FRAME])), _BAND_EDGES)
-    return np.asarray(librosa.power_to_db(power.T, amin=1e-9, top_db=None), np.float64)
+    spectra = power_spectra(np.pad(samples, (0, _WINDOW)), _WINDOW, FRAME)[: len(samples) // FRAME]
+    return 10 * np.log10(np.maximum(np.add.reduceat(spectra, _BAND_EDGES, axis=1), 1e-9))
 
 
 def _texture(samples: Samples) -> Features:

@@ -19,6 +19,7 @@ from hearbuild.audio.io import RATE, Samples, read_span, sample_at
 from hearbuild.audio.measures import (
     FRAME,
     frame_decibels,
+    power_spectra,
     sounding_range,
     speech_level,
     trim_silence,
@@ -37,6 +38,7 @@ _CLOSE_ENOUGH = 0.04
 _EDGE = RATE // 200  # samples over which speech is ramped in and out, against clicks
 _PEAK = 0.98
 _NOISE_WINDOW = 512
+_HANN_POWER = 3 / 8  # the mean square of a Hann window
 _QUIET_SHARE = 0.05  # of the frames around a slot, which are taken for room tone
 _WINDOW = 480  # of the time stretch, in samples
 _HOP = _WINDOW // 2
@@ -171,13 +173,9 @@ def room_tone(surroundings: Samples, length: int, seed: int) -> Samples:
 
     Copying those moments could copy a voice.
     """
-    from scipy import signal
-
-    window = signal.get_window("hann", _NOISE_WINDOW)
-    frames = np.lib.stride_tricks.sliding_window_view(surroundings, _NOISE_WINDOW)[::256]
-    power = np.abs(np.fft.rfft(frames * window)) ** 2 / np.sum(window**2)
+    power = power_spectra(surroundings, _NOISE_WINDOW, 256) / (_HANN_POWER * _NOISE_WINDOW)
     quietest = np.argsort(power.sum(axis=1), kind="stable")
-    spectrum = power[quietest[: max(1, int(len(frames) * _QUIET_SHARE))]].mean(axis=0)
+    spectrum = power[quietest[: max(1, int(len(power) * _QUIET_SHARE))]].mean(axis=0)
     shape = np.interp(np.fft.rfftfreq(length), np.fft.rfftfreq(_NOISE_WINDOW), np.sqrt(spectrum))
     white = np.random.default_rng(seed).standard_normal(length)
     return np.fft.irfft(np.fft.rfft(white) * shape, length).astype(np.float32)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from hearbuild.audio.clean_speech import CleanSpeech
 from hearbuild.audio.io import RATE, Samples, read_span
+from hearbuild.audio.measures import power_spectra
 from hearbuild.errors import BuildError
 from hearbuild.languages import Language
 from hearbuild.languages.readings import joined, pieces_of
@@ -115,16 +116,13 @@ class Levels:
 
 def _measured(samples: Samples) -> tuple[Curve, Curve]:
     """The two curves of `Levels`, for a whole number of seconds."""
-    import librosa
-
-    hertz = librosa.fft_frequencies(sr=RATE, n_fft=_WINDOW)
-    spectra = librosa.stft(samples, n_fft=_WINDOW, hop_length=_HOP)[:, :-1]
-    lowest, highest = hertz.searchsorted(_SPEECH_HERTZ)
-    power = np.square(np.abs(spectra[lowest:highest])).sum(axis=0)
+    spectra = power_spectra(np.pad(samples, _WINDOW // 2), _WINDOW, _HOP)[:-1]
+    lowest, highest = np.fft.rfftfreq(_WINDOW, 1 / RATE).searchsorted(_SPEECH_HERTZ)
+    power = spectra[:, lowest:highest].sum(axis=1)
     seconds = samples.reshape(-1, RATE)
     sizes = np.abs(seconds - np.median(seconds[:, ::8], axis=1, keepdims=True))
     near_peak = (sizes > _NEAR_PEAK * sizes.max(axis=1, keepdims=True)).mean(axis=1)
-    return librosa.power_to_db(power, top_db=None).astype(np.float64), near_peak
+    return 10 * np.log10(np.maximum(power, 1e-10)), near_peak
 
 
 def frames_of(span: Span) -> slice:
