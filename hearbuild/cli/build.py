@@ -56,6 +56,7 @@ def demo_command(
 ) -> None:
     """Build a small dataset from a synthetic meeting, on the CPU."""
     chosen = [*_DEMO_SETTINGS, *options.assignments_from(locals())]
+    out = expand_home(out)  # An address is refused before any download.
     find_models(load_settings(None, chosen).models)
     work = WorkFolder.open(out)
     with Stages()("Speaking") as progress:

@@ -206,8 +206,7 @@ def test_any_other_path_refuses_an_address(
     arguments, publishable, calls, cli, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    # The demo looks for the real weights before it opens its folder.
-    monkeypatch.setattr("hearbuild.cli.build.find_models", lambda _: None)
+    monkeypatch.setattr("hearbuild.cli.build.find_models", lambda _: pytest.fail("Sought weights."))
     run = cli(*(each.format(work=publishable, calls=calls) for each in arguments))
     assert (run.returncode, list(tmp_path.iterdir())) == (2, [])
     assert "s3://...: is an address" in run.stderr
