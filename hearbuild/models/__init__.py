@@ -64,8 +64,15 @@ class TranscriptEngine(Protocol):
         """As `Engine.prepare`, with exactly the reference's words, or None if they are unknown."""
 
 
-class BatchEngine(Engine, Protocol):
+class BatchEngine(Protocol):
     """An engine that speaks many lines at once. Its plug-in says `batches=True`."""
+
+    def speak(self, line: Line, voice: Voice) -> Samples:
+        """One take, from a batch of one."""
+        [take] = self.speak_batch([line], [voice])
+        if isinstance(take, EngineFailedError):
+            raise take
+        return take
 
     def speak_batch(
         self, lines: Sequence[Line], voices: Sequence[Voice]

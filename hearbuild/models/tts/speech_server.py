@@ -28,7 +28,7 @@ from hearbuild.audio.announcements import ANNOUNCEMENTS, announcement
 from hearbuild.audio.io import RATE, Samples, resample, to_pcm
 from hearbuild.audio.measures import trim_silence
 from hearbuild.errors import BuildError, InputError
-from hearbuild.models import EngineFailedError, Line, Voice
+from hearbuild.models import BatchEngine, EngineFailedError, Line, Voice
 from hearbuild.models.engines import (
     MAX_REFERENCE_SECONDS,
     EnginePlugin,
@@ -167,7 +167,7 @@ def _api_key() -> str:
 # Asking for takes.
 
 
-class ServerEngine:
+class ServerEngine(BatchEngine):
     """An engine whose takes come from a speech server."""
 
     def __init__(self, server: SpeechServer) -> None:
@@ -177,12 +177,6 @@ class ServerEngine:
     def prepare(self, reference: Samples, transcript: str | None) -> Voice:
         """Sends nothing. Each request carries its reference, since an upload would be kept."""
         return _voice(reference, transcript)
-
-    def speak(self, line: Line, voice: Voice) -> Samples:
-        [take] = self.speak_batch([line], [voice])
-        if isinstance(take, EngineFailedError):
-            raise take
-        return take
 
     def speak_batch(
         self, lines: Sequence[Line], voices: Sequence[Voice]

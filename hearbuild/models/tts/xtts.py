@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hearbuild.errors import InputError
 from hearbuild.languages import word_set
-from hearbuild.models import BatchEngine
+from hearbuild.models import Engine
 from hearbuild.models.engines import EnginePlugin
 from hearbuild.models.runtime import fetch_weights, require_packages
 from hearbuild.models.tts import XTTS_REFERENCE_SECONDS
@@ -37,9 +37,7 @@ def _find_files(settings: ModelSettings) -> list[Path]:
     return fetch_weights(source, XTTS_FILES, "models.engine_weights")
 
 
-def _load(
-    files: list[Path], device: str, half_on_gpu: bool = True, language: str = "en"
-) -> BatchEngine:
+def _load(files: list[Path], device: str, half_on_gpu: bool = True, language: str = "en") -> Engine:
     from hearbuild.models.tts.xtts_batches import XttsEngine, load_xtts
 
     return XttsEngine(

@@ -25,7 +25,7 @@ from TTS.tts.models.xtts import Xtts, _legacy_safe_globals
 from hearbuild.audio.clean_speech import MIN_STRETCH
 from hearbuild.audio.io import RATE, Samples, resample
 from hearbuild.audio.measures import trim_silence
-from hearbuild.models import EngineFailedError, Line, Voice
+from hearbuild.models import BatchEngine, EngineFailedError, Line, Voice
 from hearbuild.models.runtime import ShrinkingBatches, free_memory
 from hearbuild.models.tts import XTTS_REFERENCE_SECONDS
 
@@ -96,7 +96,7 @@ def _read_checkpoint(path: Path) -> Any:
         return torch.load(path, map_location="cpu", weights_only=True)["model"]
 
 
-class XttsEngine(ShrinkingBatches):
+class XttsEngine(ShrinkingBatches, BatchEngine):
     """The `xtts` engine, which takes over the `model` of `load_xtts`.
 
     With `half`, its GPT multiplies in half precision.
@@ -121,12 +121,6 @@ class XttsEngine(ShrinkingBatches):
         )
         embedding = self._model.get_speaker_embedding(audio, _REFERENCE_RATE)
         return {"latents": latents.cpu().numpy(), "embedding": embedding.cpu().numpy()}
-
-    def speak(self, line: Line, voice: Voice) -> Samples:
-        [take] = self.speak_batch([line], [voice])
-        if isinstance(take, EngineFailedError):
-            raise take
-        return take
 
     def speak_batch(
         self, lines: Sequence[Line], voices: Sequence[Voice]
