@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from processes import own_process, peak_megabytes
+from processes import own_process, peak_megabytes, peak_megabytes_of_children
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -146,7 +146,10 @@ def main():
         prepare(folder, given.ami, given.icsi)
     for name in given.steps or STEPS:
         with own_process() as process:
-            process.submit(measured, name, folder, given.rows).result()
+            step = process.submit(measured, name, folder, given.rows)
+            peak = peak_megabytes_of_children(lambda step=step: not step.done())
+            step.result()
+        print(f"{name}, with its workers and forks: peak {peak:.0f} MB.", flush=True)
 
 
 if __name__ == "__main__":

@@ -10,13 +10,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from xml.etree import ElementTree
 
-import psutil
 from ami_parts import copy_of, xml_files
+from processes import peak_megabytes_of_children
 
 from hearbuild.parallel import usable_cores
 
@@ -28,24 +27,13 @@ def bare_parse(ami):
     return time.perf_counter() - started
 
 
-def megabytes_now(process):
-    """With its forks. A page that they share counts once."""
-    total = 0
-    with suppress(psutil.Error):
-        for member in (process, *process.children()):
-            total += member.memory_full_info().pss
-    return total / 1e6
-
-
 def plan(corpus, preset, out, workers):
     """Seconds and peak megabytes of the whole command, start-up included."""
     flags = ["--preset", preset, "--corpus", f"ami={corpus}", "--split", "all", "--out", out]
     command = [sys.executable, "-m", "hearbuild", "plan", *flags, "--workers", str(workers)]
-    started, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        peak = max(peak, megabytes_now(process))
-        time.sleep(0.2)
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = peak_megabytes_of_children(lambda: process.poll() is None)
     if process.returncode:
         sys.exit(f"This failed: {' '.join(map(str, command))}")
     return time.perf_counter() - started, peak
