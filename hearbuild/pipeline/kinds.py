@@ -80,6 +80,7 @@ def take_down_in(
         raise InputError(f"{folder}: is not a hearbuild work folder. Name a build's --out.")
     with explaining_an_unfinished_takedown(work), work.locked():
         done = take_down(kind_of(Release.of(work)), work, speakers, recordings, dry_run)
+    pa.default_memory_pool().release_unused()  # or the next folder's peak would add to this one's
     reached, copies, notes = list[Path](), list[Copy](), list(done.notes)
     for copy in done.copies:
         try:
