@@ -100,13 +100,24 @@ def _tone_book(tmp_path_factory):
     os.environ["TONE_BOOK"] = str(tmp_path_factory.mktemp("book"))
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _own_state(tmp_path_factory):
-    """The tests' folders stay off the user's list, and their aliases are the same in each run."""
+def new_state(tmp_path_factory):
+    """A user's state with a fixed salt. A random one would draw other questions in each run."""
     state = tmp_path_factory.mktemp("state")
     (state / "hearbuild").mkdir()
     (state / "hearbuild/salt").write_text("for the tests")
-    os.environ["XDG_STATE_HOME"] = str(state)
+    return str(state)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_state(tmp_path_factory):
+    """The tests' folders stay off the user's list."""
+    os.environ["XDG_STATE_HOME"] = new_state(tmp_path_factory)
+
+
+@pytest.fixture
+def new_user(tmp_path_factory, monkeypatch):
+    """Hides the work folders of the other tests."""
+    monkeypatch.setenv("XDG_STATE_HOME", new_state(tmp_path_factory))
 
 
 @pytest.fixture(scope="session", autouse=True)

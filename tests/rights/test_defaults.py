@@ -133,8 +133,7 @@ def test_a_flag_that_is_left_out_replaces_no_release(work, calls, left_out):
     check_build(load_settings(None, sorted({*given, left_out})), WorkFolder(work))
 
 
-def test_the_second_build_shares_no_recording_with_the_first(calls, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+def test_the_second_build_shares_no_recording_with_the_first(calls, tmp_path, new_user):
     test, train = tmp_path / "a/test", tmp_path / "b/train"
     hear = ("split=null", "preset=hear")
     build_calls(calls, test, *hear, "rights.exclude_recordings=tuesday")
